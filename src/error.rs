@@ -1,0 +1,146 @@
+//! What can go wrong. Each message names the cause; a front end adds the next step in its own terms.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::{Holder, NodeId, SessionId};
+
+/// The result of anything the engine does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the engine refused or failed. A failed action has changed nothing stored.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No session has this id or name.
+    #[error("no session matches \"{0}\"")]
+    UnknownSession(String),
+    /// Several sessions have an id that starts or ends this way.
+    #[error("\"{query}\" matches more than one session")]
+    AmbiguousSession {
+        /// What was asked for.
+        query: String,
+        /// Some of the sessions it matches.
+        candidates: Vec<SessionId>,
+    },
+    /// The session has no such node outside the trash.
+    #[error("no node of this session matches \"{0}\"")]
+    UnknownNode(String),
+    /// Several nodes have an id that starts this way.
+    #[error("\"{query}\" matches more than one node")]
+    AmbiguousNode {
+        /// What was asked for.
+        query: String,
+        /// Some of the nodes it matches.
+        candidates: Vec<NodeId>,
+    },
+    /// Another session has this name, whatever its case.
+    #[error("the name \"{name}\" is taken by session {by}")]
+    NameTaken {
+        /// The name that was asked for.
+        name: String,
+        /// The session that has it.
+        by: SessionId,
+    },
+    /// The session is in the trash, and can only be read or restored.
+    #[error("session {0} is in the trash")]
+    Trashed(SessionId),
+    /// Another live handle holds the session.
+    #[error("session {session} is in use by {holder}")]
+    InUse {
+        /// The session that was asked for.
+        session: SessionId,
+        /// Who has it.
+        holder: Holder,
+    },
+    /// This handle's session was taken over, so it can write no more.
+    #[error("session {0} was taken over by another process, so this one can no longer write to it")]
+    TakenOver(SessionId),
+    /// The active path has no prompt.
+    #[error("there is no prompt on the active path")]
+    NoPrompt,
+    /// The leaf has no earlier place to return to.
+    #[error("there is nothing to redo")]
+    NothingToRedo,
+    /// The trash is empty.
+    #[error("there is nothing to restore")]
+    NothingToRestore,
+    /// An argument or a file breaks a rule, which the text names.
+    #[error("{0}")]
+    Invalid(String),
+    /// Something is past one of the [`limits`](crate::limits).
+    #[error("{what} is larger than the limit of {} MiB", limit >> 20)]
+    TooLarge {
+        /// What is too large.
+        what: &'static str,
+        /// The limit, in bytes.
+        limit: u64,
+    },
+    /// Another connection kept the write lock for too long.
+    #[error("the store stayed busy{}", holders.iter().map(|holder| format!("; it is open in {holder}")).collect::<String>())]
+    Busy {
+        /// The other processes that hold sessions in it.
+        holders: Vec<Holder>,
+    },
+    /// The disk has no room.
+    #[error("the disk that holds {} is full", .0.display())]
+    DiskFull(PathBuf),
+    /// The store or its folder cannot be written.
+    #[error("{} cannot be written", .0.display())]
+    ReadOnly(PathBuf),
+    /// The database was moved, deleted or replaced after it was opened.
+    #[error("{} was moved, deleted or replaced while it was open", .0.display())]
+    Replaced(PathBuf),
+    /// The folder is on a file system where SQLite's write-ahead log is not safe.
+    #[error("{} is on a network file system, where a store would not be safe", .0.display())]
+    NetworkDisk(PathBuf),
+    /// The file is not a sound store. It is left as it is.
+    #[error("{} is damaged: {detail}", path.display())]
+    Damaged {
+        /// The database.
+        path: PathBuf,
+        /// What is wrong with it.
+        detail: String,
+    },
+    /// A later release wrote this file. It is left as it is.
+    #[error("{} was written by a newer version of Shuvarie (format {found})", path.display())]
+    Newer {
+        /// The store or snapshot.
+        path: PathBuf,
+        /// Its format's version.
+        found: u64,
+    },
+    /// Shuvarie 0.5 wrote this store, and it has to be adopted first. It is left as it is.
+    #[error("{} was written by Shuvarie 0.5", .0.display())]
+    NeedsAdoption(PathBuf),
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// SQLite failed in some other way.
+    #[error("{}: {detail}", path.display())]
+    Database {
+        /// The database.
+        path: PathBuf,
+        /// What SQLite said.
+        detail: String,
+    },
+}
+
+impl Error {
+    /// For `map_err`: names the file that an I/O error is about.
+    pub(crate) fn at<E: Into<io::Error>>(path: impl Into<PathBuf>) -> impl FnOnce(E) -> Self {
+        move |cause| {
+            let (path, cause) = (path.into(), cause.into());
+            match cause.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull(path),
+                io::ErrorKind::ReadOnlyFilesystem => Self::ReadOnly(path),
+                _ => Self::Io { path, cause },
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! A session tree engine: agent conversations as branching history in SQLite.
+//!
+//! A session is a forest of [`Node`]s and a pointer to one of them, the *leaf*. The *active path* runs from a root
+//! to the leaf. New nodes go under the leaf; undo, redo and forks only move it, so no step loses anything.
+//!
+//! | to | use |
+//! |---|---|
+//! | open a store; list, search and look after its sessions | [`Store`] |
+//! | read a session, without a lock | [`SessionView`] |
+//! | write a session, as its only holder | [`Session`] |
+//! | say what a node holds | [`Content`], [`Reply`], [`Part`] |
+//! | stream a reply so that a crash loses none of it | [`Session::open_reply`], [`Delta`] |
+//! | get what a model should see | [`SessionView::context`] |
+//! | move sessions in and out | [`formats`] |
+//!
+//! The engine is synchronous. It reads no environment variable, prints nothing, and its handles are owned and `Send`.
+//!
+//! ```
+//! use shuvarie::{Prompt, Reply, Store};
+//!
+//! let store = Store::in_memory()?;
+//! let mut session = store.create_session()?;
+//! session.append(Prompt::new("Name a colour"))?;
+//! let teal = session.append(Reply::from_text("Teal"))?;
+//!
+//! // Undo moves the leaf to before the prompt, so the next prompt starts a second branch.
+//! session.undo()?;
+//! session.append(Prompt::new("Name a fruit"))?;
+//! session.append(Reply::from_text("Quince"))?;
+//! assert_eq!(session.branches()?, 2);
+//!
+//! session.fork(teal)?;
+//! let path: Vec<String> = session.last(30)?.iter().map(|node| node.content.text().into_owned()).collect();
+//! assert_eq!(path, ["Name a colour", "Teal"]);
+//! # Ok::<(), shuvarie::Error>(())
+//! ```
+
+mod error;
+pub mod formats;
+pub mod limits;
+mod store;
+mod tree;
+
+pub use error::{Error, Result};
+pub use jiff::Timestamp;
+pub use store::{
+    Collected, Deletion, GcOptions, Hit, ModelSpending, NewSession, Passage, Problem, Session, SessionView,
+    SpendingFilter, Store,
+};
+pub use tree::{
+    Anchor, Attachment, BlobHash, Content, Context, Delta, FileChange, Holder, Kind, Node, NodeId, Note, Origin,
+    OriginReason, OutlineEntry, Part, Place, Prompt, Purpose, Reasoning, Reply, ReplyState, SessionId, SessionInfo,
+    Signature, Spend, Summary, TitleSource, ToolCall, ToolResult, ToolStatus, Usage,
+};

@@ -1,0 +1,136 @@
+//! All SQL. `migrations/` has the schema, with the reason for each table and index.
+//!
+//! Every action is one short transaction, and none is held between calls. Work follows what is asked for, not what
+//! is stored: walks are loops over the skeleton, and bodies are opened only for the nodes that are returned.
+
+mod body;
+mod check;
+mod db;
+mod embeddings;
+mod fork;
+mod gc;
+mod head;
+mod index;
+mod ledger;
+pub(crate) mod load;
+mod lock;
+mod moves;
+mod nodes;
+pub(crate) mod open;
+mod paging;
+#[cfg(test)]
+mod plans;
+mod search;
+mod session;
+mod sessions;
+mod sql;
+mod stream;
+mod trash;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+pub use self::check::Problem;
+use self::db::Db;
+pub use self::embeddings::Passage;
+pub use self::gc::{Collected, GcOptions};
+pub use self::ledger::{ModelSpending, SpendingFilter};
+pub use self::search::Hit;
+pub use self::session::Session;
+pub use self::sessions::NewSession;
+pub use self::trash::Deletion;
+pub use self::view::SessionView;
+use crate::{Attachment, Result};
+
+/// A database of sessions. Clones share one connection; open the folder again for one that reads beside a writer.
+#[derive(Clone)]
+pub struct Store {
+    db: Arc<Db>,
+    clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// The workspace that lists and searches keep to, and that new sessions record.
+    workspace: Option<Arc<str>>,
+}
+
+impl Store {
+    /// The folder of a project's own store.
+    pub fn project_folder(work_dir: impl AsRef<Path>) -> PathBuf {
+        work_dir.as_ref().join(".shuvarie")
+    }
+
+    /// Opens `data.db` in `folder`. If there is none it is made, private and ignored by git.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        open::create_if_missing(folder.as_ref())?;
+        open::connect(folder.as_ref()).map(Self::new)
+    }
+
+    /// Opens the store in `folder` if there is one, and creates nothing.
+    pub fn open_existing(folder: impl AsRef<Path>) -> Result<Option<Self>> {
+        let folder = folder.as_ref();
+        open::exists(folder)?.then(|| open::connect(folder).map(Self::new)).transpose()
+    }
+
+    /// A store that lasts as long as its handles.
+    pub fn in_memory() -> Result<Self> {
+        open::in_memory().map(Self::new)
+    }
+
+    fn new(db: Db) -> Self {
+        Self { db: Arc::new(db), clock: Arc::new(Timestamp::now), workspace: None }
+    }
+
+    /// This store, taking its times from `clock`.
+    #[must_use]
+    pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// This store, listing and searching only the sessions of `workspace`, and making new ones there.
+    /// `None` is all of them. Ids and names reach any session either way.
+    #[must_use]
+    pub fn within(&self, workspace: Option<&Path>) -> Self {
+        Self { workspace: workspace.map(|path| path.to_string_lossy().into()), ..self.clone() }
+    }
+
+    /// The database file, unless the store is in memory.
+    pub fn path(&self) -> Option<&Path> {
+        self.db.path()
+    }
+
+    /// The bytes of an attachment, or `None` if its source had only its name.
+    pub fn attachment(&self, attachment: &Attachment) -> Result<Option<Vec<u8>>> {
+        match &attachment.bytes {
+            Some(bytes) => Ok(Some(bytes.to_vec())),
+            None => self.db.read(|sql| body::read_blob(sql, attachment.hash)),
+        }
+    }
+
+    /// Makes every commit so far outlast a power cut. Without it a commit outlasts its process, however that ends.
+    pub fn sync(&self) -> Result<()> {
+        self.db.sync()
+    }
+
+    /// Writes a consistent copy to the new file `destination`, while others go on writing.
+    pub fn backup(&self, destination: impl AsRef<Path>) -> Result<()> {
+        self.db.outside_transaction(|connection| open::copy(connection, destination.as_ref()))
+    }
+
+    /// Runs `pause` while no store in this process is writing. A process that suspends itself in there cannot keep
+    /// others waiting.
+    pub fn between_writes<T>(pause: impl FnOnce() -> T) -> T {
+        db::between_writes(pause)
+    }
+
+    /// The clock's time, as precisely as it is stored.
+    pub(crate) fn now(&self) -> Timestamp {
+        sql::time((self.clock)().as_millisecond())
+    }
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Store").field("path", &self.path()).field("workspace", &self.workspace).finish()
+    }
+}

@@ -1,0 +1,253 @@
+//! Making, recognising, migrating and copying the database file.
+//!
+//! A new store is built under another name and renamed into place, so `data.db` is either whole or absent, and its
+//! header always says whose it is. Anything else by that name is refused before SQLite may write to it.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use refinery::{Migration, Runner};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+use rustix::fs::Access;
+
+use super::db::{self, Db};
+use super::sql::{Fault, Step, damaged};
+use crate::{Error, Result};
+
+pub const DATABASE: &str = "data.db";
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Shur");
+
+/// Oldest first. Each sets `user_version` to its number, and none changes once released.
+const MIGRATIONS: &[(&str, &str)] = &[("V1__session_tree", include_str!("../../migrations/V1__session_tree.sql"))];
+
+pub fn exists(folder: &Path) -> Result<bool> {
+    let path = folder.join(DATABASE);
+    path.try_exists().map_err(Error::at(path))
+}
+
+pub fn create_if_missing(folder: &Path) -> Result<()> {
+    if exists(folder)? {
+        return Ok(());
+    }
+    private_folder(folder)?;
+    refuse_network_disk(folder)?;
+    let _alone = exclude_other_openers(folder)?;
+    if exists(folder)? {
+        return Ok(());
+    }
+    let ignore = folder.join(".gitignore");
+    if ignore.symlink_metadata().is_err() {
+        let staged = tempfile::NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
+        fs::write(&staged, "*\n").map_err(Error::at(&ignore))?;
+        staged.persist(&ignore).map_err(Error::at(&ignore))?;
+    }
+
+    let (path, staged) = (folder.join(DATABASE), folder.join("data.db.new"));
+    // A log that outlived its database would be replayed into the new one. It may hold someone's work, so it is kept.
+    let orphan = folder.join(format!("data.db-wal.orphan-{}", jiff::Timestamp::now().as_second()));
+    unless_absent(fs::rename(folder.join("data.db-wal"), &orphan)).map_err(Error::at(orphan))?;
+    for leftover in ["data.db-shm", "data.db.new", "data.db.new-journal", "data.db.new-wal", "data.db.new-shm"] {
+        unless_absent(fs::remove_file(folder.join(leftover))).map_err(Error::at(folder))?;
+    }
+    private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
+    let build = || -> Step<()> {
+        let mut connection = Connection::open(&staged)?;
+        connection.execute_batch("PRAGMA synchronous = OFF")?;
+        migrate(&mut connection, MIGRATIONS)?;
+        connection.execute_batch("PRAGMA journal_mode = WAL")?;
+        Ok(connection.close().map_err(|(_, error)| error)?)
+    };
+    build().map_err(|fault| db::explain(&path, fault))?;
+    sync(&staged)?;
+    fs::rename(&staged, &path).map_err(Error::at(&path))?;
+    sync(folder)
+}
+
+pub fn connect(folder: &Path) -> Result<Db> {
+    connect_migrating(folder, MIGRATIONS)
+}
+
+fn connect_migrating(folder: &Path, migrations: &[(&str, &str)]) -> Result<Db> {
+    let folder = std::path::absolute(folder).map_err(Error::at(folder))?;
+    let path = folder.join(DATABASE);
+    refuse_network_disk(&folder)?;
+    let open = || -> Step<Connection> {
+        recognise(&path)?;
+        let writable = [&folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
+        let mut connection = if writable || folder.join("data.db-wal").exists() {
+            Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?
+        } else {
+            // A reader has to make the log's index, which it cannot do here. With no log, nobody is writing.
+            open_frozen(&path)?
+        };
+        connection.busy_handler(Some(db::wait_for_writer))?;
+        // Until the store proves to be one that we can read, closing it must not touch it.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        if version(&connection, &path, migrations)? < migrations.len() {
+            let _alone = exclude_other_openers(&folder)?;
+            let found = version(&connection, &path, migrations)?;
+            if found < migrations.len() {
+                let backup = folder.join(format!("data.db.v{found}-backup"));
+                unless_absent(fs::remove_file(&backup)).map_err(Error::at(&backup))?;
+                copy(&connection, &backup)?;
+                connection.set_transaction_behavior(rusqlite::TransactionBehavior::Immediate);
+                migrate(&mut connection, migrations)?;
+            }
+        }
+        configure(&connection)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        Ok(connection)
+    };
+    let connection = open().map_err(|fault| db::explain(&path, fault))?;
+    Ok(Db::new(connection, Some(path)))
+}
+
+pub fn in_memory() -> Result<Db> {
+    let open = || -> Step<Connection> {
+        let mut connection = Connection::open_in_memory()?;
+        migrate(&mut connection, MIGRATIONS)?;
+        configure(&connection)?;
+        Ok(connection)
+    };
+    open().map(|connection| Db::new(connection, None)).map_err(|fault| db::explain(Path::new(":memory:"), fault))
+}
+
+fn configure(connection: &Connection) -> Step<()> {
+    connection.set_prepared_statement_cache_capacity(96);
+    // A store can arrive with a cloned repository, so nothing in its schema gets to run.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+    // NORMAL keeps the file sound through a power cut; `Store::sync` keeps the newest commits too.
+    Ok(connection.execute_batch(
+        "PRAGMA foreign_keys = ON;
+         PRAGMA synchronous = NORMAL;
+         PRAGMA cache_size = -8192;
+         PRAGMA wal_autocheckpoint = 2000;
+         PRAGMA journal_size_limit = 16777216;",
+    )?)
+}
+
+fn version(connection: &Connection, path: &Path, migrations: &[(&str, &str)]) -> Step<usize> {
+    let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if found as usize > migrations.len() {
+        return Err(Error::Newer { path: path.to_owned(), found: found.into() }.into());
+    }
+    Ok(found as usize)
+}
+
+fn migrate(connection: &mut Connection, migrations: &[(&str, &str)]) -> Step<()> {
+    let fault = |error: refinery::Error| {
+        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        match cause.filter_map(|error| error.downcast_ref::<rusqlite::Error>()?.sqlite_error()).next() {
+            Some(failure) => Fault::Sqlite(rusqlite::Error::SqliteFailure(*failure, Some(error.to_string()))),
+            None => damaged(&error),
+        }
+    };
+    let migrations: Result<Vec<_>, _> = migrations.iter().map(|(name, sql)| Migration::unapplied(name, sql)).collect();
+    // Ungrouped, a migration and its history row commit apart, and a crash between them would run it twice.
+    Runner::new(&migrations.map_err(fault)?).set_grouped(true).run(connection).map_err(fault)?;
+    Ok(())
+}
+
+/// Reads the header through SQLite, because closing a file of our own would drop this process's locks on it.
+fn recognise(path: &Path) -> Step<()> {
+    let connection = open_frozen(path)?;
+    // A checkpoint under way leaves the header ahead of the file's length, which is no damage.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
+    match connection.pragma_query_value(None, "application_id", |row| row.get(0)) {
+        Ok(APPLICATION_ID) => Ok(()),
+        _ if written_by_original(path) => Err(Error::NeedsAdoption(path.to_owned()).into()),
+        Ok(_) => Err(damaged("it is not a Shuvarie store")),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Its migrations table is named in the first pages, which may still be in the log.
+fn written_by_original(path: &Path) -> bool {
+    use std::io::Read;
+    const MARK: &[u8] = b"__toasty_migrations";
+    [path.to_owned(), path.with_extension("db-wal")].iter().any(|path| {
+        let mut start = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(16 << 20).read_to_end(&mut start));
+        read.is_ok() && start.windows(MARK.len()).any(|window| window == MARK)
+    })
+}
+
+/// Opens without locks or side files.
+fn open_frozen(path: &Path) -> Step<Connection> {
+    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Ok(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags)?)
+}
+
+pub(super) fn copy(connection: &Connection, destination: &Path) -> Step<()> {
+    let folder = destination.parent().filter(|folder| *folder != OsStr::new("")).unwrap_or(Path::new("."));
+    let staged = tempfile::Builder::new().prefix(".backup-").tempfile_in(folder).map_err(Error::at(folder))?;
+    let fill = || -> Step<()> {
+        let mut copy = Connection::open(staged.path())?;
+        // All pages in one step: that is one read transaction, which writers do not wait for.
+        match rusqlite::backup::Backup::new(connection, &mut copy)?.step(-1)? {
+            rusqlite::backup::StepResult::Done => {}
+            _ => return Err(Error::Busy { holders: Vec::new() }.into()),
+        }
+        Ok(copy.close().map_err(|(_, error)| error)?)
+    };
+    fill().map_err(|fault| db::explain(destination, fault))?;
+    sync(staged.path())?;
+    staged.persist_noclobber(destination).map_err(Error::at(destination))?;
+    Ok(sync(folder)?)
+}
+
+/// Held while a store is made, migrated or adopted. The lock is on the folder, so it needs no file.
+pub fn exclude_other_openers(folder: &Path) -> Result<File> {
+    File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(Error::at(folder))
+}
+
+pub fn private_folder(folder: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unwritable(folder))
+}
+
+pub fn private_file() -> fs::OpenOptions {
+    let mut options = File::options();
+    options.write(true).mode(0o600);
+    options
+}
+
+pub fn unwritable(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
+    let path = PathBuf::from(path);
+    move |error| match error.kind() {
+        ErrorKind::PermissionDenied => Error::ReadOnly(path),
+        _ => Error::at(path)(error),
+    }
+}
+
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).map_err(Error::at(path))
+}
+
+fn unless_absent(result: std::io::Result<()>) -> std::io::Result<()> {
+    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// The log's index is shared memory, which two machines cannot share.
+fn refuse_network_disk(folder: &Path) -> Result<()> {
+    let file_system = rustix::fs::statfs(folder).map_err(Error::at(folder))?;
+    if is_network(&file_system) { Err(Error::NetworkDisk(folder.to_owned())) } else { Ok(()) }
+}
+
+#[cfg(target_os = "linux")]
+fn is_network(file_system: &rustix::fs::StatFs) -> bool {
+    // NFS, SMB, SMB2, CIFS, AFS, Ceph and Lustre, from statfs(2).
+    const NETWORK: [u32; 7] = [0x6969, 0x517B, 0xFE53_4D42, 0xFF53_4D42, 0x5346_414F, 0x00C3_6400, 0x0BD0_0BD0];
+    NETWORK.contains(&(file_system.f_type as u32))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_network(file_system: &rustix::fs::StatFs) -> bool {
+    const MNT_LOCAL: u64 = 0x1000;
+    u64::from(file_system.f_flags) & MNT_LOCAL == 0
+}

@@ -1,0 +1,171 @@
+//! An open reply: a log of deltas, each committed before it is shown, and folded into a body at the end.
+//!
+//! Text is added to the log's last row until that reaches [`CHUNK_BYTES`], so a reply costs its length and not the
+//! square of it. The holder and whoever finds its remains after a crash fold the log by the same code.
+
+use rusqlite::params;
+
+use super::body::{Blob, Packed};
+use super::head::{Head, SessionKey};
+use super::nodes::{self, Identity};
+use super::sql::{self, Sql, Step, damaged};
+use super::{Session, ledger, sessions};
+use crate::limits::{self, NODE_BYTES};
+use crate::tree::RequestId;
+use crate::{Delta, Error, Node, NodeId, Part, Reply, ReplyState, Result, Spend};
+
+const CHUNK_BYTES: usize = 2000;
+
+/// The end of the log, which spares each chunk a lookup.
+#[derive(Clone, Copy, Default)]
+pub struct Tail {
+    row: i64,
+    kind: &'static str,
+    row_bytes: usize,
+    reply_bytes: u64,
+    /// What the running call has printed, which its result will replace.
+    output_bytes: u64,
+}
+
+impl Session {
+    /// Appends an open reply that starts as `reply`, which usually holds only its model and provider.
+    ///
+    /// Any other change to the tree ends an open reply as cut, and so does the next holder after a crash.
+    pub fn open_reply(&mut self, reply: Reply) -> Result<NodeId> {
+        let identity = Identity::fresh(self.store().now());
+        let reply_bytes = reply.parts.iter().map(Part::text_bytes).sum();
+        limits::ensure_within("a reply", reply_bytes, NODE_BYTES)?;
+        self.change(|sql, head| {
+            let seq = head.next_seq;
+            nodes::append(sql, head, &identity, None)?;
+            for attachment in reply.parts.iter().flat_map(Part::attachments) {
+                Blob::of(attachment)?.store(sql, head.key, seq)?;
+            }
+            sessions::set_model(sql, head.key, reply.model.as_deref())?;
+            add_row(sql, head.key, "start", &to_json(&reply))
+        })?;
+        self.tail = Some(Tail { reply_bytes, ..Tail::default() });
+        Ok(identity.id)
+    }
+
+    /// Adds to the open reply, in one commit. Once this returns the deltas outlast the process, and may be shown.
+    pub fn stream(&mut self, deltas: &[Delta]) -> Result<()> {
+        let mut tail = self.tail.ok_or_else(no_open_reply)?;
+        let key = self.key();
+        self.write(|sql| deltas.iter().try_for_each(|delta| log(sql, key, &mut tail, delta)))?;
+        self.tail = Some(tail);
+        Ok(())
+    }
+
+    /// Seals the open reply as complete, or as cut if a call is still without its result.
+    pub fn finish_reply(&mut self) -> Result<Node> {
+        self.seal(ReplyState::Complete, None)
+    }
+
+    /// Seals the open reply as cut, keeping all that it has.
+    pub fn cut_reply(&mut self, reason: &str) -> Result<Node> {
+        self.seal(ReplyState::Cut, Some(reason))
+    }
+
+    fn seal(&mut self, state: ReplyState, reason: Option<&str>) -> Result<Node> {
+        let (key, now) = (self.key(), self.store().now());
+        let node = self.write(|sql| {
+            let mut head = Head::load(sql, key)?;
+            let leaf = head.leaf.filter(|_| head.open).ok_or_else(no_open_reply)?;
+            seal(sql, &mut head, |reply, started| {
+                reply.state = state;
+                reply.cut_reason = reason.map(str::to_owned);
+                reply.duration_ms = u64::try_from(now.as_millisecond() - started).ok();
+            })?;
+            head.save(sql, Some(now))?;
+            nodes::read(self.db(), sql, key, leaf.seq)
+        })?;
+        self.tail = None;
+        Ok(node)
+    }
+}
+
+fn no_open_reply() -> Error {
+    Error::Invalid("no reply is open; call `open_reply` first".to_owned())
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("replies have only string keys")
+}
+
+fn add_row(sql: Sql, session: SessionKey, kind: &str, data: &str) -> Step<i64> {
+    sql.insert("INSERT INTO chunk (session, kind, data) VALUES (?, ?, ?)", params![session, kind, data])
+}
+
+fn log(sql: Sql, session: SessionKey, tail: &mut Tail, delta: &Delta) -> Step<()> {
+    let mut attachments = [].as_slice();
+    let (kind, data) = match delta {
+        Delta::Text(text) => ("text", text),
+        Delta::Reasoning(text) => ("reasoning", text),
+        Delta::CallOutput(text) => ("output", text),
+        other => ("delta", &to_json(other)),
+    };
+    match delta {
+        Delta::Text(text) | Delta::Reasoning(text) => tail.reply_bytes += text.len() as u64,
+        Delta::Call(call) => tail.reply_bytes += (call.arguments.len() + call.result.text_bytes()) as u64,
+        Delta::CallOutput(text) => tail.output_bytes += text.len() as u64,
+        Delta::CallFinished(result) => {
+            tail.reply_bytes += result.text_bytes() as u64;
+            tail.output_bytes = 0;
+            attachments = &result.attachments;
+        }
+        Delta::Media(media) => attachments = std::slice::from_ref(media),
+        Delta::Signature(_) | Delta::Usage(_) | Delta::CallStarted => {}
+    }
+    // Refused here, while the reply can still be sealed.
+    limits::ensure_within("a reply", tail.reply_bytes + tail.output_bytes, NODE_BYTES)?;
+    for attachment in attachments {
+        Blob::of(attachment)?.store(sql, session, Head::load(sql, session)?.next_seq - 1)?;
+    }
+
+    if kind == tail.kind && kind != "delta" && tail.row_bytes + data.len() <= CHUNK_BYTES {
+        sql.run("UPDATE chunk SET data = data || ? WHERE id = ?", params![data, tail.row])?;
+        tail.row_bytes += data.len();
+    } else {
+        *tail = Tail { row: add_row(sql, session, kind, data)?, kind, row_bytes: data.len(), ..*tail };
+    }
+    Ok(())
+}
+
+/// The session's open reply, as far as it has got.
+pub fn fold(sql: Sql, session: SessionKey) -> Step<Reply> {
+    let mut reply = Reply::default();
+    sql.each("SELECT kind, data FROM chunk WHERE session = ? ORDER BY id", [session], |row| {
+        let (kind, data): (String, String) = (row.get(0)?, row.get(1)?);
+        match kind.as_str() {
+            "start" => reply = serde_json::from_str(&data).map_err(damaged)?,
+            "text" => reply.apply(Delta::Text(data)),
+            "reasoning" => reply.apply(Delta::Reasoning(data)),
+            "output" => reply.apply(Delta::CallOutput(data)),
+            _ => reply.apply(serde_json::from_str(&data).map_err(damaged)?),
+        }
+        Ok(true)
+    })?;
+    reply.state = ReplyState::Open;
+    Ok(reply)
+}
+
+/// Seals the leaf if it is open. Unless `end`, which gets the starting time, says otherwise, it ends as cut.
+pub fn seal(sql: Sql, head: &mut Head, end: impl FnOnce(&mut Reply, i64)) -> Step<()> {
+    let Some(leaf) = head.leaf.filter(|_| head.open) else { return Ok(()) };
+    let mut reply = fold(sql, head.key)?;
+    let started = sql.value("SELECT created_at FROM node WHERE session = ? AND seq = ?", [head.key, leaf.seq])?;
+    let started = started.unwrap_or_default();
+    end(&mut reply, started);
+    ledger::insert(sql, head.key, &Spend::for_reply(RequestId::random(), sql::time(started), &reply))?;
+    let packed = Packed::new(reply.into())?;
+    let body = packed.store(sql, head.key, leaf.seq)?;
+    sql.run(
+        "UPDATE node SET body = ?, cut = ?, bytes = ?, preview = ? WHERE session = ? AND seq = ?",
+        params![body, packed.cut, packed.bytes, packed.preview, head.key, leaf.seq],
+    )?;
+    sql.run("DELETE FROM chunk WHERE session = ?", [head.key])?;
+    head.bytes += packed.bytes;
+    head.open = false;
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Splits text into the words that search knows. The index, queries and highlights all use this one rule.
+//!
+//! Words ignore case and accents. `parseHttpHeader` is itself and its three pieces; `parse_header` and `a::b` split at
+//! their punctuation. Scripts that are written without spaces give each character and each pair of neighbours.
+
+use std::ops::Range;
+
+use caseless::Caseless;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// Longer runs are hashes or encoded data; their start is enough to find them by.
+const LONGEST_WORD_BYTES: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Gap,
+    Spaced,
+    Unspaced,
+}
+
+/// Whether text is being stored or asked for. A query needs only its most selective words.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Text,
+    Query,
+}
+
+/// Calls `found` with each folded word and its place in `text`.
+pub fn split(text: &str, side: Side, mut found: impl FnMut(&str, Range<usize>)) {
+    let mut folded = String::new();
+    let mut emit = |place: Range<usize>| {
+        fold(&text[place.clone()], &mut folded);
+        if !folded.is_empty() {
+            found(&folded, place);
+        }
+    };
+    let (mut start, mut current, mut has_inner_capital) = (0, Class::Gap, false);
+    for (at, character) in text.char_indices().chain([(text.len(), ' ')]) {
+        let class = classify(character).unwrap_or(current);
+        if class == current {
+            has_inner_capital |= character.is_uppercase();
+            continue;
+        }
+        match current {
+            Class::Gap => {}
+            Class::Unspaced => pairs(text, start..at, side, &mut emit),
+            Class::Spaced => {
+                emit(start..at);
+                if has_inner_capital && side == Side::Text && at - start <= LONGEST_WORD_BYTES {
+                    humps(text, start..at, &mut emit);
+                }
+            }
+        }
+        (start, current, has_inner_capital) = (at, class, false);
+    }
+}
+
+/// `None` for a mark, which belongs to whatever it follows.
+fn classify(character: char) -> Option<Class> {
+    Some(match character {
+        'a'..='z' | 'A'..='Z' | '0'..='9' => Class::Spaced,
+        '\0'..='\x7f' => Class::Gap,
+        _ if is_combining_mark(character) => return None,
+        // Emoji are searched for like ideographs.
+        '\u{2600}'..='\u{27BF}' | '\u{1F300}'..='\u{1FAFF}' => Class::Unspaced,
+        _ if !character.is_alphanumeric() => Class::Gap,
+        // Thai and Lao, Burmese, Khmer, kana and ideographs, Hangul, half-width kana, rare ideographs.
+        '\u{E00}'..='\u{EFF}'
+        | '\u{1000}'..='\u{109F}'
+        | '\u{1780}'..='\u{17FF}'
+        | '\u{3005}'..='\u{9FFF}'
+        | '\u{AC00}'..='\u{FAFF}'
+        | '\u{FF66}'..='\u{FF9F}'
+        | '\u{20000}'..='\u{323AF}' => Class::Unspaced,
+        _ => Class::Spaced,
+    })
+}
+
+fn pairs(text: &str, run: Range<usize>, side: Side, emit: &mut impl FnMut(Range<usize>)) {
+    let starts = text[run.clone()].char_indices().filter(|(_, character)| !is_combining_mark(*character));
+    let edges: Vec<usize> = starts.map(|(at, _)| run.start + at).chain([run.end]).collect();
+    if side == Side::Text || edges.len() == 2 {
+        edges.windows(2).for_each(|edge| emit(edge[0]..edge[1]));
+    }
+    edges.windows(3).for_each(|edge| emit(edge[0]..edge[2]));
+}
+
+/// The pieces of `parseHTTPHeader`, if it has more than one.
+fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>)) {
+    let mut characters = text[word.clone()].char_indices().peekable();
+    let (mut start, mut after_capital) = (word.start, true);
+    while let Some((offset, character)) = characters.next() {
+        let before_small = characters.peek().is_some_and(|(_, next)| next.is_lowercase());
+        if offset > 0 && character.is_uppercase() && (!after_capital || before_small) {
+            emit(start..word.start + offset);
+            start = word.start + offset;
+        }
+        after_capital = character.is_uppercase();
+    }
+    if start > word.start {
+        emit(start..word.end);
+    }
+}
+
+fn fold(word: &str, folded: &mut String) {
+    let word = &word[..word.floor_char_boundary(LONGEST_WORD_BYTES)];
+    folded.clear();
+    if word.is_ascii() {
+        folded.push_str(word);
+        folded.make_ascii_lowercase();
+        return;
+    }
+    // Only accents go: in kana and Indic scripts a mark makes another word.
+    let is_accent = |character: &char| matches!(character, '\u{300}'..='\u{36F}' | '\u{FE00}'..='\u{FE0F}');
+    let is_gap = |character: &char| character.is_ascii() && !character.is_ascii_alphanumeric();
+    let letters = word.nfkd().default_case_fold().filter(|character| !is_accent(character) && !is_gap(character));
+    folded.extend(letters.nfc().map(|letter| match letter {
+        'ø' => 'o',
+        'ł' => 'l',
+        'đ' => 'd',
+        'ı' => 'i',
+        other => other,
+    }));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str, side: Side) -> String {
+        let mut words = Vec::new();
+        split(text, side, |word, _| words.push(word.to_owned()));
+        words.join(" ")
+    }
+
+    #[test]
+    fn folds_case_and_accents() {
+        assert_eq!(words("Écriture, Straße e\u{301}te\u{301} Łódź", Side::Text), "ecriture strasse ete lodz");
+    }
+
+    #[test]
+    fn splits_identifiers() {
+        assert_eq!(words("foo-bar::baz_qux()", Side::Text), "foo bar baz qux");
+        assert_eq!(words("parseHTTPHeader", Side::Text), "parsehttpheader parse http header");
+        assert_eq!(words("parseHTTPHeader", Side::Query), "parsehttpheader");
+    }
+
+    #[test]
+    fn pairs_unspaced_scripts() {
+        assert_eq!(words("修复parser错误", Side::Text), "修 复 修复 parser 错 误 错误");
+        assert_eq!(words("请修复 错", Side::Query), "请修 修复 错");
+        assert_eq!(words("か\u{3099}き", Side::Query), words("がき", Side::Query));
+    }
+}
