@@ -113,6 +113,25 @@ pub enum Error {
     /// Shuvarie 0.5 wrote this store, and it has to be adopted first. It is left as it is.
     #[error("{} was written by Shuvarie 0.5", .0.display())]
     NeedsAdoption(PathBuf),
+    /// The file would be replaced, and that was not asked for.
+    #[error("{} already exists", .0.display())]
+    Exists(PathBuf),
+    /// The file is in none of the formats that can be imported, or holds no conversation.
+    #[error("{} is not a session: {reason}", path.display())]
+    NotASession {
+        /// The file.
+        path: PathBuf,
+        /// What it is instead, or what it lacks.
+        reason: String,
+    },
+    /// The file is a snapshot, and breaks that format's rules.
+    #[error("{} is a broken snapshot: {detail}", path.display())]
+    BrokenSnapshot {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and where.
+        detail: String,
+    },
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {

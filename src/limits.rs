@@ -6,6 +6,14 @@ use crate::{Error, Result};
 pub const NODE_BYTES: u64 = 64 << 20;
 /// One attachment, in bytes.
 pub const ATTACHMENT_BYTES: u64 = 32 << 20;
+/// A snapshot to import, in bytes. It is read piece by piece.
+pub const SNAPSHOT_BYTES: u64 = 16 << 30;
+/// Another agent's file to import, in bytes once it is decompressed. Its conversation is held in memory.
+pub const IMPORT_BYTES: u64 = 1 << 30;
+/// One line or one message of a file to import, in bytes.
+pub const RECORD_BYTES: u64 = 256 << 20;
+/// How deep arrays and objects may nest in such a line or message.
+pub const JSON_DEPTH: usize = 127;
 /// A session's name, in characters. Titles and labels are shortened to this instead.
 pub const NAME_CHARS: usize = 200;
 

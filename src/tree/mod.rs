@@ -28,7 +28,7 @@ pub use tool::{FileChange, ToolCall, ToolResult, ToolStatus};
 pub use usage::{Purpose, Spend, Usage};
 
 /// For `skip_serializing_if`: stored JSON leaves out what is at its default.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

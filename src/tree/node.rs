@@ -107,6 +107,16 @@ impl Content {
         }
     }
 
+    pub(crate) fn attachments_mut(&mut self) -> Vec<&mut Attachment> {
+        match self {
+            Self::Prompt(Prompt { attachments, .. }) | Self::Note(Note { attachments, .. }) => {
+                attachments.iter_mut().collect()
+            }
+            Self::Reply(reply) => reply.parts.iter_mut().flat_map(Part::attachments_mut).collect(),
+            Self::Summary(_) => Vec::new(),
+        }
+    }
+
     /// The bytes of all its text: prose, reasoning, arguments and output.
     pub(crate) fn text_bytes(&self) -> u64 {
         match self {

@@ -233,6 +233,14 @@ impl Part {
         }
     }
 
+    pub(crate) fn attachments_mut(&mut self) -> &mut [Attachment] {
+        match self {
+            Self::Call(call) => &mut call.result.attachments,
+            Self::Media(media) => std::slice::from_mut(media),
+            Self::Text(_) | Self::Reasoning(_) => &mut [],
+        }
+    }
+
     pub(crate) fn text_bytes(&self) -> u64 {
         (match self {
             Self::Text(text) | Self::Reasoning(Reasoning { text, .. }) => text.len(),

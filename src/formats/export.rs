@@ -1,0 +1,187 @@
+//! What every export shares: its options, the stream of nodes, and the file that appears whole or not at all.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::mpsc::sync_channel;
+
+use super::redact::Redactor;
+use super::share::{html, markdown};
+use super::snapshot;
+use crate::store::open;
+use crate::{Error, Node, ReplyState, Result, SessionView};
+
+/// How much the reading thread hands over at a time.
+const BATCH_BYTES: u64 = 256 << 10;
+const BATCH_NODES: usize = 256;
+
+/// What an export is written as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// A snapshot, from which [`import`](super::import()) gets the whole session back.
+    #[default]
+    Json,
+    /// A transcript of the active path.
+    Markdown,
+    /// One page that loads nothing, with every branch.
+    Html,
+}
+
+impl Format {
+    /// The format that a file's name implies, in any case.
+    pub fn from_extension(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "json" => Some(Self::Json),
+            "md" | "markdown" => Some(Self::Markdown),
+            "html" | "htm" => Some(Self::Html),
+            _ => None,
+        }
+    }
+
+    /// The usual extension, without its dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Markdown => "md",
+            Self::Html => "html",
+        }
+    }
+}
+
+/// How to export. The default is a faithful snapshot that replaces no file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// What to write.
+    pub format: Format,
+    /// Whether to mask the usual shapes of keys and tokens.
+    pub redact: bool,
+    /// Whether [`export_to_file`] may replace a file.
+    pub overwrite: bool,
+}
+
+/// What an export wrote.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exported {
+    /// How many nodes.
+    pub nodes: u64,
+    /// How many secrets were masked.
+    pub redacted: u64,
+    /// Whether a reply was left out because a live process is still writing it.
+    pub left_out_open_reply: bool,
+}
+
+/// Writes a session to `out`, as a stream. It needs no lock. What is in the trash is left out.
+pub fn export(session: &SessionView, out: &mut dyn Write, options: &ExportOptions) -> Result<Exported> {
+    write(session, out, Path::new("the output"), options)
+}
+
+/// As [`export`], to a private file that appears whole or not at all, and is on the disk when this returns.
+pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOptions) -> Result<Exported> {
+    if !options.overwrite && path.symlink_metadata().is_ok() {
+        return Err(Error::Exists(path.to_owned()));
+    }
+    let target = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(Error::at(path))?;
+    // The rename would put a file in the place of a device or a pipe, or of the only copy of the session.
+    if target.exists() && !target.is_file() {
+        return Err(Error::Invalid(format!("{} is not a regular file; choose another destination", path.display())));
+    }
+    if let Some(database) = session.store().path().and_then(|database| database.canonicalize().ok())
+        && ["db", "db-wal", "db-shm"].iter().any(|extension| target == database.with_extension(extension))
+    {
+        return Err(Error::Invalid(format!("{} is the store itself; choose another destination", path.display())));
+    }
+    let folder = target.parent().unwrap_or(&target);
+    let create = |staged: &Path| open::private_file().create_new(true).open(staged);
+    let mut staged = tempfile::Builder::new().prefix(".export-").make_in(folder, create).map_err(Error::at(path))?;
+    let exported = write(session, staged.as_file_mut(), path, options)?;
+    staged.as_file().sync_all().map_err(Error::at(path))?;
+    let persisted = if options.overwrite { staged.persist(&target) } else { staged.persist_noclobber(&target) };
+    persisted.map_err(|failure| match failure.error.kind() {
+        io::ErrorKind::AlreadyExists => Error::Exists(path.to_owned()),
+        _ => Error::at(path)(failure.error),
+    })?;
+    open::sync(folder)?;
+    Ok(exported)
+}
+
+fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
+    let mut job = Job { session, redactor: Redactor::new(options.redact), exported: Exported::default() };
+    let mut out = BufWriter::with_capacity(128 << 10, out);
+    let written = match options.format {
+        Format::Json => snapshot::write(&mut job, &mut out),
+        Format::Markdown => markdown::write(&mut job, &mut out),
+        Format::Html => html::write(&mut job, &mut out),
+    };
+    match written.and_then(|()| Ok(out.flush()?)) {
+        Ok(()) => Ok(Exported { redacted: job.redactor.count(), ..job.exported }),
+        Err(Failure::Store(error)) => Err(error),
+        Err(Failure::Output(cause)) => Err(Error::at(name)(cause)),
+    }
+}
+
+/// Why a writer stopped. Only its caller knows the output's name.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error(transparent)]
+    Store(#[from] Error),
+    #[error(transparent)]
+    Output(#[from] io::Error),
+}
+
+pub(super) type Written<T = ()> = Result<T, Failure>;
+
+/// One export under way.
+pub(super) struct Job<'a> {
+    pub session: &'a SessionView,
+    pub redactor: Redactor,
+    exported: Exported,
+}
+
+impl Job<'_> {
+    /// Gives `write` each sealed node, redacted if that was asked for. A second thread reads ahead.
+    pub fn each(
+        &mut self,
+        nodes: impl Iterator<Item = Result<Node>> + Send,
+        mut write: impl FnMut(Node) -> Written,
+    ) -> Written {
+        std::thread::scope(|scope| {
+            let (sender, batches) = sync_channel(4);
+            scope.spawn(move || {
+                let (mut batch, mut bytes) = (Vec::new(), 0);
+                for node in nodes {
+                    bytes += node.as_ref().map_or(0, |node| node.content.text_bytes());
+                    batch.push(node);
+                    if bytes >= BATCH_BYTES || batch.len() >= BATCH_NODES {
+                        bytes = 0;
+                        if sender.send(std::mem::take(&mut batch)).is_err() {
+                            return;
+                        }
+                    }
+                }
+                // Nobody listens if the writer has failed.
+                let _ = sender.send(batch);
+            });
+            for node in batches.into_iter().flatten() {
+                let mut node = node?;
+                // An open reply is the newest node, so whatever follows was added since, and may be its child.
+                if node.content.as_reply().is_some_and(|reply| reply.state == ReplyState::Open) {
+                    self.exported.left_out_open_reply = true;
+                    break;
+                }
+                self.redactor.node(&mut node);
+                self.exported.nodes += 1;
+                write(node)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The session's title, redacted if that was asked for.
+    pub fn title(&mut self) -> Result<String> {
+        let mut title = self.session.info()?.title;
+        self.redactor.text(&mut title);
+        Ok(title)
+    }
+}

@@ -1,0 +1,144 @@
+//! Writing a snapshot in one pass. Calls wait in a temporary file, and `session` comes once the leaf has its number.
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter, Seek, Write};
+
+use serde::Serialize;
+
+use super::message;
+use super::wire::{EXTRAS_VERSION, FORMAT, Scroll, Session, SessionExtras};
+use crate::formats::export::{Job, Written};
+use crate::formats::input;
+use crate::formats::redact::Redactor;
+use crate::{Content, Error, NodeId, Result, SessionView, Summary};
+
+/// How much of a summary's kept tail is repeated as text.
+const TAIL_BYTES: u64 = 1 << 20;
+
+pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
+    let session = job.session;
+    let (info, leaf) = (session.info()?, session.last(1)?.pop());
+    let mut extras = SessionExtras {
+        version: EXTRAS_VERSION,
+        title_source: info.title_source,
+        name: info.name,
+        origin: info.origin,
+        options: session.options()?,
+        meta: session.meta()?,
+        redo: session.redo_stack()?,
+        place: session.place()?,
+    };
+    let redactor = &mut job.redactor;
+    extras.name.iter_mut().chain([&mut extras.place.draft]).for_each(|text| redactor.text(text));
+    redactor.value(extras.options.as_mut());
+    redactor.value(extras.meta.as_mut());
+    // The tail repeats nodes whose secrets are counted where they stand.
+    let mut uncounted = Redactor::new(redactor.is_on());
+
+    write!(out, "{{\"format\":{FORMAT}")?;
+    member(out, "shuvarie", &extras)?;
+    out.write_all(b",\n\"messages\":[")?;
+    let mut numbers: HashMap<NodeId, u64> = HashMap::with_capacity(info.nodes.min(1 << 20) as usize);
+    let (mut spool, mut spooled) = (BufWriter::with_capacity(128 << 10, input::spool()), 0);
+    let (mut provider, mut scene, mut anchor) = (None, None, None);
+    job.each(session.nodes(), |node| {
+        let (id, number) = (node.id, numbers.len() as u64 + 1);
+        let moved =
+            || Error::Invalid("nodes were restored while the session was being exported; export it again".into());
+        let parent = node.parent.map(|parent| numbers.get(&parent).copied().ok_or_else(moved)).transpose()?;
+        if let Some(reply) = node.content.as_reply() {
+            provider.clone_from(&reply.provider);
+            scene.clone_from(&reply.scene);
+        }
+        if let Some(place) = extras.place.anchor.filter(|place| place.node == id) {
+            anchor = Some((node.depth.into(), place.row.into()));
+        }
+        let has_tail = matches!(node.content, Content::Summary(Summary { kept: Some(_), .. }));
+        let (mut message, calls) = message::from_node(session.store(), node, number, parent)?;
+        if has_tail {
+            message.content += &tail(session, id, &mut uncounted)?;
+        }
+        item(out, number == 1, &message)?;
+        for call in calls {
+            item(&mut spool, spooled == 0, &call).map_err(input::spool_error)?;
+            spooled += 1;
+        }
+        numbers.insert(id, number);
+        Ok(())
+    })?;
+
+    out.write_all(b"],\n\"tool_calls\":[")?;
+    let mut spool = spool.into_inner().map_err(|failure| input::spool_error(failure.into_error()))?;
+    spool.rewind().map_err(input::spool_error)?;
+    io::copy(&mut io::BufReader::with_capacity(256 << 10, spool), out)?;
+
+    out.write_all(b"],\n\"shuvarie_ledger\":[")?;
+    let (mut cursor, mut is_first) = (0, true);
+    while let page = session.ledger_page(&mut cursor)?
+        && !page.is_empty()
+    {
+        page.iter().try_for_each(|spend| item(out, std::mem::take(&mut is_first), spend))?;
+    }
+    out.write_all(b"]")?;
+
+    // A reply that is still being written has no number, so the path ends above it.
+    let leaf_id = leaf.iter().flat_map(|leaf| [Some(leaf.id), leaf.parent]).find_map(|id| numbers.get(&id?).copied());
+    let header = Session {
+        id: info.id,
+        title: job.title()?,
+        provider,
+        model: info.model,
+        scene,
+        leaf_id: Some(leaf_id.unwrap_or_default()),
+        created_at: Some(info.created_at.as_millisecond()),
+        updated_at: Some(info.updated_at.as_millisecond()),
+    };
+    member(out, "session", &header)?;
+    member(out, "scroll", &Scroll { sticky: anchor.is_none(), anchor })?;
+    Ok(out.write_all(b"}\n")?)
+}
+
+fn member(out: &mut impl Write, key: &str, value: &impl Serialize) -> io::Result<()> {
+    write!(out, ",\n\"{key}\":")?;
+    json(out, value)
+}
+
+/// One to a line, so that `grep` and `diff` work on a snapshot.
+fn item(out: &mut impl Write, is_first: bool, value: &impl Serialize) -> io::Result<()> {
+    out.write_all(if is_first { b"\n" } else { b",\n" })?;
+    json(out, value)
+}
+
+fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)
+}
+
+/// Also escapes the C1 controls, which JSON allows raw and a terminal would obey.
+struct Inert;
+
+impl serde_json::ser::Formatter for Inert {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        // Each of them starts with this byte.
+        if !fragment.as_bytes().contains(&0xC2) {
+            return out.write_all(fragment.as_bytes());
+        }
+        fragment.chars().try_for_each(|character| match character {
+            '\u{80}'..='\u{9f}' => write!(out, "\\u{:04x}", u32::from(character)),
+            _ => out.write_all(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        })
+    }
+}
+
+/// The nodes that a summary keeps, as text: Shuvarie 0.5 drops everything above a summary from the context.
+fn tail(session: &SessionView, summary: NodeId, redactor: &mut Redactor) -> Result<String> {
+    let mut text = "\n\nThe latest messages, word for word:".to_owned();
+    for mut node in session.context_at(summary, TAIL_BYTES)?.nodes {
+        redactor.node(&mut node);
+        let speaker = if node.content.as_reply().is_some() { "Assistant" } else { "User" };
+        text += &format!("\n\n{speaker}: {}", node.content.text());
+        for call in node.content.calls() {
+            text += &format!("\n\nTool call {} {}\n{}", call.name, call.arguments, call.result.output);
+        }
+    }
+    Ok(text)
+}
