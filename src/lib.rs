@@ -44,8 +44,8 @@ mod tree;
 pub use error::{Error, Result};
 pub use jiff::Timestamp;
 pub use store::{
-    Collected, Deletion, GcOptions, Hit, ModelSpending, NewSession, Passage, Problem, Session, SessionView,
-    SpendingFilter, Store,
+    Collected, Deletion, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem, Session,
+    SessionView, SpendingFilter, Store,
 };
 pub use tree::{
     Anchor, Attachment, BlobHash, Content, Context, Delta, FileChange, Holder, Kind, Node, NodeId, Note, Origin,

@@ -16,7 +16,7 @@ use super::open;
 use super::sql::{self, Sql, Step};
 use crate::{Error, Holder, Result, SessionId};
 
-type Token = [u8; 16];
+pub type Token = [u8; 16];
 
 /// A token, and the locked file that shows its owner to be alive.
 pub struct Lock {

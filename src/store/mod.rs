@@ -18,6 +18,7 @@ mod moves;
 mod nodes;
 pub(crate) mod open;
 mod paging;
+mod place;
 #[cfg(test)]
 mod plans;
 mod search;
@@ -38,6 +39,7 @@ use self::db::Db;
 pub use self::embeddings::Passage;
 pub use self::gc::{Collected, GcOptions};
 pub use self::ledger::{ModelSpending, SpendingFilter};
+pub use self::place::PlaceWriter;
 pub use self::search::Hit;
 pub use self::session::Session;
 pub use self::sessions::NewSession;

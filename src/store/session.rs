@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::body::Packed;
 use super::head::{Head, Seq, SessionKey};
-use super::lock::{Claim, Lock};
+use super::lock::{Claim, Lock, Token};
 use super::nodes::{self, Identity};
 use super::sql::{self, Sql, Step};
 use super::stream::{self, Tail};
@@ -166,14 +166,12 @@ impl Session {
         })
     }
 
-    /// The one way to write to a session.
+    pub(super) fn token(&self) -> Token {
+        self.lock.token
+    }
+
     pub(super) fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
-        self.db().write(|sql| {
-            if sql.value("SELECT token FROM lock WHERE session = ?", [self.key()])? != Some(self.lock.token) {
-                return Err(Error::TakenOver(self.id()).into());
-            }
-            work(sql)
-        })
+        write_holding(self, self.token(), work)
     }
 
     /// A write that changes the tree or moves the leaf, and so ends an open reply.
@@ -206,6 +204,16 @@ impl Session {
         }
         Ok(())
     }
+}
+
+/// The one way to write to a session.
+pub fn write_holding<T>(session: &SessionView, token: Token, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    session.db().write(|sql| {
+        if sql.value("SELECT token FROM lock WHERE session = ?", [session.key()])? != Some(token) {
+            return Err(Error::TakenOver(session.id()).into());
+        }
+        work(sql)
+    })
 }
 
 pub fn write_place(sql: Sql, key: SessionKey, place: &Place) -> Step<()> {

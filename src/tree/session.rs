@@ -110,6 +110,6 @@ pub struct Place {
 pub struct Anchor {
     /// The node at the top of the screen.
     pub node: NodeId,
-    /// How many of its rows are above the screen.
+    /// How far into that node the screen starts, in whatever measure the front end lays it out by.
     pub row: u32,
 }
