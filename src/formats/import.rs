@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::Source;
+use super::foreign::{Sealed, WORKER};
 use super::snapshot::Snapshot;
+use super::source::Sessions;
+use super::{Source, merge};
 use crate::store::load::{Header, Record};
-use crate::{Result, SessionId, Store};
+use crate::{NodeId, Origin, OriginReason, Result, SessionId, Store};
 
 /// How to import. The default merges each session into the one that has its id.
 #[derive(Clone, Debug, Default)]
@@ -24,12 +26,21 @@ pub struct Imported {
     pub source: PathBuf,
     /// Its id in the store.
     pub session: SessionId,
+    /// The session that it is a fork or a worker of.
+    pub origin: Option<Origin>,
     /// Whether the store did not have it before.
     pub is_new: bool,
     /// How many nodes the store did not have before.
     pub added: u64,
     /// What could not be read or kept, each with its line where it has one.
     pub warnings: Vec<String>,
+}
+
+impl Imported {
+    /// Whether it is a subagent's run, which lists leave out.
+    pub fn is_worker(&self) -> bool {
+        self.origin.is_some_and(|origin| origin.reason == OriginReason::Worker)
+    }
 }
 
 /// Imports the sessions of one file, and returns them once they are on the disk and can be searched.
@@ -41,32 +52,63 @@ pub fn import(store: &Store, path: impl AsRef<Path>, options: &ImportOptions) ->
 }
 
 /// Imports one [`Source`] after another into the store's current workspace, linking workers to their parents.
+#[derive(Debug)]
 pub struct Importer {
     store: Store,
     options: ImportOptions,
     /// The new id of each session that was copied.
     copies: HashMap<SessionId, SessionId>,
+    /// The reply whose call ran each worker.
+    callers: HashMap<SessionId, NodeId>,
 }
+
+type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
 impl Importer {
     /// An importer that has imported nothing yet.
     pub fn new(store: &Store, options: &ImportOptions) -> Self {
-        Self { store: store.clone(), options: options.clone(), copies: HashMap::new() }
+        Self { store: store.clone(), options: options.clone(), copies: HashMap::new(), callers: HashMap::new() }
     }
 
     /// Merges each session of `source`, main ones before their workers. Each arrives whole or fails on its own.
     /// `progress` gets the nodes of the current session that are written, and how many it has.
     pub fn import(&mut self, source: Source, mut progress: impl FnMut(u64, u64)) -> Vec<Result<Imported>> {
         let path = source.path().to_owned();
-        let Snapshot { header, body } = source.snapshot;
-        let nodes = body.nodes();
-        vec![self.load(&path, header, body.records(), &mut |written| progress(written, nodes))]
+        match source.sessions {
+            Sessions::Snapshot(snapshot) => vec![self.snapshot(&path, *snapshot, &mut progress)],
+            Sessions::Foreign(sessions) => {
+                sessions.into_iter().map(|session| self.foreign(&path, session, &mut progress)).collect()
+            }
+        }
     }
 
     /// Makes the imports outlast a power cut, and indexes them. `progress` gets the nodes indexed and to index.
     pub fn finish(self, progress: impl FnMut(u64, u64)) -> Result<()> {
         self.store.sync()?;
         self.store.update_index(progress)
+    }
+
+    pub(super) fn snapshot(&mut self, path: &Path, snapshot: Snapshot, progress: Progress) -> Result<Imported> {
+        let nodes = snapshot.body.nodes();
+        self.load(path, snapshot.header, snapshot.body.records(), &mut |written| progress(written, nodes))
+    }
+
+    fn foreign(&mut self, path: &Path, mut session: Sealed, progress: Progress) -> Result<Imported> {
+        for record in &session.records {
+            let workers = record.content.calls().filter_map(|call| call.result.details.as_ref()?[WORKER].as_str());
+            self.callers.extend(workers.filter_map(|worker| Some((worker.parse::<SessionId>().ok()?, record.id))));
+        }
+        if let Some(origin) = &mut session.header.origin {
+            origin.node = self.callers.get(&session.header.id).copied();
+        }
+        if !self.options.copy {
+            merge::prepare(&self.store, &mut session)?;
+        }
+        let Sealed { header, records, mut warnings, .. } = session;
+        let nodes = records.len() as u64;
+        let imported = self.load(path, header, records.into_iter().map(Ok), &mut |written| progress(written, nodes))?;
+        warnings.extend(imported.warnings);
+        Ok(Imported { warnings, ..imported })
     }
 
     fn load(
@@ -85,10 +127,11 @@ impl Importer {
             header.ledger.clear();
         }
         let mut loaded = self.store.load(header, records, progress)?;
-        if loaded.session.info()?.trashed {
+        let info = loaded.session.info()?;
+        if info.trashed {
             loaded.warnings.push("the session is in the trash here, and stays there until it is restored".to_owned());
         }
         let (session, is_new, added) = (loaded.session.id(), loaded.is_new, loaded.added);
-        Ok(Imported { source: path.to_owned(), session, is_new, added, warnings: loaded.warnings })
+        Ok(Imported { source: path.to_owned(), session, origin: info.origin, is_new, added, warnings: loaded.warnings })
     }
 }

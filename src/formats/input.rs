@@ -1,12 +1,14 @@
 //! Turning a file or a stream into UTF-8 text that can be read more than once.
 
-use std::io::{self, Read, Seek, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::SpooledTempFile;
 
-use crate::{Error, Result, limits};
+use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
+use crate::{Error, Result};
 
 /// Bytes in memory, or past a few megabytes in a temporary file that has no name.
 pub type Spool = SpooledTempFile;
@@ -37,9 +39,24 @@ pub fn copy(path: &Path, mut text: impl Read, out: &mut impl Write, limit: u64) 
 }
 
 /// A private copy of `text`, which cannot change between two passes over it.
-pub fn spooled(path: &Path, text: impl Read, limit: u64) -> Result<Spool> {
+pub fn spooled(path: &Path, text: impl Read) -> Result<Spool> {
     let mut copied = spool();
-    copy(path, text, &mut copied, limit)?;
-    copied.rewind().map_err(spool_error)?;
-    Ok(copied)
+    copy(path, text, &mut copied, SNAPSHOT_BYTES).map(|()| copied)
+}
+
+/// Adds the rest of the file `path` to `text`.
+pub fn read_rest(path: &Path, rest: impl Read, mut text: Vec<u8>) -> Result<Vec<u8>> {
+    let room = (IMPORT_BYTES + 1).saturating_sub(text.len() as u64);
+    rest.take(room).read_to_end(&mut text).map_err(Error::at(path))?;
+    limits::ensure_within("the file", text.len() as u64, IMPORT_BYTES).map(|()| text)
+}
+
+/// The text of a file that nobody named, and which therefore must not be a pipe that would keep us waiting.
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let metadata = path.metadata().map_err(Error::at(path))?;
+    limits::ensure_within("the file", metadata.len(), IMPORT_BYTES)?;
+    if !metadata.is_file() {
+        return Err(Error::at(path)(io::Error::other("it is not a regular file")));
+    }
+    read_rest(path, decoded(File::open(path).map_err(Error::at(path))?), Vec::new())
 }

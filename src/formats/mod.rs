@@ -2,9 +2,10 @@
 //!
 //! | to | use |
 //! |---|---|
-//! | write a snapshot, a transcript or a page | [`export`], [`export_to_file`] |
+//! | write a snapshot, a transcript or a page | [`export()`], [`export_to_file`] |
 //! | draw a tree | [`tree_rows`], [`tree_markdown`] |
-//! | read a snapshot or another agent's history | [`import`]; for many files, [`Source`] and [`Importer`] |
+//! | read a snapshot or another agent's history | [`import()`]; for many files, [`files_in`], [`Source`] and [`Importer`] |
+//! | convert a store of Shuvarie 0.5 | [`adopt()`] |
 //!
 //! ```
 //! use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
@@ -24,17 +25,25 @@
 //! # Ok::<(), shuvarie::Error>(())
 //! ```
 
+mod adopt;
+mod database;
 mod export;
+mod files;
+mod foreign;
 mod import;
 mod input;
 mod layout;
+mod merge;
+mod original;
 mod redact;
 mod scanner;
 mod share;
 mod snapshot;
 mod source;
 
+pub use adopt::{Adopted, adopt};
 pub use export::{ExportOptions, Exported, Format, export, export_to_file};
+pub use files::files_in;
 pub use import::{ImportOptions, Imported, Importer, import};
 pub use layout::{TreeRow, tree_rows};
 pub use share::markdown::tree_markdown;

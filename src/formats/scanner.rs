@@ -3,6 +3,7 @@
 //! Only the brackets and commas of the outer levels are read here. Each value inside them goes to serde_json as a
 //! slice, which is several times faster than its reader, and tells where the value lay.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::Read;
 
@@ -45,19 +46,27 @@ pub struct Level {
     is_first: bool,
 }
 
+impl Level {
+    /// Lets the next value come without a comma before it.
+    pub fn restart(&mut self) {
+        self.is_first = true;
+    }
+}
+
 pub struct Scanner<R> {
     text: R,
     buffer: Vec<u8>,
     /// The next byte to read in `buffer`.
     at: usize,
-    /// The bytes and line feeds that came before `buffer`.
+    /// The bytes that came before `buffer`.
     bytes_before: u64,
-    lines_before: u64,
+    /// A place in `buffer`, and the line feeds of the text before it.
+    counted: Cell<(usize, u64)>,
 }
 
 impl<R: Read> Scanner<R> {
     pub fn new(text: R) -> Self {
-        Self { text, buffer: Vec::new(), at: 0, bytes_before: 0, lines_before: 0 }
+        Self { text, buffer: Vec::new(), at: 0, bytes_before: 0, counted: Cell::default() }
     }
 
     /// The next byte that is not white space, without taking it.
@@ -135,7 +144,7 @@ impl<R: Read> Scanner<R> {
             }
             return match parsed {
                 Some(Ok(value)) => {
-                    let span = Span { start: self.bytes_before + self.at as u64, length };
+                    let span = Span { start: self.position(), length };
                     self.at += length;
                     Ok((value, span))
                 }
@@ -147,12 +156,30 @@ impl<R: Read> Scanner<R> {
         }
     }
 
+    /// How many bytes have been passed.
+    pub fn position(&self) -> u64 {
+        self.bytes_before + self.at as u64
+    }
+
+    /// Goes on at `position`, which lies ahead.
+    pub fn skip_to(&mut self, position: u64) -> Result<(), Fault> {
+        loop {
+            self.at = self.buffer.len().min((position - self.bytes_before) as usize);
+            if self.position() == position || !self.read_more()? {
+                return Ok(());
+            }
+        }
+    }
+
     pub fn fault(&self, what: impl Display) -> Fault {
         Fault::At { line: self.line(), what: what.to_string() }
     }
 
-    fn line(&self) -> u64 {
-        self.lines_before + line_feeds(&self.buffer[..self.at]) + 1
+    pub fn line(&self) -> u64 {
+        let (counted_to, lines) = self.counted.get();
+        let lines = lines + line_feeds(&self.buffer[counted_to..self.at]);
+        self.counted.set((self.at, lines));
+        lines + 1
     }
 
     fn expect(&mut self, byte: u8) -> Result<(), Fault> {
@@ -166,7 +193,7 @@ impl<R: Read> Scanner<R> {
 
     /// Drops what has been read and at least doubles the rest, so that a long value is parsed only a few times.
     fn read_more(&mut self) -> Result<bool, Fault> {
-        self.lines_before += line_feeds(&self.buffer[..self.at]);
+        self.counted.set((0, self.line() - 1));
         self.bytes_before += self.at as u64;
         self.buffer.drain(..std::mem::take(&mut self.at));
         let room = (RECORD_BYTES as usize + 1).saturating_sub(self.buffer.len());

@@ -1,39 +1,117 @@
 //! Telling a file's format from its content.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use super::input;
+use super::database::{self, Database};
+use super::foreign::{self, Sealed};
 use super::snapshot::{self, Snapshot};
-use crate::limits::SNAPSHOT_BYTES;
+use super::{input, original};
+use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
 use crate::{Error, Result};
+
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+/// A file with no record starting in this much of it is not read further.
+const HEAD_BYTES: u64 = 1 << 20;
 
 /// A file that has been read and checked, ready for an [`Importer`](super::Importer). Reading needs no store.
 pub struct Source {
     path: PathBuf,
-    pub(super) snapshot: Snapshot,
+    pub(super) sessions: Sessions,
+}
+
+pub(super) enum Sessions {
+    Snapshot(Box<Snapshot>),
+    Foreign(Vec<Sealed>),
 }
 
 impl Source {
-    /// Reads a file, in whichever format it is.
+    /// Reads a file, in whichever format it is, with the files that its format keeps beside it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_reader(path, File::open(path).map_err(Error::at(path))?)
+        let file = File::open(path).map_err(Error::at(path))?;
+        let size = file.metadata().map_err(Error::at(path))?.len();
+        let place = std::path::absolute(path).map_err(Error::at(path))?;
+        Ok(Self { sessions: read(path, Some(&place), size, file)?, path: path.to_owned() })
     }
 
     /// Reads a stream, which messages call `name`.
     pub fn from_reader(name: impl AsRef<Path>, bytes: impl Read) -> Result<Self> {
-        let path = name.as_ref().to_owned();
-        let mut text = input::spooled(&path, input::decoded(bytes), SNAPSHOT_BYTES)?;
-        let Some(format) = snapshot::format_of(&mut text) else {
-            return Err(Error::NotASession { path, reason: "it is not a snapshot".into() });
-        };
-        Ok(Self { snapshot: Snapshot::read(&path, text, format)?, path })
+        let name = name.as_ref();
+        Ok(Self { sessions: read(name, None, 0, bytes)?, path: name.to_owned() })
     }
 
     /// The file, or the stream's name.
     pub fn path(&self) -> &Path {
         &self.path
     }
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Source").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+/// `size` is what is known of it beforehand, so that a file past a limit is refused without being read.
+fn read(name: &Path, file: Option<&Path>, size: u64, mut bytes: impl Read) -> Result<Sessions> {
+    let magic = head(name, &mut bytes, database::MAGIC.len() as u64)?;
+    let bytes = Cursor::new(&magic).chain(bytes);
+    if magic == database::MAGIC {
+        limits::ensure_within("the file", size, IMPORT_BYTES)?;
+        read_database(name, &Database::copy(name, bytes, file, &std::env::temp_dir(), IMPORT_BYTES)?)
+    } else if magic.starts_with(ZSTD_MAGIC) {
+        read_text(name, file, size, input::decoded(zstd::Decoder::new(bytes).map_err(Error::at(name))?))
+    } else {
+        read_text(name, file, size, input::decoded(bytes))
+    }
+}
+
+fn read_text(name: &Path, file: Option<&Path>, size: u64, mut rest: impl Read) -> Result<Sessions> {
+    let snapshot = |text: &mut dyn Read, format| {
+        Ok(Sessions::Snapshot(Snapshot::read(name, input::spooled(name, text)?, format)?.into()))
+    };
+    let mut head = head(name, &mut rest, HEAD_BYTES)?;
+    if let Some(format) = snapshot::format_of(head.as_slice()).filter(|format| *format > 0) {
+        limits::ensure_within("the file", size, SNAPSHOT_BYTES)?;
+        return snapshot(&mut head.as_slice().chain(rest), format);
+    }
+    if !head.windows(2).any(|pair| pair[0] == b'{' && (pair[1] == b'"' || pair[1].is_ascii_whitespace())) {
+        let is_empty = head.trim_ascii().is_empty() && (head.len() as u64) < HEAD_BYTES;
+        return Err(not_a_session(name, if is_empty { "it is empty" } else { foreign::UNKNOWN }));
+    }
+    limits::ensure_within("the file", size, IMPORT_BYTES)?;
+    head.try_reserve_exact((size as usize + 1).saturating_sub(head.len())).map_err(Error::at(name))?;
+    let text = input::read_rest(name, rest, head)?;
+    // A snapshot's `format` need not be its first key.
+    match snapshot::format_of(text.as_slice()) {
+        Some(format) => snapshot(&mut text.as_slice(), format),
+        None => foreign::read(name, file, text).map(Sessions::Foreign),
+    }
+}
+
+fn read_database(name: &Path, database: &Database) -> Result<Sessions> {
+    let reason = if database.has_table("sessions")? && database.has_table("turns")? {
+        return foreign::read_database(name, database).map(Sessions::Foreign);
+    } else if database.has_table(original::MARK)? {
+        "it is a whole store of Shuvarie 0.5, which is adopted where it lies and not imported"
+    } else if database.has_table("node")? && database.has_table("ledger")? {
+        "it is a whole store; export its sessions, and import those"
+    } else if database.has_table("session")? && database.has_table("part")? {
+        "it is opencode's store; import what `opencode export` prints"
+    } else {
+        "it is a SQLite database, but not CLIver's"
+    };
+    Err(not_a_session(name, reason))
+}
+
+fn head(name: &Path, bytes: &mut impl Read, length: u64) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    bytes.take(length).read_to_end(&mut head).map_err(Error::at(name))?;
+    Ok(head)
+}
+
+fn not_a_session(name: &Path, reason: &str) -> Error {
+    Error::NotASession { path: name.to_owned(), reason: reason.to_owned() }
 }

@@ -167,7 +167,7 @@ fn recognise(path: &Path) -> Step<()> {
 }
 
 /// Its migrations table is named in the first pages, which may still be in the log.
-fn written_by_original(path: &Path) -> bool {
+pub fn written_by_original(path: &Path) -> bool {
     use std::io::Read;
     const MARK: &[u8] = b"__toasty_migrations";
     [path.to_owned(), path.with_extension("db-wal")].iter().any(|path| {
@@ -229,7 +229,7 @@ pub fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).map_err(Error::at(path))
 }
 
-fn unless_absent(result: std::io::Result<()>) -> std::io::Result<()> {
+pub fn unless_absent(result: std::io::Result<()>) -> std::io::Result<()> {
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 

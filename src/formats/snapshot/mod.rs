@@ -10,5 +10,5 @@ mod read;
 pub mod wire;
 mod write;
 
-pub use self::read::{Snapshot, format_of};
+pub use self::read::{Collector, Snapshot, format_of};
 pub(super) use self::write::write;

@@ -57,14 +57,16 @@ pub struct Collector {
 
 impl Collector {
     pub fn message(&mut self, mut message: Message, span: Span) -> Result<(), String> {
-        self.links.push(Link::of(&message));
+        let link = Link::of(&message);
+        message::attachments(&mut message).map_err(|fault| format!("in message {}, {fault}", message.id))?;
+        self.links.push(link);
         if let Some(usage) = message.usage().filter(|_| message.shuvarie.is_none()) {
             let purpose = if message.summary { Purpose::Summary } else { Purpose::Reply };
             let (model, scene) = (message.model_code.take(), message.scene.take());
             self.spent.push((self.spans.len(), Spend { model, scene, ..Spend::new(purpose, usage) }));
         }
         self.spans.push(span);
-        message::attachments(&mut message).map(drop).map_err(|fault| format!("in message {}, {fault}", message.id))
+        Ok(())
     }
 
     pub fn call(&mut self, call: &Call, span: Span) {

@@ -1,0 +1,205 @@
+//! What one line of Claude Code's log says.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::formats::foreign::blocks::{self, Loose};
+use crate::{FileChange, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
+
+/// Context that Claude Code puts in front of what was typed.
+const WRAPPERS: [&str; 3] = ["ide_opened_file", "ide_selection", "system-reminder"];
+/// How text starts that has the user's role and is no prompt.
+const INJECTED: [&str; 9] = [
+    "<command-name>",
+    "<command-message>",
+    "<local-command-",
+    "<bash-input>",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "[Request interrupted by user",
+    "<task-notification>",
+    "<teammate-message",
+];
+
+pub struct Line {
+    pub number: u64,
+    pub uuid: String,
+    pub parent: Option<String>,
+    /// Whether the parent is the end of what a compaction replaced, which a resumed file may not hold.
+    pub follows_compaction: bool,
+    pub is_sidechain: bool,
+    pub agent: Option<String>,
+    pub at: Option<Timestamp>,
+    /// Whether the user or the model is speaking. The last such line is the leaf.
+    pub is_message: bool,
+    pub body: Body,
+}
+
+#[derive(Default)]
+pub enum Body {
+    /// Nothing but a link in the chain.
+    #[default]
+    Link,
+    Note(Note),
+    /// A compaction, with the first line that it keeps.
+    Boundary(Option<String>),
+    Summary(String),
+    User(User),
+    Response(Response),
+}
+
+#[derive(Default)]
+pub struct User {
+    pub results: Vec<(String, ToolResult)>,
+    /// The subagent that those results came from.
+    pub agent: Option<String>,
+    pub injected: Note,
+    pub prompt: Option<Prompt>,
+    /// A slash command, as it was typed.
+    pub command: Option<String>,
+}
+
+/// One or more blocks of a response.
+pub struct Response {
+    pub id: String,
+    pub model: Option<String>,
+    pub parts: Vec<Part>,
+    /// Of tools that the provider ran itself.
+    pub results: Vec<(String, ToolResult)>,
+    pub usage: Usage,
+    pub hit_limit: bool,
+}
+
+impl Line {
+    pub fn read(number: u64, record: &Value) -> Option<Self> {
+        let (kind, message) = (record["type"].str(), &record["message"]);
+        let is_sidechain = record["isSidechain"] == true;
+        let body = match kind {
+            "user" if record["isCompactSummary"] == true => Body::Summary(blocks::text(&message["content"])),
+            "user" => Body::User(user(record, is_sidechain)),
+            // Claude Code made this up itself, to report an error or fill a turn.
+            "assistant" if message["model"] == "<synthetic>" => Body::Note(blocks::note(&message["content"], false)),
+            "assistant" => Body::Response(response(record)),
+            "system" if record["subtype"] == "compact_boundary" => {
+                Body::Boundary(record["compactMetadata"]["preservedSegment"]["headUuid"].string())
+            }
+            "attachment" => attachment(&record["attachment"]).map_or(Body::Link, Body::Note),
+            "progress" => Body::Link,
+            _ => blocks::unknown(record).map_or(Body::Link, Body::Note),
+        };
+        Some(Self {
+            number,
+            uuid: record["uuid"].string()?,
+            parent: record["parentUuid"].or(&record["logicalParentUuid"]).string(),
+            follows_compaction: record["parentUuid"].is_null() && matches!(body, Body::Boundary(_)),
+            is_sidechain,
+            agent: record["agentId"].string(),
+            at: record["timestamp"].time(),
+            is_message: matches!(kind, "user" | "assistant"),
+            body,
+        })
+    }
+}
+
+fn attachment(attachment: &Value) -> Option<Note> {
+    match attachment["type"].str() {
+        "queued_command" => Some(blocks::note(&attachment["prompt"], true)),
+        "file" => {
+            let text = attachment["content"]["file"]["content"].as_str()?;
+            Some(Note::new(format!("{}:\n{text}", attachment["filename"].str()), true))
+        }
+        _ => blocks::unknown(attachment),
+    }
+}
+
+fn user(record: &Value, is_sidechain: bool) -> User {
+    let (content, extra) = (&record["message"]["content"], &record["toolUseResult"]);
+    let mut user = User { agent: extra["agentId"].string(), ..User::default() };
+    let (mut wrappers, mut typed) = (Vec::new(), Vec::new());
+    for block in blocks::blocks(content) {
+        if block["type"] == "tool_result" {
+            let mut result = blocks::result(&block["content"], block["is_error"] == true);
+            if extra["interrupted"] == true {
+                result.status = ToolStatus::Killed;
+            } else if result.output.starts_with("The user doesn't want to proceed with this tool use") {
+                result.status = ToolStatus::Denied;
+            }
+            result.change = change(extra).filter(|_| user.results.is_empty());
+            user.results.push((block["tool_use_id"].json_text(), result));
+        } else if let Some(text) = blocks::text_of(block) {
+            let (wrapper, rest) = text.split_at(text.len() - unwrapped(text).len());
+            wrappers.push(wrapper);
+            typed.push(rest);
+        }
+    }
+    let (text, attachments) = (blocks::joined(typed), blocks::attachments(content));
+    let is_prompt = !is_sidechain
+        && record["isMeta"] != true
+        && user.results.is_empty()
+        && !INJECTED.iter().any(|start| text.starts_with(start))
+        && (!text.is_empty() || !attachments.is_empty());
+    if is_prompt {
+        user.injected = Note::new(blocks::joined(wrappers), true);
+        user.prompt = Some(Prompt { text, expanded: None, attachments });
+    } else {
+        let command = tagged(&text, "command-name").filter(|_| text.starts_with("<command-"));
+        user.command = command.map(|name| format!("{name} {}", tagged(&text, "command-args").unwrap_or_default()));
+        wrappers.push(user.command.as_ref().unwrap_or(&text));
+        user.injected = Note { text: blocks::joined(wrappers), in_context: true, attachments };
+    }
+    user
+}
+
+/// `text` from after its leading wrappers.
+fn unwrapped(mut text: &str) -> &str {
+    let after_one = |text: &'_ str| {
+        let tag = text.trim_start().strip_prefix('<')?;
+        let closer = format!("</{}>", WRAPPERS.iter().find(|name| tag.starts_with(**name))?);
+        Some(text.find(&closer)? + closer.len())
+    };
+    while let Some(end) = after_one(text) {
+        text = &text[end..];
+    }
+    text
+}
+
+fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
+}
+
+/// What an edit or a write did, from the richer copy of its result.
+fn change(extra: &Value) -> Option<FileChange> {
+    let mut diff = String::new();
+    for hunk in extra["structuredPatch"].as_array()? {
+        let [old, old_lines, new, new_lines] =
+            ["oldStart", "oldLines", "newStart", "newLines"].map(|key| hunk[key].count());
+        diff += &format!("@@ -{old},{old_lines} +{new},{new_lines} @@\n");
+        diff.extend(hunk["lines"].items().iter().flat_map(|line| [line.str(), "\n"]));
+    }
+    Some(FileChange::new(extra["filePath"].as_str()?, diff))
+}
+
+fn response(record: &Value) -> Response {
+    let message = &record["message"];
+    let (content, counts) = (blocks::blocks(&message["content"]), &message["usage"]);
+    let (cached, cache_write) =
+        (counts["cache_read_input_tokens"].count(), counts["cache_creation_input_tokens"].count());
+    let results = content.iter().filter(|block| block["type"].str().ends_with("_tool_result"));
+    Response {
+        id: message["id"].or(&record["uuid"]).json_text(),
+        model: message["model"].string(),
+        parts: content.iter().filter_map(|block| blocks::part(block, "anthropic")).collect(),
+        results: results
+            .map(|block| (block["tool_use_id"].json_text(), blocks::result(&block["content"], false)))
+            .collect(),
+        usage: Usage {
+            input: counts["input_tokens"].count() + cached + cache_write,
+            cached,
+            cache_write,
+            output: counts["output_tokens"].count(),
+            reasoning: 0,
+            cost: blocks::cost(&record["costUSD"]),
+        },
+        hit_limit: message["stop_reason"] == "max_tokens",
+    }
+}

@@ -1,0 +1,168 @@
+//! Claude Code: JSONL in which each line names its parent. A subagent's run is in the same file or in one of its own.
+
+mod line;
+mod thread;
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use self::line::{Body, Line};
+use self::thread::{Context, Thread};
+use super::blocks::Loose;
+use super::{Beside, Draft, Gaps, Lines, WORKER};
+use crate::{Content, Kind, OriginReason, TitleSource};
+
+const FORMAT: &str = "claude-code";
+
+pub fn recognises(record: &Value) -> bool {
+    record["uuid"].is_string() && record["sessionId"].is_string() && record["type"].is_string()
+}
+
+/// A subagent's lines carry the id of the session that started it.
+fn worker_id(session: &str, agent: &str) -> String {
+    format!("{session}/{agent}")
+}
+
+#[derive(Default)]
+struct Log {
+    lines: Vec<Line>,
+    index_of: HashMap<String, usize>,
+    session: String,
+    folder: Option<String>,
+    custom_title: Option<String>,
+    drafted_title: Option<String>,
+    /// Titles, each with the line that it describes, which is often in another file.
+    summaries: Vec<(String, String)>,
+}
+
+pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
+    let gaps = records.gaps;
+    let mut log = Log::default();
+    records.for_each(|(number, record)| log.take(number, &record));
+    let mut threads = log.threads(gaps).into_iter();
+    let Some(main) = threads.next() else { return Vec::new() };
+
+    let summary = log.summaries.into_iter().rfind(|(_, line)| log.index_of.contains_key(line));
+    let drafted = log.drafted_title.or(summary.map(|(title, _)| title)).map(|title| (title, TitleSource::Model));
+    let has_prompt = main.draft.nodes.iter().any(|node| node.content.kind() == Kind::Prompt);
+    let command = main.command.clone().filter(|_| !has_prompt).map(|command| (command, TitleSource::Prompt));
+    let mut main = main.finish();
+    main.title = log.custom_title.map(|title| (title, TitleSource::User)).or(drafted).or(command);
+    (main.id, main.folder) = (Some(log.session.clone()), log.folder.clone());
+
+    let described = beside.stem().and_then(|stem| beside.json(&format!("{stem}.meta.json"))["description"].string());
+    let mut workers: Vec<Draft> = threads.map(Thread::finish).collect();
+    for worker in &mut workers {
+        worker.title = described.clone().map(|title| (title, TitleSource::Model));
+        (worker.origin, worker.folder) = (Some((log.session.clone(), OriginReason::Worker)), log.folder.clone());
+    }
+    link_inline_workers(&mut main, &workers);
+    std::iter::once(main).chain(workers).collect()
+}
+
+/// Where a line went.
+#[derive(Clone, Copy)]
+struct Placed {
+    thread: usize,
+    node: Option<usize>,
+    /// Below a compaction's boundary: the first node that it keeps.
+    kept: Option<usize>,
+}
+
+impl Log {
+    fn take(&mut self, number: u64, record: &Value) {
+        match record["type"].str() {
+            "custom-title" => self.custom_title = record["customTitle"].string(),
+            "ai-title" => self.drafted_title = record["aiTitle"].string(),
+            "summary" => self.summaries.extend(record["summary"].string().zip(record["leafUuid"].string())),
+            _ => {}
+        }
+        let Some(line) = Line::read(number, record) else { return };
+        // A resumed file starts with lines of the session that it came from, so the last id is its own.
+        if let Some(session) = record["sessionId"].as_str().filter(|session| *session != self.session) {
+            session.clone_into(&mut self.session);
+        }
+        self.folder = self.folder.take().or_else(|| record["cwd"].string());
+        if !self.index_of.contains_key(&line.uuid) {
+            self.index_of.insert(line.uuid.clone(), self.lines.len());
+            self.lines.push(line);
+        }
+    }
+
+    /// The main conversation, then each subagent's. A child may have been written before its parent.
+    fn threads(&mut self, gaps: &Gaps) -> Vec<Thread> {
+        let parents = self.lines.iter().enumerate().map(|(index, line)| {
+            let parent = self.index_of.get(line.parent.as_ref()?).copied();
+            parent.filter(|parent| !line.follows_compaction || *parent < index)
+        });
+        let parents: Vec<Option<usize>> = parents.collect();
+        let mut placed: Vec<Option<Placed>> = vec![None; parents.len()];
+        let (mut met, mut waiting) = (vec![false; parents.len()], Vec::new());
+        let (mut threads, mut workers) = (vec![Thread::new()], HashMap::new());
+        // The latest line of the main conversation, and of a subagent's.
+        let mut latest: [Option<Placed>; 2] = [None; 2];
+        for start in 0..parents.len() {
+            let mut next = Some(start);
+            while let Some(index) = next.filter(|&index| !std::mem::replace(&mut met[index], true)) {
+                waiting.push(index);
+                next = parents[index];
+            }
+            while let Some(index) = waiting.pop() {
+                let line = &mut self.lines[index];
+                let mut above = parents[index].and_then(|parent| placed[parent]);
+                if above.is_none() && (line.parent.is_some() || line.follows_compaction) {
+                    above = latest[usize::from(line.is_sidechain)];
+                    if !line.follows_compaction {
+                        gaps.at(line.number, "its parent is missing, so it follows whatever came before it");
+                    }
+                }
+                let above = above.filter(|above| (above.thread != 0) == line.is_sidechain);
+                let thread = match above {
+                    Some(above) => above.thread,
+                    None if !line.is_sidechain => 0,
+                    None => {
+                        let id = worker_id(&self.session, line.agent.as_ref().unwrap_or(&line.uuid));
+                        *workers.entry(id.clone()).or_insert_with(|| {
+                            threads.push(Thread::new());
+                            let index = threads.len() - 1;
+                            threads[index].draft.id = Some(id);
+                            index
+                        })
+                    }
+                };
+                let kept = match &line.body {
+                    Body::Boundary(head) => {
+                        let head = head.as_ref().and_then(|head| placed[*self.index_of.get(head)?]);
+                        head.filter(|head| head.thread == thread).and_then(|head| head.node)
+                    }
+                    _ => above.and_then(|above| above.kept),
+                };
+                let is_summary = matches!(line.body, Body::Summary(_));
+                let context = Context { session: &self.session, kept, gaps };
+                let node = threads[thread].add(line, above.and_then(|above| above.node), context);
+                placed[index] = Some(Placed { thread, node, kept: kept.filter(|_| !is_summary) });
+                latest[usize::from(line.is_sidechain)] = placed[index];
+            }
+        }
+        threads
+    }
+}
+
+/// Nothing names the call that started a subagent in the same file, but its first text is that call's prompt.
+fn link_inline_workers(main: &mut Draft, workers: &[Draft]) {
+    let mut by_opening: HashMap<String, Vec<_>> = HashMap::new();
+    for worker in workers.iter().rev() {
+        if let (Some(first), Some(id)) = (worker.nodes.first(), &worker.id) {
+            by_opening.entry(first.content.text().into_owned()).or_default().push(worker.session_id(id));
+        }
+    }
+    for node in main.nodes.iter_mut().filter(|_| !workers.is_empty()) {
+        let Content::Reply(reply) = &mut node.content else { continue };
+        for call in reply.calls_mut().filter(|call| call.result.details.is_none()) {
+            let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+            let worker = arguments["prompt"].as_str().and_then(|prompt| by_opening.get_mut(prompt.trim())?.pop());
+            call.result.details = worker.map(|worker| json!({ WORKER: worker }));
+        }
+    }
+}

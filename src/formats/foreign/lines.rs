@@ -1,0 +1,101 @@
+//! The records of a JSONL file, each with its line, going on past damage.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde_json::{Deserializer, Value};
+
+use super::Gaps;
+use crate::Error;
+use crate::formats::scanner::{explain, line_feeds};
+use crate::limits::RECORD_BYTES;
+
+/// An escaped backslash, a whole surrogate pair, or half of one.
+static SURROGATES: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?-u)\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[dD][89a-fA-F]\w\w";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// `text` as UTF-8, with no escape that Rust's strings cannot hold. Agents written in JavaScript clip output in the
+/// middle of an emoji, and that should cost one character and not the record.
+pub fn mended(mut text: Vec<u8>, gaps: &Gaps) -> String {
+    let halves = SURROGATES.find_iter(&text).filter(|escape| escape.len() == 6).map(|half| half.range());
+    for half in halves.collect::<Vec<_>>() {
+        text[half].copy_from_slice(br"\ufffd");
+    }
+    String::from_utf8(text).unwrap_or_else(|error| {
+        let lines = error.as_bytes().split(|byte| *byte == b'\n').zip(1..);
+        for (_, line) in lines.filter(|(line, _)| str::from_utf8(line).is_err()) {
+            gaps.at(line, "bytes that are not UTF-8 were replaced");
+        }
+        String::from_utf8_lossy(error.as_bytes()).into_owned()
+    })
+}
+
+pub struct Lines<'a> {
+    rest: &'a str,
+    line: u64,
+    /// How much of `rest` is known to be on this line, so that many records on one line cost no more than their length.
+    on_this_line: usize,
+    /// How the last good record began.
+    opening: &'a str,
+    pub gaps: &'a Gaps,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(text: &'a str, gaps: &'a Gaps) -> Self {
+        Self { rest: text, line: 1, on_this_line: 0, opening: "", gaps }
+    }
+
+    fn pass(&mut self, bytes: usize) {
+        self.line += line_feeds(&self.rest.as_bytes()[..bytes]);
+        self.on_this_line = self.on_this_line.saturating_sub(bytes);
+        self.rest = &self.rest[bytes..];
+    }
+
+    /// A writer that crashed in mid-line and started again leaves a whole record at the end of the torn one.
+    fn record_after_tear(&self, line: &str) -> Option<usize> {
+        let starts = line.match_indices(self.opening).map(|(start, _)| start).filter(|start| *start > 0);
+        let is_record = |start: &usize| serde_json::from_str::<Value>(&line[*start..]).is_ok_and(|it| it.is_object());
+        starts.take(if self.opening.is_empty() { 0 } else { 8 }).find(is_record)
+    }
+}
+
+impl Iterator for Lines<'_> {
+    type Item = (u64, Value);
+
+    fn next(&mut self) -> Option<(u64, Value)> {
+        loop {
+            // Files that were joined carry a byte order mark in the middle.
+            let blank = |character: char| character.is_ascii_whitespace() || character == '\u{feff}';
+            self.pass(self.rest.len() - self.rest.trim_start_matches(blank).len());
+            if self.rest.starts_with('\0') {
+                self.gaps.at(self.line, "NUL bytes stand where a record should be");
+                self.pass(self.rest.len() - self.rest.trim_start_matches('\0').len());
+                continue;
+            }
+            if self.on_this_line == 0 {
+                self.on_this_line = self.rest.find('\n').unwrap_or(self.rest.len());
+            }
+            if self.on_this_line as u64 > RECORD_BYTES {
+                self.gaps.refuse(Error::TooLarge { what: "a line of the file", limit: RECORD_BYTES });
+                return None;
+            }
+            // A record may span lines, if the file has been through a formatter.
+            let mut records = Deserializer::from_str(self.rest).into_iter::<Value>();
+            let what = match records.next()? {
+                Ok(record) if record.is_object() || record.is_array() => {
+                    let line = self.line;
+                    self.opening = self.rest.get(..6).unwrap_or_default();
+                    self.pass(records.byte_offset());
+                    return Some((line, record));
+                }
+                Ok(_) => "it is not an object".to_owned(),
+                Err(error) if error.line() > 1 => "it ends too soon".to_owned(),
+                Err(error) => explain(&error),
+            };
+            self.gaps.at(self.line, format_args!("the record was left out: {what}"));
+            self.pass(self.record_after_tear(&self.rest[..self.on_this_line]).unwrap_or(self.on_this_line));
+        }
+    }
+}

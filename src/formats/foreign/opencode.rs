@@ -1,0 +1,203 @@
+//! opencode: the document that `opencode export` prints. Its messages are a chain, and each tool part holds its result.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::blocks::{self, Loose};
+use super::{Document, Draft, Gaps, WORKER};
+use crate::{
+    FileChange, Note, OriginReason, Part, Prompt, Purpose, Reply, ReplyState, Summary, TitleSource, ToolResult, Usage,
+};
+
+/// A torn export may have lost `info`, if that came last.
+pub fn recognises(document: &Document) -> bool {
+    document.facts["info"]["id"].str().starts_with("ses_")
+        || document.items.first().is_some_and(|(_, first)| first["info"]["sessionID"].str().starts_with("ses_"))
+}
+
+pub fn read(document: Document, gaps: &Gaps) -> Draft {
+    let session = &document.facts["info"];
+    let mut draft = Draft::new("opencode");
+    draft.id = session["id"].string().or_else(|| document.items.first()?.1["info"]["sessionID"].string());
+    // Until a model has drafted a title, it is this and a time.
+    let title = session["title"].string().filter(|title| !title.starts_with("New session - "));
+    draft.title = title.map(|title| (title, TitleSource::Model));
+    draft.origin = session["parentID"].string().map(|parent| (parent, OriginReason::Worker));
+    draft.folder = session["directory"].or(&session["location"]["directory"]).string();
+    draft.created_at = session["time"]["created"].time();
+
+    let mut reader = Reader { draft, first_nodes: HashMap::new(), kept: None };
+    let (revert, mut reverted_to) = (&session["revert"], None);
+    for (line, message) in &document.items {
+        // In version 2 a message has no `info`, and its parts are its `content`.
+        let info = message["info"].or(message);
+        let mut parts: Vec<&Value> = message["parts"].items().iter().collect();
+        if parts.iter().all(|part| part["id"].is_string()) {
+            parts.sort_by_key(|part| part["id"].str());
+        }
+        parts.extend(message["content"].items());
+        parts.extend(message["files"].items().iter().chain(Some(message).filter(|it| it["text"].is_string())));
+        if !info["role"].or(&info["type"]).is_string() {
+            gaps.at(*line, "the message was left out: it has no role");
+        } else if revert["messageID"].is_string() && revert["messageID"] == info["id"] {
+            let undone_from = parts.iter().position(|part| part["id"] == revert["partID"] && part["id"].is_string());
+            let (standing, undone) = parts.split_at(undone_from.unwrap_or_default());
+            if !standing.is_empty() {
+                reader.message(info, standing);
+            }
+            reverted_to = Some(reader.draft.leaf);
+            reader.message(info, undone);
+        } else {
+            reader.message(info, &parts);
+        }
+    }
+    reader.draft.leaf = reverted_to.unwrap_or(reader.draft.leaf);
+    reader.draft
+}
+
+struct Reader {
+    draft: Draft,
+    /// By message id: the first node made from it or from a later message.
+    first_nodes: HashMap<String, usize>,
+    /// What the compaction that was last asked for keeps.
+    kept: Option<usize>,
+}
+
+impl Reader {
+    fn message(&mut self, info: &Value, parts: &[&Value]) {
+        self.first_nodes.entry(info["id"].json_text()).or_insert(self.draft.nodes.len());
+        let (key, at) = (info["id"].string(), info["time"]["created"].time());
+        match info["role"].or(&info["type"]).str() {
+            "user" => self.user(info, parts),
+            "assistant" => self.assistant(info, parts),
+            "compaction" if info["summary"].is_string() => {
+                self.draft.push(key, at, Summary::new(info["summary"].str(), None));
+            }
+            kind => self.draft.note(
+                key,
+                at,
+                Note { in_context: kind == "synthetic", ..blocks::unknown(info).unwrap_or_default() },
+            ),
+        }
+    }
+
+    fn user(&mut self, info: &Value, parts: &[&Value]) {
+        let (key, at) = (info["id"].string(), info["time"]["created"].time());
+        let (mut typed, mut injected, mut ignored, mut attachments) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for part in parts {
+            match part["type"].str() {
+                "text" | "user" if part["ignored"] == true => ignored.push(part["text"].str()),
+                "text" | "user" if part["synthetic"] == true => injected.push(part["text"].str()),
+                "text" | "user" => typed.push(part["text"].str()),
+                "subtask" => injected.push(part["prompt"].str()),
+                "compaction" => self.kept = self.first_nodes.get(part["tail_start_id"].str()).copied(),
+                "file" => attachments.extend(blocks::attachment(part)),
+                "" => attachments.extend(blocks::attachment(&json!({ "type": "file", "file": part }))),
+                _ => {}
+            }
+        }
+        let text = blocks::joined(typed);
+        if !text.is_empty() {
+            self.draft.push(
+                key.clone(),
+                at,
+                Prompt { text, expanded: None, attachments: std::mem::take(&mut attachments) },
+            );
+        }
+        self.draft.note(key.clone(), at, Note { text: blocks::joined(injected), in_context: true, attachments });
+        self.draft.note(key, at, Note::new(blocks::joined(ignored), false));
+    }
+
+    fn assistant(&mut self, info: &Value, parts: &[&Value]) {
+        let (key, at) = (info["id"].string(), info["time"]["created"].time());
+        let (error, is_summary) = (&info["error"], info["summary"] == true);
+        let mut reply = Reply {
+            parts: parts.iter().filter_map(|part| self.part(part)).collect(),
+            provider: info["providerID"].or(&info["model"]["providerID"]).string(),
+            model: info["modelID"].or(info["model"]["modelID"].or(&info["model"]["id"])).string(),
+            duration_ms: elapsed(&info["time"]["created"], &info["time"]["completed"]),
+            ..Reply::default()
+        };
+        if !error.is_null() {
+            reply.state = ReplyState::Cut;
+            reply.cut_reason = error["data"]["message"].or(error["message"].or(&error["name"])).string();
+        }
+
+        // The message repeats what its steps used.
+        let steps: Vec<&Value> = parts.iter().copied().filter(|part| part["type"] == "step-finish").collect();
+        for (step, counted) in if steps.is_empty() { vec![info] } else { steps }.into_iter().enumerate() {
+            let usage = usage(counted);
+            let request =
+                format!("{} {step} {} {}", info["time"]["created"].or(&info["id"]), usage.input, usage.output);
+            self.draft.spend(&request, at, if is_summary { Purpose::Summary } else { Purpose::Reply }, &reply, usage);
+            reply.usage = Some(usage).filter(|usage| *usage != Usage::default());
+        }
+
+        if !is_summary {
+            // A message is stored before its first part is.
+            if !reply.parts.is_empty() || !error.is_null() {
+                self.draft.push(key, at, reply);
+            }
+        } else if info["finish"].is_string() && error.is_null() {
+            let summary = self.draft.push(key, at, Summary::new(reply.text(), None));
+            self.draft.nodes[summary].kept = self.kept.take();
+        } else {
+            self.draft.note(key, at, Note::new(reply.text(), false));
+        }
+    }
+
+    fn part(&self, part: &Value) -> Option<Part> {
+        match part["type"].str() {
+            "text" | "file" => blocks::part(part, ""),
+            "reasoning" => {
+                let signed = [
+                    ("anthropic", "signature"),
+                    ("openai", "reasoningEncryptedContent"),
+                    ("google", "thoughtSignature"),
+                ];
+                let signed = signed.map(|(origin, key)| (origin, &part["metadata"][origin][key]));
+                let (origin, signature) = signed.into_iter().find(|(_, it)| it.is_string()).unwrap_or(signed[0]);
+                blocks::reasoning(part["text"].str(), origin, signature)
+            }
+            "tool" => {
+                let state = &part["state"];
+                let name = part["tool"].or(&part["name"]).str();
+                let mut call = blocks::call(part["callID"].or(&part["id"]), name, &state["input"]);
+                call.result = self.result(state).unwrap_or(call.result);
+                Some(call.into())
+            }
+            _ => None,
+        }
+    }
+
+    fn result(&self, state: &Value) -> Option<ToolResult> {
+        let mut result = match state["status"].str() {
+            "completed" => blocks::result(state["output"].or(&state["content"]), false),
+            "error" => blocks::result(state["error"]["message"].or(&state["error"]), true),
+            "pending" => return Some(ToolResult::default()),
+            _ => return None,
+        };
+        let metadata = &state["metadata"];
+        result.attachments.extend(blocks::attachments(&state["attachments"]));
+        result.duration_ms = elapsed(&state["time"]["start"], &state["time"]["end"]);
+        result.change = metadata["diff"].as_str().map(|diff| FileChange::new(state["input"]["filePath"].str(), diff));
+        result.details = metadata["sessionId"].as_str().map(|worker| json!({ WORKER: self.draft.session_id(worker) }));
+        Some(result)
+    }
+}
+
+fn elapsed(start: &Value, end: &Value) -> Option<u64> {
+    end.as_u64()?.checked_sub(start.as_u64()?)
+}
+
+fn usage(counted: &Value) -> Usage {
+    let tokens = &counted["tokens"];
+    let [input, output, reasoning] = ["input", "output", "reasoning"].map(|key| tokens[key].count());
+    let (cached, cache_write) = (tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
+    let input = input + cached + cache_write;
+    // Only the total tells whether this version's `output` includes reasoning.
+    let is_apart = tokens["total"].count() == input + output + reasoning;
+    let output = if is_apart { output + reasoning } else { output };
+    Usage { input, cached, cache_write, output, reasoning, cost: blocks::cost(&counted["cost"]) }
+}
