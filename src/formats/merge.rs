@@ -44,36 +44,50 @@ fn choose_id(store: &Store, session: &mut Sealed, spare_id: SessionId) -> Result
 /// A stored node never changes, so what it lacks becomes a further reply below it, and the history goes on from there.
 fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
     let have: HashSet<NodeId> = view.outline()?.into_iter().map(|entry| entry.id).collect();
-    let known = session.records.iter().filter(|record| have.contains(&record.id));
-    let finished: HashSet<NodeId> = known.filter_map(|record| record.parent).collect();
-    let (mut records, mut moved) = (Vec::with_capacity(session.records.len()), HashMap::new());
+    let ends = open_ends(session.records.iter().filter(|record| have.contains(&record.id)));
+    let (mut records, mut moved) = (Vec::new(), HashMap::new());
     for mut record in std::mem::take(&mut session.records) {
         record.parent = record.parent.map(|parent| moved.get(&parent).copied().unwrap_or(parent));
         if !have.contains(&record.id) {
             records.push(record);
             continue;
         }
-        let Content::Reply(mut reply) = record.content else { continue };
-        if finished.contains(&record.id) {
-            continue;
-        }
-        let (mut end, mut next) = (record.id, record.id);
+        let (Content::Reply(mut reply), Some(&end)) = (record.content, ends.get(&record.id)) else { continue };
+        let last_note = view.node(end)?;
+        let (mut tip, mut next) = ((last_note.depth, last_note.id), record.id);
         while have.contains(&next) {
-            if let Content::Reply(stored) = view.node(next)?.content {
-                reply.parts.retain(|part| !stored.parts.iter().any(|had| covers(had, part)));
-            }
-            (end, next) = (next, NodeId::derived(&[&next.0, b"rest"]));
+            let stored = view.node(next)?;
+            let had = stored.content.as_reply().map_or(&[][..], |stored| &stored.parts);
+            reply.parts.retain(|part| !had.iter().any(|had| covers(had, part)));
+            (tip, next) = (tip.max((stored.depth, next)), NodeId::derived(&[&next.0, b"rest"]));
         }
-        if !reply.parts.is_empty() {
+        if reply.parts.is_empty() {
+            moved.insert(end, tip.1);
+        } else {
             let content = Reply { usage: None, ..reply }.into();
-            records.push(Record { id: next, parent: Some(end), content, label: None, ..record });
-            end = next;
+            records.push(Record { id: next, parent: Some(tip.1), content, label: None, ..record });
+            moved.insert(end, next);
         }
-        moved.insert(record.id, end);
     }
     session.header.leaf = session.header.leaf.map(|leaf| moved.get(&leaf).copied().unwrap_or(leaf));
     session.records = records;
     Ok(())
+}
+
+/// The nodes that nothing but notes followed, each with the last of those notes, or with itself.
+fn open_ends<'a>(stored: impl Iterator<Item = &'a Record>) -> HashMap<NodeId, NodeId> {
+    let (mut ends, mut owners) = (HashMap::new(), HashMap::new());
+    for record in stored {
+        let owner = record.parent.map(|parent| owners.get(&parent).copied().unwrap_or(parent));
+        if !matches!(record.content, Content::Note(_)) {
+            owner.and_then(|owner| ends.remove(&owner));
+            ends.insert(record.id, record.id);
+        } else if let Some(owner) = owner {
+            owners.insert(record.id, owner);
+            ends.entry(owner).and_modify(|end| *end = record.id);
+        }
+    }
+    ends
 }
 
 /// Whether `part` says nothing that `had` does not.

@@ -2,9 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use shuvarie::formats::{self, ExportOptions, Format, ImportOptions, Imported, Importer, Source};
-use shuvarie::{Content, Error, Node, Part, SessionView, SpendingFilter, Store, Usage};
+use shuvarie::{
+    Anchor, Attachment, Content, Delta, Error, FileChange, Node, Note, Part, Place, Prompt, Purpose, Reasoning, Reply,
+    Session, SessionView, Signature, Spend, SpendingFilter, Store, Summary, TitleSource, ToolCall, ToolResult,
+    ToolStatus, Usage,
+};
 
 pub fn store() -> Store {
     Store::in_memory().unwrap()
@@ -156,4 +160,66 @@ pub fn copy_folder(from: &Path, to: &Path) {
     for entry in from.read_dir().unwrap().map(Result::unwrap) {
         std::fs::write(to.join(entry.file_name()), std::fs::read(entry.path()).unwrap()).unwrap();
     }
+}
+
+/// A session with every kind of node and part, and all that a session can have besides.
+pub fn everything(store: &Store) -> Session {
+    let image = || Attachment::new("dot.png", "image/png", b"not really a picture".to_vec());
+    let mut session = store.create_session().unwrap();
+    let mut prompt = Prompt::new("Paint the fence\u{2028}白 🎨");
+    prompt.expanded = Some("Please: paint the fence".into());
+    prompt.attachments = vec![image(), Attachment::new("plan.pdf", "application/pdf", b"%PDF-1.7".to_vec())];
+    session.append(prompt).unwrap();
+
+    let (mut signed, mut withheld) = (Reasoning::default(), Reasoning::default());
+    (signed.text, signed.signature) = ("Which colour?".into(), Some(Signature::new("anthropic", "c2ln")));
+    signed.duration_ms = Some(40);
+    withheld.signature.insert(Signature::new("anthropic", "aGlkZGVu")).redacted = true;
+    let mut reply = Reply::default();
+    reply.parts = vec![Part::Reasoning(signed), Part::Reasoning(withheld), Part::Text("Looking.".into())];
+    use ToolStatus::{Denied, Error, Killed, NotRun, Ok, Unknown};
+    for status in [Ok, Error, Denied, Killed, Unknown, NotRun] {
+        let mut call = ToolCall::new(format!("call-{status}"), "run_shell", r#"{"command":"paint"}"#);
+        call.result = ToolResult::new(status, status.as_str());
+        reply.parts.push(call.into());
+    }
+    let mut call = ToolCall::new("", "edit_file", "{not json");
+    call.result = ToolResult::new(Ok, "long output\n".repeat(3000));
+    (call.result.attachments, call.result.duration_ms) = (vec![image()], Some(7));
+    call.result.change = Some(FileChange::new("fence.txt", "@@ -1 +1 @@\n-bare\n+white\n"));
+    call.result.details = Some(json!({ "coats": [1, 0.1] }));
+    reply.parts.extend([call.into(), Part::Text(String::new()), Part::Media(image()), Part::Text("Painted.".into())]);
+    let mut usage = Usage::new(100, 20);
+    (usage.cached, usage.cache_write, usage.reasoning, usage.cost) = (60, 10, 5, Some(0.1 + 0.2));
+    (reply.usage, reply.duration_ms, reply.prefix) = (Some(usage), Some(900), Some("0f".into()));
+    (reply.provider, reply.model, reply.scene) = (Some("local".into()), Some("model-a".into()), Some("Plan".into()));
+    let painted = session.append(reply).unwrap();
+    session.set_label(painted, Some("first coat")).unwrap();
+    session.set_node_meta(painted, Some(&json!({ "mine": null }))).unwrap();
+
+    let kept = session.append(Prompt::new("Now the gate")).unwrap();
+    session.open_reply(Reply::default()).unwrap();
+    session.stream(&[Delta::Text("The ga".into())]).unwrap();
+    session.cut_reply("interrupted").unwrap();
+    session.append(Summary::new("The fence is white.", Some(kept))).unwrap();
+    session.record(Spend::new(Purpose::Summary, Usage::new(50, 5))).unwrap();
+    session.append(Note::new("$ ls", false)).unwrap();
+    let mut note = Note::new("Rain is due", true);
+    note.attachments = vec![image()];
+    session.append(note).unwrap();
+    session.append(Summary::new("All is painted.", None)).unwrap();
+    session.append(Prompt::new("And the shed")).unwrap();
+    session.append(Reply::default()).unwrap();
+    session.replay().unwrap();
+    session.append(Reply::from_text("Tomorrow.")).unwrap();
+    session.undo().unwrap();
+
+    session.set_title("Painting", TitleSource::Model).unwrap();
+    session.rename(Some("fence")).unwrap();
+    session.set_options(Some(&json!({ "temperature": 0.2 }))).unwrap();
+    session.set_meta(Some(&json!(["anything"]))).unwrap();
+    let mut place = Place::default();
+    (place.draft, place.anchor) = ("and the ro".into(), Some(Anchor { node: kept, row: 2 }));
+    session.set_place(&place).unwrap();
+    session
 }
