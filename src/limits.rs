@@ -1,5 +1,7 @@
 //! The sizes past which the engine refuses with [`Error::TooLarge`]. Later releases may raise them.
 
+use serde_json::Value;
+
 use crate::{Error, Result};
 
 /// The text of one node, tool output included, in bytes.
@@ -14,9 +16,26 @@ pub const IMPORT_BYTES: u64 = 1 << 30;
 pub const RECORD_BYTES: u64 = 256 << 20;
 /// How deep arrays and objects may nest in such a line or message.
 pub const JSON_DEPTH: usize = 127;
+/// How deep a JSON value kept on a session, a node or a tool's result may nest.
+pub const VALUE_DEPTH: usize = 100;
 /// A session's name, in characters. Titles and labels are shortened to this instead.
 pub const NAME_CHARS: usize = 200;
 
 pub(crate) fn ensure_within(what: &'static str, size: u64, limit: u64) -> Result<()> {
     if size > limit { Err(Error::TooLarge { what, limit }) } else { Ok(()) }
+}
+
+/// JSON is written to any depth and read only to [`JSON_DEPTH`], so a deeper value would spoil whatever holds it.
+pub(crate) fn ensure_shallow(value: Option<&Value>) -> Result<()> {
+    fn fits(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+            Value::Object(fields) => levels > 0 && fields.values().all(|field| fits(field, levels - 1)),
+            _ => true,
+        }
+    }
+    if value.is_none_or(|value| fits(value, VALUE_DEPTH)) {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("a JSON value nests deeper than the limit of {VALUE_DEPTH} levels")))
 }

@@ -55,10 +55,14 @@ impl Blob {
         if let Some(frame) = &self.frame {
             sql.run("INSERT OR IGNORE INTO blob VALUES (?, ?)", params![self.hash.0, frame])?;
         }
-        // An attachment that came as a name alone has no blob to hold on to.
-        let query = "INSERT OR IGNORE INTO blob_use SELECT ?, ?, hash FROM blob WHERE hash = ?";
-        sql.run(query, params![session, seq, self.hash.0]).map(drop)
+        use_blob(sql, session, seq, self.hash)
     }
+}
+
+/// Keeps gc from erasing a blob. An attachment that came as a name alone has none to hold on to.
+pub fn use_blob(sql: Sql, session: SessionKey, seq: Seq, hash: BlobHash) -> Step<()> {
+    let query = "INSERT OR IGNORE INTO blob_use SELECT ?, ?, hash FROM blob WHERE hash = ?";
+    sql.run(query, params![session, seq, hash.0]).map(drop)
 }
 
 impl Packed {
@@ -72,6 +76,7 @@ impl Packed {
         let mut blobs = content.attachments().into_iter().map(Blob::of).collect::<Result<Vec<_>>>()?;
         if let Content::Reply(reply) = &mut content {
             for result in reply.calls_mut().map(|call| &mut call.result) {
+                limits::ensure_shallow(result.details.as_ref())?;
                 result.output_blob = (result.output.len() >= SET_APART_FROM_BYTES).then(|| {
                     let output = std::mem::take(&mut result.output);
                     let hash = BlobHash::of(output.as_bytes());

@@ -1,10 +1,9 @@
-//! Verifying a store, and rebuilding what is derived.
+//! Verifying a store.
 
 use rusqlite::params;
 
-use super::head::Head;
 use super::sql::{Fault, Sql, Step};
-use super::{Store, body, sessions};
+use super::{Store, body, sessions, stream};
 use crate::{BlobHash, Error, OutlineEntry, Result, SessionId};
 
 /// Something that [`Store::check`] found wrong.
@@ -53,6 +52,12 @@ const RULES: &[(&str, bool, &str)] = &[
         "SELECT DISTINCT session FROM blob_use WHERE hash NOT IN (SELECT hash FROM blob)",
     ),
     (
+        "its options, or a value kept on it or on a node, are not JSON",
+        false,
+        "SELECT key FROM session WHERE NOT json_valid(options) OR NOT json_valid(meta)
+         UNION SELECT session FROM node WHERE NOT json_valid(meta)",
+    ),
+    (
         "its totals are wrong",
         true,
         "SELECT key FROM session WHERE (nodes, bytes) !=
@@ -70,7 +75,8 @@ const RULES: &[(&str, bool, &str)] = &[
     ),
 ];
 
-const INDEX_IS_WRONG: &str = "SELECT EXISTS (SELECT 1 FROM body, derived WHERE id <= indexed_through AND id NOT IN (SELECT id FROM search_docsize))
+const INDEX_IS_WRONG: &str = "SELECT NOT EXISTS (SELECT 1 FROM derived)
+    OR EXISTS (SELECT 1 FROM body, derived WHERE id <= indexed_through AND id NOT IN (SELECT id FROM search_docsize))
     OR EXISTS (SELECT 1 FROM search_docsize, derived WHERE id > indexed_through OR id NOT IN (SELECT id FROM body))";
 
 impl Store {
@@ -85,25 +91,6 @@ impl Store {
             other => other?,
         }
         Ok(problems)
-    }
-
-    /// Rebuilds all that is derived: totals, previews, path indexes, SQLite's indexes and the search index.
-    /// No node's content is changed or removed.
-    pub fn repair(&self) -> Result<()> {
-        self.db.write(|sql| {
-            sql.run("INSERT INTO search (search) VALUES ('delete-all')", [])?;
-            sql.run("UPDATE derived SET indexed_through = 0", [])?;
-            sql.run("DELETE FROM embedding WHERE body NOT IN (SELECT id FROM body)", [])?;
-            sql.run("REINDEX", [])
-        })?;
-        for key in self.db.read(|sql| sql.values::<i64>("SELECT key FROM session", []))? {
-            // What cannot be rebuilt here is left for `check` to report.
-            match self.db.write(|sql| rebuild_session(sql, key)) {
-                Ok(()) | Err(Error::Damaged { .. }) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        self.update_index(|_, _| {})
     }
 }
 
@@ -129,12 +116,29 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
     if sql.value(INDEX_IS_WRONG, [])? == Some(true) {
         report(None, "the search index does not match the nodes".to_owned(), true)?;
     }
-    let query = "SELECT node.session, node.id, data, bytes, preview FROM node CROSS JOIN body ON body.id = node.body";
+    for key in sql.values("SELECT DISTINCT session FROM chunk", [])? {
+        match stream::fold(sql, key) {
+            Err(Fault::Damaged(detail)) => {
+                report(Some(key), format!("its open reply cannot be read: {detail}"), false)?
+            }
+            other => drop(other?),
+        }
+    }
+    let query = "SELECT node.session, node.seq, node.id, data, bytes, cut, preview
+                 FROM node CROSS JOIN body ON body.id = node.body";
     sql.each(query, [], |row| {
-        let (key, id) = (row.get(0)?, crate::NodeId(row.get(1)?));
-        match body::unpack(&row.get::<_, Vec<u8>>(2)?, |hash| body::read_blob(sql, hash)) {
+        let (key, seq, id): (_, i64, _) = (row.get(0)?, row.get(1)?, crate::NodeId(row.get(2)?));
+        let content = body::unpack(&row.get::<_, Vec<u8>>(3)?, |hash| {
+            let query = "SELECT 1 FROM blob_use WHERE session = ? AND seq = ? AND hash = ?";
+            if sql.value::<i64>(query, params![key, seq, hash.0])?.is_none() {
+                report(key, "the list of its attachments and output is incomplete".to_owned(), true)?;
+            }
+            body::read_blob(sql, hash)
+        });
+        let kept = (row.get(4)?, row.get(5)?, row.get(6)?);
+        match content {
             Ok(content)
-                if (content.text_bytes() as i64, OutlineEntry::lines_of(&content)) == (row.get(3)?, row.get(4)?) => {}
+                if (content.text_bytes() as i64, content.is_cut(), OutlineEntry::lines_of(&content)) == kept => {}
             Ok(_) => report(key, "a node's size or preview is wrong".to_owned(), true)?,
             Err(Fault::Damaged(detail)) => report(key, format!("node {id}: {detail}"), false)?,
             Err(fault) => return Err(fault),
@@ -149,24 +153,4 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
         }
         Ok(true)
     })
-}
-
-fn rebuild_session(sql: Sql, key: i64) -> Step<()> {
-    for (seq, body) in sql.all("SELECT seq, body FROM node WHERE session = ? AND body IS NOT NULL", [key], |row| {
-        Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?))
-    })? {
-        let data: Vec<u8> = sql.value("SELECT data FROM body WHERE id = ?", [body])?.unwrap_or_default();
-        let Ok(content) = body::unpack(&data, |hash| body::read_blob(sql, hash)) else { continue };
-        sql.run(
-            "UPDATE node SET bytes = ?1, preview = ?2 WHERE session = ?3 AND seq = ?4 AND (bytes, preview) != (?1, ?2)",
-            params![content.text_bytes() as i64, OutlineEntry::lines_of(&content), key, seq],
-        )?;
-    }
-    let mut head = Head::load(sql, key)?;
-    let query = "SELECT count(*), coalesce(sum(bytes), 0) FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
-    let totals = sql.first(query, [key, head.next_seq], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    (head.nodes, head.bytes) = totals.unwrap_or_default();
-    head.path_length = 0;
-    head.move_to(sql, head.leaf)?;
-    head.save(sql, None)
 }

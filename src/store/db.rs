@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, ffi};
 
-use super::lock;
 use super::sql::{Fault, Sql, Step};
+use super::{lock, open};
 use crate::{Error, Result};
 
+/// What messages call a store that has no file.
+pub const IN_MEMORY: &str = ":memory:";
 /// How long a long job keeps the write lock at a time.
 pub const BATCH: Duration = Duration::from_millis(50);
 /// With [`wait_for_writer`]'s pauses, about 30 seconds.
@@ -39,6 +41,8 @@ pub fn let_others_in() {
 pub struct Db {
     connection: Mutex<Connection>,
     files: Option<Files>,
+    /// The schema's version when the store was opened.
+    version: u32,
 }
 
 struct Files {
@@ -54,12 +58,12 @@ impl Files {
 }
 
 impl Db {
-    pub fn new(connection: Connection, database: Option<PathBuf>) -> Self {
+    pub fn new(connection: Connection, database: Option<PathBuf>, version: u32) -> Self {
         let files = database.map(|database| {
-            let log = database.with_extension("db-wal");
+            let log = open::side_file(&database, "wal");
             Files { identity: Files::identify(&database, &log), database, log }
         });
-        Self { connection: Mutex::new(connection), files }
+        Self { connection: Mutex::new(connection), files, version }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -86,7 +90,13 @@ impl Db {
             {
                 return Err(Error::Replaced(files.database.clone()).into());
             }
-            transact(connection, "BEGIN IMMEDIATE", work)
+            transact(connection, "BEGIN IMMEDIATE", |sql| match sql.value::<u32>("PRAGMA user_version", [])? {
+                // A later release has migrated it since, and this one's writes might break that one's rules.
+                Some(found) if found > self.version => {
+                    Err(Error::Newer { path: self.name().to_owned(), found: found.into() }.into())
+                }
+                _ => work(sql),
+            })
         })
     }
 
@@ -106,7 +116,11 @@ impl Db {
 
     /// For a fault met outside any transaction, as in decoding a body.
     pub fn error(&self, fault: Fault) -> Error {
-        explain(self.path().unwrap_or(Path::new(":memory:")), fault)
+        explain(self.name(), fault)
+    }
+
+    fn name(&self) -> &Path {
+        self.path().unwrap_or(Path::new(IN_MEMORY))
     }
 
     fn explain(&self, connection: &Connection, fault: Fault) -> Error {

@@ -4,10 +4,10 @@ use rusqlite::params;
 
 use super::index::Searchable;
 use super::search::{Found, select_visible};
-use super::sql::{Sql, Step};
+use super::sql::{Fault, Sql, Step};
 use super::{Hit, Store, nodes};
 use crate::tree::query::Snippet;
-use crate::{Content, Result};
+use crate::{Content, Error, Result};
 
 /// Small embedding models take about 512 tokens.
 const PASSAGE_BYTES: usize = 1200;
@@ -37,8 +37,12 @@ impl Store {
             let mut passages = Vec::new();
             let after = after.map_or(0, |passage| passage.body);
             sql.each(query, params![self.workspace, after, has_model(sql, model)?], |row| {
-                let text = passage_of(&nodes::read(&self.db, sql, row.get(0)?, row.get(1)?)?.content);
-                if !text.is_empty() {
+                let text = match nodes::read(&self.db, sql, row.get(0)?, row.get(1)?) {
+                    // `check` reports it; the nodes after it still want their vectors.
+                    Err(Fault::Damaged(_)) => String::new(),
+                    node => passage_of(&node?.content),
+                };
+                if !text.is_empty() && passages.len() < count {
                     passages.push(Passage { body: row.get(2)?, text });
                 }
                 Ok(passages.len() < count)
@@ -55,7 +59,7 @@ impl Store {
                 sql.run("UPDATE derived SET embedding_model = ?", [model])?;
             }
             for (passage, vector) in vectors {
-                let bytes: Vec<u8> = unit(vector).flat_map(f32::to_le_bytes).collect();
+                let bytes: Vec<u8> = unit(vector)?.flat_map(f32::to_le_bytes).collect();
                 sql.run(
                     "INSERT OR REPLACE INTO embedding SELECT id, ? FROM body WHERE id = ?",
                     params![bytes, passage.body],
@@ -67,7 +71,7 @@ impl Store {
 
     /// The nodes whose vectors from `model` are nearest to `vector`, by cosine.
     pub fn search_by_meaning(&self, model: &str, vector: &[f32], limit: usize) -> Result<Vec<Hit>> {
-        let wanted: Vec<f32> = unit(vector).collect();
+        let wanted: Vec<f32> = unit(vector)?.collect();
         self.db.read(|sql| {
             let mut scored: Vec<(f32, i64)> = Vec::new();
             let query = "SELECT body, vector FROM embedding WHERE ? AND length(vector) = ?";
@@ -107,7 +111,10 @@ fn passage_of(content: &Content) -> String {
     text[..text.floor_char_boundary(PASSAGE_BYTES)].to_owned()
 }
 
-fn unit(vector: &[f32]) -> impl Iterator<Item = f32> {
-    let length = vector.iter().map(|part| part * part).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
-    vector.iter().map(move |part| part / length)
+fn unit(vector: &[f32]) -> Result<impl Iterator<Item = f32>> {
+    let length = vector.iter().map(|part| part * part).sum::<f32>().sqrt();
+    if vector.is_empty() || !length.is_finite() {
+        return Err(Error::Invalid("an embedding is empty, or holds something other than finite numbers".to_owned()));
+    }
+    Ok(vector.iter().map(move |part| part / length.max(f32::MIN_POSITIVE)))
 }

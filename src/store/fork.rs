@@ -19,8 +19,8 @@ impl SessionView {
         })?;
         let (info, now) = (self.info()?, self.store().now());
         let header = Header {
-            title: (end.is_some() || info.title_source != TitleSource::Prompt)
-                .then_some((info.title, info.title_source)),
+            // One that quotes a prompt comes from the copy's own first prompt, which may be on another branch.
+            title: (info.title_source != TitleSource::Prompt).then_some((info.title, info.title_source)),
             created_at: Some(now),
             updated_at: Some(now),
             origin: Some(Origin { session: self.id(), node: end, reason: OriginReason::Fork }),

@@ -8,11 +8,11 @@ use std::fs;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::head::{Head, Seq};
+use super::head::Seq;
 use super::lock::{self, Claim};
 use super::sessions::{self, State};
 use super::sql::{self, Sql, Step};
-use super::{Session, Store, nodes};
+use super::{Session, Store, nodes, open};
 use crate::{Content, Error, Result, SessionId, SessionInfo};
 
 /// What [`Store::gc`] should do besides emptying the trash.
@@ -116,7 +116,7 @@ impl Store {
     }
 
     fn bytes_on_disk(&self) -> u64 {
-        let files = self.path().into_iter().flat_map(|path| [path.to_owned(), path.with_extension("db-wal")]);
+        let files = self.path().into_iter().flat_map(|path| [path.to_owned(), open::side_file(path, "wal")]);
         files.filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum()
     }
 }
@@ -145,19 +145,17 @@ fn empty_row(sql: Sql, key: i64) -> Step<()> {
 
 /// A title that quotes a prompt must not outlive that prompt.
 fn retitle(session: &Session, sql: Sql) -> Step<()> {
-    let head = Head::load(sql, session.key())?;
-    let query = "SELECT seq, trash IS NOT NULL FROM node WHERE session = ? AND kind = 'prompt' AND (? OR trash IS NULL)
-                 ORDER BY seq LIMIT 1";
-    let first_prompt =
-        |even_trashed| sql.first(query, params![head.key, even_trashed], |row| Ok((row.get(0)?, row.get(1)?)));
-    if !matches!(first_prompt(true)?, Some((_, true))) {
-        return Ok(());
-    }
-    let survivor = first_prompt(false)?.map(|(seq, _)| nodes::read(session.db(), sql, head.key, seq)).transpose()?;
-    let title = match survivor.map(|node| node.content) {
-        Some(Content::Prompt(prompt)) => prompt.title(),
-        _ => String::new(),
-    };
-    sql.run("UPDATE session SET title = ? WHERE key = ? AND title_source = 'prompt'", params![title, head.key])
-        .map(drop)
+    let query = "SELECT seq, trash IS NOT NULL FROM node WHERE session = ? AND kind = 'prompt' ORDER BY seq";
+    let (mut quotes_the_trash, mut title) = (false, String::new());
+    sql.each(query, [session.key()], |row| {
+        let is_trashed: bool = row.get(1)?;
+        if !(is_trashed && quotes_the_trash)
+            && let Content::Prompt(prompt) = nodes::read(session.db(), sql, session.key(), row.get(0)?)?.content
+        {
+            if is_trashed { quotes_the_trash = !prompt.title().is_empty() } else { title = prompt.title() }
+        }
+        Ok(title.is_empty())
+    })?;
+    let query = "UPDATE session SET title = ? WHERE key = ? AND title_source = 'prompt' AND ?";
+    sql.run(query, params![title, session.key(), quotes_the_trash]).map(drop)
 }

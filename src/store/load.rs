@@ -232,8 +232,8 @@ impl Store {
                 title,
                 source.as_str(),
                 created_at.as_millisecond(),
-                sql::json_text(header.options.as_ref()),
-                sql::json_text(header.meta.as_ref()),
+                sql::json_text(header.options.as_ref())?,
+                sql::json_text(header.meta.as_ref())?,
                 origin.map(|origin| origin.reason.as_str()),
                 origin.map(|origin| origin.session.0.into_bytes()),
                 origin.and_then(|origin| origin.node).map(|node| node.0),
@@ -302,7 +302,9 @@ fn pack(
             trash: parent.and_then(|parent| parent.trash),
         };
         match &content {
-            Content::Prompt(prompt) if survey.title.is_none() => survey.title = Some(prompt.title()),
+            Content::Prompt(prompt) if survey.title.as_ref().is_none_or(String::is_empty) => {
+                survey.title = Some(prompt.title())
+            }
             Content::Reply(reply) if reply.model.is_some() => survey.model.clone_from(&reply.model),
             _ => {}
         }

@@ -14,6 +14,7 @@ mod index;
 mod ledger;
 pub(crate) mod load;
 mod lock;
+mod migrations;
 mod moves;
 mod nodes;
 pub(crate) mod open;
@@ -21,6 +22,7 @@ mod paging;
 mod place;
 #[cfg(test)]
 mod plans;
+mod repair;
 mod search;
 mod session;
 mod sessions;

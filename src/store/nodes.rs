@@ -34,7 +34,7 @@ pub fn insert(sql: Sql, session: SessionKey, spot: Spot, identity: &Identity, co
         None => ("reply", false, 0, ""),
     };
     let Identity { id, created_at, label, meta, trash } = identity;
-    let (created_at, meta) = (created_at.as_millisecond(), sql::json_text(*meta));
+    let (created_at, meta) = (created_at.as_millisecond(), sql::json_text(*meta)?);
     sql.run(
         "INSERT INTO node VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![

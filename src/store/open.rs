@@ -1,4 +1,4 @@
-//! Making, recognising, migrating and copying the database file.
+//! Making, recognising and copying the database file.
 //!
 //! A new store is built under another name and renamed into place, so `data.db` is either whole or absent, and its
 //! header always says whose it is. Anything else by that name is refused before SQLite may write to it.
@@ -9,20 +9,19 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use refinery::{Migration, Runner};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::Access;
 
 use super::db::{self, Db};
-use super::sql::{Fault, Step, damaged};
+use super::migrations::{self, MIGRATIONS};
+use super::sql::{Step, damaged};
 use crate::{Error, Result};
 
 pub const DATABASE: &str = "data.db";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Shur");
-
-/// Oldest first. Each sets `user_version` to its number, and none changes once released.
-const MIGRATIONS: &[(&str, &str)] = &[("V1__session_tree", include_str!("../../migrations/V1__session_tree.sql"))];
+/// What a backup's header says until it is first opened. See [`put_to_use`].
+const BACKUP_ID: i32 = i32::from_be_bytes(*b"Shub");
 
 pub fn exists(folder: &Path) -> Result<bool> {
     let path = folder.join(DATABASE);
@@ -47,17 +46,15 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
     }
 
     let (path, staged) = (folder.join(DATABASE), folder.join("data.db.new"));
-    // A log that outlived its database would be replayed into the new one. It may hold someone's work, so it is kept.
-    let orphan = folder.join(format!("data.db-wal.orphan-{}", jiff::Timestamp::now().as_second()));
-    unless_absent(fs::rename(folder.join("data.db-wal"), &orphan)).map_err(Error::at(orphan))?;
-    for leftover in ["data.db-shm", "data.db.new", "data.db.new-journal", "data.db.new-wal", "data.db.new-shm"] {
+    set_log_aside(&path)?;
+    for leftover in ["data.db.new", "data.db.new-journal", "data.db.new-wal", "data.db.new-shm"] {
         unless_absent(fs::remove_file(folder.join(leftover))).map_err(Error::at(folder))?;
     }
     private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
     let build = || -> Step<()> {
         let mut connection = Connection::open(&staged)?;
         connection.execute_batch("PRAGMA synchronous = OFF")?;
-        migrate(&mut connection, MIGRATIONS)?;
+        migrations::run(&mut connection, MIGRATIONS)?;
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Ok(connection.close().map_err(|(_, error)| error)?)
     };
@@ -71,49 +68,75 @@ pub fn connect(folder: &Path) -> Result<Db> {
     connect_migrating(folder, MIGRATIONS)
 }
 
-fn connect_migrating(folder: &Path, migrations: &[(&str, &str)]) -> Result<Db> {
-    let folder = std::path::absolute(folder).map_err(Error::at(folder))?;
+pub(super) fn connect_migrating(folder: &Path, known: &[(&str, &str)]) -> Result<Db> {
+    // SQLite keeps the log beside the real file, and the locks have to be there too.
     let path = folder.join(DATABASE);
-    refuse_network_disk(&folder)?;
+    let path = path.canonicalize().map_err(Error::at(path))?;
+    let folder = path.parent().unwrap_or(folder);
+    refuse_network_disk(folder)?;
     let open = || -> Step<Connection> {
-        recognise(&path)?;
-        let writable = [&folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
-        let mut connection = if writable || folder.join("data.db-wal").exists() {
-            Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?
+        let writable = [folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
+        let is_backup = recognise(&path)? == BACKUP_ID;
+        if is_backup && writable {
+            put_to_use(folder, &path)?;
+        }
+        let mut connection = if writable || !is_backup && side_file(&path, "wal").exists() {
+            open_shared(&path)?
         } else {
             // A reader has to make the log's index, which it cannot do here. With no log, nobody is writing.
             open_frozen(&path)?
         };
-        connection.busy_handler(Some(db::wait_for_writer))?;
         // Until the store proves to be one that we can read, closing it must not touch it.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        if version(&connection, &path, migrations)? < migrations.len() {
-            let _alone = exclude_other_openers(&folder)?;
-            let found = version(&connection, &path, migrations)?;
-            if found < migrations.len() {
-                let backup = folder.join(format!("data.db.v{found}-backup"));
-                unless_absent(fs::remove_file(&backup)).map_err(Error::at(&backup))?;
-                copy(&connection, &backup)?;
-                connection.set_transaction_behavior(rusqlite::TransactionBehavior::Immediate);
-                migrate(&mut connection, migrations)?;
-            }
+        let is_current = migrations::version(&connection, &path, known)? == known.len();
+        let is_logged = connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? == "wal";
+        if !is_current || writable && !is_logged {
+            let _alone = exclude_other_openers(folder)?;
+            connection.execute_batch("PRAGMA journal_mode = WAL")?;
+            migrations::upgrade(&mut connection, &path, known)?;
         }
         configure(&connection)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Ok(connection)
     };
     let connection = open().map_err(|fault| db::explain(&path, fault))?;
-    Ok(Db::new(connection, Some(path)))
+    Ok(Db::new(connection, Some(path), known.len() as u32))
+}
+
+/// Turns a backup into a store. People copy one into place after a crash, when the log of the store that it replaces
+/// is still there, and SQLite would replay that log into it.
+fn put_to_use(folder: &Path, path: &Path) -> Step<()> {
+    let _alone = exclude_other_openers(folder)?;
+    if recognise(path)? == BACKUP_ID {
+        set_log_aside(path)?;
+        open_shared(path)?.pragma_update(None, "application_id", APPLICATION_ID)?;
+    }
+    Ok(())
+}
+
+/// For a log that outlived its database. It may hold someone's work, so it is kept.
+fn set_log_aside(database: &Path) -> Result<()> {
+    let orphan = side_file(database, &format!("wal.orphan-{}", jiff::Timestamp::now().as_second()));
+    unless_absent(fs::rename(side_file(database, "wal"), &orphan)).map_err(Error::at(orphan))?;
+    unless_absent(fs::remove_file(side_file(database, "shm"))).map_err(Error::at(database))
+}
+
+/// `data.db-wal` and the like.
+pub fn side_file(database: &Path, ending: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(format!("-{ending}"));
+    name.into()
 }
 
 pub fn in_memory() -> Result<Db> {
     let open = || -> Step<Connection> {
         let mut connection = Connection::open_in_memory()?;
-        migrate(&mut connection, MIGRATIONS)?;
+        migrations::run(&mut connection, MIGRATIONS)?;
         configure(&connection)?;
         Ok(connection)
     };
-    open().map(|connection| Db::new(connection, None)).map_err(|fault| db::explain(Path::new(":memory:"), fault))
+    let connection = open().map_err(|fault| db::explain(Path::new(db::IN_MEMORY), fault))?;
+    Ok(Db::new(connection, None, MIGRATIONS.len() as u32))
 }
 
 fn configure(connection: &Connection) -> Step<()> {
@@ -131,35 +154,13 @@ fn configure(connection: &Connection) -> Step<()> {
     )?)
 }
 
-fn version(connection: &Connection, path: &Path, migrations: &[(&str, &str)]) -> Step<usize> {
-    let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if found as usize > migrations.len() {
-        return Err(Error::Newer { path: path.to_owned(), found: found.into() }.into());
-    }
-    Ok(found as usize)
-}
-
-fn migrate(connection: &mut Connection, migrations: &[(&str, &str)]) -> Step<()> {
-    let fault = |error: refinery::Error| {
-        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        match cause.filter_map(|error| error.downcast_ref::<rusqlite::Error>()?.sqlite_error()).next() {
-            Some(failure) => Fault::Sqlite(rusqlite::Error::SqliteFailure(*failure, Some(error.to_string()))),
-            None => damaged(&error),
-        }
-    };
-    let migrations: Result<Vec<_>, _> = migrations.iter().map(|(name, sql)| Migration::unapplied(name, sql)).collect();
-    // Ungrouped, a migration and its history row commit apart, and a crash between them would run it twice.
-    Runner::new(&migrations.map_err(fault)?).set_grouped(true).run(connection).map_err(fault)?;
-    Ok(())
-}
-
-/// Reads the header through SQLite, because closing a file of our own would drop this process's locks on it.
-fn recognise(path: &Path) -> Step<()> {
+/// The header's application id, read through SQLite, because closing a file of our own would drop this process's locks on it.
+fn recognise(path: &Path) -> Step<i32> {
     let connection = open_frozen(path)?;
     // A checkpoint under way leaves the header ahead of the file's length, which is no damage.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
     match connection.pragma_query_value(None, "application_id", |row| row.get(0)) {
-        Ok(APPLICATION_ID) => Ok(()),
+        Ok(id @ (APPLICATION_ID | BACKUP_ID)) => Ok(id),
         _ if written_by_original(path) => Err(Error::NeedsAdoption(path.to_owned()).into()),
         Ok(_) => Err(damaged("it is not a Shuvarie store")),
         Err(error) => Err(error.into()),
@@ -170,11 +171,18 @@ fn recognise(path: &Path) -> Step<()> {
 pub fn written_by_original(path: &Path) -> bool {
     use std::io::Read;
     const MARK: &[u8] = b"__toasty_migrations";
-    [path.to_owned(), path.with_extension("db-wal")].iter().any(|path| {
+    [path.to_owned(), side_file(path, "wal")].iter().any(|path| {
         let mut start = Vec::new();
         let read = File::open(path).and_then(|file| file.take(16 << 20).read_to_end(&mut start));
         read.is_ok() && start.windows(MARK.len()).any(|window| window == MARK)
     })
+}
+
+fn open_shared(path: &Path) -> Step<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_handler(Some(db::wait_for_writer))?;
+    Ok(connection)
 }
 
 /// Opens without locks or side files.
@@ -194,6 +202,7 @@ pub(super) fn copy(connection: &Connection, destination: &Path) -> Step<()> {
             rusqlite::backup::StepResult::Done => {}
             _ => return Err(Error::Busy { holders: Vec::new() }.into()),
         }
+        copy.execute_batch(&format!("PRAGMA journal_mode = OFF; PRAGMA application_id = {BACKUP_ID}"))?;
         Ok(copy.close().map_err(|(_, error)| error)?)
     };
     fill().map_err(|fault| db::explain(destination, fault))?;
@@ -250,4 +259,16 @@ fn is_network(file_system: &rustix::fs::StatFs) -> bool {
 fn is_network(file_system: &rustix::fs::StatFs) -> bool {
     const MNT_LOCAL: u64 = 0x1000;
     u64::from(file_system.f_flags) & MNT_LOCAL == 0
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn nfs_and_smb_are_told_from_local_file_systems() {
+        let mut file_system = rustix::fs::statfs(std::env::temp_dir()).unwrap();
+        for (magic, is_network) in [(0x6969_u32, true), (0xFE53_4D42, true), (0xEF53, false), (0x0102_1994, false)] {
+            file_system.f_type = magic as _;
+            assert_eq!(super::is_network(&file_system), is_network, "{magic:x}");
+        }
+    }
 }

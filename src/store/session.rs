@@ -127,17 +127,17 @@ impl Session {
 
     /// Keeps a value of the embedder's own on a node.
     pub fn set_node_meta(&mut self, node: NodeId, meta: Option<&Value>) -> Result<()> {
-        self.set_on_node("UPDATE node SET meta = ? WHERE session = ? AND seq = ?", node, sql::json_text(meta))
+        self.set_on_node("UPDATE node SET meta = ? WHERE session = ? AND seq = ?", node, sql::json_text(meta)?)
     }
 
     /// Keeps a value of the embedder's own on the session.
     pub fn set_meta(&mut self, meta: Option<&Value>) -> Result<()> {
-        self.set("UPDATE session SET meta = ? WHERE key = ?", sql::json_text(meta))
+        self.set("UPDATE session SET meta = ? WHERE key = ?", sql::json_text(meta)?)
     }
 
     /// Keeps the inference options. The engine does not look inside them.
     pub fn set_options(&mut self, options: Option<&Value>) -> Result<()> {
-        self.set("UPDATE session SET options = ? WHERE key = ?", sql::json_text(options))
+        self.set("UPDATE session SET options = ? WHERE key = ?", sql::json_text(options)?)
     }
 
     /// Moves the session to another workspace of a store that serves several.
@@ -210,7 +210,8 @@ impl Session {
 pub fn write_holding<T>(session: &SessionView, token: Token, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
     session.db().write(|sql| {
         if sql.value("SELECT token FROM lock WHERE session = ?", [session.key()])? != Some(token) {
-            return Err(Error::TakenOver(session.id()).into());
+            let is_live = matches!(sessions::locate(sql, session.id())?, Some((_, sessions::State::Live)));
+            return Err(if is_live { Error::TakenOver } else { Error::Trashed }(session.id()).into());
         }
         work(sql)
     })

@@ -72,7 +72,7 @@ impl Store {
         self.hold(id, Claim::IfFree, |sql| {
             let key = self.insert_row(sql, id)?;
             let query = "UPDATE session SET state = 'live', options = ? WHERE key = ?";
-            sql.run(query, params![sql::json_text(new.options.as_ref()), key])?;
+            sql.run(query, params![sql::json_text(new.options.as_ref())?, key])?;
             set_name(sql, key, new.name.as_deref())?;
             if let Some(prompt) = prompt {
                 let mut head = Head::load(sql, key)?;

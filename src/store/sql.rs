@@ -5,7 +5,7 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde_json::Value;
 
-use crate::Error;
+use crate::{Error, limits};
 
 /// A failure inside a transaction. [`Db`](super::db::Db) turns it into an [`Error`] that names the store.
 #[derive(Debug)]
@@ -119,6 +119,6 @@ pub fn json(text: Option<String>) -> Step<Option<Value>> {
     text.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
 }
 
-pub fn json_text(value: Option<&Value>) -> Option<String> {
-    value.map(Value::to_string)
+pub fn json_text(value: Option<&Value>) -> crate::Result<Option<String>> {
+    limits::ensure_shallow(value).map(|()| value.map(Value::to_string))
 }

@@ -12,7 +12,7 @@ use super::sql::{self, Sql, Step, damaged};
 use super::{Session, ledger, sessions};
 use crate::limits::{self, NODE_BYTES};
 use crate::tree::RequestId;
-use crate::{Delta, Error, Node, NodeId, Part, Reply, ReplyState, Result, Spend};
+use crate::{Delta, Error, Node, NodeId, Part, Reply, ReplyState, Result, Spend, ToolCall};
 
 const CHUNK_BYTES: usize = 2000;
 
@@ -25,6 +25,15 @@ pub struct Tail {
     reply_bytes: u64,
     /// What the running call has printed, which its result will replace.
     output_bytes: u64,
+    /// What the log holds besides text: ids, signatures, details and the JSON around them.
+    detail_bytes: u64,
+}
+
+impl Tail {
+    /// A reply is refused as it passes a limit, while it can still be sealed.
+    fn ensure_sealable(&self) -> Result<()> {
+        limits::ensure_within("a reply", (self.reply_bytes + self.output_bytes).max(self.detail_bytes), NODE_BYTES)
+    }
 }
 
 impl Session {
@@ -34,7 +43,10 @@ impl Session {
     pub fn open_reply(&mut self, reply: Reply) -> Result<NodeId> {
         let identity = Identity::fresh(self.store().now());
         let reply_bytes = reply.parts.iter().map(Part::text_bytes).sum();
-        limits::ensure_within("a reply", reply_bytes, NODE_BYTES)?;
+        let start = to_json(&reply);
+        let tail = Tail { reply_bytes, detail_bytes: start.len() as u64 - reply_bytes, ..Tail::default() };
+        tail.ensure_sealable()?;
+        reply.calls().try_for_each(|call| limits::ensure_shallow(call.result.details.as_ref()))?;
         self.change(|sql, head| {
             let seq = head.next_seq;
             nodes::append(sql, head, &identity, None)?;
@@ -42,9 +54,9 @@ impl Session {
                 Blob::of(attachment)?.store(sql, head.key, seq)?;
             }
             sessions::set_model(sql, head.key, reply.model.as_deref())?;
-            add_row(sql, head.key, "start", &to_json(&reply))
+            add_row(sql, head.key, "start", &start)
         })?;
-        self.tail = Some(Tail { reply_bytes, ..Tail::default() });
+        self.tail = Some(tail);
         Ok(identity.id)
     }
 
@@ -98,27 +110,36 @@ fn add_row(sql: Sql, session: SessionKey, kind: &str, data: &str) -> Step<i64> {
 }
 
 fn log(sql: Sql, session: SessionKey, tail: &mut Tail, delta: &Delta) -> Step<()> {
-    let mut attachments = [].as_slice();
     let (kind, data) = match delta {
         Delta::Text(text) => ("text", text),
         Delta::Reasoning(text) => ("reasoning", text),
         Delta::CallOutput(text) => ("output", text),
         other => ("delta", &to_json(other)),
     };
+    let text_bytes = match delta {
+        Delta::Text(text) | Delta::Reasoning(text) => text.len(),
+        Delta::Call(call) => call.arguments.len() + call.result.text_bytes(),
+        Delta::CallFinished(result) => result.text_bytes(),
+        _ => 0,
+    };
+    tail.reply_bytes += text_bytes as u64;
     match delta {
-        Delta::Text(text) | Delta::Reasoning(text) => tail.reply_bytes += text.len() as u64,
-        Delta::Call(call) => tail.reply_bytes += (call.arguments.len() + call.result.text_bytes()) as u64,
         Delta::CallOutput(text) => tail.output_bytes += text.len() as u64,
-        Delta::CallFinished(result) => {
-            tail.reply_bytes += result.text_bytes() as u64;
-            tail.output_bytes = 0;
-            attachments = &result.attachments;
-        }
-        Delta::Media(media) => attachments = std::slice::from_ref(media),
-        Delta::Signature(_) | Delta::Usage(_) | Delta::CallStarted => {}
+        Delta::CallFinished(_) => tail.output_bytes = 0,
+        _ => {}
     }
-    // Refused here, while the reply can still be sealed.
-    limits::ensure_within("a reply", tail.reply_bytes + tail.output_bytes, NODE_BYTES)?;
+    if kind == "delta" {
+        tail.detail_bytes += (data.len() - text_bytes) as u64;
+    }
+    tail.ensure_sealable()?;
+    let attachments = match delta {
+        Delta::Call(ToolCall { result, .. }) | Delta::CallFinished(result) => {
+            limits::ensure_shallow(result.details.as_ref())?;
+            result.attachments.as_slice()
+        }
+        Delta::Media(media) => std::slice::from_ref(media),
+        _ => &[],
+    };
     for attachment in attachments {
         Blob::of(attachment)?.store(sql, session, Head::load(sql, session)?.next_seq - 1)?;
     }

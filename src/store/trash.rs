@@ -2,11 +2,13 @@
 
 use rusqlite::params;
 
-use super::head::{Head, Seq};
-use super::lock::Claim;
+use super::db::Db;
+use super::head::{Head, Seq, SessionKey};
+use super::lock::{self, Claim};
 use super::sessions::{self, State};
 use super::sql::{Sql, Step, damaged};
 use super::{Session, SessionView, Store, stream};
+use crate::tree::text;
 use crate::{Error, NodeId, Result, SessionId};
 
 /// What one deletion took, or one restoring brought back.
@@ -67,13 +69,15 @@ impl Session {
         })
     }
 
-    /// Moves the whole session to the trash. The handle can write no more.
+    /// Moves the whole session to the trash, with those of its workers that are not in use. The handle can write no more.
     pub fn delete(&mut self) -> Result<Deletion> {
         self.write(|sql| {
             let mut head = Head::load(sql, self.key())?;
             stream::seal(sql, &mut head, |_, _| {})?;
             head.save(sql, None)?;
-            sql.run("UPDATE session SET state = 'trashed' WHERE key = ?", [head.key])?;
+            for key in [head.key].into_iter().chain(workers(self.db(), sql, head.key, "live")?) {
+                sql.run("UPDATE session SET state = 'trashed' WHERE key = ?", [key])?;
+            }
             sql.run("INSERT INTO trash (session) VALUES (?)", [head.key])?;
             sql.run("DELETE FROM lock WHERE session = ?", [head.key])?;
             Ok(Deletion { session: self.id(), node: None, nodes: head.nodes as u64, lost_name: None })
@@ -89,7 +93,7 @@ impl Store {
         self.db.read(|sql| sql.first(query, [&self.workspace], |row| sessions::id_at(row, 0)))
     }
 
-    /// Brings a session back from the trash, as it was. [`Session::restore`] does the same for a subtree.
+    /// Brings a session back from the trash, with its workers. [`Session::restore`] does the same for a subtree.
     pub fn restore_session(&self, id: SessionId) -> Result<Deletion> {
         let session = self.hold(id, Claim::IfFree, |sql| match sessions::locate(sql, id)? {
             Some((key, State::Trashed)) => Ok(key),
@@ -97,17 +101,43 @@ impl Store {
             _ => Err(Error::UnknownSession(id.to_string()).into()),
         })?;
         session.write(|sql| {
-            let info = sessions::info(&self.db, sql, session.key())?;
-            let rival = info.name.as_deref().map(|name| sessions::named(sql, &crate::tree::text::name_key(name)));
-            let lost_name = info.name.clone().filter(|_| matches!(rival, Some(Ok(Some(_)))));
-            if lost_name.is_some() {
-                sessions::set_name(sql, session.key(), None)?;
+            let deletion = revive(&self.db, sql, session.key())?;
+            for worker in workers(&self.db, sql, session.key(), "trashed")? {
+                revive(&self.db, sql, worker)?;
             }
-            sql.run("UPDATE session SET state = 'live' WHERE key = ?", [session.key()])?;
-            sql.run("DELETE FROM trash WHERE session = ? AND root IS NULL", [session.key()])?;
-            Ok(Deletion { session: id, node: None, nodes: info.nodes, lost_name })
+            Ok(deletion)
         })
     }
+}
+
+fn revive(db: &Db, sql: Sql, key: SessionKey) -> Step<Deletion> {
+    let info = sessions::info(db, sql, key)?;
+    let rival = info.name.as_deref().map(|name| sessions::named(sql, &text::name_key(name))).transpose()?.flatten();
+    if rival.is_some() {
+        sessions::set_name(sql, key, None)?;
+    }
+    sql.run("UPDATE session SET state = 'live' WHERE key = ?", [key])?;
+    sql.run("DELETE FROM trash WHERE session = ? AND root IS NULL", [key])?;
+    Ok(Deletion { session: info.id, node: None, nodes: info.nodes, lost_name: rival.and(info.name) })
+}
+
+/// A session's workers in `state`, and theirs, without those that are in use or were deleted by themselves. No list
+/// shows a worker, so one that outlived its session would keep text that the user believes is gone.
+fn workers(db: &Db, sql: Sql, key: SessionKey, state: &str) -> Step<Vec<SessionKey>> {
+    let query = "WITH RECURSIVE family (key, id) AS (
+                     SELECT key, id FROM session WHERE key = ?1
+                     UNION
+                     SELECT session.key, session.id FROM family CROSS JOIN session ON origin_session = family.id
+                     WHERE origin_reason = 'worker' AND state = ?2
+                       AND session.key NOT IN (SELECT session FROM trash WHERE root IS NULL))
+                 SELECT key FROM family WHERE key != ?1";
+    let mut free = Vec::new();
+    for worker in sql.values(query, params![key, state])? {
+        if lock::holder(db, sql, worker)?.is_none() {
+            free.push(worker);
+        }
+    }
+    Ok(free)
 }
 
 /// The nodes from `root` down that the deletion `trash` has, or that none has, each with its size.
