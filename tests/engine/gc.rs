@@ -1,0 +1,150 @@
+//! Emptying the trash.
+
+use shuvarie::{Attachment, Delta, Error, GcOptions, Place, Prompt, Reply, Session, Store, TitleSource};
+
+use crate::scratch::{Clock, Scratch, assert_sound, noise, reply_with_output, texts, turn};
+
+const SECRET: &str = "zq7token4x9k2m5secret";
+/// The index leaves out as much of a word's start as the word before it shares.
+const TAIL: &str = "token4x9k2m5secret";
+
+fn gc(store: &Store) -> shuvarie::Collected {
+    store.gc(&GcOptions::default()).unwrap()
+}
+
+#[test]
+fn a_deleted_secret_is_in_no_byte_of_the_store_after_gc() {
+    let leaks: [fn(&mut Session); 6] = [
+        |session| _ = session.append(reply_with_output(SECRET)).unwrap(),
+        |session| _ = session.append(reply_with_output(&format!("{} {SECRET}", noise(1, 50_000)))).unwrap(),
+        |session| _ = session.append(Prompt::new(SECRET)).unwrap(),
+        |session| {
+            let mut prompt = Prompt::new("");
+            prompt.attachments.push(Attachment::new("key.txt", "text/plain", SECRET.into()));
+            session.append(prompt).unwrap();
+        },
+        |session| {
+            session.open_reply(Reply::default()).unwrap();
+            session.stream(&[Delta::Text(SECRET.into())]).unwrap();
+        },
+        |session| {
+            let node = session.append(Prompt::new("labelled")).unwrap();
+            session.set_label(node, Some(SECRET)).unwrap();
+        },
+    ];
+    for (number, leak) in leaks.into_iter().enumerate() {
+        let scratch = Scratch::new();
+        let store = scratch.open();
+        let mut bystander = scratch.open().create_session().unwrap();
+        turn(&mut bystander, "another", "session");
+        let mut session = store.create_session().unwrap();
+        leak(&mut session);
+        let node = session.leaf().unwrap().unwrap();
+        session.set_leaf(None).unwrap();
+        turn(&mut session, "harmless", "branch");
+        store.update_index(|_, _| {}).unwrap();
+        session.delete_node(node).unwrap();
+        let id = session.id();
+        drop(session);
+        assert!(scratch.holds(TAIL), "leak {number} was never in plain sight");
+
+        assert_eq!(gc(&store).erased_nodes, 1);
+        assert!(!scratch.holds(TAIL), "leak {number} is still there");
+        assert_eq!((scratch.count("blob"), scratch.count("body")), (0, 4), "nor is it there compressed");
+        assert_eq!(store.view(id).unwrap().info().unwrap().title, "harmless");
+        assert_eq!(store.search("harmless", 5).unwrap().len(), 1);
+        assert_sound(&store);
+    }
+}
+
+#[test]
+fn a_title_does_not_outlive_the_prompt_that_it_quotes() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut session = store.create_session().unwrap();
+    session.append(Prompt::new(" ")).unwrap();
+    let (secret, _) = turn(&mut session, SECRET, "oops");
+    session.undo().unwrap();
+    turn(&mut session, "harmless", "branch");
+    let copy = session.fork_session(None).unwrap();
+    session.delete_node(secret).unwrap();
+    drop(session);
+    gc(&store);
+    assert!(!scratch.holds(TAIL));
+    assert_eq!(copy.info().unwrap().title, "harmless");
+}
+
+#[test]
+fn an_erased_session_leaves_nothing_and_the_file_shrinks() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut session = store.create_session().unwrap();
+    (0..100).for_each(|seed| _ = turn(&mut session, SECRET, &noise(seed, 10_000)));
+    let mut place = Place::default();
+    place.draft = SECRET.to_owned();
+    session.set_place(&place).unwrap();
+    session.rename(Some(SECRET)).unwrap();
+    session.set_title(SECRET, TitleSource::User).unwrap();
+    session.set_options(Some(&SECRET.into())).unwrap();
+    session.set_meta(Some(&SECRET.into())).unwrap();
+    store.update_index(|_, _| {}).unwrap();
+    session.delete().unwrap();
+
+    let collected = gc(&store);
+    assert_eq!((collected.erased.len(), collected.erased_nodes), (1, 200));
+    assert!(collected.bytes_after < collected.bytes_before / 5, "{collected:?}");
+    assert!(!scratch.holds(TAIL));
+    assert!(matches!(store.restore_session(session.id()), Err(Error::UnknownSession(_))));
+    assert_sound(&store);
+}
+
+#[test]
+fn a_blob_stays_while_any_node_holds_it() {
+    let store = Store::in_memory().unwrap();
+    let output = noise(1, 50_000);
+    let mut session = store.create_session().unwrap();
+    session.append(reply_with_output(&output)).unwrap();
+    let copy = session.fork_session(None).unwrap();
+    session.delete().unwrap();
+    gc(&store);
+    assert_eq!(copy.last(1).unwrap()[0].content, reply_with_output(&output).into());
+}
+
+#[test]
+fn a_dry_run_reports_the_same_and_a_session_in_use_is_left_alone() {
+    let store = Store::in_memory().unwrap();
+    let [mut held, mut free] = [(); 2].map(|()| store.create_session().unwrap());
+    for session in [&mut held, &mut free] {
+        let (prompt, _) = turn(session, "question", "answer");
+        session.delete_node(prompt).unwrap();
+    }
+    let id = free.id();
+    drop(free);
+    let mut options = GcOptions::default();
+    for dry_run in [true, false] {
+        options.dry_run = dry_run;
+        let collected = store.gc(&options).unwrap();
+        assert_eq!(collected.erased_nodes, 2);
+        assert_eq!(collected.skipped.iter().map(|info| info.id).collect::<Vec<_>>(), [held.id()]);
+    }
+    assert!(matches!(store.resume(id).unwrap().restore(), Err(Error::NothingToRestore)));
+    held.restore().unwrap();
+    assert_eq!(texts(&held), ["question", "answer"]);
+}
+
+#[test]
+fn age_only_moves_a_session_to_the_trash() {
+    let (store, clock) = Clock::of(Store::in_memory().unwrap());
+    let old = store.create_session().unwrap().id();
+    let _held = store.create_session().unwrap();
+    clock.advance(100);
+    store.create_session().unwrap();
+    let mut options = GcOptions::default();
+    options.trash_before = Some(clock.now());
+
+    let collected = store.gc(&options).unwrap();
+    assert_eq!((collected.trashed[0].id, collected.trashed.len()), (old, 1));
+    assert_eq!((collected.erased.len(), collected.skipped.len()), (0, 1));
+    store.restore_session(old).unwrap();
+    assert_eq!(store.sessions().unwrap().len(), 3);
+}

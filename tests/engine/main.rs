@@ -1,0 +1,16 @@
+//! The engine through its public API, on real files.
+
+mod backup;
+mod check;
+mod embeddings;
+mod gc;
+mod locks;
+mod model;
+mod opening;
+mod order;
+mod property;
+mod scratch;
+mod search;
+mod sessions;
+mod spending;
+mod streaming;
