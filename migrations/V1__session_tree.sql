@@ -188,3 +188,10 @@ CREATE TABLE derived (
 ) STRICT;
 
 INSERT INTO derived VALUES (0, NULL);
+
+-- Left to guess, the planner takes a session to have ten nodes, and checks the foreign key of each erased node by
+-- reading its whole session.
+ANALYZE sqlite_schema;
+INSERT INTO sqlite_stat1 VALUES ('node', 'node', '1000000 10000 1'), ('node', 'node_children', '1000000 10000 1');
+ANALYZE sqlite_schema;
+DROP TABLE IF EXISTS sqlite_stat4;

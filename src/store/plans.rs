@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use crate::{Delta, Place, Prompt, Reply, Store, Summary, Usage};
+use crate::{Delta, GcOptions, Place, Prompt, Reply, Store, Summary, Usage};
 
 thread_local! {
     static SEEN: RefCell<BTreeSet<String>> = RefCell::default();
@@ -81,4 +81,15 @@ fn search_starts_from_its_index() {
             "{step}\nin {query}"
         );
     }
+}
+
+#[test]
+fn erasing_a_node_finds_its_children_by_their_index() {
+    let store = Store::in_memory().unwrap();
+    let mut session = store.create_session().unwrap();
+    session.append(Prompt::new("one")).unwrap();
+    session.delete().unwrap();
+    let mut plans = plans_of(&store, || assert_eq!(store.gc(&GcOptions::default()).unwrap().erased_nodes, 1));
+    plans.retain(|(query, _)| query.starts_with("DELETE FROM node"));
+    assert!(plans.iter().any(|(_, step)| step.contains("node_children (session=? AND parent=?)")), "{plans:#?}");
 }
