@@ -79,6 +79,25 @@ impl Session {
         self.seal(ReplyState::Cut, Some(reason))
     }
 
+    /// Removes an open reply that nothing was streamed to, as when its request was refused. It leaves no ledger row.
+    pub fn discard_reply(&mut self) -> Result<()> {
+        let key = self.key();
+        self.write(|sql| {
+            let mut head = Head::load(sql, key)?;
+            let leaf = head.leaf.filter(|_| head.open).ok_or_else(no_open_reply)?;
+            if sql.run("DELETE FROM chunk WHERE session = ?", [key])? > 1 {
+                return Err(Error::Invalid("this reply has content; end it with `cut_reply`".to_owned()).into());
+            }
+            head.leaf = head.parent(sql, leaf)?;
+            head.path_length = leaf.depth;
+            head.nodes -= 1;
+            head.save(sql, None)?;
+            nodes::erase(sql, key, &[leaf.seq])
+        })?;
+        self.tail = None;
+        Ok(())
+    }
+
     fn seal(&mut self, state: ReplyState, reason: Option<&str>) -> Result<Node> {
         let (key, now) = (self.key(), self.store().now());
         let node = self.write(|sql| {
