@@ -1,0 +1,126 @@
+//! The text of `info`, `context` and `option`, and of a tool call's one line.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+use shuvarie::{SessionId, SessionView, ToolCall, ToolStatus};
+
+use crate::agent::options::Options;
+use crate::agent::{Chat, ContextReport, Fullness};
+use crate::display::{self, count, grouped};
+use crate::provider::WindowSource;
+use crate::workspace::Workspace;
+
+/// Two columns, leaving out the rows that have no value.
+fn facts<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
+    let row = |(name, value): (&str, Option<String>)| Some(vec![name.to_owned(), display::clean_line(&value?)]);
+    display::table(&rows.into_iter().filter_map(row).collect::<Vec<_>>())
+}
+
+/// The command that resumes a session from the folder this process was started in.
+pub fn resume_command(session: SessionId, workspace: &Workspace) -> String {
+    let is_here = Path::new(".").canonicalize().is_ok_and(|here| here == workspace.dir());
+    let folder = display::clean_line(&workspace.dir().to_string_lossy());
+    match shlex::try_quote(&folder) {
+        Ok(folder) if !is_here => format!("shuvarie -s {session} {folder}"),
+        _ => format!("shuvarie -s {session}"),
+    }
+}
+
+/// This counts the branches, which reads the whole skeleton.
+pub fn info(session: &SessionView, workspace: &Workspace) -> Result<String> {
+    let info = session.info()?;
+    let depth = session.last(1)?.first().map_or(0, |leaf| u64::from(leaf.depth) + 1);
+    let size =
+        format!("{}, {}; {} on the active path", count(info.nodes, "node"), display::size(info.bytes), grouped(depth));
+    let origin = info.origin.map(|origin| {
+        let at = origin.node.map(|node| format!(" at {}", node.short())).unwrap_or_default();
+        format!("{} of {}{at}", origin.reason, origin.session)
+    });
+    let state = match (info.trashed, session.turn_is_cut()?) {
+        (true, _) => Some("in the trash"),
+        (_, true) if info.holder.is_none() => Some("its last turn was cut"),
+        _ => None,
+    };
+    Ok(facts([
+        ("id", Some(info.id.to_string())),
+        ("name", info.name),
+        ("title", Some(info.title).filter(|title| !title.is_empty())),
+        ("folder", Some(info.workspace.as_deref().unwrap_or(workspace.dir()).display().to_string())),
+        ("model", info.model),
+        ("created", Some(display::time(info.created_at))),
+        ("updated", Some(display::time(info.updated_at))),
+        ("size", Some(size)),
+        ("branches", Some(grouped(session.branches()?))),
+        ("origin", origin),
+        ("state", state.map(str::to_owned)),
+        ("held by", info.holder.map(|holder| holder.to_string())),
+    ]))
+}
+
+pub fn context(report: &ContextReport) -> String {
+    let source = match report.window_source {
+        WindowSource::Configuration => "from the configuration",
+        WindowSource::Server => "as the server reports it",
+        WindowSource::Catalogue => "from the catalogue",
+        WindowSource::Fallback => "a guess; set it under `models` in config.kdl",
+    };
+    let (size, percent) = (report.breakdown, Fullness { tokens: report.tokens, window: report.window }.percent());
+    let some = |tokens: u64| (tokens > 0).then(|| grouped(tokens));
+    let files: Vec<String> = report.instruction_files.iter().map(|file| file.display().to_string()).collect();
+    facts([
+        ("model", Some(report.model.clone())),
+        ("window", Some(format!("{} tokens ({source})", grouped(report.window.into())))),
+        ("next request", Some(format!("about {} tokens, {percent}% of the window", grouped(report.tokens)))),
+        ("  system prompt", some(size.system)),
+        ("  tools", some(size.tools)),
+        ("  summary", some(size.summary)),
+        ("  messages", some(size.messages).map(|tokens| format!("{tokens} in {}", count(report.nodes as u64, "node")))),
+        ("  tool results", some(size.tool_results)),
+        ("  attachments", some(size.attachments)),
+        ("  correction", (size.correction != 0).then(|| format!("{:+} by the provider's last count", size.correction))),
+        ("not counted", (report.nodes_not_counted > 0).then(|| count(report.nodes_not_counted, "older node"))),
+        ("compacts at", Some(format!("{} tokens", grouped(report.compacts_at)))),
+        ("instructions", Some(if files.is_empty() { "none".to_owned() } else { files.join(", ") })),
+    ])
+}
+
+/// The options that are set, and the model and scene that apply whether they are or not.
+pub fn options(chat: &Chat) -> String {
+    let options: &Options = chat.options();
+    let or_default = |set: &Option<String>, default: Option<String>| {
+        set.clone().or(default.map(|default| format!("{default} (default)")))
+    };
+    let switch = |on: Option<bool>| on.map(|on| if on { "on" } else { "off" }.to_owned());
+    let extra = options
+        .extra
+        .iter()
+        .map(|(key, value)| format!("{key}={}", value.as_str().map_or_else(|| Value::to_string(value), str::to_owned)));
+    facts([
+        (
+            "model",
+            or_default(&options.model, chat.model().ok().map(|model| model.to_string())).or(Some("none".to_owned())),
+        ),
+        ("scene", or_default(&options.scene, chat.scene().map(|scene| scene.name.clone()))),
+        ("temperature", options.temperature.map(|value| value.to_string())),
+        ("max-tokens", options.max_tokens.map(|value| value.to_string())),
+        ("top-p", options.top_p.map(|value| value.to_string())),
+        ("frequency-penalty", options.frequency_penalty.map(|value| value.to_string())),
+        ("template", options.template.clone()),
+        ("stream", switch(options.stream)),
+        ("save-media", switch(options.save_media)),
+        ("media-dir", options.media_dir.as_ref().map(|folder| folder.display().to_string())),
+        ("included-tools", options.included_tools.clone()),
+        ("option", Some(extra.collect::<Vec<_>>().join(" ")).filter(|extra| !extra.is_empty())),
+    ])
+}
+
+/// The tool and what it was called on, with its status unless that is success.
+pub fn call(call: &ToolCall) -> String {
+    let line = format!("{} {}", call.name, call.subject());
+    display::clean_line(&match call.result.status {
+        ToolStatus::Ok | ToolStatus::Pending | ToolStatus::Running => line.trim_end().to_owned(),
+        status => format!("{} ({status})", line.trim_end()),
+    })
+}

@@ -1,0 +1,130 @@
+//! The ledger as people read it: cost by model, and the commit trailer.
+
+use anyhow::Result;
+use serde::Serialize;
+use shuvarie::{ModelSpending, SessionView};
+
+use crate::config::Config;
+use crate::display;
+use crate::explain::failure;
+use crate::provider;
+
+#[derive(Default, Serialize)]
+pub struct Figures {
+    pub requests: u64,
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// Unknown if a model has no price.
+    pub cost: Option<f64>,
+    /// The part of the cost that is known.
+    pub known_cost: f64,
+    /// The requests that have no price, or were cut before they were counted.
+    pub unpriced_requests: u64,
+}
+
+#[derive(Serialize)]
+pub struct ModelCost {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+#[derive(Serialize)]
+pub struct Cost {
+    #[serde(flatten)]
+    pub total: Figures,
+    pub models: Vec<ModelCost>,
+}
+
+impl Figures {
+    fn add(&mut self, row: &ModelSpending) {
+        self.requests += row.requests;
+        self.unpriced_requests += row.unpriced;
+        self.input_tokens = self.input_tokens.saturating_add(row.usage.input);
+        self.cached_tokens = self.cached_tokens.saturating_add(row.usage.cached);
+        self.output_tokens = self.output_tokens.saturating_add(row.usage.output);
+        self.known_cost += row.usage.cost.unwrap_or(0.0);
+        self.cost = (self.unpriced_requests < self.requests).then_some(self.known_cost);
+    }
+
+    fn row(&self, name: String) -> Vec<String> {
+        let cost = match (self.cost, self.unpriced_requests) {
+            (None, _) if self.known_cost == 0.0 => display::money(None),
+            (_, 0) => display::money(self.cost),
+            (_, unpriced) => {
+                format!("{} + unknown ({})", display::money(Some(self.known_cost)), display::count(unpriced, "request"))
+            }
+        };
+        let counts = [self.requests, self.input_tokens, self.cached_tokens, self.output_tokens].map(display::grouped);
+        [name].into_iter().chain(counts).chain([cost]).collect()
+    }
+}
+
+impl Cost {
+    pub fn of(rows: &[ModelSpending]) -> Self {
+        let (mut total, mut models) = (Figures::default(), Vec::<ModelCost>::new());
+        for row in rows {
+            total.add(row);
+            let known = models.iter().position(|model| (&model.provider, &model.model) == (&row.provider, &row.model));
+            let index = known.unwrap_or_else(|| {
+                models.push(ModelCost {
+                    provider: row.provider.clone(),
+                    model: row.model.clone(),
+                    figures: Figures::default(),
+                });
+                models.len() - 1
+            });
+            models[index].figures.add(row);
+        }
+        total.cost = models.iter().all(|model| model.figures.cost.is_some()).then_some(total.known_cost);
+        Self { total, models }
+    }
+}
+
+/// A table by model.
+impl std::fmt::Display for Cost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.models.is_empty() {
+            return f.write_str("No requests.");
+        }
+        let mut rows = vec![["model", "requests", "input", "cached", "output", "cost"].map(str::to_owned).to_vec()];
+        rows.extend(
+            self.models
+                .iter()
+                .map(|model| model.figures.row(full_name(model.provider.as_deref(), model.model.as_deref()))),
+        );
+        rows.extend((self.models.len() > 1).then(|| self.total.row("total".to_owned())));
+        f.write_str(&display::table(&rows))
+    }
+}
+
+pub fn full_name(provider: Option<&str>, model: Option<&str>) -> String {
+    let model = model.unwrap_or("unknown");
+    display::clean_line(&provider.map_or_else(|| model.to_owned(), |provider| format!("{provider}/{model}")))
+}
+
+/// `Assisted-By: org/model, org/model (Scene) via Shuvarie`. This loads the catalogue.
+pub fn assisted_by(session: &SessionView, config: &Config) -> Result<String> {
+    let mut credits: Vec<(String, Option<String>)> = Vec::new();
+    for row in session.spending()?.into_iter().filter(|row| row.replies > 0) {
+        let Some(model) = row.model else { continue };
+        let code = provider::catalogue_code(&model).unwrap_or(model);
+        let scene = row.scene.filter(|scene| Some(scene) != config.scenes.default.as_ref());
+        match credits.iter_mut().find(|(known, _)| *known == code) {
+            Some((_, first_scene)) => *first_scene = first_scene.take().or(scene),
+            None => credits.push((code, scene)),
+        }
+    }
+    if credits.is_empty() {
+        return Err(failure("no model has replied in this session", "send a prompt first"));
+    }
+    let credit = |(code, scene): (String, Option<String>)| {
+        scene.map_or_else(|| code.clone(), |scene| format!("{code} ({scene})"))
+    };
+    Ok(display::clean_line(&format!(
+        "Assisted-By: {} via Shuvarie",
+        credits.into_iter().map(credit).collect::<Vec<_>>().join(", ")
+    )))
+}

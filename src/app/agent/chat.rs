@@ -1,0 +1,206 @@
+//! One conversation: the session that it holds, and all that goes with it until the next one.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use shuvarie::{Error, NewSession, Prompt, Session, SessionId, Store};
+
+use super::instructions::Instructions;
+use super::media::Rendered;
+use super::options::{OptionChange, Options};
+use super::permissions::Permissions;
+use super::secrets::Secrets;
+use crate::config::Scene;
+use crate::explain::failure;
+use crate::provider::{self, Interrupt, Model, Window};
+use crate::workspace::Workspace;
+
+pub struct Chat {
+    workspace: Workspace,
+    /// Opened by the first thing that needs it.
+    store: Option<Store>,
+    /// Made by the first prompt.
+    pub(super) session: Option<Session>,
+    options: Options,
+    /// A model for this chat's requests that is not kept with the session.
+    passing_model: Option<Model>,
+    falls_back_to_echo: bool,
+    permissions: Permissions,
+    pub(super) secrets: Secrets,
+    pub(super) instructions: Instructions,
+    pub(super) rendered: Rendered,
+    /// What has been learned of each model, by its full name.
+    pub(super) windows: HashMap<String, Window>,
+    pub(super) refuses_media: HashSet<String>,
+    pub(super) has_suggested_compacting: bool,
+}
+
+impl Chat {
+    /// A chat with no session yet. Nothing is opened or stored.
+    pub fn new(workspace: Workspace) -> Self {
+        Self {
+            store: None,
+            session: None,
+            options: Options::default(),
+            passing_model: None,
+            falls_back_to_echo: false,
+            permissions: Permissions::default(),
+            secrets: Secrets::of(&workspace),
+            instructions: Instructions::read(&workspace),
+            rendered: Rendered::default(),
+            windows: HashMap::new(),
+            refuses_media: HashSet::new(),
+            has_suggested_compacting: false,
+            workspace,
+        }
+    }
+
+    /// Uses this connection, or this store in memory, instead of opening the workspace's.
+    #[must_use]
+    pub fn with_store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// With no model configured, uses the built-in one and does not refuse.
+    #[must_use]
+    pub fn falling_back_to_echo(self) -> Self {
+        Self { falls_back_to_echo: true, ..self }
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        self.session.as_ref()
+    }
+
+    /// The session, which is made now if no prompt has made it yet.
+    pub fn session_mut(&mut self) -> Result<&mut Session> {
+        if self.session.is_none() {
+            self.session = Some(self.create(None, None)?);
+        }
+        self.started()
+    }
+
+    /// The session, for what makes no sense before the first prompt.
+    pub(super) fn started(&mut self) -> Result<&mut Session> {
+        Ok(self.session.as_mut().ok_or(Error::NoPrompt)?)
+    }
+
+    pub fn permissions(&self) -> &Permissions {
+        &self.permissions
+    }
+
+    /// What was wrong with the configuration and instruction files, short of an error.
+    pub fn warnings(&self) -> Vec<String> {
+        self.workspace.warnings().iter().chain(&self.instructions.warnings).cloned().collect()
+    }
+
+    /// Takes a session in place of the one in hand, which is kept if that fails.
+    pub fn resume(&mut self, id: SessionId, take_over: bool) -> Result<()> {
+        if !take_over && self.session.as_ref().is_some_and(|session| session.id() == id) {
+            return Ok(());
+        }
+        let store = self.store()?;
+        let session = if take_over { store.take_over(id) } else { store.resume(id) }?;
+        self.hold(session)
+    }
+
+    /// Goes on in a session that is already held, such as a fork. In a global store it moves to this workspace.
+    pub fn hold(&mut self, mut session: Session) -> Result<()> {
+        if self.workspace.is_global() && session.info()?.workspace.as_deref() != Some(self.workspace.dir()) {
+            session.set_workspace(self.workspace.dir())?;
+        }
+        self.options = Options::from_stored(session.options()?);
+        self.switch_to_session(Some(session));
+        Ok(())
+    }
+
+    /// Lets the session go and starts afresh, with the same model and options. A name makes the new session at once.
+    pub fn start_new(&mut self, name: Option<&str>) -> Result<()> {
+        let session = name.map(|name| self.create(Some(name), None)).transpose()?;
+        self.switch_to_session(session);
+        Ok(())
+    }
+
+    fn switch_to_session(&mut self, session: Option<Session>) {
+        // Grants made before the first prompt were made for another session too.
+        self.permissions.clear();
+        self.session = session;
+        self.instructions = Instructions::read(&self.workspace);
+        self.rendered = Rendered::default();
+        self.has_suggested_compacting = false;
+    }
+
+    pub(super) fn create(&mut self, name: Option<&str>, prompt: Option<Prompt>) -> Result<Session> {
+        let mut new = NewSession::default();
+        (new.name, new.options, new.prompt) = (name.map(str::to_owned), self.options.to_stored(), prompt);
+        let session = self.store()?.create_session_with(new)?;
+        session.store().sync()?;
+        Ok(session)
+    }
+
+    fn store(&mut self) -> Result<Store> {
+        match &self.store {
+            Some(store) => Ok(store.clone()),
+            None => Ok(self.store.insert(self.workspace.store_for_writing()?).clone()),
+        }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Takes on another session's options, before this chat has a session of its own.
+    #[must_use]
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    pub fn change_options(&mut self, change: OptionChange) -> Result<()> {
+        let options = self.options.changed(change, &self.workspace)?;
+        if let Some(session) = self.session.as_mut().filter(|_| options != self.options) {
+            session.set_options(options.to_stored().as_ref())?;
+        }
+        self.options = options;
+        Ok(())
+    }
+
+    /// Sends this chat's requests to `spec`, and leaves the session's own choice as it is.
+    pub fn borrow_model(&mut self, spec: &str) -> Result<()> {
+        self.passing_model = Model::resolve(Some(spec), self.workspace.config(), self.workspace.environment())?;
+        Ok(())
+    }
+
+    /// The model that the next request goes to.
+    pub fn model(&self) -> Result<Model> {
+        let (config, environment) = (self.workspace.config(), self.workspace.environment());
+        if let Some(model) = &self.passing_model {
+            return Ok(model.clone());
+        }
+        let chosen = Model::resolve(self.options.model.as_deref(), config, environment)?;
+        chosen.or_else(|| self.falls_back_to_echo.then(|| Model::echo(config))).ok_or_else(|| {
+            let hint =
+                format!("{}. `-m echo` is a built-in offline model that repeats the prompt", self.how_to_connect());
+            failure("no model is configured", hint)
+        })
+    }
+
+    /// The next step for someone who has only the built-in model.
+    pub fn how_to_connect(&self) -> String {
+        provider::how_to_connect(self.workspace.environment())
+    }
+
+    /// What `/model` offers, the one in use first. This may ask the server in use, and load the catalogue.
+    pub fn model_choices(&self, interrupt: &Interrupt) -> Vec<String> {
+        let config = self.workspace.config();
+        self.model().unwrap_or_else(|_| Model::echo(config)).choices(config, self.workspace.environment(), interrupt)
+    }
+
+    /// The session's scene if it is still configured, else the default one.
+    pub fn scene(&self) -> Option<&Scene> {
+        let scenes = &self.workspace.config().scenes;
+        [&self.options.scene, &scenes.default].into_iter().flatten().find_map(|name| scenes.find(name))
+    }
+}

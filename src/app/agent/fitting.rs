@@ -1,0 +1,265 @@
+//! Building the next request, measuring it, and making it fit the model's window.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use shuvarie::{Content, Context, Node, Part, SessionView};
+
+use super::media::Takes;
+use super::{Chat, Event, Frontend, tools};
+use crate::display;
+use crate::provider::request::{self, Prelude, Request, Size, estimate_tokens};
+use crate::provider::{Interrupt, Model, Window, WindowSource};
+
+/// The most text that is read for one request or summary. No window comes near it.
+pub const CONTEXT_BYTES: u64 = 64 << 20;
+/// The most that is read only to say how full the window is.
+const GLANCE_BYTES: u64 = 4 << 20;
+const COMPACT_AT_PERCENT: u64 = 70;
+const KEEP_PERCENT: u64 = 30;
+const SUGGEST_AT_TOKENS: u64 = 256_000;
+/// How often in a row compaction may leave a request over the threshold before a turn stops trying it.
+const MOST_FUTILE_TRIES: u32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fullness {
+    pub tokens: u64,
+    pub window: u32,
+}
+
+impl Fullness {
+    pub fn percent(self) -> u64 {
+        self.tokens * 100 / u64::from(self.window.max(1))
+    }
+}
+
+/// What the next request holds.
+#[derive(Clone, Debug, Serialize)]
+pub struct ContextReport {
+    pub model: String,
+    pub window: u32,
+    pub window_source: WindowSource,
+    pub tokens: u64,
+    pub compacts_at: u64,
+    pub breakdown: Size,
+    /// The nodes that go word for word.
+    pub nodes: usize,
+    /// The older nodes that were not even read, there being far too many.
+    pub nodes_not_counted: u64,
+    pub has_summary: bool,
+    pub instruction_files: Vec<PathBuf>,
+}
+
+/// What one turn has learned about fitting, so that it never tries the same thing in a loop.
+#[derive(Default)]
+pub struct Fitting {
+    /// How often the provider has refused this request as too long.
+    pub overflows: u32,
+    /// Whether it has just done so.
+    pub must_shrink: bool,
+    futile_tries: u32,
+    summariser_failed: bool,
+    has_warned: bool,
+}
+
+fn share(window: Window, percent: u64) -> u64 {
+    u64::from(window.tokens) * percent / 100
+}
+
+impl Chat {
+    /// How full the window is. This may ask the server and load the catalogue, the first time.
+    pub fn fullness(&mut self, interrupt: &Interrupt) -> Result<Fullness> {
+        let view = self.session().map(|session| SessionView::clone(session));
+        let report = self.report(view.as_ref(), GLANCE_BYTES, interrupt)?;
+        Ok(Fullness { tokens: report.tokens, window: report.window })
+    }
+
+    pub fn context_report(&mut self, interrupt: &Interrupt) -> Result<ContextReport> {
+        let view = self.session().map(|session| SessionView::clone(session));
+        self.context_report_of(view.as_ref(), interrupt)
+    }
+
+    /// The same for a session that is only read, under this chat's options.
+    pub fn context_report_of(&mut self, session: Option<&SessionView>, interrupt: &Interrupt) -> Result<ContextReport> {
+        self.report(session, CONTEXT_BYTES, interrupt)
+    }
+
+    fn report(&mut self, session: Option<&SessionView>, budget: u64, interrupt: &Interrupt) -> Result<ContextReport> {
+        let model = self.model()?;
+        let window = self.window(&model, interrupt);
+        let context = session.map(|session| session.context(budget)).transpose()?.unwrap_or_default();
+        let mut size = self.build(&model, &context, session).size;
+        if context.nodes.is_empty() {
+            size.messages = 0;
+        }
+        Ok(ContextReport {
+            model: model.to_string(),
+            window: window.tokens,
+            window_source: window.source,
+            tokens: size.total(),
+            compacts_at: share(window, COMPACT_AT_PERCENT),
+            breakdown: size,
+            nodes: context.nodes.len(),
+            nodes_not_counted: context.omitted,
+            has_summary: context.summary.is_some(),
+            instruction_files: self.instructions.files.iter().map(|(path, _)| path.clone()).collect(),
+        })
+    }
+
+    pub(super) fn window(&mut self, model: &Model, interrupt: &Interrupt) -> Window {
+        let is_settled = |window: &&Window| window.source != WindowSource::Fallback || !model.tells_window_late();
+        if let Some(window) = self.windows.get(&model.to_string()).filter(is_settled) {
+            return *window;
+        }
+        let window = model.window(self.workspace().config(), self.workspace().environment(), interrupt);
+        if !interrupt.is_fired() {
+            self.windows.insert(model.to_string(), window);
+        }
+        window
+    }
+
+    /// The server has just named its window, in refusing a request.
+    pub(super) fn learn_window(&mut self, model: &Model, tokens: u32) {
+        let known = self.windows.entry(model.to_string()).or_insert(Window { tokens, source: WindowSource::Server });
+        if tokens < known.tokens {
+            *known = Window { tokens, source: WindowSource::Server };
+        }
+    }
+
+    fn build(&mut self, model: &Model, context: &Context, session: Option<&SessionView>) -> Request {
+        let offered = tools::ALL.iter().filter(|tool| !model.is_echo() && self.options().includes(tool.name));
+        let system = self.instructions.system_prompt(self.workspace(), self.scene());
+        let prelude =
+            Prelude { system: self.secrets.mask(system).into_owned(), tools: offered.map(tools::Tool::spec).collect() };
+        let takes = match model.takes_pdfs() {
+            _ if self.refuses_media.contains(&model.to_string()) => Takes::Nothing,
+            true => Takes::ImagesAndPdfs,
+            false => Takes::Images,
+        };
+        request::build(context, prelude, &model.target(), self.result_chars(), &mut |attachment| {
+            self.rendered.block(attachment, takes, session.expect("only a session has attachments").store())
+        })
+    }
+
+    pub(super) fn result_chars(&self) -> usize {
+        self.workspace().config().context.tool_output_max_chars as usize
+    }
+
+    /// How many tokens a compaction keeps word for word.
+    pub(super) fn tokens_to_keep(&self, window: Window) -> u64 {
+        share(window, KEEP_PERCENT).min(self.workspace().config().context.keep_recent_tokens.into())
+    }
+
+    /// Where to cut `context` so that at most `keep` tokens follow.
+    pub(super) fn cut_point(&self, context: &Context, keep: u64) -> usize {
+        context.cut_point(keep, |node| weigh(node, self.result_chars()))
+    }
+
+    /// The next request, after compacting if it would fill too much of the window.
+    pub(super) fn fitted_request(
+        &mut self,
+        model: &Model,
+        fitting: &mut Fitting,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Request> {
+        let view = SessionView::clone(self.started()?);
+        let window = self.window(model, &frontend.interrupt());
+        let threshold = share(window, COMPACT_AT_PERCENT);
+        let mut context = view.context(CONTEXT_BYTES)?;
+        let mut request = self.build(model, &context, Some(&view));
+        let must_shrink = std::mem::take(&mut fitting.must_shrink);
+        if request.size.total() <= threshold && context.omitted == 0 && !must_shrink {
+            self.suggest_compacting(request.size.total(), frontend);
+            fitting.futile_tries = 0;
+            return Ok(request);
+        }
+
+        // After an overflow the estimate has proved too low, so each time keeps half of what it would have.
+        let history = request.size.total().saturating_sub(request.size.fixed());
+        let keep = if must_shrink {
+            self.tokens_to_keep(window).min(history / 2) >> (fitting.overflows - 1)
+        } else {
+            self.tokens_to_keep(window)
+        };
+        let cut = self.cut_point(&context, keep);
+        let is_futile = request.size.fixed() > threshold || fitting.futile_tries >= MOST_FUTILE_TRIES;
+        if is_futile && !std::mem::replace(&mut fitting.has_warned, true) {
+            frontend.event(Event::Warning(futility(&request.size, window)));
+        }
+        if (cut > 0 || context.omitted > 0) && !is_futile && !fitting.summariser_failed {
+            match self.compact_at(model, &context, cut, None, frontend) {
+                Ok(_) => {
+                    context = view.context(CONTEXT_BYTES)?;
+                    request = self.build(model, &context, Some(&view));
+                    fitting.futile_tries += u32::from(request.size.total() > threshold);
+                    return Ok(request);
+                }
+                Err(error) if frontend.interrupt().is_fired() || error.is::<shuvarie::Error>() => return Err(error),
+                Err(error) => {
+                    fitting.summariser_failed = true;
+                    frontend.event(Event::Warning(format!("Compaction failed, and changed nothing: {error}")));
+                }
+            }
+        }
+
+        // No summary is to be had. This request alone goes without the oldest turns, if it has to.
+        let has_to = fitting.summariser_failed || fitting.overflows > 0 || request.size.total() > share(window, 90);
+        let room = threshold.saturating_sub(request.size.fixed() + request.size.summary);
+        let cut = if fitting.overflows > 0 {
+            self.cut_point(&context, keep.min(room))
+        } else {
+            self.cut_point(&context, room.max(keep.min(share(window, 10))))
+        };
+        let cut = cut.min(context.nodes.len().saturating_sub(1));
+        if has_to && cut > 0 {
+            context.nodes.drain(..cut);
+            context.omitted += cut as u64;
+            let left_out = display::count(context.omitted, "message");
+            frontend.event(Event::Warning(format!(
+                "This request leaves out the oldest turns ({left_out}). They are still stored."
+            )));
+            request = self.build(model, &context, Some(&view));
+        }
+        Ok(request)
+    }
+
+    fn suggest_compacting(&mut self, tokens: u64, frontend: &mut dyn Frontend) {
+        if tokens >= SUGGEST_AT_TOKENS && !std::mem::replace(&mut self.has_suggested_compacting, true) {
+            let tokens = display::tokens(tokens);
+            frontend.event(Event::Notice(format!(
+                "The context holds about {tokens} tokens. /compact would make replies quicker and cheaper."
+            )));
+        }
+    }
+}
+
+fn futility(size: &Size, window: Window) -> String {
+    let [fixed, summary, window] = [size.fixed(), size.summary, window.tokens.into()].map(display::grouped);
+    let with_summary = if size.summary > 0 { format!(" and the summary {summary}") } else { String::new() };
+    format!(
+        "Compacting cannot make enough room, so it has stopped: the system prompt, instruction files and tools take \
+         {fixed} tokens{with_summary} of a window of {window}. Shorten the instruction files, offer fewer tools, or use \
+         a model with a larger window."
+    )
+}
+
+/// About what a node adds to a request.
+fn weigh(node: &Node, result_chars: usize) -> u64 {
+    const TOKENS_AN_ATTACHMENT: u64 = 1500;
+    let prose = match &node.content {
+        Content::Prompt(prompt) => estimate_tokens(prompt.expanded.as_ref().unwrap_or(&prompt.text)),
+        Content::Reply(reply) => (reply.parts.iter())
+            .map(|part| match part {
+                Part::Text(text) => estimate_tokens(text),
+                Part::Call(call) => {
+                    estimate_tokens(&call.arguments) + estimate_tokens(&request::result_text(call, result_chars))
+                }
+                _ => 0,
+            })
+            .sum(),
+        other => estimate_tokens(&other.text()),
+    };
+    let attached = node.content.attachments().into_iter();
+    prose + attached.map(|file| if file.is_image() { TOKENS_AN_ATTACHMENT } else { file.size / 4 }).sum::<u64>()
+}

@@ -1,0 +1,165 @@
+//! The system prompt: who the agent is, the user's instruction files, and the skills and notes it may read.
+//!
+//! Nothing in it changes by the day, since that would spoil prompt caches and reasoning signatures.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::config::Scene;
+use crate::workspace::Workspace;
+use crate::{display, files};
+
+const FILE_NAMES: [&str; 4] = ["SHUVARIE.md", "AGENTS.md", "CLAUDE.md", "docs/RESEARCH.md"];
+const IDENTITY: &str = "You are Shuvarie, a coding agent in the user's terminal. Be brief and exact. \
+                        Read before you change, make the smallest change that does the job, and check it.";
+const MOST_NOTES_LISTED: usize = 50;
+
+#[derive(Default)]
+pub struct Instructions {
+    /// The most general first, so that the closest has the last word.
+    pub files: Vec<(PathBuf, String)>,
+    skills: Vec<Skill>,
+    knowledge_base: Option<(PathBuf, Vec<String>)>,
+    /// The user's own folders that the model is pointed to, and so may read without asking.
+    pub readable: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+struct Skill {
+    name: String,
+    description: String,
+    path: PathBuf,
+}
+
+impl Instructions {
+    pub fn read(workspace: &Workspace) -> Self {
+        let (mut found, config_dir) = (Self::default(), &workspace.environment().config_dir);
+        FILE_NAMES.iter().any(|name| found.add_file(&config_dir.join(name), None));
+        for folder in workspace.other_folders().iter().map(PathBuf::as_path).filter(|folder| *folder != workspace.dir())
+        {
+            for name in FILE_NAMES {
+                found.add_file(&folder.join(name), Some(folder));
+            }
+        }
+        let project_start = found.files.len();
+        for name in FILE_NAMES {
+            workspace.dir().ancestors().any(|folder| found.add_file(&folder.join(name), Some(folder)));
+        }
+        found.files[project_start..]
+            .sort_by_key(|(path, _)| path.components().count() - usize::from(path.ends_with(FILE_NAMES[3])));
+
+        found.add_skills(&shuvarie::Store::project_folder(workspace.dir()), Some(workspace.dir()));
+        found.add_skills(config_dir, None);
+        found.readable.extend(config_dir.join("skills").canonicalize());
+        if let Some(folder) = workspace.environment().path("SHUVARIE_KB_DIR") {
+            found.add_knowledge_base(&folder);
+        }
+        found
+    }
+
+    /// Returns whether the file is there. `project` is the folder that it belongs to, if it is not the user's own.
+    fn add_file(&mut self, path: &Path, project: Option<&Path>) -> bool {
+        let Some(text) = self.text_of(path, project) else { return false };
+        // CLAUDE.md is often a link to AGENTS.md, or a copy of it.
+        if !text.trim().is_empty() && !self.files.iter().any(|(_, known)| *known == text.trim()) {
+            self.files.push((path.to_owned(), text.trim().to_owned()));
+        }
+        true
+    }
+
+    fn text_of(&mut self, path: &Path, project: Option<&Path>) -> Option<String> {
+        let real = path.canonicalize().ok()?;
+        // A cloned repository could link its instructions to a private key.
+        if project.is_some_and(|project| !real.starts_with(project))
+            && real.extension().is_none_or(|extension| extension != "md")
+        {
+            self.warnings.push(format!(
+                "{} is left out: it links to a file outside its project that is not Markdown",
+                path.display()
+            ));
+            return None;
+        }
+        files::read_settings(path).unwrap_or_else(|error| {
+            self.warnings.push(format!("{error}; it is left out"));
+            None
+        })
+    }
+
+    fn add_skills(&mut self, folder: &Path, project: Option<&Path>) {
+        let mut folders: Vec<PathBuf> =
+            fs::read_dir(folder.join("skills")).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        folders.sort();
+        for folder in folders {
+            let path = folder.join("SKILL.md");
+            let Some(text) = self.text_of(&path, project) else { continue };
+            let name = front_matter(&text, "name")
+                .unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
+            let first_prose = || {
+                text.lines()
+                    .map(str::trim)
+                    .find(|line| line.starts_with(char::is_alphanumeric) && !line.starts_with("name:"))
+            };
+            let description =
+                front_matter(&text, "description").unwrap_or_else(|| first_prose().unwrap_or_default().to_owned());
+            if !self.skills.iter().any(|skill| skill.name == name) {
+                self.skills.push(Skill { name, description: display::shorten(&description, 1024).into_owned(), path });
+            }
+        }
+    }
+
+    fn add_knowledge_base(&mut self, folder: &Path) {
+        let Some(folder) = folder.canonicalize().ok().filter(|folder| folder.is_dir()) else {
+            return self.warnings.push(format!("SHUVARIE_KB_DIR names {}, which is not a folder", folder.display()));
+        };
+        let walk = ignore::WalkBuilder::new(&folder).sort_by_file_name(Ord::cmp).build().flatten();
+        let notes = walk.filter(|entry| entry.path().is_file()).take(MOST_NOTES_LISTED);
+        let names = notes
+            .filter_map(|note| Some(note.path().strip_prefix(&folder).ok()?.to_string_lossy().into_owned()))
+            .collect();
+        self.readable.push(folder.clone());
+        self.knowledge_base = Some((folder, names));
+    }
+
+    pub fn system_prompt(&self, workspace: &Workspace, scene: Option<&Scene>) -> String {
+        let mut prompt = format!("{IDENTITY}\nThe work folder is {}.", workspace.dir().display());
+        let mut add = |text: std::fmt::Arguments| prompt.write_fmt(text).expect("a string takes any text");
+        if !workspace.other_folders().is_empty() {
+            add(format_args!("\nTools run there. The workspace has these folders:"));
+            workspace.other_folders().iter().for_each(|folder| add(format_args!("\n- {}", folder.display())));
+        }
+        if let Some(scene) = scene {
+            add(format_args!("\n\n{}", scene.prelude));
+        }
+        for (path, text) in &self.files {
+            add(format_args!("\n\n# Instructions from {}\n\n{text}", path.display()));
+        }
+        if !self.skills.is_empty() {
+            add(format_args!("\n\n# Skills\n\nWhen one fits the task, read its file first and follow it."));
+        }
+        for Skill { name, description, path } in &self.skills {
+            add(format_args!("\n- {name}: {description} ({})", path.display()));
+        }
+        if let Some((folder, notes)) = &self.knowledge_base {
+            add(format_args!(
+                "\n\n# Knowledge base\n\nThe user keeps notes in {}. Search them when they may help.",
+                folder.display()
+            ));
+            notes.iter().for_each(|note| add(format_args!("\n- {note}")));
+        }
+        prompt
+    }
+}
+
+/// A top-level text field of a file's front matter, which may be quoted or run over indented lines.
+fn front_matter(text: &str, key: &str) -> Option<String> {
+    let mut lines = text.trim_start().strip_prefix("---")?.lines().take_while(|line| line.trim_end() != "---");
+    let first =
+        lines.find_map(|line| line.split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case(key)))?.1.trim();
+    let first = if first.starts_with(['>', '|']) { "" } else { first };
+    let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
+    let words: Vec<&str> = std::iter::once(first).chain(rest).flat_map(str::split_whitespace).collect();
+    let value = words.join(" ");
+    let unquoted = ['"', '\''].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
+    Some(unquoted.unwrap_or(&value).to_owned()).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,99 @@
+//! From typed text to a prompt: `@path` attachments, and the session's template.
+
+use std::path::Path;
+
+use anyhow::Result;
+use shuvarie::{Attachment, Prompt};
+
+use super::{Chat, media};
+use crate::explain::{failure, misuse};
+use crate::files;
+use crate::workspace::Workspace;
+
+const PLACEHOLDER: &str = "{{arguments}}";
+/// A longer file stays a name in the prompt, which the model can read in parts.
+const INLINE_TEXT_BYTES: u64 = 64 << 10;
+
+impl Chat {
+    /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet.
+    pub fn compose(&self, text: &str) -> Result<Prompt> {
+        if text.trim().is_empty() {
+            return Err(misuse("the prompt is empty", "give it some text"));
+        }
+        let mut prompt = Prompt::new(self.secrets.mask(text));
+        for mention in mentions(text) {
+            // In pasted code, `@/assets/logo.png` is no file of the user's.
+            let is_typed = !text.trim().contains('\n');
+            let attachment = self.attachment(&mention, is_typed).map_err(|error| {
+                failure(
+                    format!("cannot attach {mention}: {error}"),
+                    "mend the file, or leave out the @ to send its name alone",
+                )
+            })?;
+            prompt.attachments.extend(attachment.filter(|attachment| !prompt.attachments.contains(attachment)));
+        }
+        if let Some(name) = &self.options().template {
+            prompt.expanded = Some(
+                self.secrets.mask(template(name, self.workspace())?.replace(PLACEHOLDER, &prompt.text)).into_owned(),
+            );
+        }
+        Ok(prompt)
+    }
+
+    fn attachment(&self, mention: &str, is_typed: bool) -> Result<Option<Attachment>> {
+        let path = self.workspace().resolve_path(mention);
+        if media::is_media(&path) && (is_typed || path.exists()) {
+            return media::attach(&path).map(Some);
+        }
+        let inside = path.canonicalize().ok().filter(|real| real.starts_with(self.workspace().dir()));
+        let text = inside.and_then(|real| files::text_of(files::open(&real).ok()?, INLINE_TEXT_BYTES).ok());
+        let text = text.filter(|text| !text.contains('\0') && !text.trim().is_empty());
+        Ok(text.map(|text| Attachment::new(mention, media::TEXT, self.secrets.mask(text).into_owned().into_bytes())))
+    }
+}
+
+/// The paths after each `@` that starts a word. One with spaces is written `@"a b"` or `@a\ b`.
+fn mentions(text: &str) -> Vec<String> {
+    let starts_word = |at: &usize| {
+        text[..*at].chars().next_back().is_none_or(|before| before.is_whitespace() || "([".contains(before))
+    };
+    let path_at = |at: usize| {
+        let rest = &text[at + 1..];
+        if let Some(quoted) = ['"', '\''].iter().find_map(|quote| rest.strip_prefix(*quote)?.split_once(*quote)) {
+            return quoted.0.to_owned();
+        }
+        let ends = |(at, character): &(usize, char)| character.is_whitespace() && !rest[..*at].ends_with('\\');
+        let word = &rest[..rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)];
+        word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']']).replace("\\ ", " ")
+    };
+    text.match_indices('@').map(|(at, _)| at).filter(starts_word).map(path_at).filter(|path| !path.is_empty()).collect()
+}
+
+/// The text of a template, found by its name with or without `.md` or `.txt`.
+pub fn template(name: &str, workspace: &Workspace) -> Result<String> {
+    let folder = workspace.environment().config_dir.join("templates");
+    // A name is all that an imported session may give, never a path.
+    if Path::new(name).file_name().is_some_and(|plain| plain == name) {
+        for extension in ["", ".md", ".txt"] {
+            if let Some(text) = files::read_settings(&folder.join(format!("{name}{extension}")))? {
+                let text = text.trim();
+                return Ok(if text.contains(PLACEHOLDER) {
+                    text.to_owned()
+                } else {
+                    format!("{text}\n\n{PLACEHOLDER}")
+                });
+            }
+        }
+    }
+    let hint = format!("put {name}.md in {}, or drop it with `option set --template \"\"`", folder.display());
+    Err(failure(format!("there is no template named \"{name}\""), hint))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn mentions_start_words_and_shed_punctuation() {
+        let text = r#"@a.png, mail me@example.org (@b/c.pdf) or @"d e.jpg" and @f\ g.gif? @"#;
+        assert_eq!(super::mentions(text), ["a.png", "b/c.pdf", "d e.jpg", "f g.gif"]);
+    }
+}

@@ -1,0 +1,81 @@
+//! Waiting between tries of a request that may yet succeed.
+
+use std::time::Duration;
+
+use shuvarie::{Delta, Purpose, Spend};
+
+use super::{Chat, Event, Frontend};
+use crate::provider::request::Request;
+use crate::provider::{Failure, Model, Sampling, Stop, Trouble};
+
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A provider that asks for more than this is closed for now, and the user should hear it.
+const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+
+/// The tries of one request.
+pub struct Backoff {
+    attempt: u32,
+    most: u32,
+}
+
+impl Backoff {
+    pub fn new(chat: &Chat) -> Self {
+        Self { attempt: 0, most: chat.workspace().config().retry.max_retries }
+    }
+
+    /// Waits if `failure` is worth another try, and gives it back if not.
+    pub fn wait(&mut self, failure: Failure, frontend: &mut dyn Frontend) -> Result<(), Failure> {
+        let asked = match failure.trouble {
+            _ if self.attempt == self.most => return Err(failure),
+            Trouble::Unreachable => None,
+            Trouble::Passing { wait } if wait.is_none_or(|wait| wait <= LONGEST_WAIT) => wait,
+            _ => return Err(failure),
+        };
+        let doubled = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(self.attempt)).min(LONGEST_BACKOFF);
+        // Jitter, so that processes which failed together do not return together.
+        let wait = asked.unwrap_or_else(|| doubled.mul_f64(0.75 + fastrand::f64() / 2.0));
+        self.attempt += 1;
+        frontend.event(Event::Retrying { reason: failure.message, attempt: self.attempt, most: self.most, wait });
+        if frontend.interrupt().sleep(wait) { Ok(()) } else { Err(Failure::interrupted()) }
+    }
+}
+
+impl Chat {
+    /// Asks for text that is not a reply, such as a summary. Each try that the model answered enters the ledger.
+    pub(super) fn ask_aside(
+        &mut self,
+        model: &Model,
+        (request, most_tokens): (&Request, u32),
+        purpose: Purpose,
+        frontend: &mut dyn Frontend,
+    ) -> anyhow::Result<(String, Stop)> {
+        let whole = self.options().sampling().whole;
+        let (sampling, mut backoff) =
+            (Sampling { max_tokens: Some(most_tokens), whole, ..Sampling::default() }, Backoff::new(self));
+        loop {
+            let (mut text, mut usage) = (String::new(), None);
+            let outcome = model.send(request, &sampling, &frontend.interrupt(), &mut |deltas| {
+                let counted = usage.get_or_insert_default();
+                for delta in deltas {
+                    match delta {
+                        Delta::Text(more) => text.push_str(&more),
+                        Delta::Usage(usage) => *counted = usage,
+                        _ => {}
+                    }
+                }
+                true
+            });
+            if let Some(usage) = usage {
+                let mut spend = Spend::new(purpose, usage);
+                (spend.provider, spend.model) = (model.provider().map(str::to_owned), Some(model.name.clone()));
+                spend.scene = self.scene().map(|scene| scene.name.clone());
+                self.started()?.record(spend)?;
+            }
+            match outcome {
+                Ok(stop) => return Ok((text.trim().to_owned(), stop)),
+                Err(failure) => backoff.wait(failure, frontend)?,
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Keeps the providers' keys out of what is stored, shown and sent.
+
+use std::borrow::Cow;
+
+use crate::workspace::Workspace;
+
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn of(workspace: &Workspace) -> Self {
+        Self(workspace.config().connections.secrets(workspace.environment()))
+    }
+
+    pub fn mask<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+        self.0
+            .iter()
+            .fold(text.into(), |text, key| if text.contains(key) { text.replace(key, "[key]").into() } else { text })
+    }
+
+    pub fn is_key(&self, text: &str) -> bool {
+        self.0.iter().any(|key| key == text.trim())
+    }
+}

@@ -1,0 +1,183 @@
+//! The tools. Each call is first planned, which has no effect and says what leave it needs, and then run.
+
+mod read;
+mod search;
+mod shell;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use shuvarie::{ToolCall, ToolResult, ToolStatus};
+
+use super::Question;
+use super::permissions::Access;
+use super::secrets::Secrets;
+use crate::files;
+use crate::provider::Interrupt;
+use crate::provider::request::ToolSpec;
+use crate::workspace::Workspace;
+
+/// The most that one call's output stores.
+const OUTPUT_BYTES: usize = 4 << 20;
+/// What a call may store even when the calls before it have used up their reply's room.
+const LEAST_OUTPUT_BYTES: usize = 16 << 10;
+
+pub const ALL: [Tool; 7] = [
+    read::READ_FILE,
+    write::WRITE_FILE,
+    write::EDIT_FILE,
+    shell::RUN_SHELL,
+    search::LIST_DIR,
+    search::GREP,
+    search::GLOB,
+];
+
+pub struct Tool {
+    pub name: &'static str,
+    /// Short, since it is part of every request and some windows are small.
+    description: &'static str,
+    /// Name, JSON type and, if it needs one, meaning. The first `required` of them have to be given.
+    parameters: &'static [(&'static str, &'static str, &'static str)],
+    required: usize,
+    plan: fn(Value, &Bench) -> Result<Intent>,
+}
+
+impl Tool {
+    pub fn spec(&self) -> ToolSpec {
+        let described = |&(name, kind, meaning): &(&str, &str, &str)| {
+            let schema = if meaning.is_empty() {
+                json!({ "type": kind })
+            } else {
+                json!({ "type": kind, "description": meaning })
+            };
+            (name.to_owned(), schema)
+        };
+        let properties: Map<String, Value> = self.parameters.iter().map(described).collect();
+        let required: Vec<&str> = self.parameters[..self.required].iter().map(|(name, ..)| *name).collect();
+        let schema = json!({ "type": "object", "properties": properties, "required": required });
+        ToolSpec { name: self.name, description: self.description, schema }
+    }
+}
+
+/// What a tool works with.
+pub struct Bench<'a> {
+    pub workspace: &'a Workspace,
+    /// Folders outside the workspace that may be read without asking.
+    pub readable: &'a [PathBuf],
+    pub secrets: &'a Secrets,
+    pub interrupt: &'a Interrupt,
+    /// How many more bytes this reply's calls may store.
+    pub room: usize,
+}
+
+/// Takes output as it is printed, and returns false if the call has to stop.
+pub type Progress<'a> = &'a mut dyn FnMut(String) -> bool;
+type Action = Box<dyn FnOnce(&Bench, Progress) -> Result<ToolResult>>;
+
+/// What a tool means to do.
+struct Intent {
+    access: Access,
+    outside: bool,
+    subject: String,
+    diff: Option<String>,
+    action: Action,
+}
+
+pub struct Plan {
+    pub question: Question,
+    action: Action,
+}
+
+/// A path that a model named.
+struct Target {
+    /// With every link and `..` followed. This is what is judged, and what is opened.
+    real: PathBuf,
+    /// Relative to the work folder, if it is inside.
+    shown: String,
+    outside: bool,
+}
+
+pub fn plan(call: &ToolCall, offered: &[&Tool], bench: &Bench) -> Result<Plan> {
+    let Some(tool) = offered.iter().find(|tool| tool.name == call.name) else {
+        bail!(
+            "there is no tool named {:?}; the tools are: {}",
+            call.name,
+            offered.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
+        );
+    };
+    let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+    let mut arguments: Map<String, Value> =
+        serde_json::from_str(text).context("the arguments are not a JSON object, so nothing was run")?;
+    // Models write null for what they mean to leave out, and small ones put numbers in quotes.
+    arguments.retain(|_, value| !value.is_null());
+    for (name, ..) in tool.parameters.iter().filter(|(_, kind, _)| *kind != "string") {
+        if let Some(unquoted) =
+            arguments.get(*name).and_then(Value::as_str).and_then(|text| serde_json::from_str(text).ok())
+        {
+            arguments[*name] = unquoted;
+        }
+    }
+    let Intent { access, outside, subject, diff, action } = (tool.plan)(Value::Object(arguments), bench)?;
+    let diff = diff.map(|diff| bench.secrets.mask(diff).into_owned());
+    Ok(Plan { question: Question { tool: tool.name, access, outside, subject, diff }, action })
+}
+
+impl Plan {
+    pub fn run(self, bench: &Bench, progress: Progress) -> ToolResult {
+        let started = Instant::now();
+        let mut result = (self.action)(bench, progress).unwrap_or_else(|error| bench.failed(&error));
+        result.output = bench.secrets.mask(result.output).into_owned();
+        if let Some(change) = &mut result.change {
+            change.diff = bench.secrets.mask(&change.diff).into_owned();
+        }
+        result.duration_ms = started.elapsed().as_millis().try_into().ok();
+        result
+    }
+}
+
+/// Whether this call may have changed files that it does not name.
+pub fn may_have_run_command(call: &ToolCall) -> bool {
+    call.name == shell::RUN_SHELL.name && !matches!(call.result.status, ToolStatus::Denied | ToolStatus::NotRun)
+}
+
+impl Bench<'_> {
+    pub fn failed(&self, error: &anyhow::Error) -> ToolResult {
+        ToolResult::new(ToolStatus::Error, self.secrets.mask(format!("Error: {error:#}")))
+    }
+
+    fn output_limit(&self) -> usize {
+        self.room.clamp(LEAST_OUTPUT_BYTES, OUTPUT_BYTES)
+    }
+
+    fn target(&self, path: &str) -> Result<Target> {
+        let real = files::real_path(&self.workspace.resolve_path(path)).with_context(|| path.to_owned())?;
+        Ok(Target { shown: self.shown(&real), outside: !real.starts_with(self.workspace.dir()), real })
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        let relative = path.strip_prefix(self.workspace.dir()).unwrap_or(path);
+        if relative == Path::new("") { ".".to_owned() } else { relative.to_string_lossy().into_owned() }
+    }
+
+    /// The intent to read `path`.
+    fn reading(
+        &self,
+        path: &str,
+        read: impl FnOnce(&Target, &Bench) -> Result<ToolResult> + 'static,
+    ) -> Result<Intent> {
+        let target = self.target(path)?;
+        let outside = target.outside && !self.readable.iter().any(|folder| target.real.starts_with(folder));
+        let subject = target.shown.clone();
+        let action: Action =
+            Box::new(move |bench, _| read(&target, bench).with_context(|| format!("cannot read {}", target.shown)));
+        Ok(Intent { access: Access::Read, outside, subject, diff: None, action })
+    }
+}
+
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    serde_json::from_value(arguments).context("the arguments are wrong, so nothing was run")
+}

@@ -1,0 +1,52 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+use shuvarie::Problem;
+
+use super::{Invocation, output};
+use crate::display;
+use crate::explain::failure;
+
+const SALVAGE: &str = "copy the store's folder first. Then export the sessions that still open, or put a backup in its \
+                       place, or salvage it with `sqlite3 data.db .recover | sqlite3 recovered.db`";
+
+/// Verify the store: SQLite's structure, every tree, totals, hashes and the search index
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  shuvarie check --repair")]
+pub struct Args {
+    /// Rebuild all that is derived; no message is changed or removed
+    #[arg(long)]
+    repair: bool,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let Some(store) = call.workspace.store()? else {
+        return call.report(&json!({ "ok": true, "problems": [], "repaired": 0 }), "There is no store here to check.");
+    };
+    let mut problems = store.check()?;
+    let found = problems.len();
+    if args.repair {
+        store.repair()?;
+        problems = store.check()?;
+    }
+    let repaired = found.saturating_sub(problems.len());
+    let entry = |problem: &Problem| json!({ "session": problem.session, "problem": problem.description, "repairable": problem.repairable });
+    let report = json!({ "ok": problems.is_empty(), "problems": problems.iter().map(entry).collect::<Value>(), "repaired": repaired });
+    if problems.is_empty() {
+        let mended = if repaired > 0 {
+            format!("Repaired {}. ", display::count(repaired as u64, "problem"))
+        } else {
+            String::new()
+        };
+        return call.print(&report, || Ok(format!("{mended}The store is sound.")));
+    }
+    let line = |problem: &Problem| {
+        let place = problem.session.map(|session| format!("session {session}: ")).unwrap_or_default();
+        display::clean_line(&format!("{place}{}", problem.description))
+    };
+    let listed = call.print(&report, || Ok(problems.iter().map(line).collect::<Vec<_>>().join("\n")));
+    // The exit code has to say so even if nobody reads the list.
+    listed.or_else(|error| if output::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+    let can_repair = !args.repair && problems.iter().all(|problem| problem.repairable);
+    let hint = if can_repair { "all are in derived data, which `shuvarie check --repair` rebuilds" } else { SALVAGE };
+    Err(failure(format!("the store has {}", display::count(problems.len() as u64, "problem")), hint))
+}

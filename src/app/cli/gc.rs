@@ -1,0 +1,83 @@
+use anyhow::Result;
+use jiff::{Span, Timestamp, ZonedDateTime};
+use serde_json::json;
+use shuvarie::{GcOptions, SessionInfo};
+
+use super::Invocation;
+use crate::display::{self, count};
+
+/// Erase the trash for good, and shrink the store; sessions in use are skipped
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  shuvarie gc --dry-run\n  shuvarie gc --older-than 90d")]
+pub struct Args {
+    /// Then move sessions not updated for this long to the trash, for the next gc to erase
+    #[arg(long, value_name = "AGE", value_parser = time_ago)]
+    older_than: Option<Timestamp>,
+    /// Only show what would go
+    #[arg(long)]
+    dry_run: bool,
+    /// In the global store, every workspace's sessions
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let mut options = GcOptions::default();
+    (options.trash_before, options.dry_run) = (args.older_than, args.dry_run);
+    let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
+    let done = store.map(|store| store.gc(&options)).transpose()?.unwrap_or_default();
+
+    let ids = |sessions: &[SessionInfo]| sessions.iter().map(|session| session.id).collect::<Vec<_>>();
+    let report = json!({
+        "dry_run": args.dry_run, "erased": ids(&done.erased), "erased_nodes": done.erased_nodes,
+        "trashed": ids(&done.trashed), "skipped": ids(&done.skipped),
+        "bytes_before": done.bytes_before, "bytes_after": done.bytes_after,
+    });
+    call.print(&report, || {
+        let [erased, trashed] = if args.dry_run { ["Would erase", "Would move"] } else { ["Erased", "Moved"] };
+        let sessions = |sessions: &[SessionInfo]| count(sessions.len() as u64, "session");
+        let mut lines = Vec::new();
+        let mut section = |heading: String, sessions: &[SessionInfo]| {
+            lines.push(heading);
+            lines.extend(
+                sessions
+                    .iter()
+                    .map(|session| format!("  {}  {}", session.id.short(), display::clean_line(&session.title))),
+            );
+        };
+        section(
+            format!("{erased} {} and {} in all.", sessions(&done.erased), count(done.erased_nodes, "node")),
+            &done.erased,
+        );
+        if args.older_than.is_some() {
+            section(
+                format!("{trashed} {} to the trash, for the next gc to erase.", sessions(&done.trashed)),
+                &done.trashed,
+            );
+        }
+        if !done.skipped.is_empty() {
+            section(format!("Skipped {} in use.", sessions(&done.skipped)), &done.skipped);
+        }
+        if !args.dry_run {
+            section(
+                format!(
+                    "The store went from {} to {}.",
+                    display::size(done.bytes_before),
+                    display::size(done.bytes_after)
+                ),
+                &[],
+            );
+        }
+        Ok(lines.join("\n"))
+    })
+}
+
+fn time_ago(text: &str) -> Result<Timestamp, String> {
+    let text = text.trim().to_lowercase();
+    // `6m` could be minutes or months, and the difference is everything.
+    let is_ambiguous = text.strip_suffix('m').is_some_and(|number| number.ends_with(|c: char| c.is_ascii_digit()));
+    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative() && !is_ambiguous);
+    let then = span.and_then(|span| ZonedDateTime::now().checked_sub(span).ok());
+    then.map(|then| then.timestamp())
+        .ok_or_else(|| "write an age with its unit, such as 30min, 12h, 90d, 8w, 6mo or 1y".to_owned())
+}

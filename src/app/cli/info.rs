@@ -1,0 +1,28 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Invocation, json, output};
+use crate::actions::describe;
+
+/// Describe a session: its name, size, branches and holder
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  shuvarie -s refactor info")]
+pub struct Args {}
+
+pub fn run(call: &Invocation) -> Result<()> {
+    let session = call.view()?;
+    if !call.flags.json {
+        return output::line(describe::info(&session, &call.workspace)?);
+    }
+    let info = session.info()?;
+    let mut entry = json!(json::session(&info, call.workspace.dir()));
+    let more = json!({
+        "leaf": session.leaf()?,
+        "branches": session.branches()?,
+        "interrupted": session.turn_is_cut()?,
+        "origin": info.origin,
+        "holder": info.holder.map(|holder| json!({ "pid": holder.pid, "host": holder.host, "since": holder.since })),
+    });
+    json::extend(&mut entry, more);
+    output::json(&entry)
+}

@@ -1,0 +1,177 @@
+//! One run of the program: its workspace, and the session and model that its flags mean.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use serde::Serialize;
+use shuvarie::{Error, SessionId, SessionView, Store};
+
+use super::args::{Cli, Flags};
+use super::output;
+use crate::agent::Chat;
+use crate::agent::options::{OptionChange, Options};
+use crate::config::Environment;
+use crate::explain::{failure, misuse};
+use crate::provider::Model;
+use crate::workspace::{Launch, Workspace};
+
+pub struct Invocation {
+    pub workspace: Workspace,
+    pub flags: Flags,
+}
+
+impl Invocation {
+    pub fn new(Cli { work_dir, flags, .. }: Cli) -> Result<Self> {
+        if flags.current && flags.session.is_some() {
+            return Err(misuse("-c and -s both choose a session", "give one of them"));
+        }
+        if let Some(word) =
+            work_dir.as_deref().filter(|dir| !dir.exists()).and_then(Path::to_str).filter(|word| !word.contains('/'))
+        {
+            return Err(neither_command_nor_folder(word));
+        }
+        let launch = Launch { work_dir, config_file: flags.config.clone(), workspace_file: flags.workspace.clone() };
+        Ok(Self { workspace: Workspace::open(&launch, Environment::of_process()?)?, flags })
+    }
+
+    /// A path from the command line. It starts where the command was typed, as it does for any other program.
+    pub fn path(&self, typed: &Path) -> PathBuf {
+        self.workspace.environment().expand_home(typed)
+    }
+
+    /// Whether `-c` or `-s` was given.
+    pub fn names_session(&self) -> bool {
+        self.flags.current || self.flags.session.is_some()
+    }
+
+    /// The session of `-s`, else the most recent one. Nothing is created.
+    pub fn find(&self) -> Result<(Store, SessionId)> {
+        let store = self.workspace.store()?;
+        let found = match (&store, &self.flags.session) {
+            (Some(store), Some(query)) => Some(store.find(query)?),
+            (None, Some(query)) => return Err(Error::UnknownSession(query.clone()).into()),
+            (Some(store), None) => store.most_recent()?.map(|session| session.id),
+            (None, None) => None,
+        };
+        match (store, found) {
+            (Some(store), Some(id)) => Ok((store, id)),
+            (store, _) => Err(self.no_session(store.as_ref())?),
+        }
+    }
+
+    /// That session, to read.
+    pub fn view(&self) -> Result<SessionView> {
+        let (store, id) = self.find()?;
+        Ok(store.view(id)?)
+    }
+
+    /// As [`view`](Self::view), for what also makes sense before there is any session.
+    pub fn view_if_any(&self) -> Result<Option<SessionView>> {
+        if self.names_session() {
+            return self.view().map(Some);
+        }
+        let Some(store) = self.workspace.store()? else { return Ok(None) };
+        Ok(store.most_recent()?.map(|session| store.view(session.id)).transpose()?)
+    }
+
+    /// That session, held. `-m` serves this command only.
+    pub fn chat(&self) -> Result<Chat> {
+        let mut chat = self.resumed()?;
+        self.flags.model.iter().try_for_each(|model| chat.borrow_model(model))?;
+        Ok(chat)
+    }
+
+    /// A chat that holds no session, with the options of this one.
+    pub fn chat_like(&self, session: Option<&SessionView>) -> Result<Chat> {
+        let stored = session.map(SessionView::options).transpose()?.flatten();
+        self.with_model(Chat::new(self.workspace.clone()).with_options(Options::from_stored(stored)))
+    }
+
+    /// For the interface and `run`: a new session unless one is named. `-m` becomes the session's model.
+    pub fn conversation(&self) -> Result<Chat> {
+        // Before the session is taken, so that a mistyped model takes nothing from anyone.
+        if let Some(model) = &self.flags.model {
+            Model::resolve(Some(model), self.workspace.config(), self.workspace.environment())?;
+        }
+        if self.names_session() {
+            return self.with_model(self.resumed()?);
+        }
+        // A store that cannot be used is better refused now than after a prompt has been typed.
+        let chat = Chat::new(self.workspace.clone());
+        self.with_model(match self.workspace.store()? {
+            Some(store) => chat.with_store(store),
+            None => chat,
+        })
+    }
+
+    pub fn with_model(&self, mut chat: Chat) -> Result<Chat> {
+        self.flags.model.iter().try_for_each(|model| chat.change_options(OptionChange::model(model)))?;
+        Ok(chat)
+    }
+
+    pub fn resumed(&self) -> Result<Chat> {
+        let (store, id) = self.find()?;
+        let mut chat = Chat::new(self.workspace.clone()).with_store(store);
+        chat.resume(id, self.flags.take_over)?;
+        Ok(chat)
+    }
+
+    /// The store, for upkeep that makes no sense without one.
+    pub fn existing_store(&self) -> Result<Store> {
+        let missing = || {
+            failure(
+                format!("there is no store in {}", self.workspace.dir().display()),
+                "the first prompt or import makes one",
+            )
+        };
+        self.workspace.store()?.ok_or_else(missing)
+    }
+
+    /// Prints `json` under `--json`, and otherwise the data `text`.
+    pub fn print(&self, json: &impl Serialize, text: impl FnOnce() -> Result<String>) -> Result<()> {
+        if self.flags.json { output::json(json) } else { output::line(text()?) }
+    }
+
+    /// Prints `json` under `--json`, and otherwise says what was done.
+    pub fn report(&self, json: &impl Serialize, done: impl AsRef<str>) -> Result<()> {
+        if self.flags.json {
+            return output::json(json);
+        }
+        output::notice(done);
+        Ok(())
+    }
+
+    fn no_session(&self, store: Option<&Store>) -> Result<anyhow::Error> {
+        let message = format!("there is no session in {}", self.workspace.dir().display());
+        let all =
+            store.filter(|_| self.workspace.is_global()).map(|store| store.within(None).sessions()).transpose()?;
+        let folders: BTreeSet<PathBuf> = all.into_iter().flatten().filter_map(|session| session.workspace).collect();
+        // A folder that is gone may be this one under its old name.
+        let (gone, there): (Vec<_>, Vec<_>) = folders.into_iter().partition(|folder| !folder.exists());
+        let folders: Vec<String> =
+            gone.iter().chain(&there).take(5).map(|folder| folder.display().to_string()).collect();
+        Ok(failure(
+            message,
+            match folders.join(", ") {
+                folders if folders.is_empty() => "start one with `shuvarie` or `shuvarie run PROMPT`".to_owned(),
+                folders => format!(
+                    "there are sessions in {folders}; `shuvarie list --all` shows them, and `shuvarie -s ID` moves one here"
+                ),
+            },
+        ))
+    }
+}
+
+fn neither_command_nor_folder(word: &str) -> anyhow::Error {
+    let command = Cli::command();
+    let distances = command
+        .get_subcommands()
+        .map(|command| (strsim::damerau_levenshtein(word, command.get_name()), command.get_name()));
+    let hint = match distances.min().filter(|(distance, _)| *distance <= 2) {
+        Some((_, meant)) => format!("did you mean `shuvarie {meant}`?"),
+        None => "`shuvarie --help` lists the commands, and `shuvarie run PROMPT` sends a prompt".to_owned(),
+    };
+    misuse(format!("\"{word}\" is neither a command nor a folder"), hint)
+}

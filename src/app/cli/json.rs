@@ -1,0 +1,108 @@
+//! The shapes that `--json` prints. Scripts rely on them: keys may be added, and never renamed or removed.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use shuvarie::{Attachment, Content, Node, Part, ReplyState, SessionId, SessionInfo, Timestamp, ToolCall, Usage};
+
+use crate::agent::Moved;
+
+#[derive(Serialize)]
+pub struct SessionEntry<'a> {
+    id: SessionId,
+    name: Option<&'a str>,
+    title: &'a str,
+    workspace: std::borrow::Cow<'a, str>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+    nodes: u64,
+    bytes: u64,
+    model: Option<&'a str>,
+    in_use: bool,
+    trashed: bool,
+}
+
+/// `work_dir` is the workspace of every session in a project's own store.
+pub fn session<'a>(session: &'a SessionInfo, work_dir: &'a Path) -> SessionEntry<'a> {
+    SessionEntry {
+        id: session.id,
+        name: session.name.as_deref(),
+        title: &session.title,
+        workspace: session.workspace.as_deref().unwrap_or(work_dir).to_string_lossy(),
+        created_at: session.created_at,
+        updated_at: session.updated_at,
+        nodes: session.nodes,
+        bytes: session.bytes,
+        model: session.model.as_deref(),
+        in_use: session.holder.is_some(),
+        trashed: session.trashed,
+    }
+}
+
+pub fn node(node: &Node) -> Value {
+    let reply = node.content.as_reply();
+    let thoughts = reply.iter().flat_map(|reply| &reply.parts).filter_map(|part| match part {
+        Part::Reasoning(thought) if !thought.text.is_empty() => Some(thought.text.as_str()),
+        _ => None,
+    });
+    let mut entry = json!({
+        "id": node.id,
+        "parent": node.parent,
+        "kind": node.content.kind(),
+        "created_at": node.created_at,
+        "text": node.content.text(),
+        "interrupted": node.content.is_cut(),
+        "model": reply.and_then(|reply| reply.model.as_ref()),
+        "label": node.label,
+        "tool_calls": node.content.calls().map(call).collect::<Value>(),
+        "attachments": node.content.attachments().into_iter().map(attachment).collect::<Value>(),
+    });
+    let more = match &node.content {
+        Content::Prompt(_) => json!({}),
+        Content::Reply(reply) => json!({
+            "open": reply.state == ReplyState::Open,
+            "cut_reason": reply.cut_reason,
+            "provider": reply.provider,
+            "scene": reply.scene,
+            "reasoning": thoughts.collect::<Vec<_>>().join("\n\n"),
+            "usage": reply.usage.as_ref().map(usage),
+            "duration_ms": reply.duration_ms,
+        }),
+        Content::Summary(summary) => json!({ "kept": summary.kept }),
+        Content::Note(note) => json!({ "in_context": note.in_context }),
+    };
+    extend(&mut entry, more);
+    entry
+}
+
+/// Adds the keys of one object to another.
+pub fn extend(object: &mut Value, more: Value) {
+    if let (Value::Object(object), Value::Object(more)) = (object, more) {
+        object.extend(more);
+    }
+}
+
+pub fn call(call: &ToolCall) -> Value {
+    json!({
+        "id": call.id,
+        "name": call.name,
+        // What is not JSON is given as the text that it is.
+        "arguments": serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(call.arguments.as_str())),
+        "result": call.result.status.is_final().then_some(&call.result.output),
+        "status": call.result.status,
+        "file": call.result.change.as_ref().map(|change| &change.path),
+    })
+}
+
+pub fn usage(usage: &Usage) -> Value {
+    json!({ "input_tokens": usage.input, "cached_tokens": usage.cached, "output_tokens": usage.output, "cost": usage.cost })
+}
+
+fn attachment(attachment: &Attachment) -> Value {
+    json!({ "name": attachment.name, "media_type": attachment.media_type, "size": attachment.size, "sha256": attachment.hash })
+}
+
+pub fn moved(session: SessionId, moved: &Moved) -> Value {
+    json!({ "session": session, "leaf": moved.leaf, "prompt": moved.prompt, "files": moved.files })
+}

@@ -1,0 +1,71 @@
+use anyhow::Result;
+use shuvarie::{SessionInfo, Timestamp};
+
+use super::output::{self, FAINT};
+use super::{Invocation, json};
+use crate::display;
+use crate::fuzzy::{self, Fuzzy};
+
+const TITLE_COLUMNS: usize = 60;
+
+/// List sessions, newest first or best match first
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shuvarie list
+  shuvarie list parser bug  match titles and names, fuzzily
+  shuvarie list --trash")]
+pub struct Args {
+    /// Letters of a title or a name
+    query: Vec<String>,
+    /// In the global store, every workspace's sessions
+    #[arg(long)]
+    all: bool,
+    /// The deleted sessions instead
+    #[arg(long)]
+    trash: bool,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
+    let sessions =
+        store.map(|store| if args.trash { store.trashed_sessions() } else { store.sessions() }).transpose()?;
+    let sessions = sessions.unwrap_or_default();
+    let chosen: Vec<&SessionInfo> = match args.query.join(" ") {
+        query if query.trim().is_empty() => sessions.iter().collect(),
+        query => Fuzzy::new(&query)
+            .rank(sessions.iter().map(fuzzy::session_text))
+            .into_iter()
+            .map(|index| &sessions[index])
+            .collect(),
+    };
+    if call.flags.json {
+        return output::json_array(chosen.iter().map(|session| Ok(json::session(session, call.workspace.dir()))));
+    }
+    if chosen.is_empty() {
+        output::notice(if sessions.is_empty() { "No sessions." } else { "No session matches." });
+        return Ok(());
+    }
+
+    let now = Timestamp::now();
+    let row = |session: &&SessionInfo| {
+        let title = display::clean_line(if session.title.is_empty() { "(empty)" } else { &session.title });
+        let folder = session.workspace.as_ref().filter(|_| args.all);
+        vec![
+            session.id.short(),
+            display::age(session.updated_at, now),
+            display::count(session.nodes, "node"),
+            if session.holder.is_some() { "in use" } else { "" }.to_owned(),
+            session.name.as_deref().map(display::clean_line).unwrap_or_default(),
+            if folder.is_some() { display::shorten(&title, TITLE_COLUMNS).into_owned() } else { title },
+            folder.map(|folder| display::clean_line(&folder.to_string_lossy())).unwrap_or_default(),
+        ]
+    };
+    let table = display::table(&chosen.iter().map(row).collect::<Vec<_>>());
+    let Some(columns) = output::columns() else { return output::line(table) };
+    let fitted = table.lines().map(|line| {
+        let (id, rest) = line.split_once(' ').unwrap_or((line, ""));
+        format!("{} {}", output::paint(FAINT, id), display::shorten(rest, columns.saturating_sub(id.len() + 1)))
+    });
+    output::line(fitted.collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,109 @@
+//! The command line. Each command has a file with its arguments, its help and its handler.
+
+mod args;
+mod assisted_by;
+mod backup;
+mod check;
+mod compact;
+mod completions;
+mod context;
+mod cost;
+mod delete;
+mod diff;
+mod export;
+mod fork;
+mod gc;
+mod import;
+mod info;
+mod invocation;
+mod json;
+mod list;
+mod naming;
+mod new;
+mod option;
+mod output;
+mod printer;
+mod run;
+mod search;
+mod show;
+mod signals;
+mod transcript;
+mod tree;
+mod undo;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use self::invocation::Invocation;
+use crate::agent::pdf;
+use crate::explain::{Explained, explain, failure};
+use crate::tui;
+
+pub fn main() -> ExitCode {
+    let outcome = match std::env::args_os().nth(1) {
+        Some(first) if first == pdf::READER_ARGUMENT => pdf::serve(),
+        _ => dispatch(Cli::parse()),
+    };
+    match outcome {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            let Explained { message, hint, exit } = explain(&error);
+            output::notice(format!("error: {message}"));
+            hint.into_iter().for_each(|hint| output::notice(format!("hint: {hint}")));
+            ExitCode::from(exit as u8)
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn dispatch(mut cli: Cli) -> Result<()> {
+    let command = cli.command.take();
+    if let Some(Command::Completions(args)) = &command {
+        return completions::run(args);
+    }
+    signals::survive_file_size_limit()?;
+    let call = &Invocation::new(cli)?;
+    let Some(command) = command else { return interface(call) };
+    signals::suspend_between_writes()?;
+    match command {
+        Command::Run(args) => run::run(call, args),
+        Command::Replay(args) => run::replay(call, args),
+        Command::List(args) => list::run(call, args),
+        Command::Info(_) => info::run(call),
+        Command::Show(args) => show::run(call, args),
+        Command::Tree(args) => tree::run(call, args),
+        Command::Undo(_) => undo::undo(call),
+        Command::Redo(_) => undo::redo(call),
+        Command::Fork(args) => fork::run(call, args),
+        Command::Delete(args) => delete::delete(call, args),
+        Command::Restore(_) => delete::restore(call),
+        Command::Label(args) => naming::label(call, args),
+        Command::Diff(args) => diff::run(call, args),
+        Command::Title(args) => naming::title(call, args),
+        Command::Rename(args) => naming::rename(call, args),
+        Command::New(args) => new::run(call, args),
+        Command::Compact(args) => compact::run(call, args),
+        Command::Context(_) => context::run(call),
+        Command::Option(args) => option::run(call, args),
+        Command::Cost(args) => cost::run(call, args),
+        Command::AssistedBy(_) => assisted_by::run(call),
+        Command::Search(args) => search::run(call, args),
+        Command::Export(args) => export::run(call, args),
+        Command::Import(args) => import::run(call, args),
+        Command::Check(args) => check::run(call, args),
+        Command::Gc(args) => gc::run(call, args),
+        Command::Backup(args) => backup::run(call, args),
+        Command::Completions(args) => completions::run(&args),
+    }
+}
+
+fn interface(call: &Invocation) -> Result<()> {
+    let is_dumb = call.workspace.environment().get("TERM") == Some("dumb");
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() || is_dumb {
+        return Err(failure("the interface needs a terminal", "in a script or a pipe, use `shuvarie run PROMPT`"));
+    }
+    tui::run(tui::Start { chat: call.conversation()?.falling_back_to_echo() })
+}

@@ -1,0 +1,88 @@
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::json;
+use shuvarie::{Hit, Timestamp};
+
+use super::output::{self, CAUTION, FAINT, STRONG, paint};
+use super::{Invocation, signals};
+use crate::actions::semantic::Embedder;
+use crate::display::{self, Cleaner};
+
+/// Find words on every branch of every session
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shuvarie search busy timeout
+  shuvarie search -- --force                  a query that starts with a dash
+  shuvarie search --semantic why we chose WAL")]
+pub struct Args {
+    /// Words that must all be there; case and accents are ignored, and nothing is syntax
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// In the global store, every workspace's sessions
+    #[arg(long)]
+    all: bool,
+    /// Search by meaning, with the model that `embedding` names in config.kdl
+    #[arg(long)]
+    semantic: bool,
+    /// The most results
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let embedder = args.semantic.then(|| Embedder::of(&call.workspace)).transpose()?;
+    let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
+    let query = args.query.join(" ");
+    let hits = match (store, embedder) {
+        (None, _) => Vec::new(),
+        (Some(store), None) => store.search(&query, args.limit)?,
+        (Some(store), Some(embedder)) => {
+            let (interrupt, spinner) = (signals::interrupt()?, output::spinner("Embedding"));
+            embedder.catch_up(&store, &interrupt, |done| spinner.set_position(done))?;
+            embedder.search(&store, &query, args.limit, &interrupt)?
+        }
+    };
+    if call.flags.json {
+        return output::json_array(hits.iter().map(|hit| {
+            Ok(json!({
+                "session": hit.session.id, "node": hit.node, "snippet": hit.snippet, "kind": hit.kind,
+                "title": hit.session.title, "created_at": hit.created_at, "score": hit.score,
+                "highlights": hit.highlights.iter().map(|bytes| [bytes.start, bytes.end]).collect::<Vec<_>>(),
+            }))
+        }));
+    }
+    if hits.is_empty() {
+        output::notice("No matches.");
+    }
+    let (mut out, now) = (output::styled(), Timestamp::now());
+    for hit in &hits {
+        let title = display::clean_line(hit.session.name.as_ref().unwrap_or(&hit.session.title));
+        let place = format!(
+            "session {} · {} {} · {}",
+            hit.session.id.short(),
+            hit.kind,
+            hit.node.short(),
+            display::age(hit.created_at, now)
+        );
+        writeln!(
+            out,
+            "{}  {}\n  {}",
+            paint(STRONG, display::shorten(&title, 50)),
+            paint(FAINT, place),
+            highlighted(hit)
+        )?;
+    }
+    Ok(out.flush()?)
+}
+
+fn highlighted(hit: &Hit) -> String {
+    let (mut line, mut cleaner, mut from) = (String::new(), Cleaner::default(), 0);
+    for bytes in &hit.highlights {
+        line += &cleaner.next(&hit.snippet[from..bytes.start]);
+        line += &paint(CAUTION.bold(), cleaner.next(&hit.snippet[bytes.clone()]));
+        from = bytes.end;
+    }
+    line + &cleaner.next(&hit.snippet[from..])
+}

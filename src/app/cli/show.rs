@@ -1,0 +1,89 @@
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use shuvarie::{Node, NodeId, ReplyState, SessionView};
+
+use super::transcript::{self, Written};
+use super::{Invocation, json, output};
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(50);
+/// How much `--follow` starts with, and how much it reads at a time.
+const FOLLOW_NODES: usize = 30;
+
+/// Print the active path, oldest first
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shuvarie show --last 4
+  shuvarie -s refactor show --follow  watch a session that is open elsewhere")]
+pub struct Args {
+    /// Only the last N nodes
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    /// Go on printing as the session grows, until its holder lets it go; with --json, one finished node a line
+    #[arg(short, long)]
+    follow: bool,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let session = call.view()?;
+    if args.follow {
+        return follow(&session, args.last.unwrap_or(FOLLOW_NODES), call.flags.json);
+    }
+    let nodes: Box<dyn Iterator<Item = shuvarie::Result<Node>>> = match args.last {
+        Some(count) => Box::new(session.last(count)?.into_iter().map(Ok)),
+        None => Box::new(session.path()),
+    };
+    if call.flags.json {
+        return output::json_array(nodes.map(|node| Ok(json::node(&node?))));
+    }
+    let mut out = output::styled();
+    for node in nodes {
+        transcript::write(&mut out, &node?)?;
+    }
+    out.flush()?;
+    if session.leaf()?.is_none() {
+        output::notice("The active path is empty. `shuvarie tree` shows any other branches.");
+    }
+    Ok(())
+}
+
+fn follow(session: &SessionView, count: usize, as_json: bool) -> Result<()> {
+    let start = |count| -> Result<Option<NodeId>> {
+        Ok(session.last(count)?.first().map_or(session.leaf()?, |first| first.parent))
+    };
+    // The last node that is wholly printed, and how far the one after it has got.
+    let (mut done, mut growing) = (start(count)?, None::<(NodeId, Written)>);
+    let (mut was_held, mut out) = (false, output::styled());
+    loop {
+        let is_held = session.info()?.holder.is_some();
+        let page = match done {
+            Some(node) if !session.is_active(node)? => {
+                output::notice("The session has moved to another branch.");
+                (done, growing) = (start(2)?, None);
+                continue;
+            }
+            Some(node) => session.after(node, FOLLOW_NODES)?,
+            None => session.first(FOLLOW_NODES)?,
+        };
+        for node in &page {
+            let open = node.content.as_reply().filter(|reply| reply.state == ReplyState::Open);
+            if as_json && open.is_none() {
+                writeln!(out, "{}", json::node(node))?;
+            } else if !as_json && open.is_none_or(|reply| !reply.parts.is_empty()) {
+                growing.take_if(|(id, _)| *id != node.id);
+                growing.get_or_insert_with(|| (node.id, Written::default())).1.write_more(&mut out, node)?;
+            }
+            done = if open.is_none() { Some(node.id) } else { done };
+        }
+        out.flush()?;
+        if page.len() < FOLLOW_NODES {
+            if was_held && !is_held {
+                return Ok(());
+            }
+            std::thread::sleep(FOLLOW_EVERY);
+        }
+        was_held |= is_held;
+    }
+}

@@ -1,0 +1,105 @@
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+use shuvarie::formats::{self, ExportOptions, TreeRow};
+use shuvarie::{Kind, NodeId, OutlineEntry};
+
+use super::Invocation;
+use super::output::{self, ACCENT, CAUTION, FAINT, paint};
+use crate::display;
+
+/// Print every branch; `*` marks the active path, and `@` the leaf
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  shuvarie tree\n  shuvarie tree --format html > tree.html")]
+pub struct Args {
+    /// How to print it
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    id: NodeId,
+    parent: Option<NodeId>,
+    kind: Kind,
+    preview: &'a str,
+    active: bool,
+    label: Option<&'a str>,
+    interrupted: bool,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let session = call.view()?;
+    match args.format {
+        _ if call.flags.json => {
+            let outline = session.outline()?;
+            output::json_array(outline.iter().map(|node| {
+                let (parent, label) = (node.parent.map(|parent| outline[parent].id), node.label.as_deref());
+                Ok(Entry {
+                    id: node.id,
+                    parent,
+                    kind: node.kind,
+                    preview: node.preview(),
+                    active: node.active,
+                    label,
+                    interrupted: node.cut,
+                })
+            }))
+        }
+        Format::Markdown => output::line(display::clean(formats::tree_markdown(&session)?.trim_end())),
+        Format::Html => {
+            let mut options = ExportOptions::default();
+            options.format = formats::Format::Html;
+            Ok(formats::export(&session, &mut io::stdout().lock(), &options).map(drop)?)
+        }
+        Format::Text => {
+            let (outline, mut out) = (session.outline()?, output::styled());
+            let (leaf, columns) = (outline.iter().rposition(|node| node.active), output::columns());
+            for row in formats::tree_rows(&outline) {
+                write_row(&mut out, row, &outline[row.index], Some(row.index) == leaf, columns)?;
+            }
+            Ok(out.flush()?)
+        }
+    }
+}
+
+fn write_row(
+    out: &mut impl Write,
+    row: TreeRow,
+    node: &OutlineEntry,
+    is_leaf: bool,
+    columns: Option<usize>,
+) -> io::Result<()> {
+    const MARGIN: usize = "* 12345678 ".len();
+    let rails = "│  ".repeat(row.indent);
+    let lead = if row.starts_branch {
+        format!("{}├─ ", "│  ".repeat(row.indent.saturating_sub(1)))
+    } else {
+        rails.clone()
+    };
+    let room = columns.map_or(usize::MAX, |columns| columns.saturating_sub(MARGIN + 3 * row.indent).max(12));
+    let fit = |text: &str| display::shorten(&display::clean_line(text), room).into_owned();
+
+    let label = node.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+    let text = match (node.kind, node.preview()) {
+        (Kind::Prompt, preview) => paint(ACCENT, fit(&format!("{label}> {preview}"))),
+        (Kind::Reply, "") if node.cut => paint(CAUTION, fit(&format!("{label}(cut)"))),
+        (Kind::Reply, "") => {
+            paint(FAINT, fit(&format!("{label}{}", if node.calls().next().is_some() { "(calls)" } else { "(empty)" })))
+        }
+        (Kind::Reply, preview) => fit(&format!("{label}{}{preview}", if node.cut { "(cut) " } else { "" })),
+        (kind, preview) => paint(CAUTION, fit(&format!("{label}{kind}: {preview}"))),
+    };
+    let mark = |active| if !node.active { " " } else { active };
+    writeln!(out, "{} {} {lead}{text}", mark(if is_leaf { "@" } else { "*" }), paint(FAINT, node.id.short()))?;
+    node.calls().try_for_each(|call| writeln!(out, "{:MARGIN$}{rails}{}", "", paint(FAINT, fit(&format!("• {call}")))))
+}

@@ -1,0 +1,232 @@
+//! What the user has configured: `config.kdl`, a project's overrides of it, and `connections.kdl`.
+
+pub mod code_workspace;
+mod connections;
+mod document;
+mod environment;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+pub use self::connections::{Connections, Endpoint, Kind};
+use self::document::{Document, Setting, Unknown};
+pub use self::environment::Environment;
+use crate::explain::failure;
+
+/// Where a project's own settings may be. The later one wins.
+const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
+
+#[derive(Default)]
+pub struct Config {
+    pub global_store: bool,
+    pub auto_title: bool,
+    pub retry: Retry,
+    pub context: ContextLimits,
+    /// By `MODEL` or `PROVIDER/MODEL`.
+    pub models: BTreeMap<String, ModelFacts>,
+    pub embedding: Option<Embedding>,
+    pub scenes: Scenes,
+    pub connections: Connections,
+    pub warnings: Vec<String>,
+}
+
+pub struct Retry {
+    pub max_retries: u32,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { max_retries: 10 }
+    }
+}
+
+pub struct ContextLimits {
+    pub fallback_window: u32,
+    pub keep_recent_tokens: u32,
+    pub tool_output_max_chars: u32,
+}
+
+impl Default for ContextLimits {
+    fn default() -> Self {
+        Self { fallback_window: 128_000, keep_recent_tokens: 20_000, tool_output_max_chars: 16_000 }
+    }
+}
+
+/// Prices are dollars for a million tokens.
+#[derive(Clone, Copy, Default)]
+pub struct ModelFacts {
+    pub window: Option<u32>,
+    pub input_price: Option<f64>,
+    pub cached_input_price: Option<f64>,
+    pub output_price: Option<f64>,
+}
+
+pub struct Embedding {
+    pub provider: Option<String>,
+    pub model: String,
+}
+
+#[derive(Default)]
+pub struct Scenes {
+    pub default: Option<String>,
+    pub all: Vec<Scene>,
+}
+
+/// A named system prompt.
+pub struct Scene {
+    pub name: String,
+    pub prelude: String,
+}
+
+impl Scenes {
+    pub fn find(&self, name: &str) -> Option<&Scene> {
+        self.all.iter().find(|scene| scene.name.to_lowercase() == name.to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    User,
+    /// The file may have come with a cloned repository.
+    Project,
+}
+
+impl Config {
+    /// With `only_file`, that takes the place of `config.kdl` and the project's files.
+    pub fn load(environment: &Environment, work_dir: &Path, only_file: Option<&Path>) -> Result<Self> {
+        let mut config = Self::default();
+        config.read(&environment.config_dir.join("connections.kdl"), Trust::User)?;
+        if let Some(path) = only_file {
+            if !config.read(path, Trust::User)? {
+                return Err(failure(format!("{} does not exist", path.display()), "give --config a KDL file"));
+            }
+        } else {
+            config.read(&environment.config_dir.join("config.kdl"), Trust::User)?;
+            for name in PROJECT_FILES {
+                config.read(&work_dir.join(name), Trust::Project)?;
+            }
+        }
+        Ok(config)
+    }
+
+    /// Each section of the file replaces that section of the files before it. Returns whether the file exists.
+    fn read(&mut self, path: &Path, trust: Trust) -> Result<bool> {
+        let Some(document) = Document::read(path)? else { return Ok(false) };
+        let mut seen = Vec::new();
+        for section in document.sections() {
+            let name = section.name();
+            let is_first = !seen.contains(&name);
+            match name.as_str() {
+                "active" | "providers" | "embedding" if trust == Trust::Project => {
+                    section
+                        .warn(format!("`{name}` is ignored here: only your own configuration can choose an endpoint"));
+                }
+                "active" => self.connections.read_active(section)?,
+                "providers" => self.connections.read_providers(section)?,
+                "embedding" => self.embedding = read_embedding(section)?,
+                "db" => self.global_store = read_flag(section, "global-store", Unknown::Warn)?,
+                "ui" => {
+                    self.auto_title &= !is_first;
+                    for (_, title) in section.keys(&["title"], Unknown::Ignore)? {
+                        self.auto_title = read_flag(title, "auto-gen", Unknown::Ignore)?;
+                    }
+                }
+                "retry" => self.retry = read_retry(section)?,
+                "context" => self.context = read_context(section)?,
+                "models" => {
+                    self.models.retain(|_, _| !is_first);
+                    for (_, model) in section.keys(&["model"], Unknown::Refuse)? {
+                        self.models.insert(model.identity(&["id", "name"])?, read_model(model)?);
+                    }
+                }
+                "scenes" => self.scenes = read_scenes(section)?,
+                _ => {}
+            }
+            seen.push(name);
+        }
+        self.warnings.extend(document.take_warnings());
+        Ok(true)
+    }
+}
+
+fn read_flag(section: Setting, key: &'static str, unknown: Unknown) -> Result<bool> {
+    section.keys(&[key], unknown)?.into_iter().try_fold(false, |_, (_, setting)| setting.flag())
+}
+
+fn read_retry(section: Setting) -> Result<Retry> {
+    let mut retry = Retry::default();
+    for (_, setting) in section.keys(&["max-retries"], Unknown::Warn)? {
+        retry.max_retries = setting.whole_number(0)?;
+    }
+    Ok(retry)
+}
+
+fn read_context(section: Setting) -> Result<ContextLimits> {
+    let mut limits = ContextLimits::default();
+    let keys = ["fallback-context-length", "keep-recent-tokens", "tool-output-max-chars"];
+    for (key, setting) in section.keys(&keys, Unknown::Warn)? {
+        match key {
+            "fallback-context-length" => limits.fallback_window = setting.whole_number(1)?,
+            "keep-recent-tokens" => limits.keep_recent_tokens = setting.whole_number(0)?,
+            _ => limits.tool_output_max_chars = setting.whole_number(1)?,
+        }
+    }
+    Ok(limits)
+}
+
+fn read_model(model: Setting) -> Result<ModelFacts> {
+    let mut facts = ModelFacts::default();
+    let keys = ["context-window", "input-price", "cached-input-price", "output-price"];
+    for (key, setting) in model.keys(&keys, Unknown::Refuse)? {
+        match key {
+            "context-window" => facts.window = Some(setting.whole_number(1)?),
+            "input-price" => facts.input_price = Some(setting.price()?),
+            "cached-input-price" => facts.cached_input_price = Some(setting.price()?),
+            _ => facts.output_price = Some(setting.price()?),
+        }
+    }
+    if facts.input_price.is_some() != facts.output_price.is_some() {
+        return Err(model.mistake("a price needs both `input-price` and `output-price`"));
+    }
+    Ok(facts)
+}
+
+fn read_embedding(section: Setting) -> Result<Option<Embedding>> {
+    let (mut provider, mut model, mut disabled) = (None, None, false);
+    for (key, setting) in section.keys(&["provider", "model", "disabled"], Unknown::Warn)? {
+        match key {
+            "provider" => provider = Some(setting.text()?),
+            "model" => model = Some(setting.text()?),
+            _ => disabled = setting.flag()?,
+        }
+    }
+    if provider.is_some() && model.is_none() && !disabled {
+        return Err(section.mistake("`embedding` needs a `model`"));
+    }
+    Ok(model.filter(|_| !disabled).map(|model| Embedding { provider, model }))
+}
+
+fn read_scenes(section: Setting) -> Result<Scenes> {
+    let (mut scenes, mut default) = (Scenes::default(), None);
+    for (key, setting) in section.keys(&["default", "scene"], Unknown::Ignore)? {
+        if key == "default" {
+            default = Some(setting);
+            continue;
+        }
+        let mut preludes = Vec::new();
+        for (_, prompts) in setting.keys(&["system-prompts"], Unknown::Ignore)? {
+            for (_, prelude) in prompts.keys(&["prelude"], Unknown::Ignore)? {
+                preludes.push(prelude.text()?);
+            }
+        }
+        scenes.all.push(Scene { name: setting.identity(&["name"])?, prelude: preludes.join("\n\n") });
+    }
+    if let Some(default) = default {
+        let name = default.text()?;
+        let scene = scenes.find(&name).ok_or_else(|| default.mistake(format!("there is no scene named \"{name}\"")))?;
+        scenes.default = Some(scene.name.clone());
+    }
+    Ok(scenes)
+}

@@ -1,0 +1,165 @@
+//! How text and figures are shown to people, on the command line and in the interface alike.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// Stored text made safe for a terminal: no escape sequence, and no control character but line feed and tab.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    if text.contains(is_unsafe) { Cow::Owned(Cleaner::default().next(text)) } else { Cow::Borrowed(text) }
+}
+
+/// Direction overrides count, since they could make a command read as another.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// [`clean`] for text that comes in pieces, where a sequence may start in one and end in the next.
+#[derive(Default)]
+pub struct Cleaner(anstream::adapter::StripStr);
+
+impl Cleaner {
+    pub fn next(&mut self, piece: &str) -> String {
+        let mut cleaned = String::with_capacity(piece.len());
+        for line in piece.split_inclusive('\n') {
+            let content = line.trim_end_matches('\n');
+            cleaned.extend(self.0.strip_next(content).flat_map(str::chars).filter(|character| !is_unsafe(*character)));
+            if content.len() < line.len() {
+                // A sequence that is never closed hides no more than the rest of its line.
+                *self = Self::default();
+                cleaned.push('\n');
+            }
+        }
+        cleaned
+    }
+}
+
+/// As [`clean`], on one line.
+pub fn clean_line(text: &str) -> String {
+    clean(text).replace(['\n', '\t'], " ")
+}
+
+/// At most `columns` wide, ending in `…` if anything is left off.
+pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
+    if text.width() <= columns {
+        return Cow::Borrowed(text);
+    }
+    let mut used = 0;
+    let fitting = text.graphemes(true).take_while(|grapheme| {
+        used += grapheme.width();
+        used < columns
+    });
+    Cow::Owned(fitting.chain((columns > 0).then_some("…")).collect())
+}
+
+/// Columns of text, each as wide as its widest cell, with no space at the end of a line.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let width_of = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max();
+    let widths: Vec<usize> = (0..columns).map(|column| width_of(column).unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).filter(|(_, width)| **width > 0);
+        let padded: String =
+            cells.map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()))).collect();
+        padded.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// `1 node`, `2,048 nodes`.
+pub fn count(count: u64, noun: &str) -> String {
+    let plural = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{plural}", grouped(count))
+}
+
+/// `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `now`, `5m`, `3h`, `12d`, `4mo`, `2y`.
+pub fn age(then: Timestamp, now: Timestamp) -> String {
+    const UNITS: [(i64, &str); 5] = [(365 * 86_400, "y"), (30 * 86_400, "mo"), (86_400, "d"), (3600, "h"), (60, "m")];
+    let seconds = now.as_second() - then.as_second();
+    let unit = UNITS.iter().find(|(length, _)| seconds >= *length);
+    unit.map_or_else(|| "now".to_owned(), |(length, name)| format!("{}{name}", seconds / length))
+}
+
+/// `2026-03-01 14:05`, in the local time zone.
+pub fn time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// `812 B`, `1.2 kB`, `34 MB`.
+pub fn size(bytes: u64) -> String {
+    let (number, prefix) = scaled(bytes);
+    format!("{number} {prefix}B")
+}
+
+/// `812`, `1.2k`, `34M`.
+pub fn tokens(tokens: u64) -> String {
+    let (number, prefix) = scaled(tokens);
+    format!("{number}{prefix}")
+}
+
+fn scaled(number: u64) -> (String, &'static str) {
+    let prefixes = [(1e9, "G"), (1e6, "M"), (1e3, "k")];
+    match prefixes.into_iter().find(|(unit, _)| number as f64 >= unit * 0.9995) {
+        Some((unit, prefix)) => {
+            let value = number as f64 / unit;
+            (format!("{value:.*}", usize::from(value < 9.95)), prefix)
+        }
+        None => (number.to_string(), ""),
+    }
+}
+
+/// `$1.35`, `$0.0042`, or `unknown`.
+pub fn money(dollars: Option<f64>) -> String {
+    match dollars {
+        None => "unknown".to_owned(),
+        Some(dollars) if dollars > 0.0 && dollars < 0.0001 => "<$0.0001".to_owned(),
+        Some(dollars) if dollars > 0.0 && dollars < 0.1 => format!("${dollars:.4}"),
+        Some(dollars) => format!("${dollars:.2}"),
+    }
+}
+
+/// `40ms`, `2.5s`, `3m 05s`.
+pub fn duration(milliseconds: u64) -> String {
+    match milliseconds {
+        0..1000 => format!("{milliseconds}ms"),
+        1000..60_000 => format!("{:.1}s", milliseconds as f64 / 1000.0),
+        _ => format!("{}m {:02}s", milliseconds / 60_000, milliseconds / 1000 % 60),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clean_drops_sequences_and_controls_and_keeps_text() {
+        assert_eq!(clean("a\x1b[?1049hb\x1b]52;c;aGk=\x07c\r\n\td\u{9b}\0é"), "abc\n\tdé");
+        assert_eq!(clean("open \x1b]0;title\nnext line"), "open \nnext line");
+    }
+
+    #[test]
+    fn shorten_counts_columns() {
+        assert_eq!(shorten("日本語です", 7), "日本語…");
+        assert_eq!(shorten("abc", 3), "abc");
+        assert_eq!(shorten("abc", 0), "");
+    }
+
+    #[test]
+    fn figures_round_into_the_next_unit() {
+        assert_eq!([999, 1234, 9960, 999_999].map(tokens), ["999", "1.2k", "10k", "1.0M"]);
+        assert_eq!([None, Some(0.0), Some(0.00004), Some(1.35)].map(money), ["unknown", "$0.00", "<$0.0001", "$1.35"]);
+    }
+}

@@ -1,0 +1,95 @@
+//! The one place where an error gets its next step and its exit code.
+
+use std::fmt;
+
+use shuvarie::Error;
+
+use crate::display::clean;
+use crate::provider::Failure;
+
+/// How the program ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Failed = 1,
+    Usage = 2,
+    InUse = 3,
+}
+
+/// What went wrong and what to do about it. The program's own errors are made as this.
+#[derive(Debug)]
+pub struct Explained {
+    pub message: String,
+    pub hint: Option<String>,
+    pub exit: Exit,
+}
+
+/// An error with its next step.
+pub fn failure(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Explained { message: message.into(), hint: Some(hint.into()), exit: Exit::Failed }.into()
+}
+
+/// As [`failure`], for a command that makes no sense as it was given.
+pub fn misuse(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Explained { message: message.into(), hint: Some(hint.into()), exit: Exit::Usage }.into()
+}
+
+impl fmt::Display for Explained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Explained {}
+
+/// Safe to show in a terminal.
+pub fn explain(error: &anyhow::Error) -> Explained {
+    let (hint, exit) = match (error.downcast_ref::<Explained>(), error.downcast_ref::<Error>()) {
+        (Some(explained), _) => (explained.hint.clone(), explained.exit),
+        (_, Some(error @ (Error::InUse { .. } | Error::TakenOver(_)))) => (next_step(error), Exit::InUse),
+        (_, Some(error)) => (next_step(error), Exit::Failed),
+        _ => (error.downcast_ref::<Failure>().map(|failure| failure.hint().to_owned()), Exit::Failed),
+    };
+    let message = clean(&format!("{error:#}")).into_owned();
+    Explained { message, hint: hint.map(|hint| clean(&hint).into_owned()), exit }
+}
+
+fn next_step(error: &Error) -> Option<String> {
+    let one_of = |candidates: Vec<String>| format!("give more of the id; it could be {}", candidates.join(", "));
+    Some(match error {
+        Error::UnknownSession(_) => "`shuvarie list` shows the sessions, and `shuvarie list --trash` the deleted ones".into(),
+        Error::AmbiguousSession { candidates, .. } => one_of(candidates.iter().map(ToString::to_string).collect()),
+        Error::UnknownNode(_) => "`shuvarie tree` shows the nodes and their ids".into(),
+        Error::AmbiguousNode { candidates, .. } => one_of(candidates.iter().map(ToString::to_string).collect()),
+        Error::NameTaken { by, .. } => format!("choose another name, or resume that one with `shuvarie -s {by}`"),
+        Error::Trashed(id) => format!("`shuvarie -s {id} restore` brings it back"),
+        Error::InUse { session, .. } => {
+            format!("close it there, add --take-over to take it, or watch it with `shuvarie -s {session} show --follow`")
+        }
+        Error::TakenOver(id) => format!("all that was shown here is saved; `shuvarie -s {id} --take-over` takes it back"),
+        Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
+        Error::NothingToRedo => "redo reverses an undo, a replay or a fork; the tree shows every branch".into(),
+        Error::NothingToRestore => "`shuvarie list --trash` shows the deleted sessions that gc has not erased".into(),
+        Error::TooLarge { .. } => "split it, or make it smaller".into(),
+        Error::Busy { .. } => "try again; if a process that has it open is suspended, resume it (`fg`) or end it".into(),
+        Error::DiskFull(_) => "all that was shown is saved; make room, and saving resumes".into(),
+        Error::ReadOnly(_) => {
+            "make it writable, or keep sessions elsewhere with `db { global-store #true }` in config.kdl".into()
+        }
+        Error::Replaced(_) => "if its folder was moved, run `shuvarie -c` there; otherwise start shuvarie again".into(),
+        Error::NetworkDisk(_) => "put `db { global-store #true }` in config.kdl, and if your home folder is on the \
+                                  network too, set SHUVARIE_HOME to a local folder"
+            .into(),
+        Error::Damaged { .. } => "it was left as it is. Copy its folder, then try `shuvarie check --repair`; failing that, \
+                                  put a backup in its place, or salvage it with \
+                                  `sqlite3 data.db .recover | sqlite3 recovered.db`. Moving it away starts an empty store"
+            .into(),
+        Error::Newer { .. } => "it was left as it is; upgrade shuvarie to open it".into(),
+        Error::NeedsAdoption(_) => "`shuvarie adopt` converts it, and keeps its files under another name".into(),
+        Error::Exists(_) => "choose another name, or add --force to replace it".into(),
+        Error::NotASession { .. } => "docs/moving-in.md lists the formats that can be imported".into(),
+        Error::BrokenSnapshot { .. } => "nothing of it was stored; export it again where it came from".into(),
+        Error::Io { .. } => "check the path and its permissions".into(),
+        Error::Database { .. } => "check that the disk has room and is sound, then run `shuvarie check`".into(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,64 @@
+//! What the bundled catalogue knows of a model: its code, window and price. Decoding it is slow, so ask late.
+
+use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
+use shuvarie::Usage;
+
+use crate::config::{Endpoint, Kind};
+
+/// The catalogue's name for a kind of provider.
+fn provider_id(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::OpenAi | Kind::OpenAiResponses => Some("openai"),
+        Kind::OpenRouter | Kind::Anthropic | Kind::Google => Some(kind.name()),
+        Kind::OpenAiCompatible | Kind::Ollama => None,
+    }
+}
+
+/// Looks under the service that the address belongs to, then the provider's kind, then whoever makes such a model.
+fn look_up(endpoint: Option<&Endpoint>, model: &str, usage: &Usage) -> Option<PriceCalculation> {
+    let counts = genai_prices::Usage::from([
+        (UsageKey::INPUT_TOKENS, usage.input as f64),
+        (UsageKey::CACHE_READ_TOKENS, usage.cached as f64),
+        (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write as f64),
+        (UsageKey::OUTPUT_TOKENS, usage.output as f64),
+    ]);
+    let request = || PriceRequest::new(model, &counts);
+    let by_address = endpoint.map(|endpoint| request().with_provider_api_url(endpoint.url.as_str()));
+    let by_kind = endpoint.and_then(|endpoint| provider_id(endpoint.kind)).map(|id| request().with_provider_id(id));
+    [by_address, by_kind, Some(request())]
+        .into_iter()
+        .flatten()
+        .find_map(|request| genai_prices::calculate(&request).ok())
+}
+
+pub fn cost(endpoint: &Endpoint, model: &str, usage: &Usage) -> Option<f64> {
+    // What a host charges for a model says nothing about running it at home.
+    (endpoint.kind != Kind::Ollama)
+        .then(|| look_up(Some(endpoint), model, usage))
+        .flatten()
+        .map(|price| price.total_price)
+}
+
+pub fn window(endpoint: &Endpoint, model: &str) -> Option<u32> {
+    let found = look_up(Some(endpoint), model, &Usage::default())?;
+    let mut providers: Vec<_> = Calculator::bundled().providers().collect();
+    // A reseller's entry can fall back on the maker's.
+    providers.sort_by_key(|provider| provider.id() != found.provider_id);
+    let entries = providers.into_iter().flat_map(|provider| provider.models());
+    entries.filter(|entry| entry.id() == found.model_id).find_map(|entry| entry.context_window()?.try_into().ok())
+}
+
+/// `org/model`, if the catalogue knows who makes `model`.
+pub fn code(model: &str) -> Option<String> {
+    let found = look_up(None, model.rsplit('/').next()?, &Usage::default())?;
+    Some(if found.model_id.contains('/') {
+        found.model_id
+    } else {
+        format!("{}/{}", found.provider_id, found.model_id)
+    })
+}
+
+pub fn models(kind: Kind) -> Vec<&'static str> {
+    let provider = Calculator::bundled().providers().filter(|provider| Some(provider.id()) == provider_id(kind));
+    provider.flat_map(|provider| provider.models()).map(|model| model.id()).collect()
+}

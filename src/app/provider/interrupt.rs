@@ -1,0 +1,38 @@
+//! Stopping work from another thread.
+
+use std::future::Future;
+use std::time::Duration;
+
+use futures_util::future::{Either, select};
+use tokio_util::sync::CancellationToken;
+
+use super::http;
+
+/// Fires once and stays fired, so each action gets a new one. Clones are the same interrupt.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupt(CancellationToken);
+
+impl Interrupt {
+    pub fn fire(&self) {
+        self.0.cancel();
+    }
+
+    pub fn is_fired(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    /// Waits, and returns whether the whole time passed.
+    pub fn sleep(&self, time: Duration) -> bool {
+        self.run(async { tokio::time::sleep(time).await }).is_some()
+    }
+
+    /// Blocks on `work`, or drops it and returns `None` if this fires first.
+    pub(super) fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        http::runtime().block_on(async {
+            match select(std::pin::pin!(self.0.cancelled()), std::pin::pin!(work)).await {
+                Either::Left(_) => None,
+                Either::Right((value, _)) => Some(value),
+            }
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! A context in, a stream of deltas out. This is the only part of the program that knows HTTP.
+//!
+//! Calls block, and end at once when their [`Interrupt`] fires. Nothing here is set up before the first of them.
+
+mod anthropic;
+mod catalogue;
+mod echo;
+mod failure;
+mod http;
+mod interrupt;
+mod model;
+pub mod request;
+mod server;
+mod stream;
+mod wire;
+
+pub use self::failure::{Failure, Trouble};
+pub use self::interrupt::Interrupt;
+pub use self::model::{Model, Window, WindowSource, how_to_connect};
+pub use self::server::embed;
+pub use self::stream::Stop;
+pub use self::wire::Sampling;
+pub use catalogue::code as catalogue_code;

@@ -1,0 +1,185 @@
+//! Which model `[PROVIDER/]MODEL` means, and what is known of it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use anyhow::Result;
+use shuvarie::{Delta, Usage};
+
+use super::request::{Request, Target};
+use super::wire::Protocol;
+use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, server, stream};
+use crate::config::{Config, Endpoint, Environment, Kind, ModelFacts};
+use crate::explain::failure;
+
+const ECHO: &str = "echo";
+/// What Ollama runs with on a small machine. It drops messages without a word, so guessing low is the safe side.
+const OLLAMA_WINDOW: u32 = 4096;
+
+#[derive(Clone)]
+pub struct Model {
+    /// As the provider knows it.
+    pub name: String,
+    /// `None` for the built-in model.
+    endpoint: Option<Endpoint>,
+    facts: ModelFacts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub tokens: u32,
+    pub source: WindowSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WindowSource {
+    Configuration,
+    Server,
+    Catalogue,
+    Fallback,
+}
+
+/// The next step for someone who has no real model yet.
+pub fn how_to_connect(environment: &Environment) -> String {
+    format!(
+        "export a provider's key and name a model, as in `-m anthropic/MODEL` (also openai/, google/, openrouter/, \
+         ollama/), or describe a server in {}",
+        environment.config_dir.join("connections.kdl").display()
+    )
+}
+
+impl Model {
+    /// The built-in model, which is offline and repeats the prompt.
+    pub fn echo(config: &Config) -> Self {
+        let free = ModelFacts { input_price: Some(0.0), output_price: Some(0.0), ..ModelFacts::default() };
+        Self { name: ECHO.to_owned(), endpoint: None, facts: config.models.get(ECHO).copied().unwrap_or(free) }
+    }
+
+    /// The model that `spec` names, else the active one of `connections.kdl`, else none.
+    pub fn resolve(spec: Option<&str>, config: &Config, environment: &Environment) -> Result<Option<Self>> {
+        let connections = &config.connections;
+        let Some(text) = spec.or(connections.active_model.as_deref()).map(str::trim) else { return Ok(None) };
+        if text == ECHO {
+            return Ok(Some(Self::echo(config)));
+        }
+        // OpenRouter's models are called `anthropic/…`, and the active model always belongs to the active provider.
+        let default = connections.default_provider();
+        let routes = default
+            .as_ref()
+            .is_ok_and(|default| default.as_ref().is_some_and(|default| default.kind == Kind::OpenRouter));
+        let prefixed = text.split_once('/').filter(|_| spec.is_some() || connections.active_provider.is_none());
+        let prefixed = prefixed.and_then(|(id, name)| {
+            let found = if routes { connections.configured(id).cloned() } else { connections.find(id) };
+            Some((found?, name))
+        });
+        let (connection, name) = match prefixed {
+            Some(prefixed) => prefixed,
+            None => {
+                let unknown =
+                    || failure(format!("no provider is known for the model \"{text}\""), how_to_connect(environment));
+                (default?.ok_or_else(unknown)?, text)
+            }
+        };
+        if name.is_empty() {
+            return Err(failure(format!("\"{text}\" names no model"), "write it as PROVIDER/MODEL"));
+        }
+        let facts = config.models.get(&format!("{}/{name}", connection.id)).or(config.models.get(name));
+        let endpoint = Some(connection.endpoint(environment)?);
+        Ok(Some(Self { name: name.to_owned(), endpoint, facts: facts.copied().unwrap_or_default() }))
+    }
+
+    /// Every model on offer, as [`resolve`](Self::resolve) takes them. Only this model's own server is asked.
+    pub fn choices(&self, config: &Config, environment: &Environment, interrupt: &Interrupt) -> Vec<String> {
+        let mut choices = vec![self.to_string()];
+        if let Some(endpoint) = &self.endpoint {
+            let configured = config.models.keys().filter(|name| *name != ECHO && !name.contains('/')).cloned();
+            let served = if endpoint.is_official { Vec::new() } else { server::models(endpoint, interrupt) };
+            choices.extend(configured.chain(served).map(|name| format!("{}/{name}", endpoint.provider)));
+        }
+        choices.extend(Self::resolve(None, config, environment).ok().flatten().map(|active| active.to_string()));
+        choices.extend(config.models.keys().filter(|name| name.contains('/')).cloned());
+        for connection in config.connections.available(environment) {
+            choices.extend(catalogue::models(connection.kind).iter().map(|name| format!("{}/{name}", connection.id)));
+        }
+        choices.push(ECHO.to_owned());
+        let mut seen = BTreeSet::new();
+        choices.retain(|choice| seen.insert(choice.clone()));
+        choices
+    }
+
+    pub fn is_echo(&self) -> bool {
+        self.endpoint.is_none()
+    }
+
+    pub fn provider(&self) -> Option<&str> {
+        self.endpoint.as_ref().map(|endpoint| endpoint.provider.as_str())
+    }
+
+    /// What the request builder needs to know of it.
+    pub fn target(&self) -> Target {
+        let signature_origin = self.endpoint.as_ref().map_or("", |endpoint| Protocol::of(endpoint).signature_origin());
+        Target { identity: self.to_string(), signature_origin }
+    }
+
+    pub fn takes_pdfs(&self) -> bool {
+        self.endpoint.as_ref().is_some_and(|endpoint| !matches!(endpoint.kind, Kind::OpenAiCompatible | Kind::Ollama))
+    }
+
+    /// Whether its window is worth asking for again: Ollama tells it only once the model is loaded.
+    pub fn tells_window_late(&self) -> bool {
+        self.endpoint.as_ref().is_some_and(|endpoint| endpoint.kind == Kind::Ollama)
+    }
+
+    /// This may ask the server, and load the catalogue.
+    pub fn window(&self, config: &Config, environment: &Environment, interrupt: &Interrupt) -> Window {
+        let from = |source| move |tokens| Window { tokens, source };
+        let endpoint = self.endpoint.as_ref();
+        let unloaded =
+            || environment.get("OLLAMA_CONTEXT_LENGTH").and_then(|length| length.parse().ok()).unwrap_or(OLLAMA_WINDOW);
+        (self.facts.window.map(from(WindowSource::Configuration)))
+            .or_else(|| server::window(endpoint?, &self.name, interrupt).map(from(WindowSource::Server)))
+            .or_else(|| self.tells_window_late().then(unloaded).map(from(WindowSource::Fallback)))
+            .or_else(|| catalogue::window(endpoint?, &self.name).map(from(WindowSource::Catalogue)))
+            .unwrap_or(Window { tokens: config.context.fallback_window, source: WindowSource::Fallback })
+    }
+
+    /// Sends `request`, and gives `receive` all that has arrived each time. It stops the stream by returning false.
+    pub fn send(
+        &self,
+        request: &Request,
+        sampling: &Sampling,
+        interrupt: &Interrupt,
+        receive: &mut dyn FnMut(Vec<Delta>) -> bool,
+    ) -> Result<Stop, Failure> {
+        let mut priced = |mut deltas: Vec<Delta>| {
+            for delta in &mut deltas {
+                if let Delta::Usage(usage) = delta {
+                    usage.cost = self.cost(usage);
+                }
+            }
+            deltas.is_empty() || receive(deltas)
+        };
+        match &self.endpoint {
+            Some(endpoint) => stream::send(endpoint, &self.name, request, sampling, interrupt, &mut priced),
+            None => echo::send(request, interrupt, &mut priced),
+        }
+    }
+
+    fn cost(&self, usage: &Usage) -> Option<f64> {
+        let ModelFacts { input_price: Some(input), output_price: Some(output), cached_input_price, .. } = self.facts
+        else {
+            return catalogue::cost(self.endpoint.as_ref()?, &self.name, usage);
+        };
+        let (fresh, cached) = (usage.input.saturating_sub(usage.cached) as f64, usage.cached as f64);
+        Some((fresh * input + cached * cached_input_price.unwrap_or(input) + usage.output as f64 * output) / 1e6)
+    }
+}
+
+/// `PROVIDER/MODEL`, or `echo`.
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.provider().map_or(Ok(()), |provider| write!(f, "{provider}/"))?;
+        f.write_str(&self.name)
+    }
+}

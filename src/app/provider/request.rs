@@ -1,0 +1,373 @@
+//! The record is not the request: one pure function turns any stored path into messages that any provider accepts.
+//!
+//! It repairs on the way out and rewrites nothing stored. The same path gives the same bytes, before and after a
+//! restart, and a longer path only adds to them, which is what prompt caches and reasoning signatures depend on.
+//!
+//! What comes out: roles alternate, starting and ending with the user's; no text is blank; each call has a valid,
+//! unique id and an object for arguments, and its result leads the next message; and a signed thought appears only
+//! after exactly the messages that it was first written after.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use shuvarie::{Attachment, Content, Context, Part, Reply, ReplyState, Signature, ToolCall, ToolStatus};
+
+/// Follows a reply that was cut, in place of a trailing assistant message, which some models refuse.
+pub const CONTINUE: &str = "Continue from where you stopped, without repeating yourself.";
+const SUMMARY_LEAD: &str = "This summarises our conversation up to the messages that follow:";
+const OMISSION: &str = "[Earlier messages are left out.]";
+/// OpenAI's limit; Anthropic has none that is lower.
+const LONGEST_CALL_ID: usize = 40;
+const LONGEST_TOOL_NAME: usize = 64;
+
+/// What comes before the messages.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Prelude {
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub schema: Value,
+}
+
+/// Who the request is for.
+pub struct Target {
+    /// Provider and model. A signature is sent back only to the one that made it.
+    pub identity: String,
+    pub signature_origin: &'static str,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub prelude: Prelude,
+    pub messages: Vec<Message>,
+    /// The hash that the reply to this request records, as [`Reply::prefix`].
+    pub prefix: String,
+    pub size: Size,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Message {
+    pub role: Role,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Block {
+    Text(String),
+    Media(Media),
+    Thought { text: String, signature: Signature },
+    Call { id: String, name: String, arguments: Value },
+    Result { id: String, name: String, text: String, is_error: bool },
+}
+
+/// An image or a document, ready to send.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Media {
+    pub name: String,
+    pub media_type: &'static str,
+    pub base64: Arc<str>,
+    pub tokens: u64,
+}
+
+/// Estimated tokens by what they are spent on, and the provider's own word where there is one.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Size {
+    pub system: u64,
+    pub tools: u64,
+    pub summary: u64,
+    pub messages: u64,
+    pub tool_results: u64,
+    pub attachments: u64,
+    /// The provider's last count, less our estimate of the same messages.
+    pub correction: i64,
+}
+
+impl Size {
+    /// What no compaction can shrink.
+    pub fn fixed(&self) -> u64 {
+        self.system + self.tools
+    }
+
+    fn estimated(&self) -> u64 {
+        self.fixed() + self.summary + self.messages + self.tool_results + self.attachments
+    }
+
+    /// The provider's last count, plus an estimate for what is newer.
+    pub fn total(&self) -> u64 {
+        self.estimated().saturating_add_signed(self.correction)
+    }
+}
+
+impl Request {
+    /// A single question, with no tools and no history.
+    pub fn question(system: &str, text: String) -> Self {
+        let size = Size { system: estimate_tokens(system), messages: estimate_tokens(&text), ..Size::default() };
+        let messages = vec![Message { role: Role::User, blocks: vec![Block::Text(text)] }];
+        Self {
+            prelude: Prelude { system: system.to_owned(), tools: Vec::new() },
+            messages,
+            prefix: String::new(),
+            size,
+        }
+    }
+
+    pub fn has_media(&self) -> bool {
+        self.messages.iter().flat_map(|message| &message.blocks).any(|block| matches!(block, Block::Media(_)))
+    }
+}
+
+pub fn estimate_tokens(text: &str) -> u64 {
+    text.chars().count().div_ceil(4) as u64
+}
+
+/// `attach` gives an attachment as media, or as text that stands for it.
+pub fn build(
+    context: &Context,
+    prelude: Prelude,
+    target: &Target,
+    result_chars: usize,
+    attach: &mut dyn FnMut(&Attachment) -> Block,
+) -> Request {
+    let tools = if prelude.tools.is_empty() { 0 } else { estimate_tokens(&json!(prelude.tools).to_string()) };
+    let mut builder = Builder {
+        size: Size { system: estimate_tokens(&prelude.system), tools, ..Size::default() },
+        hasher: Sha256::new_with_prefix(json!([target.identity, prelude]).to_string()),
+        has_tools: !prelude.tools.is_empty(),
+        messages: Vec::new(),
+        hashed: 0,
+        call_ids: HashSet::new(),
+        must_continue: false,
+        target,
+        result_chars,
+        attach,
+    };
+    if let Some(summary) = context.summary_text().filter(|summary| !is_blank(summary)) {
+        builder.user(Block::Text(format!("{SUMMARY_LEAD}\n\n{summary}")));
+        builder.size.summary = std::mem::take(&mut builder.size.messages);
+        builder.must_continue = true;
+    }
+    if context.omitted > 0 {
+        builder.user(Block::Text(OMISSION.to_owned()));
+    }
+    for node in &context.nodes {
+        match &node.content {
+            Content::Prompt(prompt) => {
+                builder.said(prompt.expanded.as_ref().unwrap_or(&prompt.text), &prompt.attachments)
+            }
+            Content::Note(note) => builder.said(&note.text, &note.attachments),
+            Content::Reply(reply) => builder.reply(reply),
+            Content::Summary(_) => {}
+        }
+    }
+    builder.must_continue |= builder.last_role() == Some(Role::Assistant);
+    builder.end_user_turn();
+    Request { prefix: builder.prefix(), prelude, messages: builder.messages, size: builder.size }
+}
+
+struct Builder<'a> {
+    target: &'a Target,
+    has_tools: bool,
+    result_chars: usize,
+    attach: &'a mut dyn FnMut(&Attachment) -> Block,
+    messages: Vec<Message>,
+    size: Size,
+    hasher: Sha256,
+    /// How many messages are in the hasher.
+    hashed: usize,
+    call_ids: HashSet<String>,
+    /// Whether the model is to go on without the user having said anything new.
+    must_continue: bool,
+}
+
+impl Builder<'_> {
+    fn last_role(&self) -> Option<Role> {
+        self.messages.last().map(|message| message.role)
+    }
+
+    fn push(&mut self, role: Role, block: Block) {
+        match &block {
+            Block::Text(text) | Block::Thought { text, .. } => self.size.messages += estimate_tokens(text),
+            Block::Call { name, arguments, .. } => self.size.messages += estimate_tokens(&format!("{name}{arguments}")),
+            Block::Result { text, .. } => self.size.tool_results += estimate_tokens(text),
+            Block::Media(media) => self.size.attachments += media.tokens,
+        }
+        match self.messages.last_mut() {
+            Some(last) if last.role == role => last.blocks.push(block),
+            _ => self.messages.push(Message { role, blocks: vec![block] }),
+        }
+    }
+
+    fn user(&mut self, block: Block) {
+        self.must_continue = false;
+        self.push(Role::User, block);
+    }
+
+    fn said(&mut self, text: &str, attachments: &[Attachment]) {
+        self.attachments(attachments);
+        if !is_blank(text) {
+            self.user(Block::Text(text.to_owned()));
+        }
+    }
+
+    fn attachments<'a>(&mut self, attachments: impl IntoIterator<Item = &'a Attachment>) {
+        for attachment in attachments {
+            let block = (self.attach)(attachment);
+            self.user(block);
+        }
+    }
+
+    /// Leaves the messages as they were when the next reply was asked for.
+    fn end_user_turn(&mut self) {
+        if self.must_continue {
+            self.user(Block::Text(CONTINUE.to_owned()));
+        } else if self.messages.is_empty() {
+            self.user(Block::Text(OMISSION.to_owned()));
+        }
+    }
+
+    /// The hash of all the messages so far. The last one may still grow, so it is not kept in the hasher.
+    fn prefix(&mut self) -> String {
+        let Some((last, settled)) = self.messages.split_last() else { return String::new() };
+        for message in &settled[self.hashed..] {
+            serde_json::to_writer(&mut self.hasher, message).expect("a hasher takes any bytes");
+        }
+        self.hashed = settled.len();
+        let mut hasher = self.hasher.clone();
+        serde_json::to_writer(&mut hasher, last).expect("a hasher takes any bytes");
+        hex::encode(&hasher.finalize()[..12])
+    }
+
+    fn reply(&mut self, reply: &Reply) {
+        let says_something =
+            |part: &Part| matches!(part, Part::Call(_)) || matches!(part, Part::Text(text) if !is_blank(text));
+        // Thinking alone is no message, and none may end on it.
+        let Some(last) = reply.parts.iter().rposition(says_something) else { return };
+        self.end_user_turn();
+        let follows_its_prefix = reply.prefix.is_some() && reply.prefix == Some(self.prefix());
+
+        let mut calls: Vec<(String, &ToolCall)> = Vec::new();
+        for part in &reply.parts[..=last] {
+            // An imported reply can hold several steps, and each step's results have to come before the next step.
+            // One that was a single response is sent back as that.
+            if !follows_its_prefix && matches!(part, Part::Text(text) if !is_blank(text)) {
+                self.results(std::mem::take(&mut calls));
+            }
+            match part {
+                Part::Text(text) if !is_blank(text) => self.push(Role::Assistant, Block::Text(text.clone())),
+                Part::Reasoning(thought) if follows_its_prefix => {
+                    if let Some(signature) =
+                        thought.signature.clone().filter(|signed| signed.origin == self.target.signature_origin)
+                    {
+                        self.push(Role::Assistant, Block::Thought { text: thought.text.clone(), signature });
+                    }
+                }
+                Part::Call(call) => calls.push((self.call(call), call)),
+                _ => {}
+            }
+        }
+        if let Some(usage) = reply.usage.filter(|usage| follows_its_prefix && usage.input > 0) {
+            let counted = usage.input.saturating_add(usage.output).min(u64::from(u32::MAX));
+            self.size.correction = counted as i64 - self.size.estimated() as i64;
+        }
+        self.results(calls);
+        self.must_continue = reply.state != ReplyState::Complete && self.last_role() == Some(Role::Assistant);
+    }
+
+    /// Returns the id that the call goes by.
+    fn call(&mut self, call: &ToolCall) -> String {
+        let base = plain_word(&call.id, LONGEST_CALL_ID, "call");
+        let (mut id, mut suffix) = (base.clone(), self.call_ids.len());
+        while !self.call_ids.insert(id.clone()) {
+            id = format!("{}_{suffix}", &base[..base.len().min(LONGEST_CALL_ID - 12)]);
+            suffix += 1;
+        }
+        let name = plain_word(&call.name, LONGEST_TOOL_NAME, "tool");
+        let arguments = match serde_json::from_str(&call.arguments) {
+            Ok(object @ Value::Object(_)) => object,
+            _ if is_blank(&call.arguments) => json!({}),
+            _ => json!({ "input": call.arguments }),
+        };
+        // Some providers refuse calls in a request that offers no tools.
+        let block = match self.has_tools {
+            true => Block::Call { id: id.clone(), name, arguments },
+            false => Block::Text(format!("[I called {name} with {arguments}]")),
+        };
+        self.push(Role::Assistant, block);
+        id
+    }
+
+    fn results(&mut self, calls: Vec<(String, &ToolCall)>) {
+        for (id, call) in &calls {
+            let (name, text) =
+                (plain_word(&call.name, LONGEST_TOOL_NAME, "tool"), result_text(call, self.result_chars));
+            self.user(match self.has_tools {
+                true => Block::Result { id: id.clone(), name, text, is_error: call.result.status != ToolStatus::Ok },
+                false => Block::Text(format!("[{name} returned]\n{text}")),
+            });
+        }
+        // After all the results, as only Anthropic takes media inside one.
+        self.attachments(calls.iter().flat_map(|(_, call)| &call.result.attachments));
+    }
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
+
+/// `text` in the letters that every provider allows in ids and names.
+fn plain_word(text: &str, longest: usize, if_empty: &str) -> String {
+    let plain = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
+    if text.is_empty() { if_empty.to_owned() } else { text.chars().take(longest).map(plain).collect() }
+}
+
+/// A call's result as the model sees it. Never blank.
+pub fn result_text(call: &ToolCall, most_chars: usize) -> String {
+    let output = clip(&call.result.output, most_chars);
+    let remark = match call.result.status {
+        ToolStatus::Ok if is_blank(&output) => "[No output.]",
+        ToolStatus::Error if is_blank(&output) => "[It failed, with no output.]",
+        ToolStatus::Denied if is_blank(&output) => "[The user did not allow this call.]",
+        ToolStatus::Ok | ToolStatus::Error | ToolStatus::Denied => return output.into_owned(),
+        ToolStatus::Killed => "[This call was stopped before it finished.]",
+        ToolStatus::NotRun | ToolStatus::Pending => {
+            "[The outcome is unknown: the turn was cut and this call was not run. Make it again if you still need it.]"
+        }
+        _ => {
+            "[The outcome is unknown: the turn was cut while this call ran. Check what it did before making it again.]"
+        }
+    };
+    if is_blank(&output) { remark.to_owned() } else { format!("{}\n{remark}", output.trim_end()) }
+}
+
+/// Keeps the start and the end, since commands explain themselves first and fail last.
+fn clip(text: &str, most_chars: usize) -> Cow<'_, str> {
+    let left_out = if text.len() > most_chars { text.chars().count().saturating_sub(most_chars) } else { 0 };
+    if left_out == 0 {
+        return Cow::Borrowed(text);
+    }
+    let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
+    let (head_end, tail_start) =
+        (starts.nth(most_chars / 2).unwrap_or(0), starts.nth(left_out - 1).unwrap_or(text.len()));
+    let (head, tail) = (&text[..head_end], &text[tail_start..]);
+    let [first, last] = [head, &text[..tail_start]].map(|before| 1 + before.matches('\n').count());
+    Cow::Owned(format!(
+        "{head}\n[{left_out} characters are clipped here, from line {first} to line {last} of this output. \
+         To see them ask for less, with offset and limit, a narrower search, or head, tail and grep.]\n{tail}"
+    ))
+}

@@ -1,0 +1,276 @@
+//! One request over HTTP, and its response as deltas.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::{FutureExt, StreamExt};
+use genai::chat::{self, ChatResponse, ChatStream, ChatStreamEvent, ContentPart, FnSink, StopReason, StreamEnd};
+use serde_json::Value;
+use shuvarie::{Attachment, Delta, Signature, ToolCall, Usage};
+
+use super::request::Request;
+use super::wire::{self, Protocol, SILENCE_TIMEOUT, Sampling};
+use super::{Failure, Interrupt, Trouble, anthropic, http};
+use crate::config::Endpoint;
+
+/// Far more than any model writes at once. Past it, a server is not answering but flooding.
+const REPLY_BYTES: usize = 16 << 20;
+/// So that a server which is quicker than we are cannot keep its text from being committed and shown.
+const EVENTS_AT_A_TIME: usize = 256;
+
+/// Why a model stopped writing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    Finished,
+    /// It reached its length limit, or a filter stopped it. The text says which.
+    Early(String),
+}
+
+type Receive<'a> = &'a mut dyn FnMut(Vec<Delta>) -> bool;
+
+pub fn send(
+    endpoint: &Endpoint,
+    model: &str,
+    request: &Request,
+    sampling: &Sampling,
+    interrupt: &Interrupt,
+    receive: Receive,
+) -> Result<Stop, Failure> {
+    let protocol = Protocol::of(endpoint);
+    let (client, target) = (http::genai(endpoint)?, http::target(endpoint, protocol.adapter(), model));
+    let (chat, mut options) =
+        (wire::chat_request(protocol, request), wire::options(protocol, model, request, sampling));
+    let failed = |error: genai::Error| Failure::of(&error, endpoint);
+
+    if sampling.whole {
+        let asked =
+            async { tokio::time::timeout(SILENCE_TIMEOUT, client.exec_chat(target, chat, Some(&options))).await };
+        let response = interrupt
+            .run(asked)
+            .ok_or_else(Failure::interrupted)?
+            .map_err(|_| Failure::cut_stream())?
+            .map_err(failed)?;
+        let stop = response.stop_reason.as_ref().map_or(Stop::Finished, stop_of);
+        return receive(whole(protocol, response)).then_some(stop).ok_or_else(Failure::interrupted);
+    }
+
+    let reader = Arc::new(Mutex::new(Reader::new(protocol)));
+    let tap = Arc::clone(&reader);
+    options.raw_frame_sink = Some(Arc::new(FnSink::new(move |_: &_, frame: chat::RawFrameRef<'_>| {
+        tap.lock().unwrap_or_else(PoisonError::into_inner).frame(frame.data);
+    })));
+    let opened =
+        interrupt.run(client.exec_chat_stream(target, chat, Some(&options))).ok_or_else(Failure::interrupted)?;
+    let mut stream = opened.map_err(failed)?.stream;
+    loop {
+        let ended = interrupt
+            .run(all_that_arrived(&mut stream, &reader, endpoint))
+            .unwrap_or_else(|| Some(Err(Failure::interrupted())));
+        let (mut deltas, bytes, counted) = reader.lock().unwrap_or_else(PoisonError::into_inner).take();
+        // A cut request is still paid for, as far as it was counted.
+        deltas.extend(counted.filter(|_| matches!(ended, Some(Err(_)))).map(Delta::Usage));
+        if bytes > REPLY_BYTES {
+            return Err(Failure::new(
+                Trouble::Refused,
+                format!("the reply is larger than the limit of {} MiB", REPLY_BYTES >> 20),
+            ));
+        }
+        if !receive(deltas) {
+            return Err(Failure::interrupted());
+        }
+        if let Some(ended) = ended {
+            return ended;
+        }
+    }
+}
+
+/// Waits for one event and takes those that are already behind it. Gives the outcome if the stream has ended.
+async fn all_that_arrived(
+    stream: &mut ChatStream,
+    reader: &Mutex<Reader>,
+    endpoint: &Endpoint,
+) -> Option<Result<Stop, Failure>> {
+    let mut event = stream.next().await;
+    for taken in 1.. {
+        let ended = match event {
+            Some(Ok(event)) => reader.lock().unwrap_or_else(PoisonError::into_inner).event(event),
+            Some(Err(error)) => Some(Err(Failure::of(&error, endpoint))),
+            None => Some(Err(Failure::cut_stream())),
+        };
+        if ended.is_some() || taken == EVENTS_AT_A_TIME {
+            return ended;
+        }
+        event = stream.next().now_or_never()?;
+    }
+    None
+}
+
+/// Builds deltas from genai's events, and from raw frames where those leave something out.
+struct Reader {
+    protocol: Protocol,
+    deltas: Vec<Delta>,
+    anthropic: anthropic::Decoder,
+    /// The input that Anthropic counts before it starts.
+    counted: Option<Usage>,
+    /// Whether the server calls its thinking `reasoning_content`, and so expects it back.
+    returns_reasoning: bool,
+    prose_bytes: usize,
+    argument_bytes: usize,
+}
+
+impl Reader {
+    fn new(protocol: Protocol) -> Self {
+        let anthropic = anthropic::Decoder::default();
+        Self {
+            protocol,
+            deltas: Vec::new(),
+            anthropic,
+            counted: None,
+            returns_reasoning: false,
+            prose_bytes: 0,
+            argument_bytes: 0,
+        }
+    }
+
+    /// The new deltas with neighbouring text joined, the reply's size so far, and its input if that was counted.
+    fn take(&mut self) -> (Vec<Delta>, usize, Option<Usage>) {
+        let mut joined: Vec<Delta> = Vec::new();
+        for delta in self.deltas.drain(..) {
+            if let Delta::Text(text) | Delta::Reasoning(text) = &delta {
+                self.prose_bytes += text.len();
+            }
+            match (joined.last_mut(), delta) {
+                (Some(Delta::Text(text)), Delta::Text(more))
+                | (Some(Delta::Reasoning(text)), Delta::Reasoning(more)) => text.push_str(&more),
+                (_, delta) => joined.push(delta),
+            }
+        }
+        (joined, self.prose_bytes + self.argument_bytes, self.counted)
+    }
+
+    fn frame(&mut self, data: &str) {
+        let parsed = || serde_json::from_str::<Value>(data).unwrap_or_default();
+        match self.protocol {
+            Protocol::Anthropic => {
+                let frame = parsed();
+                if let Some(usage) = frame.pointer("/message/usage") {
+                    let count = |name: &str| usage[name].as_u64().unwrap_or(0).min(u64::from(u32::MAX));
+                    let (cached, cache_write) =
+                        (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+                    let counted = self
+                        .counted
+                        .insert(Usage::new(count("input_tokens") + cached + cache_write, count("output_tokens")));
+                    (counted.cached, counted.cache_write) = (cached, cache_write);
+                }
+                self.anthropic.frame(frame, &mut self.deltas);
+            }
+            Protocol::Chat | Protocol::Gemini => {
+                self.returns_reasoning |= data.contains("\"reasoning_content\"");
+                if data.contains("\"images\"") || data.contains("\"inlineData\"") {
+                    self.deltas.extend(images(&parsed()));
+                }
+            }
+            Protocol::Responses => {}
+        }
+    }
+
+    fn event(&mut self, event: ChatStreamEvent) -> Option<Result<Stop, Failure>> {
+        match event {
+            ChatStreamEvent::End(end) => return Some(self.end(end)),
+            ChatStreamEvent::ToolCallChunk(chunk) if self.protocol != Protocol::Gemini => {
+                self.argument_bytes = chunk.tool_call.fn_arguments.as_str().map_or(0, str::len);
+            }
+            _ if self.protocol == Protocol::Anthropic => {}
+            ChatStreamEvent::Chunk(chunk) if !chunk.content.is_empty() => self.deltas.push(Delta::Text(chunk.content)),
+            ChatStreamEvent::ReasoningChunk(chunk) if !chunk.content.is_empty() => {
+                self.deltas.push(Delta::Reasoning(chunk.content));
+            }
+            // Gemini sends each call whole, after its signature.
+            ChatStreamEvent::ThoughtSignatureChunk(chunk) => self.deltas.push(signature(self.protocol, chunk.content)),
+            ChatStreamEvent::ToolCallChunk(chunk) => self.deltas.push(call(&chunk.tool_call)),
+            _ => {}
+        }
+        None
+    }
+
+    fn end(&mut self, end: StreamEnd) -> Result<Stop, Failure> {
+        // Some adapters make up an end when the connection closes; only a real one has a reason.
+        let stop = stop_of(end.captured_stop_reason.as_ref().ok_or_else(Failure::cut_stream)?);
+        if matches!(self.protocol, Protocol::Chat | Protocol::Responses) {
+            let calls = end.captured_tool_calls().unwrap_or_default();
+            if self.returns_reasoning && end.captured_reasoning_content.is_some() && !calls.is_empty() {
+                self.deltas.push(signature(self.protocol, String::new()));
+            }
+            let signatures = end.captured_thought_signatures().unwrap_or_default();
+            self.deltas.extend(signatures.into_iter().map(|value| signature(self.protocol, value.to_owned())));
+            self.deltas.extend(calls.into_iter().map(call));
+        }
+        self.deltas.extend(end.captured_usage.as_ref().and_then(usage));
+        Ok(stop)
+    }
+}
+
+fn whole(protocol: Protocol, response: ChatResponse) -> Vec<Delta> {
+    let raw = response.captured_raw_body.unwrap_or_default();
+    let mut deltas = Vec::new();
+    if protocol == Protocol::Anthropic {
+        deltas = anthropic::Decoder::whole(&raw);
+    } else {
+        deltas.extend(response.reasoning_content.filter(|text| !text.is_empty()).map(Delta::Reasoning));
+        if raw.pointer("/choices/0/message/reasoning_content").is_some_and(Value::is_string) && !deltas.is_empty() {
+            deltas.push(signature(protocol, String::new()));
+        }
+        deltas.extend(response.content.into_iter().filter_map(|part| match part {
+            ContentPart::Text(text) => Some(Delta::Text(text)),
+            ContentPart::ThoughtSignature(value) => Some(signature(protocol, value)),
+            ContentPart::ToolCall(made) => Some(call(&made)),
+            _ => None,
+        }));
+        deltas.extend(images(&raw));
+    }
+    deltas.extend(usage(&response.usage));
+    deltas
+}
+
+/// The images in a frame or a response: OpenRouter's data URLs, and Gemini's inline data.
+fn images(body: &Value) -> Vec<Delta> {
+    let items = |pointer| body.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+    let urls = items("/choices/0/delta/images").chain(items("/choices/0/message/images"));
+    let urls =
+        urls.filter_map(|image| image["image_url"]["url"].as_str()?.strip_prefix("data:")?.split_once(";base64,"));
+    let inline = items("/candidates/0/content/parts").map(|part| &part["inlineData"]);
+    let inline = inline.filter_map(|inline| inline["mimeType"].as_str().zip(inline["data"].as_str()));
+    let media = |(media_type, data): (&str, &str)| {
+        Some(Delta::Media(Attachment::new("image", media_type, BASE64_STANDARD.decode(data).ok()?)))
+    };
+    urls.chain(inline).filter_map(media).collect()
+}
+
+fn signature(protocol: Protocol, value: String) -> Delta {
+    Delta::Signature(Signature::new(protocol.signature_origin(), value))
+}
+
+/// Arguments that are not JSON arrive as a string, and are kept as they were written.
+fn call(call: &chat::ToolCall) -> Delta {
+    let arguments = call.fn_arguments.as_str().map_or_else(|| call.fn_arguments.to_string(), str::to_owned);
+    Delta::Call(ToolCall::new(&call.call_id, &call.fn_name, arguments))
+}
+
+fn usage(counted: &chat::Usage) -> Option<Delta> {
+    let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok()).unwrap_or(0);
+    counted.prompt_tokens.or(counted.completion_tokens)?;
+    let mut usage = Usage::new(count(counted.prompt_tokens), count(counted.completion_tokens));
+    if let Some(details) = &counted.prompt_tokens_details {
+        (usage.cached, usage.cache_write) = (count(details.cached_tokens), count(details.cache_creation_tokens));
+    }
+    usage.reasoning = count(counted.completion_tokens_details.as_ref().and_then(|details| details.reasoning_tokens));
+    Some(Delta::Usage(usage))
+}
+
+fn stop_of(reason: &StopReason) -> Stop {
+    match reason {
+        StopReason::MaxTokens(_) => Stop::Early("it reached its length limit".to_owned()),
+        StopReason::ContentFilter(reason) => Stop::Early(format!("the provider's filter stopped it ({reason})")),
+        _ => Stop::Finished,
+    }
+}

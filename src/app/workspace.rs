@@ -1,0 +1,116 @@
+//! A work folder, with the configuration and the store that go with it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use shuvarie::Store;
+
+use crate::config::{Config, Environment, code_workspace};
+use crate::explain::failure;
+use crate::files;
+
+/// What the command line says about where to work.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub work_dir: Option<PathBuf>,
+    pub config_file: Option<PathBuf>,
+    pub workspace_file: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Workspace(Arc<Shared>);
+
+struct Shared {
+    dir: PathBuf,
+    environment: Environment,
+    config: Config,
+    config_file: Option<PathBuf>,
+    other_folders: Vec<PathBuf>,
+}
+
+impl Workspace {
+    pub fn open(launch: &Launch, environment: Environment) -> Result<Self> {
+        let given = launch.work_dir.as_deref().unwrap_or(Path::new("."));
+        let dir = given.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(|| {
+            failure(format!("{} is not a folder", given.display()), "make it first, or name one that exists")
+        })?;
+        let config = Config::load(&environment, &dir, launch.config_file.as_deref())?;
+        let other_folders =
+            launch.workspace_file.as_deref().map(code_workspace::folders).transpose()?.unwrap_or_default();
+        Ok(Self(Arc::new(Shared { dir, environment, config, config_file: launch.config_file.clone(), other_folders })))
+    }
+
+    /// Another work folder, under the same environment and `--config`.
+    pub fn elsewhere(&self, dir: &Path) -> Result<Self> {
+        let launch = Launch {
+            work_dir: Some(self.dir().join(dir)),
+            config_file: self.0.config_file.clone(),
+            workspace_file: None,
+        };
+        Self::open(&launch, self.0.environment.clone())
+    }
+
+    /// Canonical.
+    pub fn dir(&self) -> &Path {
+        &self.0.dir
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.0.environment
+    }
+
+    /// The folders that `--workspace` listed.
+    pub fn other_folders(&self) -> &[PathBuf] {
+        &self.0.other_folders
+    }
+
+    /// What the configuration files held that was ignored.
+    pub fn warnings(&self) -> &[String] {
+        &self.config().warnings
+    }
+
+    pub fn is_global(&self) -> bool {
+        self.config().global_store
+    }
+
+    /// A path as it was typed: `~` is the home folder, and a relative one starts in the work folder.
+    pub fn resolve_path(&self, text: impl AsRef<Path>) -> PathBuf {
+        self.dir().join(self.environment().expand_home(text.as_ref()))
+    }
+
+    pub fn store_folder(&self) -> Result<PathBuf> {
+        if self.is_global() {
+            return Ok(self.environment().data_dir.clone());
+        }
+        let folder = Store::project_folder(self.dir());
+        // A cloned repository can hold links, and must not be able to steer writes out of itself.
+        for path in [folder.clone(), folder.join("data.db"), folder.join("locks")] {
+            if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(self.dir())) {
+                return Err(failure(
+                    format!("{} is a link that leads out of the workspace", path.display()),
+                    "remove the link; to keep sessions elsewhere, put `db { global-store #true }` in config.kdl",
+                ));
+            }
+        }
+        Ok(folder)
+    }
+
+    /// A new connection that keeps to this workspace, or `None` if nothing has been stored yet.
+    pub fn store(&self) -> Result<Option<Store>> {
+        Ok(Store::open_existing(self.store_folder()?)?.map(|store| self.scoped(&store)))
+    }
+
+    /// As [`store`](Self::store), making the store if there is none.
+    pub fn store_for_writing(&self) -> Result<Store> {
+        Ok(self.scoped(&Store::open(self.store_folder()?)?))
+    }
+
+    fn scoped(&self, store: &Store) -> Store {
+        store.within(self.is_global().then_some(self.dir()))
+    }
+}
