@@ -44,6 +44,11 @@ impl Chat {
         self.moving(|session| Ok(session.set_leaf(Some(session.tip(node)?)).map(|()| None)?))
     }
 
+    /// Ends the active path exactly on `node`, even if it is a prompt.
+    pub fn end_on(&mut self, node: NodeId) -> Result<Moved> {
+        self.moving(|session| Ok(session.set_leaf(Some(node)).map(|()| None)?))
+    }
+
     pub(super) fn moving(&mut self, step: impl FnOnce(&mut Session) -> Result<Option<String>>) -> Result<Moved> {
         let session = self.started()?;
         let former = session.leaf()?;

@@ -41,11 +41,23 @@ enum Step {
 impl Chat {
     /// Stores `prompt`, which makes the session if it is the first, and runs its turn.
     pub fn send(&mut self, prompt: Prompt, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
-        let model = self.model()?;
+        self.store_prompt(prompt)?;
+        self.answer_prompt(frontend)
+    }
+
+    /// The first half of [`send`](Self::send). With no model to answer it, nothing is stored.
+    pub fn store_prompt(&mut self, prompt: Prompt) -> Result<()> {
+        self.model()?;
         match &mut self.session {
             Some(session) => drop(session.append(prompt)?),
             None => self.session = Some(self.create(None, Some(prompt))?),
         }
+        Ok(())
+    }
+
+    /// The second half of [`send`](Self::send).
+    pub fn answer_prompt(&mut self, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+        let model = self.model()?;
         self.announce_prompt(frontend)?;
         self.run_turn(&model, frontend)
     }
