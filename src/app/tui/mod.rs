@@ -1,12 +1,130 @@
 //! The terminal interface.
+//!
+//! ```text
+//! input ──► App ──► Tab ──► screens, composer, transcript        one thread reads keys and draws, and never waits
+//!                    ├────► worker: the Chat, so every write and request
+//!                    └────► readers, place saver, highlighter    each a `Lane`, whose results wake the loop
+//! ```
+//!
+//! The loop sleeps until a message comes, takes all that have, and draws once. Only a running turn, a watched session
+//! and the first of two key presses set a timer.
 
+mod app;
+mod commands;
+mod composer;
+mod editor;
+mod input;
+mod key_table;
+mod keys;
+mod lane;
+mod list;
+mod markdown;
+mod notices;
+mod reader;
+mod screens;
+mod tab;
+mod terminal;
+mod text;
+mod theme;
+mod transcript;
+
+use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use self::app::{App, Order};
+use self::input::Message;
+use self::lane::Waker;
+use self::terminal::Terminal;
 use crate::agent::Chat;
+use crate::explain::failure;
+
+/// A stream is drawn no more often than this. A key is drawn at once.
+const FRAME: Duration = Duration::from_millis(10);
+/// How long quitting waits for turns to stop. All that was shown is stored already.
+const CLOSING: Duration = Duration::from_secs(10);
+
+/// The last panic's message, held back until there is a screen that would keep it.
+static PANIC: Mutex<Option<String>> = Mutex::new(None);
 
 /// What the interface opens on.
 pub struct Start {
     pub chat: Chat,
 }
 
-pub fn run(start: Start) -> anyhow::Result<()> {
-    anyhow::bail!("this build has no interface; use `shuvarie run` in {}", start.chat.workspace().dir().display())
+pub fn run(start: Start) -> Result<()> {
+    let (sender, messages) = mpsc::channel();
+    let waker = Waker::new(sender);
+    let mut app = App::new(start.chat, &waker)?;
+
+    let usual_hook = panic::take_hook();
+    panic::set_hook(Box::new(|panic| PANIC.lock().into_iter().for_each(|mut last| *last = Some(panic.to_string()))));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| interact(&mut app, &waker, &messages)));
+    panic::set_hook(usual_hook);
+
+    app.quit();
+    let deadline = Instant::now() + CLOSING;
+    app.poll();
+    while !app.has_closed() && messages.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {
+        app.poll();
+    }
+    for line in app.farewell() {
+        // After a hang-up there is nowhere to write.
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
+    outcome.unwrap_or_else(|_| Err(crashed()))
+}
+
+fn interact(app: &mut App, waker: &Waker, messages: &Receiver<Message>) -> Result<()> {
+    input::listen_for_signals(waker)?;
+    let mut terminal = Terminal::enter()?;
+    input::listen_for_keys(waker);
+    while !app.has_quit() {
+        let drawn_at = Instant::now();
+        terminal.draw(|frame| app.draw(frame))?;
+        app.after_frame();
+
+        let mut next = match app.deadline() {
+            Some(deadline) => messages.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok(),
+            None => Some(messages.recv()?),
+        };
+        let (woken_at, mut due) = (Instant::now(), drawn_at + FRAME);
+        while let Some(message) = next {
+            match message {
+                Message::Input(input) => {
+                    app.input(input);
+                    due = Instant::now();
+                }
+                Message::Wake => {}
+                Message::Suspend => terminal.suspend()?,
+                Message::Continued => terminal.retake()?,
+                Message::Terminate => app.quit(),
+                Message::Panicked => return Err(crashed()),
+            }
+            // A flood of messages must not keep the frame from ever being drawn.
+            let wait = due.saturating_duration_since(Instant::now());
+            next = if woken_at.elapsed() > FRAME { None } else { messages.recv_timeout(wait).ok() };
+        }
+        app.poll();
+        for order in app.take_orders() {
+            match order {
+                Order::Copy(text) => terminal.copy(&text)?,
+                Order::Redraw => terminal.forget_screen()?,
+                Order::Suspend => terminal.suspend()?,
+            }
+        }
+    }
+    Ok(())
+}
+
+fn crashed() -> anyhow::Error {
+    let message = PANIC.lock().ok().and_then(|mut last| last.take()).unwrap_or_default();
+    failure(
+        format!("the interface {message}"),
+        "this is a bug; all that was shown is saved, and `shuvarie -c` resumes it",
+    )
 }

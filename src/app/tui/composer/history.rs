@@ -1,0 +1,80 @@
+//! Earlier prompts, for ↑. Those of a resumed session are read a page at a time, as the user goes back.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use shuvarie::{Content, Node, NodeId, SessionId};
+
+use crate::tui::lane::Pending;
+use crate::tui::reader::Reader;
+
+const PAGE_NODES: usize = 100;
+
+#[derive(Default)]
+pub struct History {
+    /// Newest first.
+    prompts: VecDeque<String>,
+    /// Which of them is in the composer, and the draft that it took the place of.
+    shown: Option<(usize, String)>,
+    /// The node above which there are more.
+    unread: Option<(SessionId, NodeId)>,
+    reading: Pending<Result<Vec<Node>>>,
+}
+
+impl History {
+    /// The history of a path that ends with `nodes`.
+    pub fn of<'a>(session: SessionId, nodes: impl DoubleEndedIterator<Item = &'a Node>) -> Self {
+        let mut history = Self::default();
+        history.add_older(session, nodes);
+        history
+    }
+
+    fn add_older<'a>(&mut self, session: SessionId, nodes: impl DoubleEndedIterator<Item = &'a Node>) {
+        self.unread = None;
+        for node in nodes.rev() {
+            self.unread = node.parent.map(|_| (session, node.id));
+            if let Content::Prompt(prompt) = &node.content
+                && self.prompts.back() != Some(&prompt.text)
+            {
+                self.prompts.push_back(prompt.text.clone());
+            }
+        }
+    }
+
+    pub fn add(&mut self, text: &str) {
+        self.shown = None;
+        if self.prompts.front().is_none_or(|last| last != text) {
+            self.prompts.push_front(text.to_owned());
+        }
+    }
+
+    /// The draft that is set aside while an earlier prompt is shown.
+    pub fn draft(&self) -> Option<&str> {
+        self.shown.as_ref().map(|(_, draft)| draft.as_str())
+    }
+
+    pub fn older(&mut self, current: String, reader: &Reader) -> Option<String> {
+        if let (Some(Ok(nodes)), Some((session, _))) = (self.reading.take(), self.unread) {
+            self.add_older(session, nodes.iter());
+        }
+        let next = self.shown.as_ref().map_or(0, |(index, _)| index + 1);
+        if let Some((session, node)) =
+            self.unread.filter(|_| next + 5 > self.prompts.len() && !self.reading.is_waiting())
+        {
+            self.reading = reader.session(session, move |session| Ok(session.before(node, PAGE_NODES)?));
+        }
+        let prompt = self.prompts.get(next)?.clone();
+        self.shown = Some((next, self.shown.take().map_or(current, |(_, draft)| draft)));
+        Some(prompt)
+    }
+
+    pub fn newer(&mut self) -> Option<String> {
+        match self.shown.take()? {
+            (0, draft) => Some(draft),
+            (index, draft) => {
+                self.shown = Some((index - 1, draft));
+                self.prompts.get(index - 1).cloned()
+            }
+        }
+    }
+}

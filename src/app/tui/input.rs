@@ -1,0 +1,91 @@
+//! What the event loop wakes for: the terminal, signals, and results from other threads.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use crossterm::event::{self, Event, KeyCode, KeyEventKind, MouseEventKind};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGWINCH};
+use signal_hook::iterator::Signals;
+
+use super::keys::Key;
+use super::lane::Waker;
+
+const ROWS_A_NOTCH: isize = 3;
+const GLANCE: Duration = Duration::from_millis(2);
+
+pub enum Message {
+    Input(Input),
+    /// Something has changed, or a result is ready.
+    Wake,
+    Suspend,
+    /// The process runs again after a stop, and the terminal may have been used meanwhile.
+    Continued,
+    /// A signal asked the program to end, or the terminal is gone.
+    Terminate,
+    Panicked,
+}
+
+pub enum Input {
+    Key(Key),
+    Paste(String),
+    /// Rows, downwards.
+    Wheel(isize),
+}
+
+pub fn listen_for_signals(waker: &Waker) -> io::Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGTSTP, SIGCONT, SIGWINCH])?;
+    let waker = waker.clone();
+    std::thread::spawn(move || {
+        for signal in &mut signals {
+            waker.send(match signal {
+                SIGWINCH => Message::Wake,
+                SIGTSTP => Message::Suspend,
+                SIGCONT => Message::Continued,
+                _ => Message::Terminate,
+            });
+        }
+    });
+    Ok(())
+}
+
+pub fn listen_for_keys(waker: &Waker) {
+    let waker = waker.clone();
+    std::thread::spawn(move || {
+        while forward_input(&waker).is_ok() {}
+        waker.send(Message::Terminate);
+    });
+}
+
+/// Waits here and not in crossterm, which spins when the terminal is gone, and reads two Escs that arrive together as
+/// one. Over ssh or tmux they often do.
+fn forward_input(waker: &Waker) -> io::Result<()> {
+    let stdin = io::stdin();
+    match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) {
+        Err(Errno::INTR) => return Ok(()),
+        waited => waited?,
+    };
+    let mut bytes = rustix::io::ioctl_fionread(&stdin)?;
+    if bytes == 0 && !stdin.is_terminal() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    // A poll that runs out of time, or meets a signal, says no without looking at what it has parsed.
+    while event::poll(GLANCE)? || event::poll(GLANCE)? {
+        let is_two_bytes = std::mem::take(&mut bytes) == 2;
+        let input = match event::read()? {
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                if key.code == KeyCode::Esc && is_two_bytes {
+                    waker.send(Message::Input(Input::Key(Key::from_event(key))));
+                }
+                Input::Key(Key::from_event(key))
+            }
+            Event::Paste(text) => Input::Paste(text),
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::Wheel(-ROWS_A_NOTCH),
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Input::Wheel(ROWS_A_NOTCH),
+            _ => continue,
+        };
+        waker.send(Message::Input(input));
+    }
+    Ok(())
+}

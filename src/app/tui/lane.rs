@@ -1,0 +1,112 @@
+//! Work that is kept off the thread that reads keys and draws.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::input::Message;
+
+/// Reaches the event loop from any thread.
+#[derive(Clone)]
+pub struct Waker {
+    messages: Sender<Message>,
+    /// Every job that has not ended holds one of these.
+    jobs: Arc<Mutex<usize>>,
+}
+
+impl Waker {
+    pub fn new(messages: Sender<Message>) -> Self {
+        Self { messages, jobs: Arc::default() }
+    }
+
+    pub fn send(&self, message: Message) {
+        // Nobody listens once the interface has closed.
+        let _ = self.messages.send(message);
+    }
+
+    /// Has the loop look for results and draw.
+    pub fn wake(&self) {
+        self.send(Message::Wake);
+    }
+
+    /// Whether every lane has done all that it was given.
+    #[cfg(test)]
+    pub fn is_idle(&self) -> bool {
+        *self.jobs.lock().unwrap() == 0
+    }
+
+    fn count_jobs(&self, change: isize) {
+        let mut jobs = self.jobs.lock().unwrap_or_else(PoisonError::into_inner);
+        *jobs = jobs.saturating_add_signed(change);
+    }
+}
+
+type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
+
+/// A thread that owns some state and runs jobs on it, in order. It ends when the last handle is dropped.
+pub struct Lane<S> {
+    jobs: Sender<Job<S>>,
+    waker: Waker,
+}
+
+impl<S> Clone for Lane<S> {
+    fn clone(&self) -> Self {
+        Self { jobs: self.jobs.clone(), waker: self.waker.clone() }
+    }
+}
+
+impl<S: Send + 'static> Lane<S> {
+    pub fn new(mut state: S, waker: &Waker) -> Self {
+        let (jobs, queue) = mpsc::channel::<Job<S>>();
+        let lane = Self { jobs, waker: waker.clone() };
+        let waker = waker.clone();
+        std::thread::spawn(move || {
+            for job in queue {
+                let outcome = catch_unwind(AssertUnwindSafe(|| job(&mut state)));
+                waker.send(if outcome.is_ok() { Message::Wake } else { Message::Panicked });
+                waker.count_jobs(-1);
+            }
+        });
+        lane
+    }
+
+    pub fn run(&self, job: impl FnOnce(&mut S) + Send + 'static) {
+        self.waker.count_jobs(1);
+        self.jobs.send(Box::new(job)).expect("a lane outlives its handles");
+    }
+
+    /// Runs `job` for its result, unless that is no longer wanted when its turn comes.
+    pub fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut S) -> T + Send + 'static) -> Pending<T> {
+        let slot = Arc::new(Mutex::new(None));
+        let wanted = Arc::downgrade(&slot);
+        self.run(move |state| {
+            if let Some(slot) = wanted.upgrade() {
+                let result = job(state);
+                *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+            }
+        });
+        Pending(Some(slot))
+    }
+}
+
+/// A result that is on its way, or none. Replacing it withdraws the request, so a stale answer never arrives.
+pub struct Pending<T>(Option<Arc<Mutex<Option<T>>>>);
+
+impl<T> Default for Pending<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Pending<T> {
+    pub fn is_waiting(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The result, once.
+    pub fn take(&mut self) -> Option<T> {
+        let result = self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        self.0 = None;
+        Some(result)
+    }
+}

@@ -1,0 +1,129 @@
+//! What opens over the chat. Screens stack: the top one gets the keys, and answers with an [`Effect`] for its tab to
+//! carry out. A screen reads the store in the background, and never writes to it.
+
+mod chooser;
+mod compare;
+pub mod help;
+mod panel;
+mod picker;
+mod preview;
+mod search;
+mod tree;
+mod viewer;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use shuvarie::formats::Format;
+use shuvarie::{NodeId, SessionId, SessionInfo};
+
+pub use self::chooser::Chooser;
+pub use self::panel::Panel;
+pub use self::picker::{Picker, in_use};
+pub use self::search::Search;
+pub use self::tree::Tree;
+use super::editor::Editor;
+use super::keys::{self, Action, Hint, Scope};
+use super::notices::Notice;
+use crate::agent::Chat;
+use crate::agent::options::OptionChange;
+
+pub trait Screen: Send {
+    /// Where its keys are looked up, in order.
+    fn scopes(&self) -> &'static [Scope];
+
+    fn act(&mut self, action: Action) -> Option<Effect>;
+
+    /// The wheel has turned by so many rows.
+    fn scroll(&mut self, rows: isize);
+
+    /// `focused` is false while another screen is over it.
+    fn draw(&mut self, frame: &mut Frame, area: Rect, focused: bool);
+
+    /// How many rows it needs at the foot of what is under it. `None` takes the whole window.
+    fn height(&mut self, _within: Rect) -> Option<usize> {
+        None
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        keys::hints(self.scopes())
+    }
+
+    /// Where typing goes.
+    fn field(&mut self) -> Option<&mut Editor> {
+        None
+    }
+
+    /// The text of its field has changed.
+    fn edited(&mut self) {}
+
+    /// Takes in the results that have come.
+    fn poll(&mut self) -> Result<Option<Effect>> {
+        Ok(None)
+    }
+
+    /// The store has changed.
+    fn refresh(&mut self) {}
+
+    /// When it wants to be polled even if nothing happens.
+    fn deadline(&self) -> Option<Instant> {
+        None
+    }
+}
+
+/// What a screen asks of its tab.
+pub enum Effect {
+    Close,
+    /// Closes this screen first.
+    CloseAnd(Box<Effect>),
+    Open(Box<dyn Screen>),
+    Say(Notice),
+    Copy(String),
+    Move(Move, NodeId),
+    Label(NodeId, String),
+    DeleteNode(NodeId),
+    RestoreNode,
+    Resume(Box<SessionInfo>, Resume),
+    NewSession,
+    RenameSession(SessionId, String),
+    DeleteSession(SessionId),
+    ChangeOptions(OptionChange),
+    /// Exports the session over a file that is there.
+    Overwrite(PathBuf, Format),
+    /// Opens a tab, and has it carry out an effect.
+    NewTab(Box<Chat>, Option<Box<Effect>>),
+}
+
+impl Effect {
+    pub fn open(screen: impl Screen + 'static) -> Self {
+        Self::Open(Box::new(screen))
+    }
+
+    fn after_closing(self) -> Self {
+        Self::CloseAnd(Box::new(self))
+    }
+}
+
+/// A way to move the leaf to a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Fork,
+    ForkSummarized,
+    ForkSession,
+    /// To the end of the newest branch under it.
+    Switch,
+    /// Exactly there.
+    EndOn,
+}
+
+/// A way to take up another session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resume {
+    AsItIs,
+    TakingOver,
+    AsCopy,
+    Moving(Move, NodeId),
+}

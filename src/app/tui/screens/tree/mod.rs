@@ -1,0 +1,393 @@
+//! The tree: every branch of the session, to look through, compare, fork from and prune.
+
+mod draw;
+mod shape;
+
+use anyhow::Result;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+use shuvarie::{Kind, NodeId, SessionId};
+
+use self::shape::{Line, Shape, View};
+use super::compare::Compare;
+use super::preview::{Preview, draw_message};
+use super::{Effect, Move, Panel, Screen};
+use crate::display;
+use crate::tui::editor::Editor;
+use crate::tui::keys::{self, Action, Hint, Scope};
+use crate::tui::lane::Pending;
+use crate::tui::list::List;
+use crate::tui::notices::Notice;
+use crate::tui::reader::Sources;
+use crate::tui::text::{self, Spans};
+use crate::tui::theme;
+use crate::tui::transcript::Focus;
+
+const PREVIEW_BESIDE_FROM: u16 = 100;
+
+pub struct Tree {
+    sources: Sources,
+    session: SessionId,
+    shape: Shape,
+    loading: Pending<Result<Shape>>,
+    /// Keys that came before the outline did.
+    typed_ahead: Vec<Action>,
+    view: View,
+    lines: Vec<Line>,
+    list: List,
+    filter: Editor,
+    typing: Typing,
+    /// The end of the branch to compare others with.
+    marked: Option<NodeId>,
+    preview: Preview<(NodeId, Option<usize>)>,
+    shows_preview: bool,
+    copying: Pending<Result<String>>,
+}
+
+enum Typing {
+    Nothing,
+    Filter,
+    Label(Box<Editor>),
+}
+
+impl Tree {
+    pub fn new(sources: &Sources, session: SessionId) -> Self {
+        let mut tree = Self {
+            sources: sources.clone(),
+            session,
+            shape: Shape::default(),
+            loading: Pending::default(),
+            typed_ahead: Vec::new(),
+            view: View::default(),
+            lines: Vec::new(),
+            list: List::default(),
+            filter: Editor::field(""),
+            typing: Typing::Nothing,
+            marked: None,
+            preview: Preview::new(sources),
+            shows_preview: true,
+            copying: Pending::default(),
+        };
+        tree.refresh();
+        tree
+    }
+
+    fn selected(&self) -> Option<Line> {
+        self.lines.get(self.list.selected).copied()
+    }
+
+    /// The row of `line`, else the nearest above it.
+    fn row_of(&self, line: Line) -> usize {
+        let row = self.lines.partition_point(|other| (other.place, other.call) < (line.place, line.call));
+        if self.lines.get(row).is_some_and(|found| found.place == line.place) { row } else { row.saturating_sub(1) }
+    }
+
+    /// Works out the rows again, with the selection on or near `line`.
+    fn lay_out(&mut self, line: Option<Line>) {
+        self.lines = self.shape.lines(&self.view);
+        let line = line.or(self.shape.leaf.map(first_line));
+        self.list.change(self.lines.len(), line.map_or(0, |line| self.row_of(line)));
+    }
+
+    /// The selection stays on its node, or goes to the nearest one above it that is left.
+    fn take_shape(&mut self, shape: Shape) {
+        let (selected, old) = (self.selected(), std::mem::replace(&mut self.shape, shape));
+        let kept = selected.and_then(|line| {
+            let same = self.shape.place_of(old.entry(line.place).id).map(|place| Line { place, ..line });
+            same.or_else(|| {
+                let left: std::collections::HashSet<_> =
+                    (0..self.shape.nodes()).map(|place| self.shape.entry(place).id).collect();
+                let mut above = std::iter::successors(old.parent(line.place), |place| old.parent(*place));
+                let parent = above.find(|place| left.contains(&old.entry(*place).id));
+                Some(first_line(parent.and_then(|place| self.shape.place_of(old.entry(place).id)).unwrap_or(0)))
+            })
+        });
+        self.lay_out(kept);
+        if selected.is_none() {
+            self.list.jump_to(self.list.selected);
+        }
+        self.preview.outdate();
+    }
+
+    fn act_while_typing(&mut self, action: Action) -> Option<Effect> {
+        match (std::mem::replace(&mut self.typing, Typing::Nothing), action) {
+            (Typing::Label(label), Action::Accept) => {
+                let line = self.selected()?;
+                self.shape.set_label(line.place, &label.text());
+                return Some(Effect::Label(self.shape.entry(line.place).id, label.text()));
+            }
+            (Typing::Filter, Action::Back) => self.drop_filter(),
+            (_, Action::Accept | Action::Back) => {}
+            (typing, _) => {
+                if matches!(typing, Typing::Filter) {
+                    self.list.act(action);
+                }
+                self.typing = typing;
+            }
+        }
+        None
+    }
+
+    fn drop_filter(&mut self) {
+        self.filter.set_text("");
+        self.view.set_filter("");
+        self.selected().inspect(|line| self.reveal(line.place));
+        self.lay_out(self.selected());
+    }
+
+    /// Unfolds all that hides `place`.
+    fn reveal(&mut self, place: usize) {
+        for above in std::iter::successors(Some(place), |place| self.shape.parent(*place)) {
+            self.view.folded.remove(&self.shape.entry(above).id);
+        }
+    }
+
+    fn act_on_view(&mut self, action: Action) {
+        let mut line = self.selected();
+        let node = |tree: &Self, line: Line| tree.shape.entry(line.place).id;
+        match (action, line) {
+            (Action::PromptsOnly, _) => self.view.prompts_only ^= true,
+            (Action::FoldAll, _) if self.view.folded.is_empty() => self.view.folded.extend(self.shape.side_branches()),
+            (Action::FoldAll, _) => self.view.folded.clear(),
+            (Action::Fold | Action::Expand, Some(line)) => {
+                if !self.view.folded.remove(&node(self, line)) && action == Action::Fold {
+                    self.view.folded.insert(node(self, line));
+                }
+            }
+            (Action::Collapse, Some(selected)) => {
+                let is_folded = self.view.folded.contains(&node(self, selected));
+                let from = if is_folded { self.shape.parent(selected.place) } else { Some(selected.place) };
+                let Some(start) = from.and_then(|from| self.shape.branch_start(from)).map(first_line) else { return };
+                self.view.folded.insert(node(self, start));
+                line = Some(start);
+            }
+            (Action::GoToLeaf, _) => {
+                self.shape.leaf.inspect(|leaf| self.reveal(*leaf));
+                line = None;
+            }
+            _ => return self.preview.act(action),
+        }
+        self.lay_out(line);
+    }
+
+    fn go_to_branch_point(&mut self, forward: bool) {
+        let is_stop = |row: &usize| {
+            let line = self.lines[*row];
+            let is_notable = self.shape.branch(line.place).is_some() || self.shape.entry(line.place).label.is_some();
+            is_notable && self.shape.is_first(line)
+        };
+        let from = self.list.selected;
+        let stop = if forward { (from + 1..self.lines.len()).find(is_stop) } else { (0..from).rev().find(is_stop) };
+        stop.inspect(|row| self.list.jump_to(*row));
+    }
+
+    fn act_on_node(&mut self, action: Action, line: Line) -> Option<Effect> {
+        let (entry, tip) = (self.shape.entry(line.place), self.shape.entry(self.shape.tip(line.place)).id);
+        let node = entry.id;
+        match action {
+            Action::Accept => return Some(Effect::Move(Move::Fork, node)),
+            Action::Summarize => return Some(Effect::Move(Move::ForkSummarized, node)),
+            Action::Fork => return Some(Effect::Move(Move::ForkSession, node)),
+            Action::Switch if entry.active => {
+                return Some(Effect::Say(Notice::info("This is the active branch already.")));
+            }
+            Action::Switch => return Some(Effect::Move(Move::EndOn, tip)),
+            Action::Delete => return Some(Effect::open(self.confirm_deleting(line.place))),
+            Action::Label => {
+                self.typing = Typing::Label(Box::new(Editor::field(entry.label.as_deref().unwrap_or_default())))
+            }
+            Action::Mark => self.marked = Some(tip).filter(|tip| self.marked != Some(*tip)),
+            Action::Compare => return Some(self.compare(tip)),
+            Action::Copy => {
+                self.copying = self.sources.quick.session(self.session, move |session| {
+                    let content = session.node(node)?.content;
+                    let call = line.call.and_then(|call| content.calls().nth(call));
+                    Ok(call.map_or_else(|| content.text().into_owned(), |call| call.result.output.clone()))
+                });
+            }
+            _ => self.act_on_view(action),
+        }
+        None
+    }
+
+    fn compare(&mut self, tip: NodeId) -> Effect {
+        let marked = self.marked.filter(|marked| self.shape.place_of(*marked).is_some());
+        match marked.or(self.shape.leaf.map(|leaf| self.shape.entry(leaf).id)).filter(|other| *other != tip) {
+            Some(other) => Effect::open(Compare::new(&self.sources, self.session, [other, tip])),
+            None if self.shape.branches < 2 => {
+                Effect::Say(Notice::info("There is only one branch. /replay or a fork makes another."))
+            }
+            None => {
+                self.marked = Some(tip);
+                let key = Scope::Tree.key(Action::Compare);
+                Effect::Say(Notice::info(format!("Marked. Select another branch, and press {key} to compare the two.")))
+            }
+        }
+    }
+
+    fn confirm_deleting(&self, place: usize) -> Panel {
+        let (entry, below) = (self.shape.entry(place), self.shape.subtree(place));
+        let prompts = below.clone().filter(|place| self.shape.entry(*place).kind == Kind::Prompt).count();
+        let branches = below.clone().filter(|place| self.shape.subtree(*place).len() == 1).count();
+        let [nodes, prompts, branches] = [(below.len(), "node"), (prompts, "prompt"), (branches, "branch")]
+            .map(|(count, noun)| display::count(count as u64, noun));
+        let rewinds = if entry.active { " The active path will end just above it." } else { "" };
+        let text = format!(
+            "This node and all below it go to the trash: {prompts} on {branches}.{rewinds} /restore brings it back."
+        );
+        Panel::confirm(format!("Delete {nodes}?"), &text, Effect::DeleteNode(entry.id))
+    }
+
+    fn preview_title(&self) -> Spans {
+        let Some(node) = self.preview.first_node() else { return Vec::new() };
+        let reply = node.content.as_reply();
+        let usage = reply.and_then(|reply| reply.usage);
+        let facts = [
+            Some(node.id.short()),
+            usage.map(|usage| format!("{} in, {} out", display::tokens(usage.input), display::tokens(usage.output))),
+            usage.and_then(|usage| usage.cost).map(|cost| display::money(Some(cost))),
+            reply.is_none().then(|| display::time(node.created_at)),
+        ];
+        let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
+        vec![Span::raw(node.content.kind().as_str()), Span::styled(facts, theme::QUIET)]
+    }
+}
+
+fn first_line(place: usize) -> Line {
+    Line { place, call: None }
+}
+
+impl Screen for Tree {
+    fn scopes(&self) -> &'static [Scope] {
+        match self.typing {
+            Typing::Nothing => &[Scope::Tree, Scope::List],
+            _ => &[Scope::List, Scope::Editing],
+        }
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        let (accept, back) = (Scope::List.key(Action::Accept), Scope::List.key(Action::Back));
+        match self.typing {
+            Typing::Nothing => keys::hints(self.scopes()),
+            Typing::Filter => vec![(accept, "keep the filter"), (back, "drop it")],
+            Typing::Label(_) => vec![(accept, "set the label"), (back, "cancel")],
+        }
+    }
+
+    fn act(&mut self, action: Action) -> Option<Effect> {
+        if !matches!(self.typing, Typing::Nothing) {
+            return self.act_while_typing(action);
+        }
+        match action {
+            Action::Back if self.view.is_filtered() => self.drop_filter(),
+            Action::Back => return self.marked.take().is_none().then_some(Effect::Close),
+            Action::Filter => self.typing = Typing::Filter,
+            _ if self.loading.is_waiting() && self.shape.nodes() == 0 => self.typed_ahead.push(action),
+            Action::Restore => return Some(Effect::RestoreNode),
+            Action::Preview => self.shows_preview ^= true,
+            Action::PreviousBranch | Action::NextBranch => self.go_to_branch_point(action == Action::NextBranch),
+            _ if self.list.act(action) => {}
+            _ => match self.selected() {
+                Some(line) => return self.act_on_node(action, line),
+                None => self.act_on_view(action),
+            },
+        }
+        None
+    }
+
+    fn scroll(&mut self, rows: isize) {
+        if !matches!(self.typing, Typing::Label(_)) {
+            self.list.step(rows.signum());
+        }
+    }
+
+    fn field(&mut self) -> Option<&mut Editor> {
+        match &mut self.typing {
+            Typing::Nothing => None,
+            Typing::Filter => Some(&mut self.filter),
+            Typing::Label(label) => Some(label),
+        }
+    }
+
+    fn edited(&mut self) {
+        if matches!(self.typing, Typing::Filter) {
+            self.view.set_filter(&self.filter.text());
+            self.lay_out(self.selected());
+        }
+    }
+
+    fn refresh(&mut self) {
+        self.loading = self.sources.outlines.session(self.session, |session| Ok(Shape::new(session.outline()?)));
+    }
+
+    fn poll(&mut self) -> Result<Option<Effect>> {
+        if let Some(shape) = self.loading.take().transpose()? {
+            self.take_shape(shape);
+            if let Some(effect) = std::mem::take(&mut self.typed_ahead).into_iter().find_map(|action| self.act(action))
+            {
+                return Ok(Some(effect));
+            }
+        }
+        match self.selected().map(|line| (self.shape.entry(line.place).id, line.call)) {
+            Some((node, call)) => {
+                let focus = call.map_or(Focus::Start, Focus::Call);
+                self.preview.show((node, call), self.session, focus, move |session| Ok(vec![session.node(node)?]));
+            }
+            None => self.preview.empty(),
+        }
+        self.preview.poll()?;
+        Ok(self.copying.take().transpose()?.map(Effect::Copy))
+    }
+
+    fn draw(&mut self, frame: &mut Frame, mut area: Rect, focused: bool) {
+        let facts = [
+            self.view.prompts_only.then(|| "prompts only".to_owned()),
+            self.view.is_filtered().then(|| display::count(self.lines.len() as u64, "match")),
+            Some(display::count(self.shape.nodes() as u64, "node")),
+            Some(display::count(self.shape.branches as u64, "branch")),
+        ];
+        let facts = facts.into_iter().flatten().filter(|_| self.shape.nodes() > 0).collect::<Vec<_>>().join(" · ");
+        let title = text::rule(
+            vec![Span::styled("Tree", theme::TITLE)],
+            vec![Span::styled(facts, theme::QUIET)],
+            area.width.into(),
+        );
+        text::draw(frame.buffer_mut(), text::take_top(&mut area, 1), [&title]);
+        let is_filtering = matches!(self.typing, Typing::Filter);
+        if let Typing::Label(label) = &self.typing {
+            label.draw_labelled(
+                frame,
+                text::take_bottom(&mut area, 1),
+                "Label: ",
+                "empty takes the label away",
+                focused,
+            );
+        } else if is_filtering || self.view.is_filtered() {
+            self.filter.draw_labelled(
+                frame,
+                text::take_bottom(&mut area, 1),
+                "/ ",
+                "type to filter",
+                focused && is_filtering,
+            );
+        }
+        if self.lines.is_empty() {
+            let message = match self.shape.nodes() {
+                0 if self.loading.is_waiting() => "Reading…",
+                0 => "This session has no nodes.",
+                _ => "No row matches. /search looks at whole messages.",
+            };
+            return draw_message(frame.buffer_mut(), area, message);
+        }
+        if self.shows_preview {
+            let title = self.preview_title();
+            self.preview.draw(frame.buffer_mut(), &mut area, PREVIEW_BESIDE_FROM, title);
+        }
+        let marked = self.marked.and_then(|node| self.shape.place_of(node));
+        let context = draw::Context { shape: &self.shape, view: &self.view, marked };
+        self.list.draw(frame.buffer_mut(), area, |row, columns| {
+            context.row(self.lines[row], self.lines.get(row + 1).copied(), columns)
+        });
+    }
+}

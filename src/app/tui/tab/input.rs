@@ -1,0 +1,164 @@
+//! Where a key goes: to the top screen, else to a question, else to the chat.
+
+use std::time::{Duration, Instant};
+
+use super::{Request, Tab, question};
+use crate::agent::Answer;
+use crate::tui::commands::{self, Command, Typed};
+use crate::tui::input::Input;
+use crate::tui::keys::{Action, Key, Scope};
+use crate::tui::screens::{Effect, Screen, help};
+
+pub const CHAT_SCOPES: &[Scope] = &[Scope::Chat, Scope::Editing];
+/// How long the first of two presses counts.
+const TWICE_WITHIN: Duration = Duration::from_millis(1500);
+/// A question can come in the middle of a word. Until typing has paused this long, a `y` is only a letter.
+const TYPING_PAUSE: Duration = Duration::from_millis(700);
+
+impl Tab {
+    pub fn input(&mut self, input: Input) {
+        match (input, self.screens.last_mut()) {
+            (Input::Key(key), _) => self.key(&key),
+            (Input::Paste(text), Some(screen)) => edit_field(screen.as_mut(), |field| field.insert(&text)),
+            (Input::Paste(text), None) => self.composer.paste(&text),
+            (Input::Wheel(rows), Some(screen)) => screen.scroll(rows),
+            (Input::Wheel(rows), None) => match &mut self.question {
+                Some(question) if question.panel.overflows() => question.panel.scroll(rows),
+                _ => self.transcript.scroll(rows),
+            },
+        }
+    }
+
+    /// Where keys are looked up now.
+    pub(super) fn scopes(&self) -> &'static [Scope] {
+        match self.screens.last() {
+            Some(screen) => screen.scopes(),
+            None if self.question.is_some() => question::SCOPES,
+            None => CHAT_SCOPES,
+        }
+    }
+
+    fn key(&mut self, key: &Key) {
+        let armed = self.armed.take().filter(|(_, until)| Instant::now() < *until).map(|(action, _)| action);
+        let scopes = self.scopes();
+        if key.action(&[Scope::Everywhere]).or(key.action(scopes)) == Some(Action::Help) {
+            return self.screens.push(Box::new(help::keys(scopes)));
+        }
+        let is_typing = !self.composer.is_empty() && self.last_typed.elapsed() < TYPING_PAUSE;
+        if let Some(screen) = self.screens.last_mut() {
+            self.notices.dismiss();
+            match (key.action(scopes), key.character) {
+                (Some(Action::Edit(edit)), _) => edit_field(screen.as_mut(), |field| field.edit(edit)),
+                (Some(action), _) => screen.act(action).into_iter().for_each(|effect| self.apply(effect)),
+                // A report does not stand in the way of the next prompt.
+                (None, Some(character)) if scopes == [Scope::Pager] => self.type_past_report(character),
+                (None, Some(typed)) => edit_field(screen.as_mut(), |field| field.insert(&typed.to_string())),
+                (None, None) => {}
+            }
+        } else if self.question.is_some() && !is_typing {
+            self.question_key(key, armed);
+        } else {
+            self.chat_key(key, armed);
+        }
+    }
+
+    fn type_past_report(&mut self, character: char) {
+        if self.screens.len() == 1 && self.question.is_none() {
+            self.apply(Effect::Close);
+            self.composer.type_in(character);
+        }
+    }
+
+    fn question_key(&mut self, key: &Key, armed: Option<Action>) {
+        let answer = match (key.action(question::SCOPES), key.action(&[Scope::Chat])) {
+            (Some(Action::Yes), _) => Answer::Once,
+            (Some(Action::Always), _) => Answer::Session,
+            (Some(Action::No), _) => Answer::No,
+            (_, Some(Action::Cancel)) => return self.interrupt(),
+            (_, Some(action @ (Action::Back | Action::Unfold))) => return self.chat_action(action, armed),
+            (Some(action), _) => {
+                return match self.question.as_mut().filter(|question| question.panel.overflows()) {
+                    Some(question) => _ = question.panel.act(action),
+                    None => _ = self.transcript.act(action),
+                };
+            }
+            (None, _) => return,
+        };
+        self.question.take().into_iter().for_each(|question| question.answer(answer));
+    }
+
+    fn chat_key(&mut self, key: &Key, armed: Option<Action>) {
+        let action = match key.action(CHAT_SCOPES) {
+            Some(Action::Quit) if !self.composer.is_empty() => key.action(&[Scope::Editing]),
+            action => action,
+        };
+        self.last_typed = Instant::now();
+        match (action, key.character) {
+            (Some(Action::Up), _) if self.composer.is_empty() && !self.queue.is_empty() => {
+                self.queue.pop_back().inspect(|prompt| self.composer.set_text(prompt));
+            }
+            (Some(action), _) if self.composer.act(action) => {}
+            (Some(action), _) => self.chat_action(action, armed),
+            (None, Some(character)) => self.composer.type_in(character),
+            (None, None) => {}
+        }
+    }
+
+    fn chat_action(&mut self, action: Action, armed: Option<Action>) {
+        let (is_second, is_busy) = (armed == Some(action), self.activity.is_some());
+        let arming = Some((action, Instant::now() + TWICE_WITHIN));
+        match action {
+            Action::Accept => self.submit(),
+            Action::Back if is_busy && is_second => self.interrupt(),
+            Action::Back => {
+                self.armed = arming.filter(|_| is_busy);
+                self.notices.dismiss();
+                self.transcript.go_to_end();
+            }
+            Action::Cancel if !self.composer.is_empty() => _ = self.composer.take(),
+            Action::Cancel if is_busy && !self.worker.is_interrupted() => self.interrupt(),
+            Action::Cancel if !is_second => self.armed = arming,
+            Action::Cancel | Action::Quit => self.requests.push(Request::Quit),
+            Action::OpenTree => self.command(Command::Tree, ""),
+            Action::OpenSessions => self.command(Command::Sessions, ""),
+            Action::OpenSearch => self.command(Command::Search, ""),
+            _ => _ = self.transcript.act(action),
+        }
+    }
+
+    fn submit(&mut self) {
+        let text = self.composer.text();
+        self.notices.dismiss();
+        match commands::parse(text.trim_end()) {
+            Err(mistake) => self.report(&mistake),
+            Ok(Typed::Command(command, arguments)) => {
+                self.composer.take();
+                self.command(command, arguments);
+            }
+            Ok(Typed::Prompt("")) if self.offers_to_continue() => self.command(Command::Continue, ""),
+            Ok(Typed::Prompt("")) => {}
+            Ok(Typed::Prompt(prompt)) => {
+                self.composer.take();
+                self.transcript.go_to_end();
+                if self.worker.is_idle() {
+                    self.send(prompt.to_owned());
+                } else {
+                    self.queue.push_back(prompt.to_owned());
+                }
+            }
+        }
+    }
+
+    pub(super) fn offers_to_continue(&self) -> bool {
+        self.worker.is_idle() && self.status.session.as_ref().is_some_and(|session| session.turn_is_cut)
+    }
+}
+
+fn edit_field(screen: &mut dyn Screen, edit: impl FnOnce(&mut crate::tui::editor::Editor)) {
+    let Some(field) = screen.field() else { return };
+    let before = field.text();
+    edit(field);
+    if field.text() != before {
+        screen.edited();
+    }
+}
