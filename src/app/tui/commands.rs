@@ -63,11 +63,11 @@ macro_rules! commands {
 }
 
 pub const ALL: &[Spec] = commands! {
-    Tree "tree", "[markdown|html]", "show every branch, as text, or write them as a page";
+    Tree "tree", "[markdown|html]", "browse the branches, or give them as text or a page";
     Sessions "sessions" | "resume", "[QUERY]", "pick a session to resume";
     Search "search", "[QUERY]", "search every session and branch";
     New "new", "[NAME]", "start a session with the same model and options";
-    Undo "undo", "", "go back to before the last prompt, and edit it";
+    Undo "undo", "", "take back the last prompt, to edit it";
     Redo "redo", "", "reverse an undo, a replay or a fork";
     Replay "replay", "", "run the last prompt again, on a new branch";
     Continue "continue", "", "go on with a turn that was cut";
@@ -75,8 +75,8 @@ pub const ALL: &[Spec] = commands! {
     Compact "compact", "[INSTRUCTION]", "summarise older history now";
     Model "model", "[MODEL]", "switch model";
     Scene "scene", "[NAME]", "switch system prompt";
-    Option "option" | "session-option", "[set FLAGS|reset]", "show or change the inference options";
-    Permission "permission" | "permissions", "[mode|grant|deny|clear]", "show or change what tools may do";
+    Option "option" | "session-option", "[CHANGE]", "show inference options, or: set FLAGS, reset";
+    Permission "permission" | "permissions", "[CHANGE]", "show grants, or: mode, grant, deny, clear";
     Title "title", "TEXT", "set the session's title";
     GenTitle "gen-title", "", "have the model draft a title";
     Rename "rename", "NAME", "give the session a name to resume it by";

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crossterm::event::{self, Event, KeyCode, KeyEventKind, MouseEventKind};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGWINCH};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::keys::Key;
@@ -19,7 +19,6 @@ pub enum Message {
     Input(Input),
     /// Something has changed, or a result is ready.
     Wake,
-    Suspend,
     /// The process runs again after a stop, and the terminal may have been used meanwhile.
     Continued,
     /// A signal asked the program to end, or the terminal is gone.
@@ -35,13 +34,12 @@ pub enum Input {
 }
 
 pub fn listen_for_signals(waker: &Waker) -> io::Result<()> {
-    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGTSTP, SIGCONT, SIGWINCH])?;
+    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGCONT, SIGWINCH])?;
     let waker = waker.clone();
     std::thread::spawn(move || {
         for signal in &mut signals {
             waker.send(match signal {
                 SIGWINCH => Message::Wake,
-                SIGTSTP => Message::Suspend,
                 SIGCONT => Message::Continued,
                 _ => Message::Terminate,
             });

@@ -10,7 +10,7 @@ use super::input::Message;
 #[derive(Clone)]
 pub struct Waker {
     messages: Sender<Message>,
-    /// Every job that has not ended holds one of these.
+    /// How many jobs have not ended, on all lanes.
     jobs: Arc<Mutex<usize>>,
 }
 

@@ -24,6 +24,8 @@ mod reader;
 mod screens;
 mod tab;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 mod theme;
 mod transcript;
@@ -100,7 +102,6 @@ fn interact(app: &mut App, waker: &Waker, messages: &Receiver<Message>) -> Resul
                     due = Instant::now();
                 }
                 Message::Wake => {}
-                Message::Suspend => terminal.suspend()?,
                 Message::Continued => terminal.retake()?,
                 Message::Terminate => app.quit(),
                 Message::Panicked => return Err(crashed()),

@@ -13,6 +13,7 @@ use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterA
 use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
+use rustix::process::{Signal, kill_current_process_group};
 use shuvarie::Store;
 
 use super::theme;
@@ -66,10 +67,10 @@ impl Terminal {
         self.screen.resize(size.into())
     }
 
-    /// Stops the process until it is continued. No write is under way meanwhile, so others can use the store.
+    /// Stops the job, as Ctrl+Z does outside raw mode, until it is continued. No write is under way meanwhile, so others can use the store.
     pub fn suspend(&mut self) -> io::Result<()> {
         self.give_back()?;
-        Store::between_writes(|| signal_hook::low_level::raise(signal_hook::consts::SIGSTOP))?;
+        Store::between_writes(|| kill_current_process_group(Signal::TSTP))?;
         self.take()
     }
 

@@ -66,7 +66,7 @@ impl Word {
             Kind::Command => {
                 let name_of = |spec: &Spec| spec.names.iter().find(|name| name.starts_with(&typed[1..])).copied();
                 let mut found: Vec<_> = commands::ALL.iter().filter_map(|spec| Some((name_of(spec)?, spec))).collect();
-                found.sort_by_key(|(_, spec)| !spec.names.contains(&&typed[1..]));
+                found.sort_by_key(|(name, spec)| (*name != &typed[1..], *name != spec.names[0]));
                 let candidate = |(name, spec): (&str, &Spec)| Candidate {
                     text: format!("/{name} "),
                     shown: format!("/{name} {}", spec.arguments),

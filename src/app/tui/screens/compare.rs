@@ -57,7 +57,7 @@ fn read(session: &SessionView, ends: [NodeId; 2]) -> Result<Reading> {
     let (comparison, leaf) = (compare(session, ends[0], ends[1])?, session.leaf()?);
     let parting = comparison.common.map_or("they part at the start".to_owned(), |common| {
         let opening: String = common.content.text().trim().chars().take(PARTING_CHARS).collect();
-        format!("they part after {} {}: {opening}", common.content.kind(), common.id.short())
+        format!("they part after the {} “{opening}”", common.content.kind())
     });
     let sides = comparison.sides.into_iter().zip(ends).map(|(side, end)| {
         let label = side.nodes.iter().find_map(|node| node.label.as_ref()).map(|label| format!(" [{label}]"));

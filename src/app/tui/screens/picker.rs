@@ -35,6 +35,7 @@ pub struct Picker {
     /// Each with the text that it is matched by.
     sessions: Vec<(SessionInfo, String)>,
     loading: Pending<Result<Vec<(SessionInfo, String)>>>,
+    has_loaded: bool,
     query: Editor,
     fuzzy: Fuzzy,
     matches: Vec<usize>,
@@ -59,6 +60,7 @@ impl Picker {
             all_workspaces: false,
             sessions: Vec::new(),
             loading: Pending::default(),
+            has_loaded: false,
             query: Editor::field(query),
             fuzzy: Fuzzy::new(query),
             matches: Vec::new(),
@@ -89,7 +91,7 @@ impl Picker {
 
     fn refuse_if_held(&self, deed: &str) -> Option<Effect> {
         let session = self.selected().filter(|session| Some(session.id) != self.current)?;
-        let message = format!("that session is in use by {}, so it cannot be {deed}", session.holder.as_ref()?);
+        let message = format!("cannot {deed} a session that process {} has open", session.holder.as_ref()?.pid);
         Some(Effect::Say(Notice::error(&failure(message, "close it there first, or take it over with Enter"))))
     }
 
@@ -195,7 +197,7 @@ impl Screen for Picker {
             (_, Action::Accept) => return self.choose(),
             (_, Action::New) => return Some(Effect::NewSession),
             (_, Action::Rename | Action::Delete) => {
-                let refusal = self.refuse_if_held(if action == Action::Rename { "renamed" } else { "deleted" });
+                let refusal = self.refuse_if_held(if action == Action::Rename { "rename" } else { "delete" });
                 if refusal.is_some() {
                     return refusal;
                 }
@@ -249,7 +251,7 @@ impl Screen for Picker {
     fn poll(&mut self) -> Result<Option<Effect>> {
         if let Some(sessions) = self.loading.take().transpose()? {
             let selected = self.selected().map(|session| session.id);
-            self.sessions = sessions;
+            (self.sessions, self.has_loaded) = (sessions, true);
             self.rank();
             let row = self.matches.iter().position(|index| Some(self.sessions[*index].0.id) == selected);
             self.list.change(self.matches.len(), row.unwrap_or(self.list.selected));
@@ -280,7 +282,7 @@ impl Screen for Picker {
 
         let Some(session) = self.selected().cloned() else {
             let message = match self.sessions.is_empty() {
-                _ if self.loading.is_waiting() => "",
+                _ if !self.has_loaded => "",
                 true => "There are no sessions here yet. The first prompt starts one.",
                 false => "No name or title matches. /search looks inside sessions.",
             };

@@ -14,6 +14,7 @@ use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
 const MOST_QUEUED_ROWS: usize = 3;
+const LEAST_HINT_COLUMNS: usize = 21;
 /// From this fullness on, the figure stands out: compaction is near.
 const NEARLY_FULL_PERCENT: u64 = 60;
 
@@ -85,10 +86,22 @@ impl Tab {
     /// What is said for as long as it is so.
     fn standing_rows(&self, columns: usize) -> Vec<Row> {
         let trouble = self.activity.as_ref().and_then(|activity| activity.trouble()).map(Notice::warning);
+        let is_recomposed =
+            self.activity.is_none() && self.recomposed.as_ref().is_some_and(|prompt| *prompt == self.composer.text());
+        let recomposed = is_recomposed.then(|| {
+            Notice::info(format!(
+                "Sending this starts a branch. {}, then /redo, goes back instead.",
+                Scope::Chat.key(Action::Cancel)
+            ))
+        });
         let offer = (self.offers_to_continue() && self.composer.is_empty())
             .then(|| Notice::info(format!("The last turn was cut. {} continues it.", Scope::Chat.key(Action::Accept))));
-        let mut rows: Vec<Row> =
-            trouble.iter().chain(&offer).flat_map(|notice| notice.rows(columns).into_iter().take(3)).collect();
+        let mut rows: Vec<Row> = trouble
+            .iter()
+            .chain(&recomposed)
+            .chain(&offer)
+            .flat_map(|notice| notice.rows(columns).into_iter().take(3))
+            .collect();
         let queued = |prompt: &String| {
             let opening = text::span(&prompt[..prompt.floor_char_boundary(columns * 4)], theme::PLAIN);
             Row::from(text::shorten(vec![Span::styled("▌ queued: ", theme::QUIET), opening], columns))
@@ -152,13 +165,13 @@ impl Tab {
             }
             (None, Some(_)) => keys::hints(&[Scope::Permission]),
             (None, None) => {
-                right = self.settings();
+                right = self.settings(columns.saturating_sub(LEAST_HINT_COLUMNS));
                 if self.activity.is_some() { Vec::new() } else { keys::hints(&[Scope::Chat]) }
             }
         };
         if self.screens.is_empty() && self.activity.is_some() {
             hints.push(("Esc Esc", "interrupt"));
-        } else {
+        } else if self.scopes().len() > 1 {
             hints.insert(
                 hints.len().saturating_sub(usize::from(!self.screens.is_empty())),
                 (Scope::Everywhere.key(Action::Help), "keys"),
@@ -174,7 +187,8 @@ impl Tab {
         text::spread(left, right, columns.saturating_sub(1))
     }
 
-    fn settings(&self) -> Spans {
+    /// As many as fit, the weightiest first.
+    fn settings(&self, columns: usize) -> Spans {
         let (mode, status) = (self.permissions.mode(), &self.status);
         let model = if status.is_echo { "echo (offline)" } else { &status.model };
         let fullness = self.fullness.filter(|_| status.session.is_some()).map(|fullness| {
@@ -187,16 +201,18 @@ impl Tab {
         let settings = [
             (mode != Mode::Ask)
                 .then(|| Span::styled(mode.name(), if mode == Mode::Yolo { theme::BAD } else { theme::NOTABLE })),
-            status.scene.as_ref().map(|scene| text::span(scene, theme::QUIET)),
             Some(text::span(model, theme::QUIET)),
+            status.scene.as_ref().map(|scene| text::span(scene, theme::QUIET)),
             fullness,
         ];
-        settings
-            .into_iter()
-            .flatten()
-            .map(|setting| vec![setting])
-            .collect::<Vec<_>>()
-            .join(&Span::styled(" · ", theme::QUIET))
+        let mut settings: Vec<Spans> = settings.into_iter().flatten().map(|setting| vec![setting]).collect();
+        loop {
+            let joined = settings.join(&Span::styled(" · ", theme::QUIET));
+            if text::width_of(&joined) <= columns || settings.len() == 1 {
+                return joined;
+            }
+            settings.pop();
+        }
     }
 
     /// Its name in the strip of tabs, after a mark if it is busy or waits for an answer.

@@ -62,7 +62,8 @@ impl Tab {
                 Ok(())
             }),
             Effect::Overwrite(path, format) => {
-                let export = move |session: &_| write_export(session, &path, format, true).map(Some);
+                let workspace = self.sources.workspace.clone();
+                let export = move |session: &_| write_export(session, workspace.dir(), &path, format, true).map(Some);
                 self.errands.extend(self.session().map(|id| self.sources.slow.session(id, export)));
             }
             Effect::NewTab(chat, first) => self.requests.push(Request::NewTab(chat, first)),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Request, Tab, question};
 use crate::agent::Answer;
 use crate::tui::commands::{self, Command, Typed};
+use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
 use crate::tui::screens::{Effect, Screen, help};
@@ -44,7 +45,7 @@ impl Tab {
         if key.action(&[Scope::Everywhere]).or(key.action(scopes)) == Some(Action::Help) {
             return self.screens.push(Box::new(help::keys(scopes)));
         }
-        let is_typing = !self.composer.is_empty() && self.last_typed.elapsed() < TYPING_PAUSE;
+        let is_typing = !self.composer.is_empty() && self.last_typed.is_some_and(|at| at.elapsed() < TYPING_PAUSE);
         if let Some(screen) = self.screens.last_mut() {
             self.notices.dismiss();
             match (key.action(scopes), key.character) {
@@ -92,7 +93,7 @@ impl Tab {
             Some(Action::Quit) if !self.composer.is_empty() => key.action(&[Scope::Editing]),
             action => action,
         };
-        self.last_typed = Instant::now();
+        self.last_typed = matches!(action, None | Some(Action::Edit(_) | Action::NewLine)).then(Instant::now);
         match (action, key.character) {
             (Some(Action::Up), _) if self.composer.is_empty() && !self.queue.is_empty() => {
                 self.queue.pop_back().inspect(|prompt| self.composer.set_text(prompt));
@@ -154,7 +155,7 @@ impl Tab {
     }
 }
 
-fn edit_field(screen: &mut dyn Screen, edit: impl FnOnce(&mut crate::tui::editor::Editor)) {
+fn edit_field(screen: &mut dyn Screen, edit: impl FnOnce(&mut Editor)) {
     let Some(field) = screen.field() else { return };
     let before = field.text();
     edit(field);

@@ -88,7 +88,7 @@ pub struct Tab {
     indexing: Pending<Result<()>>,
     /// A key that acts when it is pressed twice, and was pressed once.
     armed: Option<(Action, Instant)>,
-    last_typed: Instant,
+    last_typed: Option<Instant>,
     requests: Vec<Request>,
     life: Life,
     farewell: Vec<String>,
@@ -122,7 +122,7 @@ impl Tab {
             errands: Vec::new(),
             indexing: Pending::default(),
             armed: None,
-            last_typed: Instant::now(),
+            last_typed: None,
             requests: Vec::new(),
             life: Life::Open,
             farewell: Vec::new(),
@@ -244,6 +244,12 @@ impl Tab {
             Update::Node(session, entry) => {
                 if entry.node.content.kind() == Kind::Prompt {
                     (self.sending, self.notices.not_saving) = (None, None);
+                }
+                // A turn can be long, and the provider's own count is at hand.
+                if let (Some(fullness), Some(usage)) =
+                    (&mut self.fullness, entry.node.content.as_reply().and_then(|reply| reply.usage))
+                {
+                    fullness.tokens = usage.input.saturating_add(usage.output).min(u32::MAX.into());
                 }
                 self.transcript.put(session, *entry);
             }

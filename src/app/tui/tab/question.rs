@@ -33,8 +33,7 @@ impl Asking {
         for (_, caution) in cautions.into_iter().filter(|(applies, _)| *applies) {
             panel = panel.line(vec![Span::styled(caution, theme::NOTABLE)], 0);
         }
-        let diff = question.diff.as_deref().unwrap_or_default();
-        let changes = diff.find("@@ ").map_or(diff, |first_hunk| &diff[first_hunk..]);
+        let changes = text::hunks(question.diff.as_deref().unwrap_or_default());
         let panel =
             panel.text(&exposed(&question.subject), |_| theme::STRONG).text(&exposed(changes), text::diff_style);
         Self { panel, answer }

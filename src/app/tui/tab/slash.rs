@@ -230,16 +230,23 @@ impl Tab {
 
     fn export(&mut self, destination: &str, format: Option<Format>) -> Result<()> {
         let (id, destination) = (self.started()?, self.sources.workspace.resolve_path(unquoted(destination)));
+        let workspace = self.sources.workspace.clone();
         self.errands.push(self.sources.slow.session(id, move |session| {
             let (path, format) = export::target(&destination, id, format);
-            write_export(session, &path, format, false).map(Some)
+            write_export(session, workspace.dir(), &path, format, false).map(Some)
         }));
         Ok(())
     }
 }
 
-/// Without `overwrite`, a file that is there becomes a question.
-pub fn write_export(session: &SessionView, path: &Path, format: Format, overwrite: bool) -> Result<Effect> {
+/// Without `overwrite`, a file that is there becomes a question. A path inside `folder` is named from there.
+pub fn write_export(
+    session: &SessionView,
+    folder: &Path,
+    path: &Path,
+    format: Format,
+    overwrite: bool,
+) -> Result<Effect> {
     let mut options = ExportOptions::default();
     (options.format, options.overwrite) = (format, overwrite);
     let exported = match formats::export_to_file(session, path, &options) {
@@ -253,7 +260,8 @@ pub fn write_export(session: &SessionView, path: &Path, format: Format, overwrit
         }
         exported => exported?,
     };
-    let wrote = format!("Exported {} to {}", display::count(exported.nodes, "node"), path.display());
+    let shown = path.strip_prefix(folder).unwrap_or(path);
+    let wrote = format!("Exported {} to {}", display::count(exported.nodes, "node"), shown.display());
     Ok(Effect::Say(Notice::info([vec![wrote], export::remarks(&exported, &options)].concat().join("\n"))))
 }
 

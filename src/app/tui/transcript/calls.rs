@@ -58,7 +58,8 @@ fn outcome(result: &ToolResult) -> Spans {
     let said = |words: &str, style| vec![Span::styled(" · ", theme::QUIET), text::span(words, style)];
     let mut spans = match (result.status, result.change.as_ref().filter(|change| !change.diff.is_empty())) {
         (ToolStatus::Ok, Some(change)) => {
-            let count = |style| change.diff.lines().filter(|line| text::diff_style(line) == style).count();
+            let count =
+                |style| text::hunks(&change.diff).lines().filter(|line| text::diff_style(line) == style).count();
             let removed = Span::styled(format!(" -{}", count(theme::BAD)), theme::BAD);
             [said(&format!("+{}", count(theme::GOOD)), theme::GOOD), vec![removed]].concat()
         }

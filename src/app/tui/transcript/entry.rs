@@ -4,6 +4,7 @@ use anyhow::Result;
 use shuvarie::{Content, Delta, Node, NodeId, Part, ReplyState, SessionView, ToolStatus};
 
 use crate::tui::markdown::{Piece, split};
+use crate::tui::text;
 
 pub struct Entry {
     pub node: Node,
@@ -105,7 +106,9 @@ impl Entry {
         match (&self.parts()[part], source) {
             (Part::Text(text), _) => text,
             (Part::Reasoning(reasoning), _) => &reasoning.text,
-            (Part::Call(call), Source::Diff(_)) => call.result.change.as_ref().map_or("", |change| &change.diff),
+            (Part::Call(call), Source::Diff(_)) => {
+                call.result.change.as_ref().map_or("", |change| text::hunks(&change.diff))
+            }
             (Part::Call(call), _) => &call.result.output,
             _ => "",
         }

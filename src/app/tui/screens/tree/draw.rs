@@ -52,7 +52,10 @@ impl Context<'_> {
             };
             spans.push(Span::styled(glyph, if is_active { theme::ACCENT } else { theme::QUIET }));
         }
-        let ends = !self.view.is_filtered() && next.is_none_or(|next| !shape.subtree(line.place).contains(&next.place));
+        let ends = match self.view.is_filtered() {
+            true => shape.subtree(line.place).len() == 1 && line.call == entry.calls().count().checked_sub(1),
+            false => next.is_none_or(|next| !shape.subtree(line.place).contains(&next.place)),
+        };
         let glyph = match (entry.kind, entry.active) {
             (Kind::Prompt, true) => "● ",
             (Kind::Prompt, false) => "○ ",

@@ -245,8 +245,8 @@ impl Tree {
         let usage = reply.and_then(|reply| reply.usage);
         let facts = [
             Some(node.id.short()),
+            usage.and_then(|usage| usage.cost).filter(|cost| *cost > 0.0).map(|cost| display::money(Some(cost))),
             usage.map(|usage| format!("{} in, {} out", display::tokens(usage.input), display::tokens(usage.output))),
-            usage.and_then(|usage| usage.cost).map(|cost| display::money(Some(cost))),
             reply.is_none().then(|| display::time(node.created_at)),
         ];
         let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();

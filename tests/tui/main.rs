@@ -1,0 +1,10 @@
+//! The interface as people meet it: the real program in a real pseudo-terminal, against the scripted server.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+pub mod terminal;
+
+mod crashes;
+mod manners;
+mod sharing;
+mod turns;
