@@ -109,12 +109,18 @@ impl Workload {
         cut(&self.prose, '.', bytes, &mut self.rng).to_owned()
     }
 
+    /// Which turn the turn numbered `turn` follows.
+    pub fn parent_of(&mut self, turn: usize, shape: Shape) -> Option<usize> {
+        let starts_again = shape == Shape::Bushy && turn > 8 && self.rng.u8(..4) == 0;
+        turn.checked_sub(if starts_again { self.rng.usize(2..=8) } else { 1 })
+    }
+
     /// Appends turns until the session has `nodes` nodes.
     pub fn grow(&mut self, session: &mut Session, nodes: u64, shape: Shape) -> Result<()> {
         let mut replies: Vec<NodeId> = Vec::new();
         for _ in (session.info()?.nodes..nodes).step_by(2) {
-            if shape == Shape::Bushy && replies.len() > 8 && self.rng.u8(..4) == 0 {
-                session.fork(replies[replies.len() - self.rng.usize(2..=8)])?;
+            if let Some(parent) = self.parent_of(replies.len(), shape).filter(|parent| parent + 1 < replies.len()) {
+                session.fork(replies[parent])?;
             }
             let (prompt, reply) = self.turn().into_nodes();
             session.append(prompt)?;
