@@ -71,7 +71,8 @@ CREATE INDEX node_children ON node (session, parent);
 -- The last summary of a path, found without walking it.
 CREATE INDEX node_summaries ON node (session, depth) WHERE kind = 'summary';
 
--- A sealed node's content: JSON, or a zstd frame of it. Ids only grow, so one number says how far search has got.
+-- A sealed node's content: JSON, or a zstd frame of it with the dictionary src/store/body.dict.
+-- Ids only grow, so one number says how far search has got.
 CREATE TABLE body (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
     session INTEGER NOT NULL,
@@ -170,10 +171,14 @@ CREATE TABLE ledger (
 CREATE INDEX ledger_session ON ledger (session);
 
 -- The words of each body, by body id. The engine splits and folds them, since FTS5's tokenizers miss unspaced scripts.
--- Positions are left out, which keeps the index small; candidates are checked and ranked on their text. Derived.
+-- Positions are left out, which keeps the index small; candidates are checked and ranked on their text. A word that a
+-- node has only in its tool calls starts with `_`. Derived.
 CREATE VIRTUAL TABLE search USING fts5 (
-    prose, tools, content = '', contentless_delete = 1, detail = column, tokenize = 'ascii'
+    words, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_'"
 );
+
+-- One segment a batch, merged seldom: the defaults sort and rewrite each word several times over.
+INSERT INTO search (search, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
 
 -- Unit vectors of little-endian f32, by body id. Derived.
 CREATE TABLE embedding (

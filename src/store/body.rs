@@ -19,13 +19,18 @@ const SET_APART_FROM_BYTES: usize = 32 << 10;
 /// JSON spells a control character in six bytes.
 const LARGEST_BODY_BYTES: u64 = 8 * NODE_BYTES;
 
+/// The keys and common words that every frame may refer back to, which spares a typical body a sixth of its size.
+/// Stored frames depend on each byte of it, so it never changes.
+const DICTIONARY: &[u8] = include_bytes!("body.dict");
+const LEVEL: i32 = 3;
+
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new({
-        let mut compressor = Compressor::default();
+        let mut compressor = Compressor::with_dictionary(LEVEL, DICTIONARY).expect("any bytes are a dictionary");
         compressor.set_parameter(CParameter::ChecksumFlag(true)).expect("zstd has this parameter");
         compressor
     });
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::new(Decompressor::with_dictionary(DICTIONARY).expect("any bytes are a dictionary"));
 }
 
 /// Content made ready to insert. Packing needs no connection, so it can run beside the writer.
@@ -90,11 +95,6 @@ impl Packed {
         limits::ensure_within("a message with its details", json.len() as u64, LARGEST_BODY_BYTES)?;
         let data = if json.len() < COMPRESS_FROM_BYTES { json } else { compress(&json) };
         Ok(Self { kind: content.kind(), cut: content.is_cut(), bytes: bytes as i64, preview, data, blobs })
-    }
-
-    /// How much memory it holds.
-    pub fn stored_bytes(&self) -> usize {
-        self.data.len() + self.blobs.iter().flat_map(|blob| &blob.frame).map(Vec::len).sum::<usize>()
     }
 
     /// Returns the body's id.

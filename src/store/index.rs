@@ -14,8 +14,11 @@ use crate::tree::words::{self, Side};
 use crate::{Content, Result};
 
 /// About one batch's time for the writer.
-const BATCH_BYTES: usize = 768 << 10;
-const BATCH_BODIES: usize = 2000;
+const BATCH_BYTES: usize = 1536 << 10;
+const BATCH_BODIES: usize = 4000;
+
+/// Starts a word that a node has only in its tool calls. No word has one of its own.
+pub const IN_TOOLS: &str = "_";
 
 /// What search covers in a node: its prose, and its tool calls with their results. Reasoning is left out.
 pub struct Searchable {
@@ -54,8 +57,7 @@ fn push_values(value: Value, text: &mut String) {
 
 struct Document {
     body: i64,
-    prose: String,
-    tools: String,
+    words: String,
 }
 
 impl Store {
@@ -105,11 +107,10 @@ impl Store {
                 Err(fault) => return Err(self.db.error(fault)),
             };
             seen.clear();
-            Ok(Document {
-                body: *body,
-                prose: new_words(&text.prose, &mut seen),
-                tools: new_words(&text.tools, &mut seen),
-            })
+            let mut words = String::with_capacity((text.prose.len() + text.tools.len()).min(4096));
+            push_new_words(&text.prose, "", &mut seen, &mut words);
+            push_new_words(&text.tools, IN_TOOLS, &mut seen, &mut words);
+            Ok(Document { body: *body, words })
         };
         batch.iter().map(document).collect()
     }
@@ -132,8 +133,8 @@ fn write(sql: Sql, documents: &[Document]) -> Step<()> {
     if present.first().zip(documents.first()).is_some_and(|(next, first)| *next < first.body) {
         return Ok(());
     }
-    for Document { body, prose, tools } in documents.iter().filter(|new| present.binary_search(&new.body).is_ok()) {
-        sql.run("INSERT INTO search (rowid, prose, tools) VALUES (?, ?, ?)", params![body, prose, tools])?;
+    for Document { body, words } in documents.iter().filter(|new| present.binary_search(&new.body).is_ok()) {
+        sql.run("INSERT INTO search (rowid, words) VALUES (?, ?)", params![body, words])?;
     }
     sql.run("UPDATE derived SET indexed_through = ? WHERE rowid = 1", [last]).map(drop)
 }
@@ -161,15 +162,12 @@ impl Hasher for AlreadyHashed {
     }
 }
 
-fn new_words(text: &str, seen: &mut Seen) -> String {
-    let mut fresh = String::with_capacity(text.len().min(4096));
+fn push_new_words(text: &str, mark: &str, seen: &mut Seen, words: &mut String) {
     words::split(text, Side::Text, |word, _| {
         let mut hasher = AlreadyHashed::default();
         hasher.write(word.as_bytes());
         if seen.insert(hasher.finish()) {
-            fresh.push_str(word);
-            fresh.push(' ');
+            words.extend([mark, word, " "]);
         }
     });
-    fresh
 }

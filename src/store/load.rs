@@ -1,7 +1,7 @@
 //! The one writer for sessions that arrive whole: imports, adoptions and copies.
 //!
 //! It merges by node id, so a second import adds nothing and two machines' branches unite. What is local wins. Nodes
-//! are packed on a second thread and written in batches above `next_seq`, where nobody sees them until one last commit.
+//! are read on a second thread, packed on a third, and written in batches above `next_seq`, where nobody sees them until one last commit.
 
 use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, sync_channel};
@@ -23,10 +23,10 @@ use crate::limits::NAME_CHARS;
 use crate::tree::text;
 use crate::{Content, Error, NodeId, Origin, Place, Result, SessionId, Spend, TitleSource};
 
-/// How much packed data goes to the writer at a time, and how many such parcels may wait for it.
-const PARCEL_BYTES: usize = 256 << 10;
+/// How much goes from one thread to the next at a time, and how many such parcels may wait.
+const PARCEL_BYTES: u64 = 512 << 10;
 const PARCEL_NODES: usize = 256;
-const PARCELS_WAITING: usize = 16;
+const PARCELS_WAITING: usize = 8;
 
 /// Everything about an arriving session but its nodes.
 #[derive(Clone, Debug)]
@@ -102,17 +102,18 @@ struct Placed {
     trash: Option<std::num::NonZeroI64>,
 }
 
-struct Row {
+/// A node on its way to the writer, with its [`Content`] and then with that [`Packed`].
+struct Row<Body> {
     spot: Spot,
     trash: Option<i64>,
     id: NodeId,
     created_at: Timestamp,
     label: Option<String>,
     meta: Option<Value>,
-    packed: Packed,
+    body: Body,
 }
 
-/// What the packing thread learns on its way through the records.
+/// What the reading thread learns on its way through the records.
 struct Survey {
     placed: HashMap<NodeId, Placed>,
     /// Each new node's parent, from the session's `next_seq` on.
@@ -150,11 +151,13 @@ impl Store {
 
         let undated = header.created_at.unwrap_or_else(|| self.now());
         let written = std::thread::scope(|scope| {
-            let (sender, parcels) = sync_channel(PARCELS_WAITING);
-            let packer =
-                scope.spawn(move || pack(records, placed, first_seq, undated, |parcel| sender.send(parcel).is_ok()));
+            let (to_packer, unpacked) = sync_channel(PARCELS_WAITING);
+            let (to_writer, parcels) = sync_channel(PARCELS_WAITING);
+            let reader = scope
+                .spawn(move || place(records, placed, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
+            scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
             let written = write_parcels(&session, parcels, progress);
-            let survey = packer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let survey = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             written.and(survey)
         });
         let published = written.and_then(|survey| {
@@ -270,13 +273,13 @@ fn advance_leaf(sql: Sql, head: &mut Head, target: Placed, first_seq: Seq, paren
     Ok(())
 }
 
-/// Places and packs the records that the session lacks, for as long as `send` takes them.
-fn pack(
+/// Places the records that the session lacks, for as long as `send` takes them.
+fn place(
     records: impl Iterator<Item = Result<Record>>,
     placed: HashMap<NodeId, Placed>,
     first_seq: Seq,
     undated: Timestamp,
-    send: impl Fn(Vec<Row>) -> bool,
+    send: impl Fn(Vec<Row<Content>>) -> bool,
 ) -> Result<Survey> {
     let mut survey = Survey {
         placed,
@@ -311,19 +314,19 @@ fn pack(
         if let Some(time) = created_at {
             survey.times = Some(survey.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         }
-        let packed = Packed::new(content)?;
+        let bytes = content.text_bytes();
         if placed.trash.is_none() {
             survey.visible_nodes += 1;
-            survey.visible_bytes += packed.bytes;
+            survey.visible_bytes += bytes as i64;
         }
         let spot = Spot { seq: placed.seq, depth: placed.depth, parent: parent.map(|parent| parent.seq) };
         survey.placed.insert(id, placed);
         survey.parents.push(spot.parent);
 
-        parcel_bytes += packed.stored_bytes();
+        parcel_bytes += bytes + content.attachments().iter().map(|file| file.size.min(PARCEL_BYTES)).sum::<u64>();
         let (trash, created_at) = (placed.trash.map(i64::from), created_at.unwrap_or(undated));
         let label = label.map(|label| text::one_line(&label, NAME_CHARS));
-        parcel.push(Row { spot, trash, id, created_at, label, meta, packed });
+        parcel.push(Row { spot, trash, id, created_at, label, meta, body: content });
         if parcel.len() >= PARCEL_NODES || parcel_bytes >= PARCEL_BYTES {
             parcel_bytes = 0;
             if !send(std::mem::take(&mut parcel)) {
@@ -335,18 +338,31 @@ fn pack(
     Ok(survey)
 }
 
-fn write_parcels(session: &Session, parcels: Receiver<Vec<Row>>, progress: &mut dyn FnMut(u64)) -> Result<()> {
+fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
+    let pack = |Row { spot, trash, id, created_at, label, meta, body }| {
+        Ok(Row { spot, trash, id, created_at, label, meta, body: Packed::new(body)? })
+    };
+    parcel.into_iter().map(pack).collect()
+}
+
+fn write_parcels(
+    session: &Session,
+    parcels: Receiver<Result<Vec<Row<Packed>>>>,
+    progress: &mut dyn FnMut(u64),
+) -> Result<()> {
     let mut written = 0;
-    // The wait for a parcel is outside the transaction: the packer may need the connection to make it.
+    // The wait for a parcel is outside the transaction: the reader may need the connection to make it.
     while let Ok(first) = parcels.recv() {
         let started = Instant::now();
         session.write(|sql| {
             let waiting = std::iter::from_fn(|| (started.elapsed() < BATCH).then(|| parcels.try_recv().ok()).flatten());
-            for row in std::iter::once(first).chain(waiting).flatten() {
-                let (label, meta) = (row.label.as_deref(), row.meta.as_ref());
-                let identity = Identity { id: row.id, created_at: row.created_at, label, meta, trash: row.trash };
-                nodes::insert(sql, session.key(), row.spot, &identity, Some(&row.packed))?;
-                written += 1;
+            for parcel in std::iter::once(first).chain(waiting) {
+                for row in parcel? {
+                    let (label, meta) = (row.label.as_deref(), row.meta.as_ref());
+                    let identity = Identity { id: row.id, created_at: row.created_at, label, meta, trash: row.trash };
+                    nodes::insert(sql, session.key(), row.spot, &identity, Some(&row.body))?;
+                    written += 1;
+                }
             }
             Ok(())
         })?;

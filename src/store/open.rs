@@ -53,7 +53,8 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
     private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
     let build = || -> Step<()> {
         let mut connection = Connection::open(&staged)?;
-        connection.execute_batch("PRAGMA synchronous = OFF")?;
+        // A commit logs each page that it touches whole, and every table takes one, so smaller pages cost less.
+        connection.execute_batch("PRAGMA page_size = 2048; PRAGMA synchronous = OFF")?;
         migrations::run(&mut connection, MIGRATIONS)?;
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Ok(connection.close().map_err(|(_, error)| error)?)
@@ -144,12 +145,14 @@ fn configure(connection: &Connection) -> Step<()> {
     // A store can arrive with a cloned repository, so nothing in its schema gets to run.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+    // Or a statement whose plan could depend on its values would be compiled again each time it runs.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // NORMAL keeps the file sound through a power cut; `Store::sync` keeps the newest commits too.
     Ok(connection.execute_batch(
         "PRAGMA foreign_keys = ON;
          PRAGMA synchronous = NORMAL;
          PRAGMA cache_size = -8192;
-         PRAGMA wal_autocheckpoint = 2000;
+         PRAGMA wal_autocheckpoint = 4000;
          PRAGMA journal_size_limit = 16777216;",
     )?)
 }

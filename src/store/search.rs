@@ -86,22 +86,19 @@ impl Store {
         let unindexed = select_visible!("body", "body.id > ?2");
         candidates.extend(sql.all(unindexed, params![self.workspace, index::indexed_through(sql)?], read)?);
 
-        let words: Vec<String> =
-            query.words().map(|(word, is_prefix)| format!("\"{word}\"{}", if is_prefix { "*" } else { "" })).collect();
+        let term = |mark, (word, is_prefix)| format!("\"{mark}{word}\"{}", if is_prefix { "*" } else { "" });
+        let in_prose = query.words().map(|word| term("", word)).collect::<Vec<_>>().join(" AND ");
+        let either = |word| format!("({} OR {})", term("", word), term(index::IN_TOOLS, word));
+        let anywhere = query.words().map(either).collect::<Vec<_>>().join(" AND ");
         let indexed = select_visible!(
             "search CROSS JOIN body ON body.id = search.rowid",
             "search MATCH ?2 ORDER BY search.rowid DESC LIMIT ?3"
         );
-        let anywhere = words.join(" AND ");
         let most = i64::try_from(most).unwrap_or(i64::MAX);
         let matches = sql.all(indexed, params![self.workspace, anywhere, most], read)?;
         // Tool output is most of a store, and would crowd out what people and models said.
         if matches.len() as i64 == most {
-            candidates.extend(sql.all(
-                indexed,
-                params![self.workspace, format!("prose : ({anywhere})"), most],
-                read,
-            )?);
+            candidates.extend(sql.all(indexed, params![self.workspace, in_prose, most], read)?);
         }
         candidates.extend(matches);
         candidates.sort_unstable_by(|one, other| other.cmp(one));

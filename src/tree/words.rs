@@ -28,13 +28,31 @@ pub enum Side {
 
 /// Calls `found` with each folded word and its place in `text`.
 pub fn split(text: &str, side: Side, mut found: impl FnMut(&str, Range<usize>)) {
-    let mut folded = String::new();
-    let mut emit = |place: Range<usize>| {
-        fold(&text[place.clone()], &mut folded);
-        if !folded.is_empty() {
-            found(&folded, place);
+    let (bytes, mut folded) = (text.as_bytes(), String::new());
+    let mut at = 0;
+    // Splitting is most of what indexing and ranking cost, and most words are small ASCII letters that need no folding.
+    while at < bytes.len() {
+        let (start, mut needs_folding) = (at, false);
+        while let Some(byte) = bytes.get(at).filter(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric()) {
+            needs_folding |= !byte.is_ascii() | byte.is_ascii_uppercase();
+            at += 1;
         }
-    };
+        if needs_folding || at - start > LONGEST_WORD_BYTES {
+            split_any(&text[start..at], side, |place| {
+                let place = start + place.start..start + place.end;
+                fold(&text[place.clone()], &mut folded);
+                if !folded.is_empty() {
+                    found(&folded, place);
+                }
+            });
+        } else if at > start {
+            found(&text[start..at], start..at);
+        }
+        at += 1;
+    }
+}
+
+fn split_any(text: &str, side: Side, mut emit: impl FnMut(Range<usize>)) {
     let (mut start, mut current, mut has_inner_capital) = (0, Class::Gap, false);
     for (at, character) in text.char_indices().chain([(text.len(), ' ')]) {
         let class = classify(character).unwrap_or(current);

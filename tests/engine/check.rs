@@ -34,7 +34,7 @@ fn damage_to_derived_data_is_found_and_repaired() {
         ("UPDATE session SET path_length = 2", "active path"),
         ("DELETE FROM blob_use", "attachments and output"),
         ("DELETE FROM search WHERE rowid = 1", "search index"),
-        ("INSERT INTO search (rowid, prose, tools) VALUES (99, 'stray', '')", "search index"),
+        ("INSERT INTO search (rowid, words) VALUES (99, 'stray')", "search index"),
         ("DELETE FROM derived", "search index"),
         ("UPDATE search_data SET block = zeroblob(length(block)) WHERE id > 10", "SQLite"),
         ("UPDATE search_data SET block = x'ffffffffffffffff' WHERE id = 10", "SQLite"),
