@@ -139,7 +139,8 @@ fn keep(folder: &Path, staging: &Path) -> Result<PathBuf> {
     let names = std::iter::once(KEPT.to_owned()).chain((2..).map(|number| format!("{KEPT}-{number}")));
     // A folder that is there already is reused only if an interrupted run linked this very file into it.
     let is_free = |name: &String| {
-        inode(&folder.join(name)).is_none() || inode(&folder.join(name).join(DATABASE)) == inode(&database)
+        let kept = folder.join(name);
+        inode(&kept).is_none() || !kept.is_symlink() && inode(&kept.join(DATABASE)) == inode(&database)
     };
     let name = names.into_iter().find(is_free).unwrap_or_default();
     let kept = folder.join(&name);

@@ -16,6 +16,8 @@ use crate::{NodeId, Origin, OriginReason, Result, SessionId, Store};
 pub struct ImportOptions {
     /// Whether to make a new session under a new id instead. A copy adds nothing to the ledger.
     pub copy: bool,
+    /// Whether to take a session from a process that holds it, instead of failing with [`InUse`](crate::Error::InUse).
+    pub take_over: bool,
 }
 
 /// What came of importing one session.
@@ -125,6 +127,11 @@ impl Importer {
                 origin.session = self.copies.get(&origin.session).copied().unwrap_or(origin.session);
             }
             header.ledger.clear();
+        }
+        if self.options.take_over
+            && self.store.view(header.id).and_then(|view| view.info()).is_ok_and(|it| it.holder.is_some())
+        {
+            self.store.take_over(header.id)?;
         }
         let mut loaded = self.store.load(header, records, progress)?;
         let info = loaded.session.info()?;

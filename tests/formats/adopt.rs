@@ -10,9 +10,9 @@ use shuvarie::{Error, Store};
 
 use crate::helpers::*;
 
-const MAIN: &str = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa";
+pub const MAIN: &str = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa";
 
-fn old_store(changes: &str) -> tempfile::TempDir {
+pub fn old_store(changes: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let connection = Connection::open(folder.path().join("data.db")).unwrap();
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
@@ -22,7 +22,7 @@ fn old_store(changes: &str) -> tempfile::TempDir {
     folder
 }
 
-fn old_files(folder: &Path) -> [Vec<u8>; 3] {
+pub fn old_files(folder: &Path) -> [Vec<u8>; 3] {
     ["data.db", "data.db-wal", "data.db-tshm"].map(|name| fs::read(folder.join(name)).unwrap())
 }
 
@@ -30,7 +30,7 @@ fn adopt(folder: impl AsRef<Path>) -> Adopted {
     formats::adopt(folder, |_| None, |_, _| {}).unwrap().unwrap()
 }
 
-fn assert_adopted(folder: &Path) {
+pub fn assert_adopted(folder: &Path) {
     let store = Store::open(folder).unwrap();
     let expected = ["prompt: Feed the cat <text/plain 3>", "reply: Looking. [list_dir ok: tins] Fed."];
     assert_eq!(path(&store.view(MAIN.parse().unwrap()).unwrap()), expected);
@@ -120,6 +120,14 @@ fn an_adoption_interrupted_after_any_step_is_refused_as_before_and_can_be_run_ag
         assert_eq!(old_files(&adopt(&folder).kept), before);
         assert_adopted(folder.path());
     }
+}
+
+#[test]
+fn a_link_in_the_place_of_the_kept_folder_is_not_followed() {
+    let folder = old_store("");
+    let before = old_files(folder.path());
+    std::os::unix::fs::symlink(".", folder.path().join("shuvarie-0.5")).unwrap();
+    assert_eq!(old_files(&adopt(&folder).kept), before);
 }
 
 #[test]

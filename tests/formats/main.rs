@@ -1,6 +1,12 @@
-//! Snapshots, other agents' files, adoption and sharing, through the library.
+//! Snapshots, other agents' files, adoption and sharing, through the library and the program.
+
+#[cfg(feature = "app")]
+#[path = "../support/mod.rs"]
+pub mod support;
 
 mod adopt;
+#[cfg(feature = "app")]
+mod commands;
 mod damage;
 mod fuzz;
 mod helpers;

@@ -112,3 +112,10 @@ fn an_adopted_store_holds_what_its_own_exports_do() {
         assert_eq!(export(&store.view(exported.id()).unwrap(), Format::Json), export(&exported, Format::Json));
     }
 }
+
+#[cfg(feature = "app")]
+#[test]
+#[ignore = "needs SHUVARIE_SAMPLES"]
+fn every_sample_can_be_continued() {
+    crate::commands::assert_each_can_be_continued(&samples());
+}

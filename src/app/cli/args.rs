@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::{
-    assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, fork, gc, import, info,
-    list, naming, new, option, run, search, show, tree, undo,
+    adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, fork, gc, import,
+    info, list, naming, new, option, run, search, show, tree, undo,
 };
 
 const EXAMPLES: &str = "\
@@ -81,6 +81,7 @@ pub enum Command {
     Search(search::Args),
     Export(export::Args),
     Import(import::Args),
+    Adopt(adopt::Args),
     Check(check::Args),
     Gc(gc::Args),
     Backup(backup::Args),

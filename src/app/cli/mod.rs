@@ -1,5 +1,6 @@
 //! The command line. Each command has a file with its arguments, its help and its handler.
 
+mod adopt;
 mod args;
 mod assisted_by;
 mod backup;
@@ -93,6 +94,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Search(args) => search::run(call, args),
         Command::Export(args) => export::run(call, args),
         Command::Import(args) => import::run(call, args),
+        Command::Adopt(_) => adopt::run(call),
         Command::Check(args) => check::run(call, args),
         Command::Gc(args) => gc::run(call, args),
         Command::Backup(args) => backup::run(call, args),

@@ -72,6 +72,23 @@ pub fn spinner(doing: &'static str) -> ProgressBar {
     spinner
 }
 
+/// As [`spinner`], for work whose size is known.
+pub fn bar(doing: &'static str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {msg} {wide_bar} {percent:>3}%").expect("the template is valid");
+    let bar = ProgressBar::no_length().with_style(style).with_message(doing);
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar
+}
+
+/// Moves `bar` with the engine's reports of how much is done, out of how much.
+pub fn follow(bar: &ProgressBar) -> impl FnMut(u64, u64) {
+    |done, all| {
+        bar.set_length(all);
+        bar.set_position(done);
+    }
+}
+
 /// Whether whoever was reading stdout has gone, which ends a command quietly.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let cause = match error.downcast_ref::<shuvarie::Error>() {

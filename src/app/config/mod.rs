@@ -4,6 +4,7 @@ pub mod code_workspace;
 mod connections;
 mod document;
 mod environment;
+pub mod session_dirs;
 
 use std::collections::BTreeMap;
 use std::path::Path;
