@@ -60,12 +60,9 @@ pub const GREP: Tool = Tool {
     plan: |arguments, bench| {
         let Search { pattern, path, glob, ignore_case } = parse(arguments)?;
         let mut builder = RegexMatcherBuilder::new();
-        let matcher = builder
-            .case_insensitive(ignore_case)
-            .multi_line(true)
-            .crlf(true)
-            .build(&pattern)
-            .context("the pattern is wrong")?;
+        // `$` matches before either line end, and lines still split at LF as the searcher expects.
+        builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+        let matcher = builder.case_insensitive(ignore_case).build(&pattern).context("the pattern is wrong")?;
         let only = glob.as_deref().map(name_matcher).transpose()?;
         bench.reading(&path, move |target, bench| {
             let mut searcher = SearcherBuilder::new();

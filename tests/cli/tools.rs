@@ -1,0 +1,219 @@
+//! The tools, and what they need leave for.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::support::{Protocol, Sandbox, Scripted, Server, wait_until};
+
+struct Bench {
+    server: Server,
+    sandbox: Sandbox,
+}
+
+impl Bench {
+    fn new(protocol: Protocol) -> Self {
+        let server = Server::start();
+        Self { sandbox: Sandbox::connected(&server, protocol), server }
+    }
+
+    /// Runs one reply's calls, and gives each one's status and result.
+    fn run(&self, handle: &str, calls: &[(&str, Value)]) -> Vec<(String, String)> {
+        self.server.script([calls
+            .iter()
+            .fold(Scripted::empty(), |reply, (name, arguments)| reply.call(name, arguments.clone()))]);
+        self.sandbox.ok(&["run", "--permission-handle", handle, "go"]);
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        self.sandbox.path()[1]["tool_calls"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|call| (text(&call["status"]), text(&call["result"])))
+            .collect()
+    }
+
+    fn statuses(&self, handle: &str, calls: &[(&str, Value)]) -> String {
+        self.run(handle, calls).into_iter().map(|(status, _)| status).collect::<Vec<_>>().join(" ")
+    }
+
+    fn shell(&self, command: &str) -> (String, String) {
+        self.run("allow-ask", &[("run_shell", json!({ "command": command }))]).remove(0)
+    }
+}
+
+#[test]
+fn the_seven_tools_work_in_order_and_honour_ignore_files() {
+    for protocol in Protocol::BOTH {
+        let bench = Bench::new(protocol);
+        bench.sandbox.write(".gitignore", "build/\n");
+        bench.sandbox.write("build/out.rs", "fn beta() {}");
+        let results = bench.run(
+            "allow-ask",
+            &[
+                ("write_file", json!({ "path": "src/a.rs", "content": "one\nfn alpha() {}\nthree\n" })),
+                ("edit_file", json!({ "path": "src/a.rs", "old_string": "alpha", "new_string": "beta" })),
+                ("read_file", json!({ "path": "src/a.rs", "offset": 2, "limit": "1" })),
+                ("grep", json!({ "pattern": "fn b.ta" })),
+                ("glob", json!({ "pattern": "*.rs" })),
+                ("list_dir", json!({ "path": null })),
+                ("run_shell", json!({ "command": "wc -l < src/a.rs | tr -d ' '" })),
+            ],
+        );
+        assert!(results.iter().all(|(status, _)| status == "ok"), "{results:?}");
+        let outputs: Vec<&str> = results[2..].iter().map(|(_, output)| output.as_str()).collect();
+        let read = "fn beta() {}\n[The file goes on. Read further with offset=3.]";
+        assert_eq!(outputs, [read, "src/a.rs:2:fn beta() {}\n", "src/a.rs\n", ".gitignore\nsrc/\n", "3\n"]);
+
+        let notice = bench.sandbox.ok(&["undo"]).stderr;
+        assert!(
+            notice.contains("Files are not reverted") && notice.contains("wrote src/a.rs, and ran 1 command"),
+            "{notice}"
+        );
+        assert!(bench.sandbox.read("src/a.rs").contains("beta"));
+    }
+}
+
+#[test]
+fn tools_read_a_file_however_it_was_saved() {
+    let bench = Bench::new(Protocol::OpenAi);
+    let utf16: Vec<u8> = "\u{feff}one\r\ntwo\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [b"one\ntwo\n".to_vec(), "\u{feff}one\r\ntwo\r\n".into(), utf16] {
+        bench.sandbox.write("a.txt", bytes);
+        let calls = [("read_file", json!({ "path": "a.txt" })), ("grep", json!({ "pattern": "^one$" }))];
+        let outputs: Vec<String> = bench.run("deny-ask", &calls).into_iter().map(|(_, output)| output).collect();
+        assert_eq!(outputs, ["one\ntwo\n", "a.txt:1:one\n"]);
+    }
+}
+
+#[test]
+fn a_wrong_call_is_an_error_for_the_model_and_never_runs() {
+    let bench = Bench::new(Protocol::Anthropic);
+    rustix::fs::mknodat(rustix::fs::CWD, bench.sandbox.work.join("pipe"), rustix::fs::FileType::Fifo, 0o600.into(), 0)
+        .unwrap();
+    bench.sandbox.write("binary", b"\0\x01");
+    let calls = [
+        ("no_such_tool", json!({})),
+        ("run_shell", json!(["touch ran"])),
+        ("write_file", json!({ "path": "ran" })),
+        ("edit_file", json!({ "path": "absent", "old_string": "a", "new_string": "b" })),
+        ("grep", json!({ "pattern": "(" })),
+        ("read_file", json!({ "path": "pipe" })),
+        ("read_file", json!({ "path": "binary" })),
+        ("read_file", json!({ "path": ".shuvarie/data.db" })),
+        ("list_dir", json!({ "path": "absent" })),
+    ];
+    assert_eq!(bench.statuses("allow-all", &calls), ["error"; 9].join(" "));
+    assert!(!bench.sandbox.work.join("ran").exists());
+}
+
+#[test]
+fn only_reading_inside_the_workspace_is_free() {
+    let bench = Bench::new(Protocol::OpenAi);
+    let (sandbox, root) = (&bench.sandbox, &bench.sandbox.root);
+    sandbox.write("inside.txt", "plain");
+    sandbox.write(root.join("private.txt"), "outside words");
+    symlink(root, sandbox.work.join("up")).unwrap();
+    symlink(root.join("new.txt"), sandbox.work.join("dangling")).unwrap();
+    let calls = [
+        ("read_file", json!({ "path": "sub/../inside.txt" })),
+        ("grep", json!({ "pattern": "outside" })),
+        ("read_file", json!({ "path": "../private.txt" })),
+        ("read_file", json!({ "path": "up/private.txt" })),
+        ("grep", json!({ "pattern": "outside", "path": "up" })),
+        ("list_dir", json!({ "path": root })),
+        ("write_file", json!({ "path": "dangling", "content": "x" })),
+        ("write_file", json!({ "path": "made.txt", "content": "x" })),
+        ("run_shell", json!({ "command": "touch ran" })),
+        ("write_file", json!({ "path": ".git/hooks/pre-commit", "content": "x" })),
+    ];
+    assert_eq!(bench.statuses("deny-ask", &calls), format!("ok ok {}", ["denied"; 8].join(" ")));
+    assert!(!bench.server.last().text.contains("outside words") && !root.join("new.txt").exists());
+    assert_eq!(bench.statuses("allow-ask", &calls), format!("{} denied", ["ok"; 9].join(" ")));
+    assert_eq!(bench.statuses("allow-all", &calls[9..]), "ok");
+
+    bench.server.script([Scripted::calls("run_shell", json!({ "command": "make" }))]);
+    assert!(sandbox.ok(&["run", "go"]).stderr.contains("Denied run_shell make. `--permission-handle allow-ask`"));
+}
+
+#[test]
+fn a_failing_command_reads_the_same_in_every_later_request() {
+    for protocol in Protocol::BOTH {
+        let bench = Bench::new(protocol);
+        let (status, output) = bench.shell(r"echo out; printf 'bad \377 byte\n' >&2; exit 3");
+        assert_eq!((status.as_str(), output.as_str()), ("error", "out\nbad \u{fffd} byte\n[Exit code 3.]"));
+        bench.sandbox.ok(&["-c", "run", "again"]);
+        assert!(bench.server.requests()[1..].iter().all(|request| request.text.contains(&json!(output).to_string())));
+    }
+}
+
+#[test]
+fn long_output_is_stored_whole_and_clipped_for_the_model() {
+    let bench = Bench::new(Protocol::OpenAi);
+    bench.sandbox.configure("context { tool-output-max-chars 1001 }");
+    assert_eq!(bench.shell("yes 🦀🦀 | head -n 30000").1, "🦀🦀\n".repeat(30000));
+    let sent = bench.server.last().text;
+    assert!(sent.len() < 10_000 && sent.contains("88999 characters are clipped"), "{sent}");
+
+    let (_, flood) = bench.shell("echo first; head -c 9000000 /dev/zero | tr '\\0' x; echo last");
+    assert!(
+        flood.starts_with("first\n")
+            && flood.ends_with("last\n")
+            && flood.contains("were not kept")
+            && flood.len() < 4_200_000
+    );
+}
+
+#[test]
+fn a_timeout_kills_the_whole_group_and_keeps_what_was_printed() {
+    let bench = Bench::new(Protocol::OpenAi);
+    let command = "exec 9> held; (sleep 600; touch survived) & printf partial; sleep 600";
+    let held = bench.sandbox.work.join("held");
+    rustix::fs::mknodat(rustix::fs::CWD, &held, rustix::fs::FileType::Fifo, 0o600.into(), 0).unwrap();
+    // The pipe ends when every process that inherited it has gone.
+    let watcher = std::thread::spawn(move || std::fs::read(held).unwrap());
+    let (status, output) =
+        bench.run("allow-ask", &[("run_shell", json!({ "command": command, "timeout_secs": 2 }))]).remove(0);
+    assert_eq!((status.as_str(), output.as_str()), ("killed", "partial\n[Timed out after 2 seconds.]"));
+    wait_until("the group to end", || watcher.is_finished());
+}
+
+#[test]
+fn a_command_that_leaves_something_running_still_returns() {
+    let bench = Bench::new(Protocol::OpenAi);
+    let waits_for_the_test = "(while [ -d \"$PWD\" ]; do sleep 0.2; done) & echo started; cat";
+    assert_eq!(bench.shell(waits_for_the_test), ("ok".to_owned(), "started\n".to_owned()));
+}
+
+#[test]
+fn calls_cut_by_kill_9_are_answered_and_never_rerun() {
+    for protocol in Protocol::BOTH {
+        let Bench { server, sandbox } = Bench::new(protocol);
+        let shell = |command: &str| json!({ "command": command });
+        let lingering = "echo two >> log; echo working; while kill -0 $PPID; do sleep 0.1; done";
+        let reply = Scripted::calls("run_shell", shell("echo one >> log")).call("run_shell", shell(lingering));
+        server.script([reply.call("run_shell", shell("echo three >> log"))]);
+        let mut running = sandbox.spawn(&["run", "--json", "--permission-handle", "allow-ask", "go"]);
+        running.wait_for("tool_output");
+        running.kill();
+
+        sandbox.ok(&["-c", "run", "--permission-handle", "allow-ask"]);
+        let calls = sandbox.path()[1]["tool_calls"].clone();
+        assert_eq!([0, 1, 2].map(|index| calls[index]["status"].as_str().unwrap()), ["ok", "unknown", "not-run"]);
+        assert_eq!((&calls[1]["result"], sandbox.read("log")), (&json!("working\n"), "one\ntwo\n".to_owned()));
+        assert_eq!(server.last().text.matches("outcome is unknown").count(), 2);
+    }
+}
+
+#[test]
+fn no_key_reaches_a_tool_the_store_or_an_export() {
+    let mut bench = Bench::new(Protocol::OpenAi);
+    bench.sandbox.set("ANTHROPIC_API_KEY", "anthropic-key-0123456789");
+    bench.sandbox.set("RENAMED", Server::KEY);
+    bench.sandbox.set("HARMLESS", "kept");
+    let connections = bench.sandbox.config_dir().join("connections.kdl");
+    let (_, output) = bench.shell(&format!("env; cat '{}'", connections.display()));
+    assert!(output.contains("HARMLESS=kept") && output.contains("api-key \"[key]\""));
+    assert!(!output.contains("ANTHROPIC_API_KEY") && !output.contains("RENAMED"));
+    bench.sandbox.ok(&["-c", "run", &format!("is {} right?", Server::KEY)]);
+    assert!(!bench.sandbox.ok(&["export", "-"]).stdout.contains(Server::KEY));
+}
