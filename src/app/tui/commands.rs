@@ -85,7 +85,7 @@ pub const ALL: &[Spec] = commands! {
     ContextWindow "context-window" | "context", "", "show what the next request holds";
     AssistedBy "assisted-by", "", "show a commit trailer that names the models";
     Copy "copy", "", "copy the last reply";
-    Export "export", "[PATH]", "write the session to a .json, .md or .html file";
+    Export "export", "[--redact] [PATH]", "write the session to a .json, .md or .html file";
     Clear "clear", "", "clear the screen, and nothing else";
     NewTab "newtab", "[PATH]", "open a tab, here or in another folder";
     CloseTab "closetab", "", "close this tab";

@@ -15,10 +15,14 @@ use crate::display;
 
 /// A query or a name longer than this is a paste in the wrong place.
 const FIELD_CHARS: usize = 500;
+/// The text area wraps all its text again at each key, and counts rows in 16 bits. More than this is held aside.
+const MOST_INLINE_BYTES: usize = 50_000;
 
 pub struct Editor {
     area: TextArea<'static>,
     one_line: bool,
+    /// Each long text, after the token that stands for it.
+    held: Vec<(String, String)>,
     /// The width that it was last wrapped for.
     columns: u16,
 }
@@ -34,13 +38,13 @@ impl Editor {
         let mut area = TextArea::default();
         area.set_cursor_line_style(theme::PLAIN);
         area.set_cursor_style(theme::SELECTED);
-        let mut editor = Self { area, one_line: true, columns: 0 };
+        let mut editor = Self { area, one_line: true, held: Vec::new(), columns: 0 };
         editor.insert(text);
         editor
     }
 
     pub fn text(&self) -> String {
-        self.area.lines().join("\n")
+        self.held.iter().rev().fold(self.area.lines().join("\n"), |text, (token, long)| text.replace(token, long))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -60,6 +64,11 @@ impl Editor {
             let room = FIELD_CHARS.saturating_sub(self.text().chars().count());
             self.area
                 .insert_str(display::clean_line(text.trim_end_matches('\n')).chars().take(room).collect::<String>());
+        } else if text.len() > MOST_INLINE_BYTES {
+            let (lines, size) = (display::count(text.lines().count() as u64, "line"), display::size(text.len() as u64));
+            let token = format!("[text {}: {lines}, {size}]", self.held.len() + 1);
+            self.area.insert_str(&token);
+            self.held.push((token, display::clean(&text).into_owned()));
         } else {
             self.area.insert_str(display::clean(&text));
         }
@@ -84,10 +93,12 @@ impl Editor {
     }
 
     pub fn edit(&mut self, edit: Edit) {
-        // The text area steps by code point, and would stop inside an emoji.
+        // The text area steps by code point, and would stop inside an emoji or a token.
         let (before, after) = self.around_cursor();
         let steps = |grapheme: Option<&str>| 0..grapheme.map_or(1, |grapheme| grapheme.chars().count());
-        let (back, forward) = (steps(before.graphemes(true).next_back()), steps(after.graphemes(true).next()));
+        let tokens = || self.held.iter().map(|(token, _)| token.as_str());
+        let back = steps(tokens().find(|token| before.ends_with(token)).or(before.graphemes(true).next_back()));
+        let forward = steps(tokens().find(|token| after.starts_with(token)).or(after.graphemes(true).next()));
         let area = &mut self.area;
         match edit {
             Edit::Left => back.for_each(|_| area.move_cursor(CursorMove::Back)),
@@ -184,6 +195,15 @@ mod tests {
             editor.insert("one\r\x1b[2Jtwo\r\n\x03");
         }
         assert_eq!((composer.text().as_str(), field.text().as_str()), ("one\ntwo\n", "one two "));
+    }
+
+    #[test]
+    fn a_long_paste_is_one_step() {
+        let (mut editor, long) = (Editor::multi_line(), "line\n".repeat(20_000));
+        ["a", &long, "b", &long].into_iter().for_each(|text| editor.insert(text));
+        editor.edit(Edit::DeleteLeft);
+        assert_eq!(editor.around_cursor().0, "a[text 1: 20,000 lines, 100 kB]b");
+        assert_eq!(editor.text(), format!("a{long}b"));
     }
 
     #[test]

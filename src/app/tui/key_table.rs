@@ -132,6 +132,9 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["End"] => Bottom, "go to the end";
             ["Esc", "Ctrl+C"] => Back, "go back", "back";
         },
+        Scope::Report => table! {
+            ["Enter"] => Back, "close it; so does going on with the next prompt";
+        },
         Scope::Permission => table! {
             ["y"] => Yes, "allow it once", "once";
             ["a"] => Always, "allow it for this session", "for this session";

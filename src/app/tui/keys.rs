@@ -69,6 +69,7 @@ pub enum Scope {
     Viewer,
     Compare,
     Pager,
+    Report,
     Permission,
     Confirm,
     Copyable,
@@ -176,7 +177,7 @@ impl Binding {
 }
 
 impl Scope {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Chat,
         Self::Editing,
         Self::Permission,
@@ -188,6 +189,7 @@ impl Scope {
         Self::Search,
         Self::Viewer,
         Self::Pager,
+        Self::Report,
         Self::Confirm,
         Self::Copyable,
         Self::Everywhere,
@@ -206,6 +208,7 @@ impl Scope {
             Self::Viewer => "Reading another session",
             Self::Compare => "Comparing branches",
             Self::Pager => "Scrolling",
+            Self::Report => "Reports and help",
             Self::Permission => "Permission questions",
             Self::Confirm => "Confirmations",
             Self::Copyable => "The commit trailer, and the tree as text",

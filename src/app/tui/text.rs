@@ -83,9 +83,11 @@ fn breaks(text: &str, columns: usize) -> Vec<Range<usize>> {
     rows
 }
 
-/// Wraps one line behind `first`, and its further rows behind `rest`, which is as wide.
+/// Wraps one line behind `first`, and its further rows behind `rest`, which is at least as wide.
 pub fn hang(first: &[Span<'static>], rest: &[Span<'static>], spans: Spans, columns: usize) -> Vec<Row> {
-    let rows = wrap(spans, columns.saturating_sub(width_of(first)).max(1)).into_iter().enumerate();
+    let fits = width_of(first) + width_of(&spans) <= columns;
+    let rows = if fits { vec![spans] } else { wrap(spans, columns.saturating_sub(width_of(rest)).max(1)) };
+    let rows = rows.into_iter().enumerate();
     rows.map(|(index, row)| (if index == 0 { first } else { rest }).iter().cloned().chain(row).collect()).collect()
 }
 

@@ -188,7 +188,9 @@ impl Writer<'_> {
         for (index, line) in code.text.lines().enumerate() {
             let coloured = colours.and_then(|colours| colours.line(index, line));
             let spans = coloured.unwrap_or_else(|| vec![Span::raw(line.to_owned())]);
-            self.put(spans.into_iter().map(|span| span.patch_style(self.style())).collect());
+            // A line that wraps goes on further in than it began, so the code keeps its shape.
+            let indent = (line.len() - line.trim_start_matches(' ').len() + 2).min(self.room() / 2);
+            self.put_indented(spans.into_iter().map(|span| span.patch_style(self.style())).collect(), indent);
         }
         self.margins.pop();
         self.wants_gap = true;
@@ -243,9 +245,16 @@ impl Writer<'_> {
     }
 
     fn put(&mut self, line: Spans) {
+        self.put_indented(line, 0);
+    }
+
+    /// `indent` sets in the rows that the line wraps onto.
+    fn put_indented(&mut self, line: Spans, indent: usize) {
         let margins = self.margins.iter_mut().take(DEEPEST_MARGIN);
         let first: Spans = margins.map(|margin| margin.marker.take().unwrap_or_else(|| margin.rest.clone())).collect();
-        let rows = text::hang(&first, &self.margin(), line, self.columns);
+        let mut rest = self.margin();
+        rest.push(Span::raw(" ".repeat(indent)));
+        let rows = text::hang(&first, &rest, line, self.columns);
         self.out.rows.extend(rows);
     }
 }

@@ -2,14 +2,14 @@
 
 use ratatui::text::Span;
 
-use super::Panel;
+use super::{Panel, REPORT_SCOPES};
 use crate::tui::keys::Scope;
 use crate::tui::{commands, text, theme};
 
 /// Every command and every key.
 pub fn everything() -> Panel {
     let commands = commands::ALL.iter().map(|spec| (spec.usage(), spec.help));
-    let panel = section(Panel::new("Help", &[Scope::Pager]), "Commands", commands.collect());
+    let panel = section(Panel::new("Help", REPORT_SCOPES), "Commands", commands.collect());
     Scope::ALL.into_iter().fold(panel, |panel, scope| keys_of(panel.line(Vec::new(), 0), scope))
 }
 
@@ -17,7 +17,7 @@ pub fn everything() -> Panel {
 pub fn keys(scopes: &[Scope]) -> Panel {
     let panel = scopes
         .iter()
-        .fold(Panel::new("Keys", &[Scope::Pager]), |panel, scope| keys_of(panel, *scope).line(Vec::new(), 0));
+        .fold(Panel::new("Keys", REPORT_SCOPES), |panel, scope| keys_of(panel, *scope).line(Vec::new(), 0));
     keys_of(panel, Scope::Everywhere)
 }
 

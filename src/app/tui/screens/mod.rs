@@ -17,12 +17,12 @@ use std::time::Instant;
 use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use shuvarie::formats::Format;
+use shuvarie::formats::ExportOptions;
 use shuvarie::{NodeId, SessionId, SessionInfo};
 
 pub use self::chooser::Chooser;
-pub use self::panel::Panel;
-pub use self::picker::{Picker, in_use};
+pub use self::panel::{Panel, REPORT_SCOPES};
+pub use self::picker::{Picker, in_use, is_elsewhere};
 pub use self::search::Search;
 pub use self::tree::Tree;
 use super::editor::Editor;
@@ -92,7 +92,7 @@ pub enum Effect {
     DeleteSession(SessionId),
     ChangeOptions(OptionChange),
     /// Exports the session over a file that is there.
-    Overwrite(PathBuf, Format),
+    Overwrite(PathBuf, ExportOptions),
     /// Opens a tab, and has it carry out an effect.
     NewTab(Box<Chat>, Option<Box<Effect>>),
 }

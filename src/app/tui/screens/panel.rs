@@ -10,6 +10,8 @@ use crate::tui::keys::{Action, Scope};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
+/// Those of a panel that is only read.
+pub const REPORT_SCOPES: &[Scope] = &[Scope::Report, Scope::Pager];
 const MARGIN: usize = 2;
 
 pub struct Panel {
@@ -33,7 +35,7 @@ impl Panel {
     }
 
     pub fn report(title: &str, text: &str) -> Self {
-        Self::new(title, &[Scope::Pager]).text(text, |_| theme::PLAIN)
+        Self::new(title, REPORT_SCOPES).text(text, |_| theme::PLAIN)
     }
 
     pub fn confirm(question: impl Into<String>, text: &str, effect: Effect) -> Self {

@@ -80,15 +80,6 @@ impl Picker {
         self.matches = self.fuzzy.rank(self.sessions.iter().map(|(_, text)| text));
     }
 
-    fn choose(&self) -> Option<Effect> {
-        let session = self.selected()?;
-        Some(if is_elsewhere(session) {
-            Effect::open(in_use(&self.sources, session))
-        } else {
-            Effect::Resume(Box::new(session.clone()), Resume::AsItIs)
-        })
-    }
-
     fn refuse_if_held(&self, deed: &str) -> Option<Effect> {
         let session = self.selected().filter(|session| Some(session.id) != self.current)?;
         let message = format!("cannot {deed} a session that process {} has open", session.holder.as_ref()?.pid);
@@ -102,6 +93,7 @@ impl Picker {
         let in_title =
             found.iter().filter_map(|bytes| Some(bytes.start.checked_sub(name.len())?..bytes.end - name.len()));
         let mut left = text::highlight(name, theme::NOTABLE, found.iter().cloned());
+        left.extend((!name.is_empty()).then(|| Span::styled("· ", theme::QUIET)));
         left.extend(text::highlight(title, theme::PLAIN, in_title));
         if title.is_empty() {
             left.push(Span::styled("(no prompt yet)", theme::QUIET));
@@ -135,7 +127,8 @@ impl Picker {
     }
 }
 
-fn is_elsewhere(session: &SessionInfo) -> bool {
+/// Whether another process holds it.
+pub fn is_elsewhere(session: &SessionInfo) -> bool {
     session.holder.as_ref().is_some_and(|holder| holder.pid != std::process::id())
 }
 
@@ -194,7 +187,7 @@ impl Screen for Picker {
             (renaming @ Mode::Renaming(_), _) => self.mode = renaming,
             (_, Action::Back) => return Some(Effect::Close),
             (_, Action::Accept) if self.loading.is_waiting() => self.mode = Mode::ChoosingWhenLoaded,
-            (_, Action::Accept) => return self.choose(),
+            (_, Action::Accept) => return Some(Effect::Resume(Box::new(self.selected()?.clone()), Resume::AsItIs)),
             (_, Action::New) => return Some(Effect::NewSession),
             (_, Action::Rename | Action::Delete) => {
                 let refusal = self.refuse_if_held(if action == Action::Rename { "rename" } else { "delete" });

@@ -9,7 +9,7 @@ use super::Tab;
 use crate::agent::permissions::Mode;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::Screen;
+use crate::tui::screens::{REPORT_SCOPES, Screen};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
@@ -55,7 +55,7 @@ impl Tab {
             }
         }
         let mut over = area;
-        let standing = self.standing_rows(columns);
+        let standing = if has_panel { Vec::new() } else { self.standing_rows(columns) };
         self.draw_notices(frame, &mut area, standing);
         let gap = usize::from(area.height > 4);
         text::take_bottom(&mut area, gap);
@@ -145,7 +145,7 @@ impl Tab {
             (Some(_), _) if self.worker.is_interrupted() => vec![Span::styled("Interrupting…", theme::NOTABLE)],
             (Some(activity), _) => activity.spans(),
             (None, Some(session)) => {
-                let name = session.name.as_ref().map(|name| text::span(&format!("{name} "), theme::NOTABLE));
+                let name = session.name.as_ref().map(|name| text::span(&format!("{name} · "), theme::NOTABLE));
                 name.into_iter().chain([text::span(&session.title, theme::QUIET)]).collect()
             }
             (None, None) => Vec::new(),
@@ -171,7 +171,7 @@ impl Tab {
         };
         if self.screens.is_empty() && self.activity.is_some() {
             hints.push(("Esc Esc", "interrupt"));
-        } else if self.scopes().len() > 1 {
+        } else if self.scopes().len() > 1 && self.scopes() != REPORT_SCOPES {
             hints.insert(
                 hints.len().saturating_sub(usize::from(!self.screens.is_empty())),
                 (Scope::Everywhere.key(Action::Help), "keys"),

@@ -14,7 +14,7 @@ use crate::actions::{describe, trash};
 use crate::agent::{Chat, Moved};
 use crate::display;
 use crate::tui::notices::Notice;
-use crate::tui::screens::{Effect, Move, Resume, in_use};
+use crate::tui::screens::{Effect, Move, Resume, in_use, is_elsewhere};
 
 impl Tab {
     pub fn apply(&mut self, effect: Effect) {
@@ -61,9 +61,10 @@ impl Tab {
                 link.say(describe::options(chat));
                 Ok(())
             }),
-            Effect::Overwrite(path, format) => {
+            Effect::Overwrite(path, mut options) => {
+                options.overwrite = true;
                 let workspace = self.sources.workspace.clone();
-                let export = move |session: &_| write_export(session, workspace.dir(), &path, format, true).map(Some);
+                let export = move |session: &_| write_export(session, workspace.dir(), &path, options).map(Some);
                 self.errands.extend(self.session().map(|id| self.sources.slow.session(id, export)));
             }
             Effect::NewTab(chat, first) => self.requests.push(Request::NewTab(chat, first)),
@@ -140,22 +141,22 @@ impl Tab {
     fn resume(&mut self, session: SessionInfo, how: Resume) {
         let (id, sources) = (session.id, self.sources.clone());
         let is_own = self.session() == Some(id);
-        let is_in_another_tab =
-            !is_own && session.holder.as_ref().is_some_and(|holder| holder.pid == std::process::id());
+        if is_elsewhere(&session) && matches!(how, Resume::AsItIs | Resume::Moving(..)) {
+            return self.apply(Effect::open(in_use(&sources, &session)));
+        }
+        let is_held_here = session.holder.is_some() && !is_elsewhere(&session);
         let folder = session.workspace.clone().filter(|folder| folder != sources.workspace.dir() && folder.is_dir());
         self.screens.clear();
-        if is_in_another_tab {
+        if is_held_here && !is_own {
             return self.requests.push(Request::Forward(id, Effect::Resume(Box::new(session), how)));
         }
         if let Some(folder) = folder.filter(|_| sources.workspace.is_global() && !is_own) {
             return self.new_tab(folder, Some(Effect::Resume(Box::new(session), how)));
         }
-        let has_lost_it = is_own
-            && (self.notices.not_saving.is_some()
-                || session.holder.is_none_or(|holder| holder.pid != std::process::id()));
+        let still_has_it = is_own && is_held_here && self.notices.not_saving.is_none();
         match how {
-            Resume::AsItIs if is_own && !has_lost_it => return,
-            Resume::Moving(how, node) if is_own && !has_lost_it => return self.go(how, node),
+            Resume::AsItIs if still_has_it => return,
+            Resume::Moving(how, node) if still_has_it => return self.go(how, node),
             _ => {}
         }
         self.switch_session(move |chat, link| {

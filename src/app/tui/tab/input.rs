@@ -8,7 +8,7 @@ use crate::tui::commands::{self, Command, Typed};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
-use crate::tui::screens::{Effect, Screen, help};
+use crate::tui::screens::{Effect, REPORT_SCOPES, Screen, help};
 
 pub const CHAT_SCOPES: &[Scope] = &[Scope::Chat, Scope::Editing];
 /// How long the first of two presses counts.
@@ -18,6 +18,9 @@ const TYPING_PAUSE: Duration = Duration::from_millis(700);
 
 impl Tab {
     pub fn input(&mut self, input: Input) {
+        if self.passes_report(&input) {
+            self.screens.clear();
+        }
         match (input, self.screens.last_mut()) {
             (Input::Key(key), _) => self.key(&key),
             (Input::Paste(text), Some(screen)) => edit_field(screen.as_mut(), |field| field.insert(&text)),
@@ -28,6 +31,17 @@ impl Tab {
                 _ => self.transcript.scroll(rows),
             },
         }
+    }
+
+    /// A report over the chat does not stand in the way of what the user does next.
+    fn passes_report(&self, input: &Input) -> bool {
+        let is_over_chat = self.screens.len() == 1 && self.question.is_none() && self.scopes() == REPORT_SCOPES;
+        is_over_chat
+            && match input {
+                Input::Key(key) => key.action(REPORT_SCOPES).is_none(),
+                Input::Paste(_) => true,
+                Input::Wheel(_) => false,
+            }
     }
 
     /// Where keys are looked up now.
@@ -51,8 +65,6 @@ impl Tab {
             match (key.action(scopes), key.character) {
                 (Some(Action::Edit(edit)), _) => edit_field(screen.as_mut(), |field| field.edit(edit)),
                 (Some(action), _) => screen.act(action).into_iter().for_each(|effect| self.apply(effect)),
-                // A report does not stand in the way of the next prompt.
-                (None, Some(character)) if scopes == [Scope::Pager] => self.type_past_report(character),
                 (None, Some(typed)) => edit_field(screen.as_mut(), |field| field.insert(&typed.to_string())),
                 (None, None) => {}
             }
@@ -60,13 +72,6 @@ impl Tab {
             self.question_key(key, armed);
         } else {
             self.chat_key(key, armed);
-        }
-    }
-
-    fn type_past_report(&mut self, character: char) {
-        if self.screens.len() == 1 && self.question.is_none() {
-            self.apply(Effect::Close);
-            self.composer.type_in(character);
         }
     }
 

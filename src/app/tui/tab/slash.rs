@@ -100,8 +100,8 @@ impl Tab {
             })?,
             Command::Copy => self.errand(|session| {
                 let recent = session.last(50)?;
-                let replies = recent.iter().rev().filter_map(|node| Some(node.content.as_reply()?.text()));
-                let text = replies.into_iter().find(|text| !text.trim().is_empty());
+                let mut replies = recent.iter().rev().filter_map(|node| Some(node.content.as_reply()?.text()));
+                let text = replies.find(|text| !text.trim().is_empty());
                 Ok(Effect::Copy(
                     text.ok_or_else(|| failure("there is no reply to copy", "send a prompt first"))?.into_owned(),
                 ))
@@ -228,34 +228,35 @@ impl Tab {
         }
     }
 
-    fn export(&mut self, destination: &str, format: Option<Format>) -> Result<()> {
-        let (id, destination) = (self.started()?, self.sources.workspace.resolve_path(unquoted(destination)));
-        let workspace = self.sources.workspace.clone();
+    fn export(&mut self, mut arguments: &str, format: Option<Format>) -> Result<()> {
+        let mut options = ExportOptions::default();
+        // At either end, since a path may have spaces in it.
+        for word in arguments.split_whitespace().filter(|word| word.starts_with("--")) {
+            let rest = arguments.strip_prefix(word).or(arguments.strip_suffix(word)).filter(|_| word == "--redact");
+            let usage = "use /export [--redact] [PATH]; the path's extension chooses the format";
+            arguments = rest.ok_or_else(|| misuse(format!("/export does not take {word} there"), usage))?.trim();
+            options.redact = true;
+        }
+        let (id, workspace) = (self.started()?, self.sources.workspace.clone());
+        let destination = workspace.resolve_path(unquoted(arguments));
         self.errands.push(self.sources.slow.session(id, move |session| {
-            let (path, format) = export::target(&destination, id, format);
-            write_export(session, workspace.dir(), &path, format, false).map(Some)
+            let path;
+            (path, options.format) = export::target(&destination, id, format);
+            write_export(session, workspace.dir(), &path, options).map(Some)
         }));
         Ok(())
     }
 }
 
-/// Without `overwrite`, a file that is there becomes a question. A path inside `folder` is named from there.
-pub fn write_export(
-    session: &SessionView,
-    folder: &Path,
-    path: &Path,
-    format: Format,
-    overwrite: bool,
-) -> Result<Effect> {
-    let mut options = ExportOptions::default();
-    (options.format, options.overwrite) = (format, overwrite);
+/// A file that may not be overwritten becomes a question. A path inside `folder` is named from there.
+pub fn write_export(session: &SessionView, folder: &Path, path: &Path, options: ExportOptions) -> Result<Effect> {
     let exported = match formats::export_to_file(session, path, &options) {
         Err(Error::Exists(_)) => {
             let text = format!("{} exists. An export takes its place for good.", path.display());
             return Ok(Effect::open(Panel::confirm(
                 "Overwrite this file?",
                 &text,
-                Effect::Overwrite(path.to_owned(), format),
+                Effect::Overwrite(path.to_owned(), options),
             )));
         }
         exported => exported?,

@@ -58,6 +58,20 @@ fn paging_reaches_every_node_in_both_directions() {
 }
 
 #[test]
+fn a_tall_window_is_filled_and_still_follows_the_end() {
+    let folders = Folders::new();
+    let mut screen = folders.open(Some(fixtures::long(&folders.store(), 100)));
+    screen.resize(80, 200).shows("question 62.").shows("answer 99.").hides("more below");
+}
+
+#[test]
+fn a_very_long_paste_is_shown_as_a_token_and_sent_whole() {
+    let mut screen = Folders::new().open(None);
+    screen.paste(&"x\n".repeat(66_000)).type_ahead("end").points_at("[text 1: 66,000 lines, 132 kB]end").press("Enter");
+    assert_eq!(path_of(&screen.newest_session())[0].len(), 132_003);
+}
+
+#[test]
 fn scrolling_that_outruns_the_pages_is_not_lost() {
     let folders = Folders::new();
     let mut screen = folders.open(Some(fixtures::long(&folders.store(), 100)));
@@ -170,6 +184,12 @@ fn export_asks_before_it_overwrites() {
     assert_eq!(kept(), "mine");
     screen.enter("/export keep.md").press("y").shows("Exported 6 nodes");
     assert!(kept().contains("Backoff is in"));
+    screen
+        .enter("/export a b.md --redact")
+        .shows("to a b.md")
+        .shows("Masked 0")
+        .enter("/export --force x")
+        .shows("does not take");
     screen.enter("/export nowhere/x.json").shows("No such file").enter("/tree html").shows(".html");
 }
 
@@ -189,7 +209,7 @@ fn reports_and_settings() {
         .enter("pl")
         .shows("echo (offline) · Plan");
     screen.enter("/model").points_at("echo").enter("nobody/knows").shows("✗");
-    screen.enter("/title Retries").enter("/rename fetch").shows("─ fetch Retries ─");
+    screen.enter("/title Retries").enter("/rename fetch").shows("─ fetch · Retries ─");
     screen.enter("/assisted-by").press("Enter");
     assert_eq!(screen.copied().unwrap(), "Assisted-By: large, small via Shuvarie");
     assert_eq!(screen.enter("/copy").copied().unwrap(), "Backoff is in, and the tests pass.");

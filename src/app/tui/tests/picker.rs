@@ -46,7 +46,7 @@ fn renaming_in_place() {
     let [_, second, _] = fixtures::library(&folders.store());
     let mut screen = folders.open(None);
     screen.press("Ctrl+S ↓ Ctrl+R").points_at("Name:").enter("PARSER").shows("is taken");
-    screen.press("Ctrl+R").enter("upload").points_at("upload Fix the flaky");
+    screen.press("Ctrl+R").enter("upload").points_at("upload · Fix the flaky");
     assert_eq!(folders.store().find("upload").unwrap(), second);
 }
 

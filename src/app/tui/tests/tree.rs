@@ -92,6 +92,14 @@ fn branches_compare_side_by_side() {
 }
 
 #[test]
+fn a_long_branch_can_be_read_to_its_end_in_a_comparison() {
+    let folders = Folders::new();
+    let mut screen = folders.open(Some(fixtures::long(&folders.store(), 200)));
+    screen.press("Ctrl+T g Enter").enter(" again").press("Ctrl+T g c").shows("they part at the start");
+    screen.press("End").shows("answer 199.").press("Home").shows("answer 0.");
+}
+
+#[test]
 fn copying_a_call_takes_its_output() {
     assert_eq!(tree().press("↑ y").copied().unwrap(), "running 4 tests\nall passed\n");
 }

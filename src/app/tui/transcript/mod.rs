@@ -217,7 +217,7 @@ impl Transcript {
         rows.iter_mut().for_each(|row| text::pick_out(row, &self.words));
         text::draw(buffer, area, &rows);
         self.read_ahead(top);
-        if !self.fetching.is_waiting() {
+        if self.session.is_some() && !self.fetching.is_waiting() {
             self.window.trim(top.entry);
         }
     }
@@ -226,7 +226,7 @@ impl Transcript {
     fn find_top(&mut self) -> Spot {
         let (window, layouts) = (&self.window, &mut self.layouts);
         let end = Spot { entry: window.entries.len(), ..Spot::default() };
-        let (last_screen, unfilled) = layouts.up(window, end, self.height);
+        let last_screen = layouts.up(window, end, self.height).0;
         let anchored = self.top.and_then(|top| {
             let (block, row) = (top.row as usize / ROWS_A_BLOCK, top.row as usize % ROWS_A_BLOCK);
             Some(layouts.settle(window, Spot { entry: window.position(top.node)?, block, row }))
@@ -256,14 +256,8 @@ impl Transcript {
             return top;
         }
         self.top = None;
-        match self.cleared.and_then(|node| window.position(node)) {
-            Some(entry) => last_screen.max(Spot { entry: entry + 1, ..Spot::default() }),
-            None if unfilled > 0 && !window.has_start() => {
-                self.owed = -1;
-                last_screen
-            }
-            None => last_screen,
-        }
+        let cleared = self.cleared.and_then(|node| window.position(node));
+        cleared.map_or(last_screen, |entry| last_screen.max(Spot { entry: entry + 1, ..Spot::default() }))
     }
 
     fn read_ahead(&mut self, top: Spot) {
@@ -271,7 +265,7 @@ impl Transcript {
         if self.fetching.is_waiting() {
             return;
         }
-        let nears_start = self.owed < 0 || self.top.is_some() && top.entry < PAGE_NODES / 3;
+        let nears_start = top == Spot::default() || self.top.is_some() && top.entry < PAGE_NODES / 3;
         let nears_end = self.owed > 0 || self.window.entries.len() - top.entry < PAGE_NODES.max(self.height / 2);
         if nears_start && !self.window.has_start() {
             self.fetch(Fetch::Older(first.id()));

@@ -244,13 +244,13 @@ impl Tree {
         let reply = node.content.as_reply();
         let usage = reply.and_then(|reply| reply.usage);
         let facts = [
-            Some(node.id.short()),
+            reply.is_none().then(|| node.content.kind().to_string()),
             usage.and_then(|usage| usage.cost).filter(|cost| *cost > 0.0).map(|cost| display::money(Some(cost))),
             usage.map(|usage| format!("{} in, {} out", display::tokens(usage.input), display::tokens(usage.output))),
             reply.is_none().then(|| display::time(node.created_at)),
         ];
         let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
-        vec![Span::raw(node.content.kind().as_str()), Span::styled(facts, theme::QUIET)]
+        vec![Span::raw(node.id.short()), Span::styled(facts, theme::QUIET)]
     }
 }
 
