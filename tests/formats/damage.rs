@@ -114,3 +114,30 @@ fn a_result_whose_call_was_lost_is_kept_as_a_note() {
     let (nodes, warnings) = outcome(file.to_string());
     assert_eq!((nodes, lines_of(&warnings)), (vec!["prompt: Go".to_owned(), "note: 42".to_owned()], vec![1]));
 }
+
+#[test]
+fn a_log_reads_the_same_gathered_into_an_array_or_with_its_kinds_in_another_case() {
+    for name in LOGS {
+        let text = fixture_text(name);
+        let gathered = format!("[{}]", text.lines().collect::<Vec<_>>().join(",\n"));
+        let shouted = text.replace("{\"type\":\"message\",\"id", "{\"type\":\" MESSAGE\",\"id");
+        let shouted = shouted
+            .replace("\"type\":\"user\"", "\"type\":\"User \"")
+            .replace("{\"role\":\"user\",\"content\":\"Hello", "{\"role\":\" USER\",\"content\":\"Hello");
+        assert_eq!([outcome(gathered), outcome(shouted)], [outcome(&text), outcome(&text)], "{name}");
+    }
+}
+
+#[test]
+fn the_words_of_an_unknown_kind_or_role_are_kept() {
+    let (nodes, warnings) = outcome(fixture_text("pi.jsonl").replacen("\"message\",\"id", "\"later\",\"id", 1));
+    assert_eq!((nodes[0].as_str(), warnings.len()), ("aside: Write a poem", 0));
+    let (nodes, warnings) = outcome(fixture_text("messages.json").replace("\"system\"", "\"critic\""));
+    assert_eq!((nodes[0].as_str(), lines_of(&warnings)), ("aside: Be brief", vec![2]));
+}
+
+#[test]
+fn what_python_writes_for_a_missing_number_costs_no_record() {
+    let file = r#"[{"role": "user", "score": NaN, "low": -Infinity, "content": "x\": NaN, Infinity"}]"#;
+    assert_eq!(outcome(file), (vec!["prompt: x\": NaN, Infinity".to_owned()], vec![]));
+}

@@ -188,7 +188,7 @@ pub fn part(block: &Value, origin: &str) -> Option<Part> {
 
 /// What a record of an unknown kind has to say, if it has plain text under one of the usual keys.
 pub fn unknown(record: &Value) -> Option<Note> {
-    let texts = ["content", "text", "message"].into_iter().map(|key| text(&record[key]));
+    let texts = [&record["content"], &record["text"], &record["message"], &record["message"]["content"]].map(text);
     texts.into_iter().find(|text| !text.is_empty()).map(|text| Note::new(text, false))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 use serde_json::{Deserializer, Value};
 
 use super::Gaps;
@@ -16,12 +16,23 @@ static SURROGATES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// What Python writes for a float that JSON has no number for, and the same or a whole string, to tell them apart.
+static NON_NUMBERS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [r#"(?-u)": ?(?:NaN|-?Infinity)\b"#, r#"(?-u)("(?:[^"\\\n]|\\.)*")|NaN|-?Infinity"#]
+        .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+});
+
 /// `text` as UTF-8, with no escape that Rust's strings cannot hold. Agents written in JavaScript clip output in the
-/// middle of an emoji, and that should cost one character and not the record.
+/// middle of an emoji, and that should cost one character and not the record. Nor should Python's `NaN`.
 pub fn mended(mut text: Vec<u8>, gaps: &Gaps) -> String {
     let halves = SURROGATES.find_iter(&text).filter(|escape| escape.len() == 6).map(|half| half.range());
     for half in halves.collect::<Vec<_>>() {
         text[half].copy_from_slice(br"\ufffd");
+    }
+    let [suspect, exact] = &*NON_NUMBERS;
+    if suspect.is_match(&text) {
+        let mend = |found: &Captures| found.get(1).map_or(&b"null"[..], |string| string.as_bytes()).to_vec();
+        text = exact.replace_all(&text, mend).into_owned();
     }
     String::from_utf8(text).unwrap_or_else(|error| {
         let lines = error.as_bytes().split(|byte| *byte == b'\n').zip(1..);
@@ -33,6 +44,8 @@ pub fn mended(mut text: Vec<u8>, gaps: &Gaps) -> String {
 }
 
 pub struct Lines<'a> {
+    /// Records that were gathered into an array, as `jq --slurp` does.
+    gathered: std::vec::IntoIter<(u64, Value)>,
     rest: &'a str,
     line: u64,
     /// How much of `rest` is known to be on this line, so that many records on one line cost no more than their length.
@@ -44,7 +57,11 @@ pub struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(text: &'a str, gaps: &'a Gaps) -> Self {
-        Self { rest: text, line: 1, on_this_line: 0, opening: "", gaps }
+        Self { gathered: Default::default(), rest: text, line: 1, on_this_line: 0, opening: "", gaps }
+    }
+
+    pub fn gathered(records: Vec<(u64, Value)>, gaps: &'a Gaps) -> Self {
+        Self { gathered: records.into_iter(), ..Self::new("", gaps) }
     }
 
     fn pass(&mut self, bytes: usize) {
@@ -59,12 +76,8 @@ impl<'a> Lines<'a> {
         let is_record = |start: &usize| serde_json::from_str::<Value>(&line[*start..]).is_ok_and(|it| it.is_object());
         starts.take(if self.opening.is_empty() { 0 } else { 8 }).find(is_record)
     }
-}
 
-impl Iterator for Lines<'_> {
-    type Item = (u64, Value);
-
-    fn next(&mut self) -> Option<(u64, Value)> {
+    fn parse_next(&mut self) -> Option<(u64, Value)> {
         loop {
             // Files that were joined carry a byte order mark in the middle.
             let blank = |character: char| character.is_ascii_whitespace() || character == '\u{feff}';
@@ -97,5 +110,18 @@ impl Iterator for Lines<'_> {
             self.gaps.at(self.line, format_args!("the record was left out: {what}"));
             self.pass(self.record_after_tear(&self.rest[..self.on_this_line]).unwrap_or(self.on_this_line));
         }
+    }
+}
+
+impl Iterator for Lines<'_> {
+    type Item = (u64, Value);
+
+    fn next(&mut self) -> Option<(u64, Value)> {
+        let (line, mut record) = self.gathered.next().or_else(|| self.parse_next())?;
+        // Every format spells its kinds of record in lower case.
+        if let Some(Value::String(kind)) = record.get_mut("type") {
+            *kind = kind.trim().to_ascii_lowercase();
+        }
+        Some((line, record))
     }
 }

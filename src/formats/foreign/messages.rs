@@ -15,7 +15,7 @@ pub fn recognises(record: &Value) -> bool {
 }
 
 fn is_message(record: &Value) -> bool {
-    ROLES.iter().any(|role| record["role"].str().eq_ignore_ascii_case(role))
+    ROLES.iter().any(|role| record["role"].str().trim().eq_ignore_ascii_case(role))
         && ["content", "tool_calls", "function_call"].iter().any(|key| record.get(key).is_some())
 }
 
@@ -75,7 +75,7 @@ impl<'a> Chat<'a> {
 
     pub fn take(&mut self, line: u64, message: &Value) {
         let (content, at) = (&message["content"], message["timestamp"].time());
-        match message["role"].str().to_ascii_lowercase().as_str() {
+        match message["role"].str().trim().to_ascii_lowercase().as_str() {
             "" => self.gaps.at(line, "the message was left out: it has no role"),
             "user" => {
                 // In Anthropic's style, results come back in the user's role.
@@ -100,7 +100,11 @@ impl<'a> Chat<'a> {
                 let id = if named.is_null() { self.unanswered.pop().unwrap_or_default() } else { named.json_text() };
                 self.draft.answer(&id, blocks::result(content, false), at, (self.gaps, line));
             }
-            role => self.draft.note(None, at, blocks::note(content, matches!(role, "system" | "developer"))),
+            "system" | "developer" => self.draft.note(None, at, blocks::note(content, true)),
+            role => {
+                self.gaps.at(line, format_args!("the role {role:.40} is unknown, so the message was kept as a note"));
+                self.draft.note(None, at, blocks::note(content, false));
+            }
         }
     }
 

@@ -32,15 +32,18 @@ use crate::{Error, Result};
 /// A JSONL format: how to tell one of its records, and how to read a file of them.
 type LineFormat = (fn(&Value) -> bool, fn(Lines, &Beside) -> Vec<Draft>);
 
-/// In order: CLIver's lines also pass as plain messages.
-const LINE_FORMATS: [LineFormat; 6] = [
+const AGENTS: [LineFormat; 5] = [
     (codex::recognises, codex::read),
     (slo::recognises, slo::read),
     (claude_code::recognises, claude_code::read),
     (pi::recognises, pi::read),
     (cliver::recognises, cliver::read),
-    (messages::recognises, messages::read),
 ];
+
+/// The agent whose log has such records.
+fn agent_of(record: &Value) -> Option<LineFormat> {
+    AGENTS.into_iter().find(|(tells, _)| tells(record))
+}
 
 /// Reads the sessions in `text`, main ones first. `name` is for messages, and `file` is where it lies, if anywhere.
 pub fn read(name: &Path, file: Option<&Path>, text: Vec<u8>) -> Result<Vec<Sealed>> {
@@ -53,6 +56,8 @@ pub fn read(name: &Path, file: Option<&Path>, text: Vec<u8>) -> Result<Vec<Seale
                 vec![opencode::read(document, &gaps)]
             } else if codex::recognises_document(&document) {
                 vec![codex::read_document(document, &gaps)]
+            } else if let Some((_, read)) = document.items.iter().find_map(|(_, item)| agent_of(item)) {
+                read(Lines::gathered(document.items, &gaps), &Beside(file))
             } else {
                 messages::read_document(document, &gaps)
             }
@@ -60,7 +65,9 @@ pub fn read(name: &Path, file: Option<&Path>, text: Vec<u8>) -> Result<Vec<Seale
         None => {
             let trial = Gaps::default();
             let mut records = Lines::new(&text, &trial);
-            let format = records.find_map(|(_, record)| LINE_FORMATS.iter().find(|(tells, _)| tells(&record)));
+            // Plain messages come last, as CLIver's lines pass for them too.
+            let plain: LineFormat = (messages::recognises, messages::read);
+            let format = records.find_map(|(_, record)| agent_of(&record).or(plain.0(&record).then_some(plain)));
             let Some((_, read)) = format else {
                 let reason = match trial.finish()?.first() {
                     Some(gap) => format!("no record of a known format can be read in it ({gap})"),
