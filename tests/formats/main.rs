@@ -14,6 +14,7 @@ mod limits;
 mod merging;
 mod readers;
 mod redaction;
+mod released;
 mod round_trips;
 mod samples;
 mod sharing;
