@@ -44,7 +44,7 @@ mod tree;
 pub use error::{Error, Result};
 pub use jiff::Timestamp;
 pub use store::{
-    Collected, Deletion, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem, Session,
+    Collected, Deletion, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem, Salvaged, Session,
     SessionView, SpendingFilter, Store,
 };
 pub use tree::{
@@ -52,3 +52,7 @@ pub use tree::{
     OriginReason, OutlineEntry, Part, Place, Prompt, Purpose, Reasoning, Reply, ReplyState, SessionId, SessionInfo,
     Signature, Spend, Summary, TitleSource, ToolCall, ToolResult, ToolStatus, Usage,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingGuide;

@@ -56,21 +56,29 @@ pub fn explain(error: &anyhow::Error) -> Explained {
 fn next_step(error: &Error) -> Option<String> {
     let one_of = |candidates: Vec<String>| format!("give more of the id; it could be {}", candidates.join(", "));
     Some(match error {
-        Error::UnknownSession(_) => "`shuvarie list` shows the sessions, and `shuvarie list --trash` the deleted ones".into(),
+        Error::UnknownSession(_) => {
+            "`shuvarie list` shows the sessions, and `shuvarie list --trash` the deleted ones".into()
+        }
         Error::AmbiguousSession { candidates, .. } => one_of(candidates.iter().map(ToString::to_string).collect()),
         Error::UnknownNode(_) => "`shuvarie tree` shows the nodes and their ids".into(),
         Error::AmbiguousNode { candidates, .. } => one_of(candidates.iter().map(ToString::to_string).collect()),
         Error::NameTaken { by, .. } => format!("choose another name, or resume that one with `shuvarie -s {by}`"),
         Error::Trashed(id) => format!("`shuvarie -s {id} restore` brings it back"),
         Error::InUse { session, .. } => {
-            format!("close it there, add --take-over to take it, or watch it with `shuvarie -s {session} show --follow`")
+            format!(
+                "close it there, add --take-over to take it, or watch it with `shuvarie -s {session} show --follow`"
+            )
         }
-        Error::TakenOver(id) => format!("all that was shown here is saved; `shuvarie -s {id} --take-over` takes it back"),
+        Error::TakenOver(id) => {
+            format!("all that was shown here is saved; `shuvarie -s {id} --take-over` takes it back")
+        }
         Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
         Error::NothingToRedo => "redo reverses an undo, a replay or a fork; the tree shows every branch".into(),
         Error::NothingToRestore => "`shuvarie list --trash` shows the deleted sessions that gc has not erased".into(),
         Error::TooLarge { .. } => "split it, or make it smaller".into(),
-        Error::Busy { .. } => "try again; if a process that has it open is suspended, resume it (`fg`) or end it".into(),
+        Error::Busy { .. } => {
+            "try again; if a process that has it open is suspended, resume it (`fg`) or end it".into()
+        }
         Error::DiskFull(_) => "all that was shown is saved; make room, and saving resumes".into(),
         Error::ReadOnly(_) => {
             "make it writable, or keep sessions elsewhere with `db { global-store #true }` in config.kdl".into()
@@ -79,10 +87,11 @@ fn next_step(error: &Error) -> Option<String> {
         Error::NetworkDisk(_) => "put `db { global-store #true }` in config.kdl, and if your home folder is on the \
                                   network too, set SHUVARIE_HOME to a local folder"
             .into(),
-        Error::Damaged { .. } => "it was left as it is. Copy its folder, then try `shuvarie check --repair`; failing that, \
-                                  put a backup in its place, or salvage it with \
-                                  `sqlite3 data.db .recover | sqlite3 recovered.db`. Moving it away starts an empty store"
-            .into(),
+        Error::Damaged { .. } => {
+            "it was left as it is. Try `shuvarie check --repair`; failing that, move its folder away, \
+                                  and `shuvarie salvage FOLDER/data.db` copies what can be read into a new store"
+                .into()
+        }
         Error::Newer { .. } => "it was left as it is; upgrade shuvarie to open it".into(),
         Error::NeedsAdoption(_) => "`shuvarie adopt` converts it, and keeps its files under another name".into(),
         Error::Exists(_) => "choose another name, or add --force to replace it".into(),

@@ -23,6 +23,7 @@ mod place;
 #[cfg(test)]
 mod plans;
 mod repair;
+mod salvage;
 mod search;
 mod session;
 mod sessions;
@@ -42,6 +43,7 @@ pub use self::embeddings::Passage;
 pub use self::gc::{Collected, GcOptions};
 pub use self::ledger::{ModelSpending, SpendingFilter};
 pub use self::place::PlaceWriter;
+pub use self::salvage::Salvaged;
 pub use self::search::Hit;
 pub use self::session::Session;
 pub use self::sessions::NewSession;

@@ -129,6 +129,19 @@ pub fn side_file(database: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
+/// Opens a scratch copy of the damaged database `original`, overlooking what SQLite can be made to overlook.
+pub fn connect_damaged(copy: &Path, original: &Path) -> Result<Db> {
+    let open = || -> Step<Connection> {
+        let connection = open_shared(copy)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
+        migrations::version(&connection, original, MIGRATIONS)?;
+        configure(&connection)?;
+        Ok(connection)
+    };
+    let connection = open().map_err(|fault| db::explain(original, fault))?;
+    Ok(Db::new(connection, Some(copy.to_owned()), MIGRATIONS.len() as u32))
+}
+
 pub fn in_memory() -> Result<Db> {
     let open = || -> Step<Connection> {
         let mut connection = Connection::open_in_memory()?;
@@ -197,7 +210,9 @@ fn open_frozen(path: &Path) -> Step<Connection> {
 
 pub(super) fn copy(connection: &Connection, destination: &Path) -> Step<()> {
     let folder = destination.parent().filter(|folder| *folder != OsStr::new("")).unwrap_or(Path::new("."));
-    let staged = tempfile::Builder::new().prefix(".backup-").tempfile_in(folder).map_err(Error::at(folder))?;
+    // In a folder of its own, so that a failure leaves none of SQLite's side files either.
+    let staging = tempfile::Builder::new().prefix(".backup-").tempdir_in(folder).map_err(Error::at(folder))?;
+    let staged = tempfile::NamedTempFile::new_in(&staging).map_err(Error::at(folder))?;
     let fill = || -> Step<()> {
         let mut copy = Connection::open(staged.path())?;
         // All pages in one step: that is one read transaction, which writers do not wait for.

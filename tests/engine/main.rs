@@ -9,6 +9,7 @@ mod model;
 mod opening;
 mod order;
 mod property;
+mod salvage;
 mod scratch;
 mod search;
 mod sessions;

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, fork, gc, import,
-    info, list, naming, new, option, run, search, show, tree, undo,
+    info, list, naming, new, option, run, salvage, search, show, tree, undo,
 };
 
 const EXAMPLES: &str = "\
@@ -85,6 +85,7 @@ pub enum Command {
     Check(check::Args),
     Gc(gc::Args),
     Backup(backup::Args),
+    Salvage(salvage::Args),
     Completions(completions::Args),
 }
 

@@ -6,8 +6,8 @@ use super::{Invocation, output};
 use crate::display;
 use crate::explain::failure;
 
-const SALVAGE: &str = "copy the store's folder first. Then export the sessions that still open, or put a backup in its \
-                       place, or salvage it with `sqlite3 data.db .recover | sqlite3 recovered.db`";
+const SALVAGE: &str =
+    "move the store's folder away, and `shuvarie salvage FOLDER/data.db` copies what can be read into a new store";
 
 /// Verify the store: SQLite's structure, every tree, totals, hashes and the search index
 #[derive(clap::Args)]

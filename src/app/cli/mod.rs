@@ -25,6 +25,7 @@ mod option;
 mod output;
 mod printer;
 mod run;
+mod salvage;
 mod search;
 mod show;
 mod signals;
@@ -98,6 +99,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Check(args) => check::run(call, args),
         Command::Gc(args) => gc::run(call, args),
         Command::Backup(args) => backup::run(call, args),
+        Command::Salvage(args) => salvage::run(call, args),
         Command::Completions(args) => completions::run(&args),
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use anyhow::{Context, Result};
 use serde_json::json;
 use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
-use shuvarie::{Store, limits};
+use shuvarie::{Error, Store, limits};
 
 use super::printer::{PermissionHandle, Printer};
 use super::{Invocation, output};
@@ -120,7 +120,8 @@ fn turn(
         return Err(error.into());
     }
 
-    let is_stored = chat.session().is_some_and(|session| session.store().path().is_some());
+    let is_gone = outcome.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(Error::Replaced(_))));
+    let is_stored = !is_gone && chat.session().is_some_and(|session| session.store().path().is_some());
     let resume = printer.session().filter(|_| is_stored).map(|id| describe::resume_command(id, &call.workspace));
     let mut error = match outcome {
         Ok(TurnEnd::Interrupted) => explain(&failure("the turn was interrupted", "")),

@@ -1,0 +1,129 @@
+//! Copying what can still be read out of a damaged store.
+//!
+//! A scan ends at the first bad page, so each node is looked up by itself. The work is done on a private copy.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::head::{Seq, SessionKey};
+use super::load::{Header, Record};
+use super::{SessionView, Store, nodes, open, sessions, sql};
+use crate::{Error, NodeId, Note, Result, SessionId};
+
+/// What [`Store::salvage`] made of one session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Salvaged {
+    /// The session.
+    pub session: SessionId,
+    /// How many nodes this store did not have before.
+    pub added: u64,
+    /// How many could not be read from the damaged one.
+    pub lost: u64,
+}
+
+impl Store {
+    /// Merges into this store, as an import would, all that can be read of the sessions in the database `damaged`
+    /// and its log. That file is left as it is, and its trash is left out.
+    ///
+    /// A node whose content is lost becomes a note that says so. One whose parent is lost follows the node before it.
+    pub fn salvage(&self, damaged: impl AsRef<Path>) -> Result<Vec<Salvaged>> {
+        let damaged = damaged.as_ref().canonicalize().map_err(Error::at(damaged.as_ref()))?;
+        if Some(damaged.as_path()) == self.path() {
+            return Err(Error::Invalid("a store cannot be salvaged into itself; move its folder away first".into()));
+        }
+        let private = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+        let private = private.map_err(Error::at(std::env::temp_dir()))?;
+        let copy = private.path().join(open::DATABASE);
+        for (from, to) in
+            [(damaged.clone(), copy.clone()), [&damaged, &copy].map(|file| open::side_file(file, "wal")).into()]
+        {
+            let copied =
+                fs::File::open(&from).and_then(|mut from| std::io::copy(&mut from, &mut fs::File::create(to)?));
+            open::unless_absent(copied.map(drop)).map_err(Error::at(from))?;
+        }
+        let source = Self::new(open::connect_damaged(&copy, &damaged)?);
+
+        // From both ends, as each scan stops at the damage.
+        let mut keys = BTreeSet::<SessionKey>::new();
+        let scans = [
+            "SELECT key FROM session NOT INDEXED WHERE state = 'live' ORDER BY key",
+            "SELECT key FROM session NOT INDEXED WHERE state = 'live' ORDER BY key DESC",
+        ]
+        .map(|query| source.db.read(|sql| sql.each(query, [], |row| Ok(keys.insert(row.get(0)?)))));
+        if keys.is_empty() && scans.iter().any(Result::is_err) {
+            return Err(Error::Damaged { path: damaged, detail: "its list of sessions cannot be read".to_owned() });
+        }
+        let salvaged = keys.into_iter().map(|key| self.salvage_session(&source, key, &damaged)).collect();
+        self.sync().and(salvaged)
+    }
+
+    fn salvage_session(&self, source: &Store, key: SessionKey, damaged: &Path) -> Result<Salvaged> {
+        let row = source.db.read(|sql| {
+            let query = "SELECT leaf, next_seq FROM session WHERE key = ?";
+            let (leaf, next_seq) = sql.first(query, [key], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default();
+            Ok((sessions::info(&source.db, sql, key)?, leaf, next_seq))
+        });
+        let unreadable =
+            |_| Error::Damaged { path: damaged.to_owned(), detail: "a session's row cannot be read".into() };
+        let (info, leaf, next_seq) = row.map_err(unreadable)?;
+        let (places, leaf) = skeleton(source, key, next_seq, leaf);
+        let view = SessionView::new(source.clone(), key, info.id);
+        let mut cursor = 0;
+        let ledger = std::iter::from_fn(|| view.ledger_page(&mut cursor).ok().filter(|page| !page.is_empty()));
+        let header = Header {
+            title: Some((info.title, info.title_source)),
+            name: info.name,
+            created_at: Some(info.created_at),
+            updated_at: Some(info.updated_at),
+            origin: info.origin,
+            options: view.options().unwrap_or_default(),
+            meta: view.meta().unwrap_or_default(),
+            leaf,
+            ledger: ledger.flatten().collect(),
+            ..Header::new(info.id)
+        };
+        let mut lost = info.nodes.saturating_sub(places.len() as u64);
+        let records = places.into_iter().map(|(seq, stand_in)| {
+            let Ok(mut node) = source.db.read(|sql| nodes::read(&source.db, sql, key, seq)) else {
+                lost += 1;
+                return Ok(stand_in);
+            };
+            for attachment in node.content.attachments_mut() {
+                attachment.bytes = source.attachment(attachment).unwrap_or_default().map(Into::into);
+            }
+            Ok(Record { parent: stand_in.parent, ..node.into() })
+        });
+        let home = info.workspace.map_or_else(|| self.clone(), |workspace| self.within(Some(&workspace)));
+        let added = home.load(header, records, &mut |_| {})?.added;
+        Ok(Salvaged { session: info.id, added, lost })
+    }
+}
+
+/// The nodes whose rows can be read, each with the note that would stand in for it, and the last one up to `leaf`.
+fn skeleton(source: &Store, key: SessionKey, next_seq: Seq, leaf: Option<Seq>) -> (Vec<(Seq, Record)>, Option<NodeId>) {
+    let (mut found, mut ids) = (Vec::<(Seq, Record)>::new(), HashMap::new());
+    for seq in 0..next_seq {
+        let query = "SELECT id, parent, created_at, preview FROM node WHERE session = ? AND seq = ? AND trash IS NULL";
+        let read = |row: &rusqlite::Row| {
+            let previous = found.last().map(|(_, record)| record.id);
+            let text = format!("[Lost when its store was damaged. It began: {}]", row.get::<_, String>(3)?);
+            Ok(Record {
+                id: NodeId(row.get(0)?),
+                parent: row.get::<_, Option<Seq>>(1)?.and_then(|parent| ids.get(&parent).copied().or(previous)),
+                created_at: Some(sql::time(row.get(2)?)),
+                content: Note::new(text, true).into(),
+                label: None,
+                meta: None,
+            })
+        };
+        if let Ok(Some(record)) = source.db.read(|sql| sql.first(query, [key, seq], read)) {
+            ids.insert(seq, record.id);
+            found.push((seq, record));
+        }
+    }
+    let leaf = found.iter().rfind(|(seq, _)| Some(*seq) <= leaf).map(|(_, record)| record.id);
+    (found, leaf)
+}

@@ -1,0 +1,275 @@
+//! The disk fills, turns read-only or lies on a network; the store's files vanish or are cut short.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::Signal;
+use shuvarie::{Delta, Error, Prompt, Reply, Store};
+
+use crate::evidence::{life_goes_on, printed_is_stored};
+use crate::props::{can_run, path_ids, plant, slowly, snapshot, under};
+use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
+
+const OWN_MOUNTS: [&str; 4] = ["unshare", "--user", "--map-root-user", "--mount"];
+const TRACED: [&str; 4] = ["strace", "-f", "-o", "/dev/null"];
+
+fn store_file(sandbox: &Sandbox, name: &str) -> PathBuf {
+    Store::project_folder(&sandbox.work).join(name)
+}
+
+fn succeed(command: &[&str], path: &Path) {
+    assert!(Command::new(command[0]).args(&command[1..]).arg(path).status().unwrap().success(), "{command:?}");
+}
+
+/// Plants a session of four nodes, and leaves a `run` on it in the middle of a reply without an end.
+fn mid_reply(server: &Server, sandbox: &Sandbox) -> Running {
+    plant(sandbox, 1, 4, "earlier");
+    server.script([slowly(Scripted::empty(), "word", 20_000).hang()]);
+    let mut running = sandbox.spawn(&["--json", "-c", "run", "Tell me more"]);
+    running.wait_for("word5 ");
+    running
+}
+
+#[track_caller]
+fn assert_failed(ran: &Ran, words: &[&str]) {
+    assert!(
+        ran.code == Some(1) && words.iter().all(|word| ran.stderr.contains(word)),
+        "{:?}: {}",
+        ran.code,
+        ran.stderr
+    );
+}
+
+/// Gives `test` a sandbox whose work folder is a disk of 16 MiB. To mount one, the test `name` runs again in
+/// namespaces of its own, which end with it.
+fn on_a_small_disk(name: &str, test: impl FnOnce(&Server, &Sandbox)) {
+    const INSIDE: &str = "SHUVARIE_TEST_OWN_MOUNTS";
+    if std::env::var_os(INSIDE).is_some() {
+        let server = Server::start();
+        let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+        succeed(&["mount", "-t", "tmpfs", "-o", "size=16m", "small"], &sandbox.work);
+        test(&server, &sandbox);
+        succeed(&["umount"], &sandbox.work);
+    } else if can_run(&OWN_MOUNTS) {
+        let mut again = Command::new(OWN_MOUNTS[0]);
+        again.args(&OWN_MOUNTS[1..]).arg(std::env::current_exe().unwrap()).args(["--exact", name]).env(INSIDE, "1");
+        let ran = Running::start(&mut again).wait();
+        assert!(ran.stdout.contains("1 passed"), "{}{}", ran.stdout, ran.stderr);
+    }
+}
+
+/// Takes all the room that there is, until the file is removed.
+fn fill(sandbox: &Sandbox) -> PathBuf {
+    let ballast = sandbox.work.join("ballast");
+    std::io::copy(&mut std::io::repeat(0), &mut File::create(&ballast).unwrap()).unwrap_err();
+    ballast
+}
+
+#[test]
+fn a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown() {
+    on_a_small_disk(
+        "disks::a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown",
+        |server, sandbox| {
+            let running = mid_reply(server, sandbox);
+            let ballast = fill(sandbox);
+            let ran = running.wait();
+            assert_failed(&ran, &["is full", "make room"]);
+
+            fs::remove_file(ballast).unwrap();
+            printed_is_stored(&ran, &sandbox.store());
+            sandbox.ok(&["-c", "run"]);
+            assert_eq!(sandbox.path().len(), 7);
+            life_goes_on(sandbox);
+        },
+    );
+}
+
+#[test]
+fn a_handle_saves_again_once_there_is_room() {
+    on_a_small_disk("disks::a_handle_saves_again_once_there_is_room", |_, sandbox| {
+        let mut session = sandbox.store().create_session().unwrap();
+        session.append(Prompt::new("question")).unwrap();
+        session.open_reply(Reply::default()).unwrap();
+        let (ballast, word) = (fill(sandbox), [Delta::Text("word ".into())]);
+        let saved = (0..10_000).take_while(|_| session.stream(&word).is_ok()).count();
+        assert!(matches!(session.stream(&word), Err(Error::DiskFull(_))));
+        assert!(matches!(session.finish_reply(), Err(Error::DiskFull(_))));
+
+        fs::remove_file(ballast).unwrap();
+        session.stream(&word).unwrap();
+        assert_eq!(session.finish_reply().unwrap().content.text(), "word ".repeat(saved + 1));
+        assert_eq!(session.store().check().unwrap(), []);
+    });
+}
+
+#[test]
+fn each_command_that_needs_room_says_so_and_changes_nothing() {
+    on_a_small_disk("disks::each_command_that_needs_room_says_so_and_changes_nothing", |_, sandbox| {
+        let large = sandbox.write(sandbox.root.join("large.json"), snapshot(2, 4000, "large"));
+        let ballast = fill(sandbox);
+        sandbox.fails(&["run", "The first"], 1, &["is full"]);
+        fs::remove_file(&ballast).unwrap();
+        let id = plant(sandbox, 1, 2000, "earlier");
+        let before = path_ids(&sandbox.store().view(id).unwrap());
+
+        // With no room at all, and with enough to begin.
+        for room in [0, 100_000] {
+            let ballast = File::options().write(true).open(fill(sandbox)).unwrap();
+            ballast.set_len(ballast.metadata().unwrap().len() - room).unwrap();
+            let import = ["import", large.to_str().unwrap()];
+            for args in [&import[..], &["export", "out.json"], &["backup", "out.db"], &["gc"], &["check", "--repair"]] {
+                sandbox.fails(args, 1, &["is full"]);
+            }
+        }
+        fs::remove_file(ballast).unwrap();
+        assert_eq!(fs::read_dir(&sandbox.work).unwrap().count(), 1, "only the store is there");
+        assert_eq!(sandbox.store().sessions().unwrap().len(), 1);
+        assert_eq!(path_ids(&sandbox.store().view(id).unwrap()), before);
+        life_goes_on(sandbox);
+    });
+}
+
+#[test]
+fn a_store_that_cannot_be_written_can_still_be_read() {
+    let sandbox = Sandbox::new();
+    plant(&sandbox, 1, 4, "needle");
+    sandbox.ok(&["-m", "echo", "-c", "run", "not yet indexed"]);
+    // Root may write anywhere, so the program runs as nobody, from a place that nobody can reach.
+    let program = sandbox.root.join("shuvarie");
+    succeed(&["cp", env!("CARGO_BIN_EXE_shuvarie")], &program);
+    let run = |args: &[&str]| {
+        let mut command = Command::new(&program);
+        command.args(args).current_dir(&sandbox.work).env_clear().envs(sandbox.variables.clone());
+        if rustix::process::geteuid().is_root() {
+            command.uid(65534).gid(65534);
+        }
+        Running::start(&mut command).wait()
+    };
+    for after_a_crash in [false, true] {
+        if after_a_crash {
+            let server = Server::start();
+            sandbox.connect(&server, Protocol::OpenAi);
+            server.script([Scripted::says("half").hang()]);
+            let mut running = sandbox.spawn(&["-m", "chat/mock", "-c", "run", "more"]);
+            running.wait_for("half");
+            running.kill();
+        }
+        succeed(&["chmod", "-R", "a+rX,a-w"], &sandbox.root);
+        let before = fs::read(store_file(&sandbox, "data.db")).unwrap();
+        for args in [&["list"][..], &["show"], &["search", "needle"], &["export", "-"]] {
+            let ran = run(args);
+            assert!(ran.code == Some(0) && ran.stdout.contains("needle"), "{args:?}: {ran:?}");
+        }
+        assert!(run(&["search", "indexed"]).stdout.contains("not yet"));
+        for args in [&["-m", "echo", "-c", "run", "more"][..], &["undo"], &["new"], &["gc"]] {
+            assert_failed(&run(args), &["cannot be written", "global-store"]);
+        }
+        assert!(fs::read(store_file(&sandbox, "data.db")).unwrap() == before);
+        succeed(&["chmod", "-R", "u+w"], &sandbox.root);
+    }
+}
+
+#[test]
+fn a_store_deleted_or_replaced_in_mid_reply_stops_the_turn() {
+    let upsets: [fn(&Sandbox); 3] = [
+        |sandbox| fs::remove_dir_all(store_file(sandbox, "")).unwrap(),
+        |sandbox| fs::remove_file(store_file(sandbox, "data.db")).unwrap(),
+        |sandbox| {
+            sandbox.ok(&["backup", "copy.db"]);
+            fs::rename(sandbox.work.join("copy.db"), store_file(sandbox, "data.db")).unwrap();
+        },
+    ];
+    for upset in upsets {
+        let server = Server::start();
+        let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+        let running = mid_reply(&server, &sandbox);
+        upset(&sandbox);
+        let ran = running.wait();
+        assert_failed(&ran, &["was moved, deleted or replaced"]);
+        assert!(!ran.stderr.contains("is saved"), "{}", ran.stderr);
+        life_goes_on(&sandbox);
+    }
+}
+
+#[test]
+fn a_truncated_log_costs_only_the_newest_words() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::Anthropic);
+    mid_reply(&server, &sandbox).kill();
+    let log = File::options().write(true).open(store_file(&sandbox, "data.db-wal")).unwrap();
+    log.set_len(log.metadata().unwrap().len() - 3000).unwrap();
+    assert_eq!(sandbox.texts()[4], "Tell me more");
+    life_goes_on(&sandbox);
+}
+
+#[test]
+fn a_truncated_database_is_refused_by_every_command_and_left_alone() {
+    let sandbox = Sandbox::new();
+    plant(&sandbox, 1, 400, "earlier");
+    let mut bytes = fs::read(store_file(&sandbox, "data.db")).unwrap();
+    bytes.truncate(bytes.len() / 2);
+    fs::write(store_file(&sandbox, "data.db"), &bytes).unwrap();
+    for args in [&["list"][..], &["-m", "echo", "run", "hello"], &["gc"], &["check", "--repair"], &["backup", "b.db"]] {
+        sandbox.fails(args, 1, &["is damaged", ".recover"]);
+    }
+    assert!(fs::read(store_file(&sandbox, "data.db")).unwrap() == bytes);
+}
+
+#[test]
+fn a_suspended_run_keeps_its_session_until_it_is_taken_over() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    // The pause is for stopping it between two writes; if the test is late, it stops in the wait for the end.
+    server.script([Scripted::says("half").pause(1500).text(" and more").hang()]);
+    let mut running = sandbox.spawn(&["--json", "run", "Tell me more"]);
+    running.wait_for("half");
+    running.signal(Signal::STOP);
+    sandbox.fails(&["-c", "run", "Me too"], 3, &[&running.pid().to_string(), "--take-over"]);
+    sandbox.ok(&["-c", "--take-over", "run", "Mine now"]);
+
+    running.signal(Signal::CONT);
+    running.signal(Signal::INT);
+    let ran = running.wait();
+    assert!(ran.code == Some(3) && ran.stderr.contains("was taken over"), "{ran:?}");
+    printed_is_stored(&ran, &sandbox.store());
+    assert_eq!(sandbox.texts()[2..], ["Mine now", "reply 2"]);
+    life_goes_on(&sandbox);
+}
+
+/// No network file system is mounted: the kernel's answer to `statfs` is changed to NFS's on its way to the program.
+#[test]
+fn a_folder_on_a_network_disk_is_refused() {
+    if !can_run(&TRACED) {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let on_nfs =
+        [&TRACED[..], &["-e", "trace=statfs", "-e", "inject=statfs:poke_exit=@arg2=6969000000000000"]].concat();
+    let run = |args: &[&str]| Running::start(&mut under(&sandbox, &on_nfs, args)).wait();
+    assert_failed(&run(&["-m", "echo", "run", "hello"]), &["network file system", "global-store", "SHUVARIE_HOME"]);
+    assert!(!store_file(&sandbox, "data.db").exists());
+    plant(&sandbox, 1, 2, "moved there");
+    assert_failed(&run(&["list"]), &["network file system"]);
+    assert!(!store_file(&sandbox, "data.db-wal").exists());
+}
+
+/// Power cannot be cut here, but the order of writes and syncs that outlasting a cut rests on can be seen.
+#[test]
+fn the_log_is_synced_before_a_prompt_or_the_end_of_a_turn_is_reported() {
+    if !can_run(&TRACED) {
+        return;
+    }
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    plant(&sandbox, 1, 2, "earlier");
+    let trace = ["strace", "-f", "-y", "-s", "40", "-o", "trace", "-e", "trace=pwrite64,fsync,fdatasync,write"];
+    assert_eq!(Running::start(&mut under(&sandbox, &trace, &["--json", "-c", "run", "More"])).wait().code, Some(0));
+    let trace = sandbox.read("trace");
+    for event in [r#"\"prompt\""#, r#"\"end\""#] {
+        let (before, _) = trace.split_once(event).unwrap();
+        let last = before.lines().rfind(|line| line.contains("data.db-wal")).unwrap();
+        assert!(last.contains("sync("), "before {event}: {last}");
+    }
+}

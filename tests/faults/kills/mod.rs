@@ -1,0 +1,95 @@
+//! `kill -9` at a random moment of each kind of work.
+//!
+//! Every round starts from a new sandbox. Its own checks are that the work is whole or absent, and that what was
+//! printed is stored. Then come those of [`life_goes_on`].
+
+mod bulk;
+mod turns;
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use crate::evidence::{NEXT, life_goes_on};
+use crate::props::seed;
+use crate::support::{Protocol, Ran, Sandbox, Scripted, Server};
+
+/// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
+type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
+
+/// With each one's share of 1,000 kills.
+const SCENARIOS: [(&str, Scenario, usize); 9] = [
+    ("streaming", turns::streaming, 200),
+    ("tool runs", turns::tools, 150),
+    ("compaction", turns::compaction, 100),
+    ("forks", turns::forks, 100),
+    ("import", bulk::import, 125),
+    ("adoption", bulk::adoption, 100),
+    ("creation", bulk::creation, 75),
+    ("gc", bulk::gc, 100),
+    ("repair", bulk::repair, 50),
+];
+
+#[test]
+fn a_few_kills_of_each_kind() {
+    for (name, scenario, _) in SCENARIOS {
+        campaign(name, scenario, 4);
+    }
+}
+
+#[test]
+#[ignore = "the long form"]
+fn a_thousand_kills() {
+    for (name, scenario, kills) in SCENARIOS {
+        campaign(name, scenario, kills);
+    }
+}
+
+fn campaign(name: &str, scenario: Scenario, kills: usize) {
+    let mut killer = Killer { rng: Rng::with_seed(seed()), spans: HashMap::new(), has_killed: false };
+    let mut findings = Vec::new();
+    while findings.len() < kills {
+        let server = Server::start();
+        server.respond(|request| match request {
+            _ if request.is_summary() => turns::summary(),
+            _ if request.text.contains(NEXT) => Scripted::says("Carrying on"),
+            _ => turns::reply(request),
+        });
+        let sandbox = Sandbox::connected(&server, killer.rng.choice(Protocol::ALL).unwrap());
+        let finding = scenario(&sandbox, &mut killer);
+        life_goes_on(&sandbox);
+        findings.extend(killer.has_killed.then_some(finding));
+    }
+    findings.sort_unstable();
+    let tally: Vec<_> =
+        findings.chunk_by(|one, next| one == next).map(|same| format!("{} {}", same.len(), same[0])).collect();
+    println!("| {name} | {kills} | {} |", tally.join(", "));
+}
+
+pub struct Killer {
+    pub rng: Rng,
+    /// About how long each command takes.
+    spans: HashMap<&'static str, Duration>,
+    /// Whether the last command was still running when its moment came. Only those rounds count.
+    has_killed: bool,
+}
+
+impl Killer {
+    /// Runs a command, and kills it somewhere in the time that the last one called `kind` took. The first is spared.
+    pub fn strike(&mut self, sandbox: &Sandbox, kind: &'static str, args: &[&str]) -> Ran {
+        let moment = self.spans.get(kind).map_or(Duration::from_secs(90), |span| span.mul_f64(self.rng.f64()));
+        let (started, mut running) = (Instant::now(), sandbox.spawn(args));
+        while started.elapsed() < moment && !running.has_ended() {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        let lived = started.elapsed();
+        let ran = running.kill();
+        self.has_killed = ran.code.is_none();
+        assert!(matches!(ran.code, None | Some(0)), "{args:?}: {ran:?}");
+        // The span creeps up until a command outruns it, so that the last moments are reached too.
+        let span = self.spans.entry(kind).or_insert(lived);
+        *span = if self.has_killed { span.mul_f64(1.02) } else { lived };
+        ran
+    }
+}

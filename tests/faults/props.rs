@@ -1,0 +1,65 @@
+//! Sessions to do harm to, and ways to run the program under something else.
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use shuvarie::formats::{self, ImportOptions};
+use shuvarie::{NodeId, SessionId, SessionView};
+
+use crate::support::{Sandbox, Scripted};
+
+pub fn seed() -> u64 {
+    std::env::var("SHUVARIE_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+pub fn session_id(number: u8) -> SessionId {
+    format!("00000000-0000-4000-8000-0000000000{number:02x}").parse().unwrap()
+}
+
+/// A chain of prompts and replies that each cost one token. A shorter one is the start of a longer one.
+pub fn snapshot(number: u8, nodes: u64, word: &str) -> String {
+    let mut rng = fastrand::Rng::with_seed(number.into());
+    let message = |id: u64| {
+        let filler: String = (0..20).map(|_| format!(" w{}", rng.u16(..5000))).collect();
+        json!({
+            "id": id, "parent_id": (id > 1).then(|| id - 1), "seq": id, "content": format!("{word} {id}{filler}"),
+            "role": if id % 2 == 1 { "user" } else { "assistant" }, "input_tokens": 1 - id % 2,
+        })
+    };
+    let session = json!({ "id": session_id(number), "title": word });
+    json!({ "format": 1, "session": session, "messages": (1..=nodes).map(message).collect::<Value>() }).to_string()
+}
+
+/// Puts a [`snapshot`] in the sandbox's store.
+pub fn plant(sandbox: &Sandbox, number: u8, nodes: u64, word: &str) -> SessionId {
+    let file = sandbox.write(sandbox.root.join("planted.json"), snapshot(number, nodes, word));
+    formats::import(&sandbox.store(), file, &ImportOptions::default()).unwrap()[0].session
+}
+
+pub fn path_ids(view: &SessionView) -> Vec<NodeId> {
+    view.path().map(|node| node.unwrap().id).collect()
+}
+
+/// `reply`, going on with numbered words a millisecond apart.
+pub fn slowly(reply: Scripted, word: &str, words: usize) -> Scripted {
+    (0..words).fold(reply, |reply, number| reply.text(&format!("{word}{number} ")).pause(1))
+}
+
+/// The program as the last argument of `wrapper`, followed by `args`.
+pub fn under(sandbox: &Sandbox, wrapper: &[&str], args: &[&str]) -> Command {
+    let mut command = Command::new(wrapper[0]);
+    command.args(&wrapper[1..]).arg(env!("CARGO_BIN_EXE_shuvarie")).args(args);
+    command.current_dir(&sandbox.work).env_clear().envs(sandbox.variables.clone()).stdin(Stdio::null());
+    command
+}
+
+/// Whether this machine can run `wrapper`. If not, the test that needs it says that it was skipped.
+pub fn can_run(wrapper: &[&str]) -> bool {
+    let works = Command::new(wrapper[0]).args(&wrapper[1..]).arg("true").output().is_ok_and(|ran| ran.status.success());
+    if !works {
+        // Straight to the stream, since the harness hides what a passing test prints.
+        let notice = format!("SKIPPED: `{}` does not work here\n", wrapper.join(" "));
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+    }
+    works
+}
