@@ -205,16 +205,22 @@ fn a_truncated_log_costs_only_the_newest_words() {
 }
 
 #[test]
-fn a_truncated_database_is_refused_by_every_command_and_left_alone() {
+fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
     let sandbox = Sandbox::new();
     plant(&sandbox, 1, 400, "earlier");
     let mut bytes = fs::read(store_file(&sandbox, "data.db")).unwrap();
-    bytes.truncate(bytes.len() / 2);
+    bytes.truncate(bytes.len() * 3 / 5);
     fs::write(store_file(&sandbox, "data.db"), &bytes).unwrap();
     for args in [&["list"][..], &["-m", "echo", "run", "hello"], &["gc"], &["check", "--repair"], &["backup", "b.db"]] {
-        sandbox.fails(args, 1, &["is damaged", ".recover"]);
+        sandbox.fails(args, 1, &["is damaged", "shuvarie salvage"]);
     }
     assert!(fs::read(store_file(&sandbox, "data.db")).unwrap() == bytes);
+
+    fs::rename(store_file(&sandbox, ""), sandbox.work.join("damaged")).unwrap();
+    let salvaged = sandbox.json(&["salvage", "damaged/data.db"]);
+    assert!((1..400).contains(&salvaged[0]["lost"].as_u64().unwrap()), "{salvaged}");
+    assert!(sandbox.texts()[0].starts_with("earlier 1 "));
+    life_goes_on(&sandbox);
 }
 
 #[test]
