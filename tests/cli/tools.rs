@@ -205,6 +205,19 @@ fn calls_cut_by_kill_9_are_answered_and_never_rerun() {
 }
 
 #[test]
+fn a_masked_key_is_not_written_over_the_real_one() {
+    let bench = Bench::new(Protocol::OpenAi);
+    bench.sandbox.write(".env", format!("KEY={}\nPORT=1\n", Server::KEY));
+    let calls = [
+        ("write_file", json!({ "path": ".env", "content": "KEY=[key]\nPORT=2\n" })),
+        ("edit_file", json!({ "path": ".env", "old_string": "PORT=1", "new_string": "PORT=2" })),
+    ];
+    assert_eq!(bench.statuses("allow-ask", &calls), "error ok");
+    assert_eq!(bench.sandbox.read(".env"), format!("KEY={}\nPORT=2\n", Server::KEY));
+    assert!(!bench.sandbox.ok(&["export", "-"]).stdout.contains(Server::KEY));
+}
+
+#[test]
 fn no_key_reaches_a_tool_the_store_or_an_export() {
     let mut bench = Bench::new(Protocol::OpenAi);
     bench.sandbox.set("ANTHROPIC_API_KEY", "anthropic-key-0123456789");

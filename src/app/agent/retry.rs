@@ -36,7 +36,10 @@ impl Backoff {
         // Jitter, so that processes which failed together do not return together.
         let wait = asked.unwrap_or_else(|| doubled.mul_f64(0.75 + fastrand::f64() / 2.0));
         self.attempt += 1;
-        frontend.event(Event::Retrying { reason: failure.message, attempt: self.attempt, most: self.most, wait });
+        // A wrong address would otherwise be retried for minutes before anyone heard what to do about it.
+        let is_first_refusal = failure.trouble == Trouble::Unreachable && self.attempt == 1;
+        let reason = if is_first_refusal { format!("{failure}; {}", failure.hint()) } else { failure.message };
+        frontend.event(Event::Retrying { reason, attempt: self.attempt, most: self.most, wait });
         if frontend.interrupt().sleep(wait) { Ok(()) } else { Err(Failure::interrupted()) }
     }
 }
@@ -53,6 +56,10 @@ impl Chat {
         let whole = self.options().sampling().whole;
         let (sampling, mut backoff) =
             (Sampling { max_tokens: Some(most_tokens), whole, ..Sampling::default() }, Backoff::new(self));
+        if purpose == Purpose::Title {
+            // Nobody wants to wait minutes for one.
+            backoff.most = backoff.most.min(1);
+        }
         loop {
             let (mut text, mut usage) = (String::new(), None);
             let outcome = model.send(request, &sampling, &frontend.interrupt(), &mut |deltas| {

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use crate::workspace::Workspace;
 
+pub const MASK: &str = "[key]";
+
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
@@ -14,7 +16,11 @@ impl Secrets {
     pub fn mask<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
         self.0
             .iter()
-            .fold(text.into(), |text, key| if text.contains(key) { text.replace(key, "[key]").into() } else { text })
+            .fold(text.into(), |text, key| if text.contains(key) { text.replace(key, MASK).into() } else { text })
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|key| text.contains(key))
     }
 
     pub fn is_key(&self, text: &str) -> bool {

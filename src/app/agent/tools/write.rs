@@ -13,6 +13,7 @@ use similar::TextDiff;
 
 use super::{Action, Bench, Intent, Target, Tool, parse};
 use crate::agent::permissions::Access;
+use crate::agent::secrets::MASK;
 use crate::{display, files};
 
 const FILE_BYTES: u64 = 16 << 20;
@@ -26,7 +27,13 @@ pub const WRITE_FILE: Tool = Tool {
     required: 2,
     plan: |arguments, bench| {
         let Whole { path, content } = parse(arguments)?;
-        intend(bench.target(&path)?, |_| Ok(content.into_bytes()))
+        intend(bench.target(&path)?, |before| {
+            // The model read the file with its key masked, and would write the mask over the key.
+            if content.contains(MASK) && bench.secrets.are_in(&String::from_utf8_lossy(before.unwrap_or_default())) {
+                bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
+            }
+            Ok(content.into_bytes())
+        })
     },
 };
 
