@@ -14,6 +14,8 @@ pub const SNAPSHOT_BYTES: u64 = 16 << 30;
 pub const IMPORT_BYTES: u64 = 1 << 30;
 /// One line or one message of a file to import, in bytes.
 pub const RECORD_BYTES: u64 = 256 << 20;
+/// How many JSON values such a line or message may hold.
+pub const RECORD_VALUES: usize = 2_000_000;
 /// How deep arrays and objects may nest in such a line or message.
 pub const JSON_DEPTH: usize = 127;
 /// How deep a JSON value kept on a session, a node or a tool's result may nest.

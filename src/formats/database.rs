@@ -65,7 +65,7 @@ impl Database {
     /// Gives `take` each row as an object, as the columns differ from version to version. Blobs are in base64.
     pub fn each(&self, query: &str, params: impl Params, mut take: impl FnMut(Value) -> Result<()>) -> Result<()> {
         let mut statement = self.connection.prepare_cached(query).map_err(damaged(&self.name))?;
-        let columns: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+        let columns: Vec<String> = statement.column_names().map(str::to_owned).collect();
         let mut rows = statement.query(params).map_err(damaged(&self.name))?;
         while let Some(row) = rows.next().map_err(damaged(&self.name))? {
             let values = columns.iter().enumerate().filter_map(|(index, column)| {

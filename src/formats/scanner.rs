@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::input;
 use crate::Error;
-use crate::limits::{JSON_DEPTH, RECORD_BYTES};
+use crate::limits::{JSON_DEPTH, RECORD_BYTES, RECORD_VALUES};
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -203,7 +203,9 @@ impl<R: Read> Scanner<R> {
         let wanted = self.buffer.len().max(READ_BYTES).min(room);
         self.buffer.reserve_exact(wanted);
         let read = self.text.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
-        Ok(read.map_err(|cause| Fault::Refused(input::spool_error(cause)))? > 0)
+        let read = read.map_err(input::spool_error).map_err(Fault::Refused)?;
+        ensure_few_values(&self.buffer).map_err(Fault::Refused)?;
+        Ok(read > 0)
     }
 }
 
@@ -213,6 +215,25 @@ const ENDS_EARLY: &str = "it ends too soon";
 fn reached(text: &[u8], error: &serde_json::Error) -> usize {
     let lines = text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
     lines.map(<[u8]>::len).sum::<usize>() + error.column()
+}
+
+/// A parsed value takes dozens of bytes however short its text, so the size of a record does not bound its memory.
+pub fn ensure_few_values(record: &[u8]) -> Result<(), Error> {
+    if record.len() < 2 * RECORD_VALUES {
+        return Ok(());
+    }
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for byte in record {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    let too_many = || Error::Invalid(format!("a line or message holds more than the limit of {RECORD_VALUES} values"));
+    if values > RECORD_VALUES { Err(too_many()) } else { Ok(()) }
 }
 
 pub fn line_feeds(text: &[u8]) -> u64 {

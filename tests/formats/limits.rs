@@ -5,7 +5,7 @@ use std::io::Read;
 use serde_json::json;
 use shuvarie::Error;
 use shuvarie::formats::{self, Format, Source};
-use shuvarie::limits::{IMPORT_BYTES, JSON_DEPTH, NODE_BYTES, RECORD_BYTES, SNAPSHOT_BYTES};
+use shuvarie::limits::{IMPORT_BYTES, JSON_DEPTH, NODE_BYTES, RECORD_BYTES, RECORD_VALUES, SNAPSHOT_BYTES};
 
 use crate::helpers::*;
 
@@ -29,6 +29,15 @@ fn a_line_past_its_limit_is_refused() {
     let start = jsonl(&[json!({ "role": "user", "content": "Hi" })]);
     let file = start.as_bytes().chain(std::io::repeat(b'x').take(RECORD_BYTES + 1));
     assert!(matches!(Source::from_reader("-", file), Err(Error::TooLarge { limit: RECORD_BYTES, .. })));
+}
+
+#[test]
+fn a_record_of_countless_tiny_values_is_refused() {
+    let (first, zeros) = (json!({ "role": "user", "content": "Hi" }), "0,".repeat(RECORD_VALUES));
+    for file in [format!("{first}\n{{\"a\":[{zeros}0]}}"), format!("[{first},{{\"a\":[{zeros}0]}}]")] {
+        assert!(try_import(&store(), file).unwrap_err().to_string().contains("limit of 2000000 values"));
+    }
+    assert_eq!(import(&store(), json!([{ "role": "user", "content": zeros }]).to_string()).1.added, 1);
 }
 
 #[test]

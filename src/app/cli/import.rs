@@ -133,7 +133,7 @@ impl Outcome {
     }
 
     fn fail(&mut self, path: &Path, error: Error) {
-        let lacks_path = matches!(error, Error::InUse { .. } | Error::TooLarge { .. });
+        let lacks_path = matches!(error, Error::InUse { .. } | Error::TooLarge { .. } | Error::Invalid(_));
         let error = anyhow::Error::from(error);
         self.failures.push(if lacks_path { error.context(path.display().to_string()) } else { error });
     }

@@ -6,9 +6,8 @@ use regex::bytes::{Captures, Regex};
 use serde_json::{Deserializer, Value};
 
 use super::Gaps;
-use crate::Error;
-use crate::formats::scanner::{explain, line_feeds};
-use crate::limits::RECORD_BYTES;
+use crate::formats::scanner::{ensure_few_values, explain, line_feeds};
+use crate::limits::{self, RECORD_BYTES};
 
 /// An escaped backslash, a whole surrogate pair, or half of one.
 static SURROGATES: LazyLock<Regex> = LazyLock::new(|| {
@@ -89,10 +88,13 @@ impl<'a> Lines<'a> {
             }
             if self.on_this_line == 0 {
                 self.on_this_line = self.rest.find('\n').unwrap_or(self.rest.len());
-            }
-            if self.on_this_line as u64 > RECORD_BYTES {
-                self.gaps.refuse(Error::TooLarge { what: "a line of the file", limit: RECORD_BYTES });
-                return None;
+                let line = &self.rest.as_bytes()[..self.on_this_line];
+                let fits = limits::ensure_within("a line of the file", line.len() as u64, RECORD_BYTES);
+                if let Err(refusal) = fits.and_then(|()| ensure_few_values(line)) {
+                    self.gaps.refuse(refusal);
+                    self.rest = "";
+                    self.on_this_line = 0;
+                }
             }
             // A record may span lines, if the file has been through a formatter.
             let mut records = Deserializer::from_str(self.rest).into_iter::<Value>();

@@ -44,8 +44,8 @@ const SHOWN_IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/
 <main><section>
 "#
 )]
-struct Top<'a> {
-    title: &'a str,
+struct Top {
+    title: String,
     facts: String,
     script_hash: String,
     long: bool,
@@ -111,7 +111,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let (info, outline) = (session.info()?, session.outline()?);
     let active: HashMap<NodeId, bool> = outline.into_iter().map(|entry| (entry.id, entry.active)).collect();
     let top = Top {
-        title: &printable(or_untitled(&job.title()?)).into_owned(),
+        title: clean(or_untitled(&job.title()?)),
         facts: format!("{} · {}", minute(info.created_at), info.id),
         script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
         long: active.len() >= LONG_FROM,
