@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io::{Cursor, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -147,7 +148,7 @@ pub fn allow_folder(folder: &Path, workspace: &Workspace) -> Result<()> {
     let folder = files::real_path(folder)?;
     if !is_allowed(&folder, workspace) {
         let data_dir = &workspace.environment().data_dir;
-        fs::create_dir_all(data_dir)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
         writeln!(
             fs::File::options().create(true).append(true).open(data_dir.join(ALLOWED_FOLDERS))?,
             "{}",
