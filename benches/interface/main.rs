@@ -35,7 +35,7 @@ fn main() {
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
     for (nodes, name) in [(100, "100"), (100_000, "100,000")] {
         grow(&sandbox, &mut workload, nodes);
-        resume(&sandbox, &format!("{name} nodes"));
+        resume(&sandbox, &format!("{name} nodes"), "25 ms");
     }
     tree(&sandbox);
     scroll(&sandbox, "100,000 nodes");
@@ -47,7 +47,7 @@ fn main() {
     let alone = Sandbox::connected(&server, Protocol::OpenAi);
     append(&alone, Prompt::new("Write it all out"));
     append(&alone, Reply::from_text(enormous.clone()));
-    resume(&alone, "one 10 MB message");
+    resume(&alone, "one 10 MB message", "");
     scroll(&alone, "one 10 MB message");
     append(&alone, Summary::new("What came before.", None));
     stream(&alone, &server, "onto a 10 MB message", &enormous);
@@ -58,7 +58,7 @@ fn main() {
 
     if std::env::args().any(|argument| argument == "--million") {
         grow(&sandbox, &mut workload, 1_000_000);
-        resume(&sandbox, "1,000,000 nodes");
+        resume(&sandbox, "1,000,000 nodes", "25 ms");
     }
 }
 
@@ -106,13 +106,13 @@ fn open(sandbox: &Sandbox, args: &[&str]) -> Stopwatch {
     program
 }
 
-fn resume(sandbox: &Sandbox, what: &str) {
+fn resume(sandbox: &Sandbox, what: &str, target: &str) {
     let first_frame = |_| {
         let mut program = Stopwatch::start(sandbox, &["-c"]);
         program.until(|screen| screen.contains("F1 keys")) - program.started
     };
     let times = (0..20).map(first_frame).collect();
-    report(&format!("resume {what}, to the first frame"), times, "25 ms", open(sandbox, &["-c"]).peak_memory());
+    report(&format!("resume {what}, to the first frame"), times, target, open(sandbox, &["-c"]).peak_memory());
 }
 
 fn tree(sandbox: &Sandbox) {
@@ -152,7 +152,7 @@ fn scroll(sandbox: &Sandbox, what: &str) {
 /// After `opening`, a word comes every 2 ms. Only frames that show a newer word count.
 fn stream(sandbox: &Sandbox, server: &Server, what: &str, opening: &str) {
     const WORDS: usize = 2000;
-    let start = Scripted::says(&format!("{opening}\n\n")).pause(1000);
+    let start = opening.split_inclusive("```\n\n").fold(Scripted::says("Here.\n\n"), Scripted::text).pause(3000);
     server.script([(0..=WORDS).fold(start, |reply, number| reply.text(&format!("w{number}# ")).pause(2)).hang()]);
     let newest = |screen: &str| screen.rsplit_once('#')?.0.rsplit_once('w')?.1.parse::<usize>().ok();
     let mut program = open(sandbox, &["-c"]);
@@ -162,6 +162,7 @@ fn stream(sandbox: &Sandbox, server: &Server, what: &str, opening: &str) {
         let at = program.until(|screen| newest(screen) > Some(shown));
         gaps.push(at - std::mem::replace(&mut last, at));
     }
+    assert!(gaps.len() > 20, "the words came all at once, so nothing was measured");
     let rate = gaps.len() as f64 / gaps.iter().sum::<Duration>().as_secs_f64();
     report(&format!("stream {what}, between frames ({rate:.0} a second)"), gaps, "16 ms", program.peak_memory());
 }

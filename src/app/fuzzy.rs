@@ -27,7 +27,16 @@ impl Fuzzy {
     /// The indices of the texts that match, best first. Equals keep their order.
     pub fn rank(&mut self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<usize> {
         let score = |(index, text): (usize, _)| {
-            let text = Utf32Str::new(AsRef::<str>::as_ref(&text), &mut self.characters);
+            // A long title ends in `…`, which alone would keep it from the matcher's fast path.
+            let text = AsRef::<str>::as_ref(&text).trim_end_matches('…');
+            // A score needs no graphemes, and finding them costs several times the match.
+            let text = if text.is_ascii() {
+                Utf32Str::Ascii(text.as_bytes())
+            } else {
+                self.characters.clear();
+                self.characters.extend(text.chars());
+                Utf32Str::Unicode(&self.characters)
+            };
             Some((index, self.pattern.score(text, &mut self.matcher)?))
         };
         let mut scored: Vec<(usize, u32)> = texts.into_iter().enumerate().filter_map(score).collect();

@@ -8,7 +8,7 @@ use crate::tui::commands::{self, Command, Typed};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
-use crate::tui::screens::{Effect, REPORT_SCOPES, Screen, help};
+use crate::tui::screens::{REPORT_SCOPES, Screen, help};
 
 pub const CHAT_SCOPES: &[Scope] = &[Scope::Chat, Scope::Editing];
 /// How long the first of two presses counts.

@@ -3,6 +3,8 @@
 mod draw;
 mod shape;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -96,8 +98,7 @@ impl Tree {
         let kept = selected.and_then(|line| {
             let same = self.shape.place_of(old.entry(line.place).id).map(|place| Line { place, ..line });
             same.or_else(|| {
-                let left: std::collections::HashSet<_> =
-                    (0..self.shape.nodes()).map(|place| self.shape.entry(place).id).collect();
+                let left: HashSet<_> = (0..self.shape.nodes()).map(|place| self.shape.entry(place).id).collect();
                 let mut above = std::iter::successors(old.parent(line.place), |place| old.parent(*place));
                 let parent = above.find(|place| left.contains(&old.entry(*place).id));
                 Some(first_line(parent.and_then(|place| self.shape.place_of(old.entry(place).id)).unwrap_or(0)))
@@ -251,6 +252,14 @@ impl Tree {
         ];
         let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
         vec![Span::raw(node.id.short()), Span::styled(facts, theme::QUIET)]
+    }
+}
+
+impl Drop for Tree {
+    /// Freeing a large outline takes longer than a frame.
+    fn drop(&mut self) {
+        let shape = std::mem::take(&mut self.shape);
+        std::thread::spawn(move || drop(shape));
     }
 }
 

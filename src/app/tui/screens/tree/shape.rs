@@ -28,6 +28,10 @@ struct Kin {
     /// Its rank among its siblings, from 1, and how many they are.
     rank: u32,
     siblings: u32,
+    /// Counted once, so that folding and unfolding read no text.
+    calls: u32,
+    /// A reply that only calls tools has no row but theirs.
+    has_own_row: bool,
 }
 
 /// A row on screen: a node, or one of its tool calls.
@@ -79,6 +83,8 @@ impl Shape {
             let parent = &mut kin[entry.parent.unwrap_or(top)];
             parent.children += 1;
             kin[index].rank = parent.children;
+            kin[index].calls = if entry.kind == Kind::Reply { entry.calls().count() as u32 } else { 0 };
+            kin[index].has_own_row = kin[index].calls == 0 || !entry.preview().is_empty();
         }
         for (index, entry) in outline.iter().enumerate().rev() {
             let parent = entry.parent.unwrap_or(top);
@@ -157,13 +163,18 @@ impl Shape {
             let is_landmark = || self.row(place).starts_branch || self.leaf == Some(place) || label.is_some();
             let is_folded = !view.folded.is_empty() && !view.is_filtered() && view.folded.contains(&entry.id);
             if !view.prompts_only || entry.kind == Kind::Prompt || is_folded || is_landmark() {
-                // A reply that only calls tools has no row but theirs.
-                let has_own_row = !entry.preview().is_empty() || entry.calls().next().is_none();
-                let own = has_own_row.then_some((None, entry.preview()));
-                let texts = own.into_iter().chain(entry.calls().enumerate().map(|(call, text)| (Some(call), text)));
-                let shown = texts.take(if view.prompts_only || is_folded { 1 } else { usize::MAX }).enumerate();
-                let admitted = shown.filter(|(nth, (_, text))| view.admits(text, label.filter(|_| *nth == 0)));
-                lines.extend(admitted.map(|(_, (call, _))| Line { place, call }));
+                let kin = self.kin(place);
+                let own = kin.has_own_row.then_some(None);
+                let rows = own.into_iter().chain((0..kin.calls as usize).map(Some)).map(|call| Line { place, call });
+                let rows = rows.take(if view.prompts_only || is_folded { 1 } else { usize::MAX });
+                if view.is_filtered() {
+                    let texts = own.map(|_| entry.preview()).into_iter().chain(entry.calls());
+                    let admitted =
+                        |(line, text): &(Line, &str)| view.admits(text, label.filter(|_| self.is_first(*line)));
+                    lines.extend(rows.zip(texts).filter(admitted).map(|(line, _)| line));
+                } else {
+                    lines.extend(rows);
+                }
             }
             place = if is_folded { self.subtree(place).end } else { place + 1 };
         }
@@ -172,6 +183,6 @@ impl Shape {
 
     /// Whether `line` is the first that its node has.
     pub fn is_first(&self, line: Line) -> bool {
-        line.call.is_none_or(|call| call == 0 && self.entry(line.place).preview().is_empty())
+        line.call.is_none_or(|call| call == 0 && !self.kin(line.place).has_own_row)
     }
 }
