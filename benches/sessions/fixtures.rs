@@ -1,7 +1,7 @@
 //! The stores and files that the work is done on, each built when it is first wanted.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -69,22 +69,22 @@ impl Fixtures {
                 Keeper::Ours => build_store(&folder, set)?,
                 Keeper::Pi | Keeper::Jsonl => build_files(&folder, keeper, set)?,
             }
-            // Or writing it back would be on the next measurement's clock.
-            rustix::fs::sync();
         }
         Ok(folder)
     }
 }
 
+/// In memory, which gives the same pages several times sooner.
 fn build_store(folder: &Path, set: Set) -> Result<()> {
-    let (store, mut workload) = (Store::open(folder)?, Workload::new(1));
+    let (store, mut workload) = (Store::in_memory()?, Workload::new(1));
     for _ in 0..set.sessions {
         let mut session = store.create_session()?;
         workload.grow(&mut session, set.nodes - 2, set.shape)?;
         session.append(Prompt::new(workload.prose(200)))?;
         session.append(Reply::from_text(LAST_WORDS))?;
     }
-    Ok(())
+    store.backup(folder.join("data.db"))?;
+    Ok(Store::open(folder).map(drop)?)
 }
 
 fn build_files(folder: &Path, keeper: Keeper, set: Set) -> Result<()> {
@@ -101,7 +101,8 @@ fn build_files(folder: &Path, keeper: Keeper, set: Set) -> Result<()> {
                 _ => Line::pair(workload.turn(), number, parent).iter().try_for_each(|line| line.write(&mut out))?,
             }
         }
-        out.flush()?;
+        // Or writing it back would be on the next measurement's clock.
+        out.into_inner()?.sync_data()?;
     }
     Ok(())
 }

@@ -53,9 +53,8 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
     private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
     let build = || -> Step<()> {
         let mut connection = Connection::open(&staged)?;
-        // A commit logs each page that it touches whole, and every table takes one, so smaller pages cost less.
-        connection.execute_batch("PRAGMA page_size = 2048; PRAGMA synchronous = OFF")?;
-        migrations::run(&mut connection, MIGRATIONS)?;
+        connection.execute_batch("PRAGMA synchronous = OFF")?;
+        lay_out(&mut connection)?;
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Ok(connection.close().map_err(|(_, error)| error)?)
     };
@@ -145,12 +144,19 @@ pub fn connect_damaged(copy: &Path, original: &Path) -> Result<Db> {
 pub fn in_memory() -> Result<Db> {
     let open = || -> Step<Connection> {
         let mut connection = Connection::open_in_memory()?;
-        migrations::run(&mut connection, MIGRATIONS)?;
+        lay_out(&mut connection)?;
         configure(&connection)?;
         Ok(connection)
     };
     let connection = open().map_err(|fault| db::explain(Path::new(db::IN_MEMORY), fault))?;
     Ok(Db::new(connection, None, MIGRATIONS.len() as u32))
+}
+
+/// Makes an empty database a store.
+fn lay_out(connection: &mut Connection) -> Step<()> {
+    // A commit logs each page that it touches whole, and every table takes one, so smaller pages cost less.
+    connection.execute_batch("PRAGMA page_size = 2048")?;
+    migrations::run(connection, MIGRATIONS)
 }
 
 fn configure(connection: &Connection) -> Step<()> {
