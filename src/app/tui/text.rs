@@ -42,6 +42,11 @@ pub fn printable(text: &str) -> String {
 
 /// Breaks one line into rows of at most `columns` cells: at spaces where it can, and anywhere if it must.
 pub fn wrap(spans: Spans, columns: usize) -> Vec<Spans> {
+    wrap_narrowing(spans, columns, columns)
+}
+
+/// The rows after the first have only `later_columns`.
+fn wrap_narrowing(spans: Spans, columns: usize, later_columns: usize) -> Vec<Spans> {
     if width_of(&spans) <= columns {
         return vec![spans];
     }
@@ -56,7 +61,12 @@ pub fn wrap(spans: Spans, columns: usize) -> Vec<Spans> {
         });
         pieces.collect()
     };
-    breaks(&text, columns).into_iter().map(slice).collect()
+    let mut rows = breaks(&text, columns);
+    if let Some(from) = rows.get(1).map(|second| second.start).filter(|_| later_columns != columns) {
+        rows.truncate(1);
+        rows.extend(breaks(&text[from..], later_columns).into_iter().map(|row| from + row.start..from + row.end));
+    }
+    rows.into_iter().map(slice).collect()
 }
 
 fn breaks(text: &str, columns: usize) -> Vec<Range<usize>> {
@@ -85,9 +95,8 @@ fn breaks(text: &str, columns: usize) -> Vec<Range<usize>> {
 
 /// Wraps one line behind `first`, and its further rows behind `rest`, which is at least as wide.
 pub fn hang(first: &[Span<'static>], rest: &[Span<'static>], spans: Spans, columns: usize) -> Vec<Row> {
-    let fits = width_of(first) + width_of(&spans) <= columns;
-    let rows = if fits { vec![spans] } else { wrap(spans, columns.saturating_sub(width_of(rest)).max(1)) };
-    let rows = rows.into_iter().enumerate();
+    let room = |margin| columns.saturating_sub(width_of(margin)).max(1);
+    let rows = wrap_narrowing(spans, room(first), room(rest)).into_iter().enumerate();
     rows.map(|(index, row)| (if index == 0 { first } else { rest }).iter().cloned().chain(row).collect()).collect()
 }
 
@@ -241,6 +250,12 @@ mod tests {
         assert_eq!(wrapped("  indented_and_long", 10), ["  indented", "_and_long"]);
         assert_eq!(wrapped("ab 日本語です", 7), ["ab 日本", "語です"]);
         assert_eq!(wrapped("👩‍💻👩‍💻👩‍💻", 5), ["👩‍💻👩‍💻", "👩‍💻"]);
+    }
+
+    #[test]
+    fn a_deeper_hang_narrows_only_the_later_rows() {
+        let rows = hang(&[], &[Span::raw("    ")], vec![Span::raw("call(first) second_one")], 12);
+        assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["call(first)", "    second_o", "    ne"]);
     }
 
     #[test]
