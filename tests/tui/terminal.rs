@@ -11,7 +11,6 @@ use crate::support::{Sandbox, wait_until};
 /// Enter.
 pub const ENTER: &str = "\r";
 /// Esc twice, arriving together.
-pub const ESC_ESC: &str = "\x1b\x1b";
 /// PageUp.
 pub const PAGE_UP: &str = "\x1b[5~";
 
@@ -67,6 +66,12 @@ impl Terminal {
     pub fn send(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
+    }
+
+    /// Both in one write, as they often come over ssh, and not within a moment of the last key, as no hand is.
+    pub fn esc_esc(&mut self) -> &mut Self {
+        std::thread::sleep(std::time::Duration::from_millis(150));
+        self.send("\x1b\x1b")
     }
 
     /// Types a line and Enter.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{Protocol, Sandbox, Scripted, Server, wait_until};
-use crate::terminal::{ENTER, ESC_ESC, PAGE_UP, Terminal};
+use crate::terminal::{ENTER, PAGE_UP, Terminal};
 
 fn connected(script: impl IntoIterator<Item = Scripted>) -> (Server, Sandbox, Terminal) {
     let server = Server::start();
@@ -45,9 +45,19 @@ fn questions_show_the_diff_or_the_command_and_answers_hold() {
     terminal.enter("go").wait_for("-old line\n  +new line").wait_for("y once  a for this session  n no");
     assert_eq!(sandbox.read("notes.txt"), "old line\n");
     terminal.send("y").wait_for("command? ").wait_for("\n  touch refused").send("\x1b[200~y\x1b[201~n");
-    terminal.wait_for("\n  touch one").send("a").wait_for_turn("Finished").wait_for("touch refused · not allowed");
+    terminal.wait_for("\n  touch one").send("aa").wait_for_turn("Finished").wait_for("touch refused · not allowed");
     assert_eq!(["refused", "one", "two"].map(|file| sandbox.work.join(file).exists()), [false, true, true]);
     assert_eq!(sandbox.read("notes.txt"), "new line\n");
+}
+
+#[test]
+fn typing_on_past_a_question_never_answers_it() {
+    let (_server, sandbox, mut terminal) = connected([shell("touch ran")]);
+    terminal.enter("go").wait_for("touch ran").wait_for("y once").send("say any").wait_for("say any");
+    // Long enough to count as a pause in typing.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    terminal.send("ay").send(" day").wait_for("say anyay day").wait_for("y once");
+    assert!(!sandbox.work.join("ran").exists());
 }
 
 #[test]
@@ -62,10 +72,10 @@ fn esc_esc_interrupts_at_every_stage_and_enter_continues() {
     let cut = "The last turn was cut";
     terminal.enter("go");
     server.wait_for_requests(1);
-    terminal.wait_for("Waiting for the model").send(ESC_ESC).wait_for(cut);
-    terminal.send(ENTER).wait_for("Half a").send(ESC_ESC).wait_for(cut).wait_for("cut short");
-    terminal.send(ENTER).wait_for("Allow run_shell").send(ESC_ESC).wait_for(cut);
-    terminal.send(ENTER).wait_for("Allow run_shell").send("y").wait_for("│ printed42").send(ESC_ESC).wait_for(cut);
+    terminal.wait_for("Waiting for the model").esc_esc().wait_for(cut);
+    terminal.send(ENTER).wait_for("Half a").esc_esc().wait_for(cut).wait_for("cut short");
+    terminal.send(ENTER).wait_for("Allow run_shell").esc_esc().wait_for(cut);
+    terminal.send(ENTER).wait_for("Allow run_shell").send("y").wait_for("│ printed42").esc_esc().wait_for(cut);
     server.script([Scripted::says("Whole at last")]);
     terminal.send(ENTER).wait_for_turn("Whole at last").wait_until_gone(cut);
     assert!(!sandbox.work.join("asked").exists());
@@ -83,7 +93,7 @@ fn a_retry_counts_down_and_a_refusal_shows_the_providers_words() {
         |terminal: &Terminal| terminal.screen().split_once("Retrying in ").map(|(_, rest)| rest[..2].to_owned());
     let first = seconds(&terminal);
     wait_until("the countdown to move", || seconds(&terminal) != first);
-    terminal.send(ESC_ESC).wait_for("was cut").send(ENTER).wait_for("that key is revoked");
+    terminal.esc_esc().wait_for("was cut").send(ENTER).wait_for("that key is revoked");
 }
 
 #[test]
@@ -105,7 +115,7 @@ fn prompts_typed_during_a_turn_follow_it_in_order() {
 #[test]
 fn an_interrupt_gives_the_queue_back() {
     let (server, _sandbox, mut terminal) = connected([Scripted::says("Slow").hang()]);
-    terminal.enter("one").wait_for("Slow").enter("two").wait_for("queued: two").send(ESC_ESC).wait_for("› two");
+    terminal.enter("one").wait_for("Slow").enter("two").wait_for("queued: two").esc_esc().wait_for("› two");
     assert_eq!(server.requests().len(), 1);
 }
 
@@ -158,7 +168,7 @@ fn summaries_are_shown_as_they_are_made_and_titles_drafted() {
     ]);
     terminal.enter("/compact").wait_for("Compacting session history…");
     server.wait_for_requests(3);
-    terminal.send(ESC_ESC).wait_for("Ctrl+T tree");
+    terminal.esc_esc().wait_for("Ctrl+T tree");
     assert!(!terminal.screen().contains('✗'), "an interrupt is no error");
     terminal.enter("/compact briefly").wait_for_turn("Gist one").wait_for("Summary of the history above");
     terminal.control('t').wait_for("← leaf").send("gjjs").wait_for_turn("Gist two").wait_for("› two");

@@ -42,17 +42,14 @@ impl Tab {
     fn draw_chat(&mut self, frame: &mut Frame, mut area: Rect, has_panel: bool) {
         let columns = usize::from(area.width);
         let mut line_area = Rect::default();
-        match &mut self.question {
-            _ if has_panel => {}
-            Some(question) => {
-                let rows = question.panel.height(area).unwrap_or(0).min((usize::from(area.height) * 3 / 4).max(2));
-                question.panel.draw(frame, text::take_bottom(&mut area, rows), true);
-            }
-            None => {
-                let rows = self.composer.height(area.width, (area.height / 3).max(1));
-                self.composer.draw(frame, text::take_bottom(&mut area, rows.into()), self.placeholder(), true);
-                line_area = text::take_bottom(&mut area, 1);
-            }
+        if !has_panel && (self.question.is_none() || !self.composer.is_empty()) {
+            let rows = self.composer.height(area.width, (area.height / 3).max(1));
+            self.composer.draw(frame, text::take_bottom(&mut area, rows.into()), self.placeholder(), true);
+            line_area = text::take_bottom(&mut area, 1);
+        }
+        if let Some(question) = self.question.as_mut().filter(|_| !has_panel) {
+            let rows = question.panel.height(area).unwrap_or(0).min((usize::from(area.height) * 3 / 4).max(2));
+            question.panel.draw(frame, text::take_bottom(&mut area, rows), true);
         }
         let mut over = area;
         let standing = if has_panel { Vec::new() } else { self.standing_rows(columns) };
@@ -94,8 +91,10 @@ impl Tab {
                 Scope::Chat.key(Action::Cancel)
             ))
         });
-        let offer = (self.offers_to_continue() && self.composer.is_empty())
-            .then(|| Notice::info(format!("The last turn was cut. {} continues it.", Scope::Chat.key(Action::Accept))));
+        let offer = (self.offers_to_continue() && !is_recomposed).then(|| {
+            let when = if self.composer.is_empty() { "" } else { " on an empty prompt" };
+            Notice::info(format!("The last turn was cut. {}{when} continues it.", Scope::Chat.key(Action::Accept)))
+        });
         let mut rows: Vec<Row> = trouble
             .iter()
             .chain(&recomposed)
@@ -121,7 +120,7 @@ impl Tab {
         let line = |spans: Spans| text::hang(&margin, &margin, spans, columns);
         let version = Span::styled(concat!(" ", env!("CARGO_PKG_VERSION")), theme::QUIET);
         let folder = text::span(&self.sources.workspace.dir().to_string_lossy(), theme::QUIET);
-        let advice = match self.status.session.as_ref().is_some_and(|session| !session.title.is_empty()) {
+        let advice = match self.status.session.as_ref().is_some_and(|session| session.has_nodes) {
             true => {
                 "The path is empty, and the next prompt starts a branch. /redo goes back, and /tree shows the others."
             }
@@ -143,6 +142,7 @@ impl Tab {
     fn status_line(&self, columns: usize) -> Row {
         let left = match (&self.activity, &self.status.session) {
             (Some(_), _) if self.worker.is_interrupted() => vec![Span::styled("Interrupting…", theme::NOTABLE)],
+            (Some(_), _) if self.question.is_some() => Vec::new(),
             (Some(activity), _) => activity.spans(),
             (None, Some(session)) => {
                 let name = session.name.as_ref().map(|name| text::span(&format!("{name} · "), theme::NOTABLE));
@@ -180,6 +180,9 @@ impl Tab {
         let left = match self.armed {
             Some((Action::Back, _)) if self.activity.is_some() => {
                 vec![Span::styled(" Esc again interrupts", theme::NOTABLE)]
+            }
+            Some((Action::Yes | Action::Always, _)) => {
+                vec![Span::styled(" The same key again allows it", theme::NOTABLE)]
             }
             Some((Action::Cancel, _)) => vec![Span::styled(" Ctrl+C again quits", theme::NOTABLE)],
             _ => fit_hints(hints, columns.saturating_sub(text::width_of(&right) + 1)),

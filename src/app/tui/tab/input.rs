@@ -8,6 +8,7 @@ use crate::tui::commands::{self, Command, Typed};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
+use crate::tui::notices::Notice;
 use crate::tui::screens::{REPORT_SCOPES, Screen, help};
 
 pub const CHAT_SCOPES: &[Scope] = &[Scope::Chat, Scope::Editing];
@@ -76,19 +77,33 @@ impl Tab {
     }
 
     fn question_key(&mut self, key: &Key, armed: Option<Action>) {
-        let answer = match (key.action(question::SCOPES), key.action(&[Scope::Chat])) {
+        let action = key.action(question::SCOPES);
+        // Over a draft, a `y` or an `a` may be the next letter of it. It allows only if it comes twice.
+        if let Some(first) = armed.filter(|first| matches!(first, Action::Yes | Action::Always) && action != armed) {
+            self.composer.type_in(if first == Action::Yes { 'y' } else { 'a' });
+            return self.chat_key(key, None);
+        }
+        let answer = match (action, key.action(&[Scope::Chat])) {
+            (Some(allow @ (Action::Yes | Action::Always)), _) if !self.composer.is_empty() && armed != action => {
+                return self.armed = Some((allow, Instant::now() + TWICE_WITHIN));
+            }
             (Some(Action::Yes), _) => Answer::Once,
-            (Some(Action::Always), _) => Answer::Session,
+            (Some(Action::Always), _) => {
+                self.notices.add(Notice::info("Allowed for this session. /permission clear takes that back."));
+                Answer::Session
+            }
             (Some(Action::No), _) => Answer::No,
             (_, Some(Action::Cancel)) => return self.interrupt(),
             (_, Some(action @ (Action::Back | Action::Unfold))) => return self.chat_action(action, armed),
+            // Whoever types anything else has not seen the question, and the next letter must not answer it.
+            (None, _) => return self.chat_key(key, armed),
+            _ if key.character.is_some() && !self.composer.is_empty() => return self.chat_key(key, armed),
             (Some(action), _) => {
                 return match self.question.as_mut().filter(|question| question.panel.overflows()) {
                     Some(question) => _ = question.panel.act(action),
                     None => _ = self.transcript.act(action),
                 };
             }
-            (None, _) => return,
         };
         self.question.take().into_iter().for_each(|question| question.answer(answer));
     }

@@ -252,6 +252,7 @@ impl Tab {
                     fullness.tokens = usage.input.saturating_add(usage.output).min(u32::MAX.into());
                 }
                 self.transcript.put(session, *entry);
+                self.screens.iter_mut().for_each(|screen| screen.refresh());
             }
             Update::Asks(question, answer) if !self.worker.is_interrupted() => {
                 self.question = Some(Asking::new(&question, answer));

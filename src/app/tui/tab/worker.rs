@@ -52,6 +52,7 @@ pub struct Held {
     pub id: SessionId,
     pub name: Option<String>,
     pub title: String,
+    pub has_nodes: bool,
     pub turn_is_cut: bool,
     pub place: PlaceWriter,
 }
@@ -60,9 +61,10 @@ impl Status {
     /// What cannot be read is left out: the job that met the same fault has reported it.
     pub fn of(chat: &Chat) -> Self {
         let held = chat.session().map(|session| {
-            let (name, title) = session.info().map(|info| (info.name, info.title)).unwrap_or_default();
+            let (name, title, has_nodes) =
+                session.info().map(|info| (info.name, info.title, info.nodes > 0)).unwrap_or_default();
             let turn_is_cut = session.turn_is_cut().unwrap_or_default();
-            Held { id: session.id(), name, title, turn_is_cut, place: session.place_writer() }
+            Held { id: session.id(), name, title, has_nodes, turn_is_cut, place: session.place_writer() }
         });
         let model = chat.model().ok();
         Self {
