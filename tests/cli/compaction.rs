@@ -72,6 +72,22 @@ fn it_runs_in_mid_turn_and_cuts_inside_a_turn_that_is_too_long() {
 }
 
 #[test]
+fn a_small_window_still_gets_the_newest_result() {
+    let (server, sandbox) = with_window(Protocol::OpenAi, 4096);
+    sandbox.write("big", format!("first-word {} last-word", "and ".repeat(3500)));
+    server.script([Scripted::calls("read_file", json!({ "path": "big" }))]);
+    sandbox.ok(&["run", "read it"]);
+    assert!(["read it", "first-word", "clipped", "last-word"].iter().all(|word| server.last().text.contains(word)));
+}
+
+#[test]
+fn a_request_over_the_window_is_announced_though_the_server_takes_it() {
+    let (server, sandbox) = with_window(Protocol::OpenAi, 4000);
+    server.limit_window(100_000, false);
+    assert!(sandbox.ok(&["run", &"and ".repeat(6000)]).stderr.contains("may not see all of it"));
+}
+
+#[test]
 fn an_overflow_error_compacts_and_the_turn_goes_on() {
     for protocol in Protocol::BOTH {
         let (server, sandbox) = with_window(protocol, 100_000);

@@ -53,7 +53,7 @@ impl Chat {
         let context = self.started()?.context(CONTEXT_BYTES)?;
         let window = self.window(&model, &frontend.interrupt());
         let last_turn = || context.nodes.iter().rposition(|node| node.content.kind() == Kind::Prompt).unwrap_or(0);
-        let cut = Some(self.cut_point(&context, self.tokens_to_keep(window)))
+        let cut = Some(self.cut_point(&context, window, self.tokens_to_keep(window)))
             .filter(|cut| *cut > 0)
             .unwrap_or_else(last_turn);
         if cut == 0 {

@@ -89,7 +89,7 @@ impl Chat {
         let model = self.model()?;
         let window = self.window(&model, interrupt);
         let context = session.map(|session| session.context(budget)).transpose()?.unwrap_or_default();
-        let mut size = self.build(&model, &context, session).size;
+        let mut size = self.build(&model, window, &context, session).size;
         if context.nodes.is_empty() {
             size.messages = 0;
         }
@@ -127,7 +127,7 @@ impl Chat {
         }
     }
 
-    fn build(&mut self, model: &Model, context: &Context, session: Option<&SessionView>) -> Request {
+    fn build(&mut self, model: &Model, window: Window, context: &Context, session: Option<&SessionView>) -> Request {
         let offered = tools::ALL.iter().filter(|tool| !model.is_echo() && self.options().includes(tool.name));
         let system = self.instructions.system_prompt(self.workspace(), self.scene());
         let prelude =
@@ -137,13 +137,14 @@ impl Chat {
             true => Takes::ImagesAndPdfs,
             false => Takes::Images,
         };
-        request::build(context, prelude, &model.target(), self.result_chars(), &mut |attachment| {
+        request::build(context, prelude, &model.target(), self.result_chars(window), &mut |attachment| {
             self.rendered.block(attachment, takes, session.expect("only a session has attachments").store())
         })
     }
 
-    pub(super) fn result_chars(&self) -> usize {
-        self.workspace().config().context.tool_output_max_chars as usize
+    /// At four characters a token, one result takes a quarter of the window at most, so a compaction can keep it.
+    fn result_chars(&self, window: Window) -> usize {
+        self.workspace().config().context.tool_output_max_chars.min(window.tokens) as usize
     }
 
     /// How many tokens a compaction keeps word for word.
@@ -152,8 +153,8 @@ impl Chat {
     }
 
     /// Where to cut `context` so that at most `keep` tokens follow.
-    pub(super) fn cut_point(&self, context: &Context, keep: u64) -> usize {
-        context.cut_point(keep, |node| weigh(node, self.result_chars()))
+    pub(super) fn cut_point(&self, context: &Context, window: Window, keep: u64) -> usize {
+        context.cut_point(keep, |node| weigh(node, self.result_chars(window)))
     }
 
     /// The next request, after compacting if it would fill too much of the window.
@@ -163,11 +164,29 @@ impl Chat {
         fitting: &mut Fitting,
         frontend: &mut dyn Frontend,
     ) -> Result<Request> {
-        let view = SessionView::clone(self.started()?);
         let window = self.window(model, &frontend.interrupt());
+        let request = self.shrunk_request(model, window, fitting, frontend)?;
+        // It is still sent, as the size is an estimate. But some servers cut it without a word.
+        if request.size.total() > window.tokens.into() && !std::mem::replace(&mut fitting.has_warned, true) {
+            let [tokens, window] = [request.size.total(), window.tokens.into()].map(display::grouped);
+            frontend.event(Event::Warning(format!(
+                "This request takes about {tokens} tokens of a window of {window}, so the model may not see all of it."
+            )));
+        }
+        Ok(request)
+    }
+
+    fn shrunk_request(
+        &mut self,
+        model: &Model,
+        window: Window,
+        fitting: &mut Fitting,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Request> {
+        let view = SessionView::clone(self.started()?);
         let threshold = share(window, COMPACT_AT_PERCENT);
         let mut context = view.context(CONTEXT_BYTES)?;
-        let mut request = self.build(model, &context, Some(&view));
+        let mut request = self.build(model, window, &context, Some(&view));
         let must_shrink = std::mem::take(&mut fitting.must_shrink);
         if request.size.total() <= threshold && context.omitted == 0 && !must_shrink {
             self.suggest_compacting(request.size.total(), frontend);
@@ -182,7 +201,7 @@ impl Chat {
         } else {
             self.tokens_to_keep(window)
         };
-        let cut = self.cut_point(&context, keep);
+        let cut = self.cut_point(&context, window, keep);
         let is_futile = request.size.fixed() > threshold || fitting.futile_tries >= MOST_FUTILE_TRIES;
         if is_futile && !std::mem::replace(&mut fitting.has_warned, true) {
             frontend.event(Event::Warning(futility(&request.size, window)));
@@ -191,7 +210,7 @@ impl Chat {
             match self.compact_at(model, &context, cut, None, frontend) {
                 Ok(_) => {
                     context = view.context(CONTEXT_BYTES)?;
-                    request = self.build(model, &context, Some(&view));
+                    request = self.build(model, window, &context, Some(&view));
                     fitting.futile_tries += u32::from(request.size.total() > threshold);
                     return Ok(request);
                 }
@@ -207,9 +226,9 @@ impl Chat {
         let has_to = fitting.summariser_failed || fitting.overflows > 0 || request.size.total() > share(window, 90);
         let room = threshold.saturating_sub(request.size.fixed() + request.size.summary);
         let cut = if fitting.overflows > 0 {
-            self.cut_point(&context, keep.min(room))
+            self.cut_point(&context, window, keep.min(room))
         } else {
-            self.cut_point(&context, room.max(keep.min(share(window, 10))))
+            self.cut_point(&context, window, room.max(keep.min(share(window, 10))))
         };
         let cut = cut.min(context.nodes.len().saturating_sub(1));
         if has_to && cut > 0 {
@@ -219,7 +238,7 @@ impl Chat {
             frontend.event(Event::Warning(format!(
                 "This request leaves out the oldest turns ({left_out}). They are still stored."
             )));
-            request = self.build(model, &context, Some(&view));
+            request = self.build(model, window, &context, Some(&view));
         }
         Ok(request)
     }
