@@ -149,7 +149,7 @@ CREATE TABLE lock (
     since   INTEGER NOT NULL
 ) STRICT;
 
--- One row a model request. Rows are never changed or removed.
+-- One row a model request. Rows are never removed.
 CREATE TABLE ledger (
     id          BLOB NOT NULL UNIQUE CHECK (length(id) = 8),
     session     INTEGER NOT NULL REFERENCES session,

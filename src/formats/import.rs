@@ -7,7 +7,7 @@ use super::foreign::{Sealed, WORKER};
 use super::snapshot::Snapshot;
 use super::source::Sessions;
 use super::{Source, merge};
-use crate::store::load::{Header, Record};
+use crate::store::load::{Header, Loaded, Record};
 use crate::{NodeId, Origin, OriginReason, Result, SessionId, Store};
 
 /// How to import. The default merges each session into the one that has its id.
@@ -34,6 +34,8 @@ pub struct Imported {
     pub is_new: bool,
     /// How many nodes the store did not have before.
     pub added: u64,
+    /// The file's leaf, if it arrived on another branch than the active one, which stays active.
+    pub other_leaf: Option<NodeId>,
     /// What could not be read or kept, each with its line where it has one.
     pub warnings: Vec<String>,
 }
@@ -138,7 +140,8 @@ impl Importer {
         if info.trashed {
             loaded.warnings.push("the session is in the trash here, and stays there until it is restored".to_owned());
         }
-        let (session, is_new, added) = (loaded.session.id(), loaded.is_new, loaded.added);
-        Ok(Imported { source: path.to_owned(), session, origin: info.origin, is_new, added, warnings: loaded.warnings })
+        let Loaded { is_new, added, other_leaf, warnings, .. } = loaded;
+        let (source, session, origin) = (path.to_owned(), info.id, info.origin);
+        Ok(Imported { source, session, origin, is_new, added, other_leaf, warnings })
     }
 }

@@ -91,6 +91,8 @@ pub struct Loaded {
     /// Whether the store did not have it before.
     pub is_new: bool,
     pub added: u64,
+    /// The source's leaf, if it is new here and the leaf could not move forward to it.
+    pub other_leaf: Option<NodeId>,
     pub warnings: Vec<String>,
 }
 
@@ -162,10 +164,13 @@ impl Store {
         });
         let published = written.and_then(|survey| {
             let warnings = session.write(|sql| self.publish(sql, &session, &header, &survey, is_new))?;
-            Ok((survey.parents.len() as u64, warnings))
+            let is_added = |leaf: &NodeId| survey.placed.get(leaf).is_some_and(|placed| placed.seq >= first_seq);
+            let leaf_here = session.leaf()?;
+            let other_leaf = header.leaf.filter(|leaf| is_added(leaf) && Some(*leaf) != leaf_here);
+            Ok((survey.parents.len() as u64, other_leaf, warnings))
         });
         match published {
-            Ok((added, warnings)) => Ok(Loaded { session, is_new, added, warnings }),
+            Ok((added, other_leaf, warnings)) => Ok(Loaded { session, is_new, added, other_leaf, warnings }),
             Err(error) => {
                 // If this fails too, the next holder sweeps.
                 let _ = session.sweep();

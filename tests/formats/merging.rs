@@ -22,11 +22,10 @@ fn a_second_import_adds_nothing_and_moves_nothing() {
 #[test]
 fn following_a_live_log_line_by_line_loses_nothing_and_invents_no_branch() {
     for name in ["claude-code/session.jsonl", "codex/rollout.jsonl", "pi.jsonl", "slo/events.pre-compaction-1.jsonl"] {
-        // These two lines are the ones that a reader can only place once it has seen a later line.
         let text = fixture_text(name);
-        let is_early = |line: &str| {
-            line.contains("\"parentUuid\":\"link\"") || line.contains("\"role\":\"user\"") && name.starts_with("codex")
-        };
+        // The first comes before its parent. Until Codex's first event, nothing tells which of the others was typed.
+        let early = ["\"parentUuid\":\"link\"", "Context with no tag", "<image name="];
+        let is_early = |line: &str| early.iter().any(|sign| line.contains(sign));
         let (store, mut so_far) = (store(), String::new());
         let mut waiting = false;
         for line in text.split_inclusive('\n') {
@@ -49,8 +48,15 @@ fn following_a_live_log_line_by_line_loses_nothing_and_invents_no_branch() {
                     .all(|call| kept.contains(&format!("{}: {}]", call.result.status, call.result.output)))
             );
         }
-        assert_eq!(spent(&store).0, spent(&fresh).0, "{name}");
+        assert_eq!(spent(&store), spent(&fresh), "{name}");
     }
+}
+
+#[test]
+fn a_log_that_was_written_twice_over_is_one_session() {
+    let (once, _) = import(&store(), fixture_text("pi.jsonl"));
+    let (twice, _) = import(&store(), fixture_text("pi.jsonl").repeat(2));
+    assert_eq!((nodes(&twice), path(&twice)), (nodes(&once), path(&once)));
 }
 
 #[test]
@@ -84,7 +90,8 @@ fn branches_from_two_machines_unite_and_what_is_local_wins() {
     let (view, snapshot) = (here.store().view(here.id()).unwrap(), export(&there, Format::Json));
     assert!(matches!(try_import(view.store(), &snapshot), Err(Error::InUse { .. })));
     drop(here);
-    assert_eq!(import(view.store(), &snapshot).1.added, 1);
+    let merged = import(view.store(), &snapshot).1;
+    assert_eq!((merged.added, merged.other_leaf), (1, there.leaf().unwrap()));
     assert_eq!(
         (path(&view), off_path(&view)),
         (vec!["prompt: Start".into(), "reply: Here".into()], vec!["reply: There".into()])

@@ -175,6 +175,13 @@ pub fn warn(imported: &[Imported]) {
             .warnings
             .iter()
             .for_each(|warning| output::notice(clean_line(&format!("warning: {source}: {warning}"))));
+        if let Some(leaf) = session.other_leaf {
+            output::notice(clean_line(&format!(
+                "{source} ends on {}, which is off the active path here. `shuvarie -s {} tree` shows both branches.",
+                leaf.short(),
+                session.session
+            )));
+        }
     }
 }
 

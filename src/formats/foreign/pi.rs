@@ -2,7 +2,7 @@
 //!
 //! pi gives every entry a fresh id when it upgrades a file, so nodes here are named by content and place.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -32,7 +32,12 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
     let mut draft = Draft::new("pi");
     let (mut placed, mut index_of) = (Vec::<Placed>::new(), HashMap::<String, usize>::new());
+    let mut seen = HashSet::new();
     for (line, entry) in records {
+        if entry["id"].string().is_some_and(|id| !seen.insert((id, entry["timestamp"].time()))) {
+            gaps.at(line, "it repeats an earlier entry, and was left out");
+            continue;
+        }
         let named = |key: &str| index_of.get(entry[key].as_str()?).map(|&index| placed[index]);
         match named("parentId") {
             Some(parent) => draft.leaf = parent.node,

@@ -132,7 +132,10 @@ impl Rollout {
         });
         let has_events = records.iter().any(|record| matches!(record.says, Says::Typed(_)));
         record::fold_echoes(&mut records);
+        // In a file that is still being written, the last item's event may be yet to come.
+        let last = records.pop();
         records.into_iter().for_each(|record| self.take(record, has_events, gaps));
+        last.into_iter().for_each(|record| self.take(record, false, gaps));
         self.draft
     }
 
