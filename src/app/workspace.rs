@@ -35,9 +35,9 @@ impl Workspace {
         let dir = given.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(|| {
             failure(format!("{} is not a folder", given.display()), "make it first, or name one that exists")
         })?;
-        let config = Config::load(&environment, &dir, launch.config_file.as_deref())?;
-        let other_folders =
-            launch.workspace_file.as_deref().map(code_workspace::folders).transpose()?.unwrap_or_default();
+        let mut config = Config::load(&environment, &dir, launch.config_file.as_deref())?;
+        let listed = launch.workspace_file.as_deref().map(|file| code_workspace::folders(file, &mut config.warnings));
+        let other_folders = listed.transpose()?.unwrap_or_default();
         Ok(Self(Arc::new(Shared { dir, environment, config, config_file: launch.config_file.clone(), other_folders })))
     }
 

@@ -46,9 +46,9 @@ fn a_workspace_file_adds_its_folders() {
     );
     assert_eq!(sandbox.path()[1]["tool_calls"][0]["result"], format!("{}\n", sandbox.work.display()));
 
-    for (text, cause) in
-        [("{ \"folders\": [{ \"path\": \"gone\" }] }", "gone"), ("{\n\"folders\": [", "line 2"), ("{}", "folders")]
-    {
+    sandbox.write("stale.code-workspace", r#"{ "folders": [{ "path": "gone" }] }"#);
+    assert!(sandbox.ok(&["--workspace", "stale.code-workspace", "run", "go"]).stderr.contains("lists gone"));
+    for (text, cause) in [("{\n\"folders\": [", "line 2"), ("{}", "folders")] {
         sandbox.write("bad.code-workspace", text);
         sandbox.fails(&["--workspace", "bad.code-workspace", "context"], 1, &["bad.code-workspace", cause]);
     }

@@ -77,7 +77,7 @@ fn the_global_store_keeps_workspaces_apart_and_rehomes_a_session() {
     sandbox.work = sandbox.root.join("renamed");
     fs::rename(&old, &sandbox.work).unwrap();
     sandbox.fails(&["-c", "run", "x"], 1, &[old.to_str().unwrap(), "-s ID"]);
-    sandbox.ok(&["-s", &id, "run", "again"]);
+    assert!(sandbox.ok(&["-s", &id, "run", "again"]).stderr.contains("has moved here from"));
     assert_eq!(sandbox.json(&["-c", "info"])["workspace"], sandbox.work.to_str().unwrap());
     assert!(!sandbox.work.join(".shuvarie").exists());
 }
@@ -207,11 +207,11 @@ fn no_command_emits_a_stored_escape_code() {
         &["undo"],
         &["undo"],
     ];
+    let colours = regex::Regex::new("\x1b\\[[0-9]*m").unwrap();
     for args in commands {
         // Forced colour shows what a terminal would get.
         let ran = Running::start(sandbox.command(args).env("CLICOLOR_FORCE", "1")).wait();
-        let printed =
-            regex::Regex::new("\x1b\\[[0-9]*m").unwrap().replace_all(&(ran.stdout + &ran.stderr), "").into_owned();
+        let printed = colours.replace_all(&(ran.stdout + &ran.stderr), "").into_owned();
         assert!(
             ran.code == Some(0) && !printed.contains(|c: char| c.is_control() && c != '\n'),
             "{args:?}: {printed:?}"

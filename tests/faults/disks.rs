@@ -206,7 +206,8 @@ fn a_truncated_log_costs_only_the_newest_words() {
 
 #[test]
 fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
-    let sandbox = Sandbox::new();
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
     plant(&sandbox, 1, 400, "earlier");
     let mut bytes = fs::read(store_file(&sandbox, "data.db")).unwrap();
     bytes.truncate(bytes.len() * 3 / 5);
@@ -219,7 +220,9 @@ fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
     fs::rename(store_file(&sandbox, ""), sandbox.work.join("damaged")).unwrap();
     let salvaged = sandbox.json(&["salvage", "damaged/data.db"]);
     assert!((1..400).contains(&salvaged[0]["lost"].as_u64().unwrap()), "{salvaged}");
-    assert!(sandbox.texts()[0].starts_with("earlier 1 "));
+    // Which nodes outlast the cut depends on where SQLite put its pages.
+    let whole = sandbox.texts().iter().filter(|text| text.starts_with("earlier ")).count();
+    assert_eq!(salvaged[0]["lost"], 400 - whole);
     life_goes_on(&sandbox);
 }
 

@@ -113,8 +113,12 @@ impl Invocation {
 
     pub fn resumed(&self) -> Result<Chat> {
         let (store, id) = self.find()?;
+        let former_home = store.view(id)?.info()?.workspace.filter(|home| home != self.workspace.dir());
         let mut chat = Chat::new(self.workspace.clone()).with_store(store);
         chat.resume(id, self.flags.take_over)?;
+        if let Some(home) = former_home.filter(|_| self.workspace.is_global()) {
+            output::notice(format!("The session has moved here from {}.", home.display()));
+        }
         Ok(chat)
     }
 

@@ -136,7 +136,7 @@ fn turn(
     };
     let saved = resume.filter(|_| error.exit != Exit::InUse);
     let saved = saved.map(|resume| {
-        format!("The turn is saved as far as it got; `run` with no prompt continues it.\nResume with: {resume}")
+        format!("The turn is saved as far as it got; `{resume} run` continues it.\nResume with: {resume}")
     });
     let lines: Vec<String> = error.hint.take().into_iter().chain(saved).filter(|line| !line.is_empty()).collect();
     Err(Explained { hint: (!lines.is_empty()).then(|| lines.join("\n")), ..error }.into())

@@ -9,7 +9,7 @@ use crate::display::count;
 
 /// Copy all that can still be read out of a damaged store, into this one
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mv .shuvarie damaged && shuvarie salvage damaged/data.db")]
+#[command(after_help = "Example, after `mv .shuvarie damaged`:\n  shuvarie salvage damaged/data.db")]
 pub struct Args {
     /// The damaged database, which is left as it is
     #[arg(value_name = "FILE")]

@@ -28,6 +28,9 @@ pub struct Args {
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let session = call.view()?;
+    if session.info()?.trashed {
+        output::notice("This session is in the trash.");
+    }
     if args.follow {
         return follow(&session, args.last.unwrap_or(FOLLOW_NODES), call.flags.json);
     }

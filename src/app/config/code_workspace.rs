@@ -20,7 +20,9 @@ struct Folder {
 }
 
 /// The local folders that `file` lists, canonical. Relative ones start beside the file.
-pub fn folders(file: &Path) -> Result<Vec<PathBuf>> {
+///
+/// A team's file may list a repository that this person has not cloned, so a missing folder is only a warning.
+pub fn folders(file: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let name = file.display();
     let hint = r#"--workspace takes a file like { "folders": [{ "path": "../api" }] }"#;
     let text = files::read_settings(file)?.ok_or_else(|| failure(format!("{name} does not exist"), hint))?;
@@ -33,11 +35,13 @@ pub fn folders(file: &Path) -> Result<Vec<PathBuf>> {
         // A remote folder has no files here.
         let Some(listed) = path.map(|path| PathBuf::from(path.replace('\\', "/"))).or(from_uri) else { continue };
         let folder = file.parent().unwrap_or(file).join(&listed).canonicalize().ok().filter(|folder| folder.is_dir());
-        let missing = format!("{name} lists {}, which is not a folder", listed.display());
-        let folder =
-            folder.ok_or_else(|| failure(missing, "correct the path; a relative one starts beside that file"))?;
-        if !folders.contains(&folder) {
-            folders.push(folder);
+        match folder {
+            Some(folder) if folders.contains(&folder) => {}
+            Some(folder) => folders.push(folder),
+            None => warnings.push(format!(
+                "{name} lists {}, which is not a folder and is left out. A relative path starts beside that file.",
+                listed.display()
+            )),
         }
     }
     Ok(folders)

@@ -81,7 +81,7 @@ impl Model {
                 (default?.ok_or_else(unknown)?, text)
             }
         };
-        if name.is_empty() {
+        if name.is_empty() || name.ends_with('/') {
             return Err(failure(format!("\"{text}\" names no model"), "write it as PROVIDER/MODEL"));
         }
         let facts = config.models.get(&format!("{}/{name}", connection.id)).or(config.models.get(name));
