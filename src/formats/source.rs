@@ -84,8 +84,9 @@ fn read_text(name: &Path, file: Option<&Path>, size: u64, mut rest: impl Read) -
     limits::ensure_within("the file", size, IMPORT_BYTES)?;
     head.try_reserve_exact((size as usize + 1).saturating_sub(head.len())).map_err(Error::at(name))?;
     let text = input::read_rest(name, rest, head)?;
-    // A snapshot's `format` need not be its first key.
-    match snapshot::format_of(text.as_slice()) {
+    // A snapshot's `format` need not be its first key. One behind other text must not pass for a flat list of messages.
+    let start = text.iter().position(|byte| matches!(byte, b'{' | b'[')).unwrap_or(0);
+    match snapshot::format_of(&text[start..]) {
         Some(format) => snapshot(&mut text.as_slice(), format),
         None => foreign::read(name, file, text).map(Sessions::Foreign),
     }

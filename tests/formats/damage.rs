@@ -39,6 +39,14 @@ fn files_read_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn a_snapshot_behind_other_text_is_refused_and_not_flattened() {
+    for before in ["```json\n", "// exported today\n"] {
+        let error = try_import(&store(), before.to_owned() + &fixture_text("format-1.json")).unwrap_err();
+        assert!(error.to_string().contains("broken snapshot: line 1"), "{error}");
+    }
+}
+
+#[test]
 fn a_bad_line_anywhere_costs_only_itself() {
     for name in LOGS {
         let text = fixture_text(name);
