@@ -19,15 +19,19 @@ fn is_unsafe(character: char) -> bool {
 }
 
 /// [`clean`] for text that comes in pieces, where a sequence may start in one and end in the next.
+///
+/// `StripStr` would not do, as it forgets an open sequence at the end of a piece.
 #[derive(Default)]
-pub struct Cleaner(anstream::adapter::StripStr);
+pub struct Cleaner(anstream::adapter::StripBytes);
 
 impl Cleaner {
     pub fn next(&mut self, piece: &str) -> String {
         let mut cleaned = String::with_capacity(piece.len());
         for line in piece.split_inclusive('\n') {
             let content = line.trim_end_matches('\n');
-            cleaned.extend(self.0.strip_next(content).flat_map(str::chars).filter(|character| !is_unsafe(*character)));
+            for printable in self.0.strip_next(content.as_bytes()) {
+                cleaned.extend(String::from_utf8_lossy(printable).chars().filter(|character| !is_unsafe(*character)));
+            }
             if content.len() < line.len() {
                 // A sequence that is never closed hides no more than the rest of its line.
                 *self = Self::default();
@@ -148,6 +152,19 @@ mod tests {
     fn clean_drops_sequences_and_controls_and_keeps_text() {
         assert_eq!(clean("a\x1b[?1049hb\x1b]52;c;aGk=\x07c\r\n\td\u{9b}\0é"), "abc\n\tdé");
         assert_eq!(clean("open \x1b]0;title\nnext line"), "open \nnext line");
+    }
+
+    #[test]
+    fn where_text_is_split_makes_no_difference_to_cleaning() {
+        let text = "a\x1b[2Jé\x1b]0;título\x07日\x1bP1$r\x1b\\本\x1b]open\nz";
+        let cuts: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
+        for (index, &first) in cuts.iter().enumerate() {
+            for &second in &cuts[index..] {
+                let (mut cleaner, pieces) =
+                    (Cleaner::default(), [&text[..first], &text[first..second], &text[second..]]);
+                assert_eq!(pieces.map(|piece| cleaner.next(piece)).concat(), "aé日本\nz", "{pieces:?}");
+            }
+        }
     }
 
     #[test]

@@ -190,7 +190,7 @@ fn no_command_emits_a_stored_escape_code() {
     session.set_label(prompt, Some(EVIL)).unwrap();
     drop(session);
 
-    server.script([Scripted::says("a\x1b").text("[2Jb\x1b]0;").text("x\x07c")]);
+    server.script([Scripted::says("a\x1b").pause(50).text("[2Jb\x1b]0;").pause(50).text("x\x07c")]);
     assert_eq!(sandbox.ok(&["-c", "run", "go"]).stdout, "abc\n");
     let end = id_at(&sandbox, 3);
     let commands: [&[&str]; 12] = [
