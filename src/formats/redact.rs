@@ -1,5 +1,6 @@
 //! Masking the usual shapes of keys and tokens. It goes by shape alone, so it lessens a risk and does not end it.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
@@ -27,7 +28,7 @@ const SHAPES: [&str; 9] = [
     r"://[^\s:/@\x22\\]*:([^\s/@\x22\\\[]+)@",
     r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([A-Za-z0-9/_-]{16,})",
     // A value given to a telling name. Code such as `token = next_token` is told apart by `looks_random`.
-    r#"(?i-u:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d|private[_-]?key)\\?["']? *[=:] *\\?["']?([A-Za-z0-9_+/=.~!@#%^*-]{8,}|[A-Za-z0-9_+/=.~!@#%^*-]+…)"#,
+    r#"(?i-u:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d|private[_-]?key)\\?["']? *[=:] *\\?["']?([A-Za-z0-9_+/=.~!?@#$%^&*-]{8,}|[A-Za-z0-9_+/=.~!?@#$%^&*-]+…)"#,
 ];
 const NAMED: usize = SHAPES.len() - 1;
 
@@ -35,6 +36,7 @@ struct Patterns {
     any: RegexSet,
     each: Vec<Regex>,
     telling_key: Regex,
+    terminal_code: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -44,6 +46,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         any: RegexSet::new(&shapes).expect("the patterns are valid"),
         each: shapes.iter().map(|shape| compile(shape)).collect(),
         telling_key: compile(r"(?i-u:api[_-]?key|access[_-]?key|secret|token|passw(?:or)?d|authorization)$"),
+        terminal_code: compile(r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]*[A-Za-z]|\(B)"),
     }
 });
 
@@ -69,6 +72,12 @@ impl Redactor {
     pub fn text(&mut self, text: &mut String) {
         if !self.on {
             return;
+        }
+        // A colour code before a secret or inside it hides its shape, but not from the reader of a page.
+        if let Cow::Owned(plain) = PATTERNS.terminal_code.replace_all(text, "")
+            && PATTERNS.any.is_match(&plain)
+        {
+            *text = plain;
         }
         for shape in PATTERNS.any.matches(text) {
             let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
