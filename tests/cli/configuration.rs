@@ -136,3 +136,38 @@ fn a_cloned_repository_names_no_endpoint_loosens_nothing_and_writes_nowhere_else
     std::os::unix::fs::symlink(&sandbox.home, sandbox.work.join(".shuvarie")).unwrap();
     sandbox.fails(&["run", "go"], 1, &["leads out of the workspace"]);
 }
+
+#[test]
+fn a_history_goes_only_to_the_provider_that_was_named() {
+    let (router, other) = (Server::start(), Server::start());
+    let mut sandbox = Sandbox::new();
+    sandbox.set("OPENROUTER_BASE_URL", router.url());
+    sandbox.set("OLLAMA_HOST", other.url());
+    sandbox.set("ANTHROPIC_BASE_URL", other.url());
+    let connect = |kdl: &str| sandbox.write(sandbox.config_dir().join("connections.kdl"), kdl);
+    let routed = r#"active { provider "openrouter" }"#;
+    let local =
+        format!(r#"providers {{ provider id="local" {{ kind "openai-compat"; base-url "{}" }} }}"#, other.url());
+    let goes_to = |server: &Server, name: &str, args: &[&str]| {
+        let before = server.requests().len();
+        sandbox.ok(&[args, &["run", "go"]].concat());
+        assert_eq!((server.requests().len(), &server.last().body["model"]), (before + 1, &json!(name)), "{args:?}");
+    };
+
+    for (kdl, spec, server, name) in [
+        (routed, "anthropic/some", &router, "anthropic/some"),
+        (routed, "openrouter/anthropic/some", &router, "anthropic/some"),
+        (routed, "ollama/some", &other, "some"),
+        ("", "anthropic/some", &other, "some"),
+    ] {
+        connect(kdl);
+        goes_to(server, name, &["-m", spec]);
+        connect(routed);
+        goes_to(server, name, &["-c"]);
+    }
+    connect(&local);
+    goes_to(&other, "some", &["-m", "local/some"]);
+    connect(routed);
+    sandbox.fails(&["-c", "run", "go"], 1, &["\"local\" is not defined", "-m"]);
+    goes_to(&router, "some", &["-c", "-m", "some"]);
+}

@@ -124,12 +124,22 @@ impl Chat {
         Ok(())
     }
 
+    /// Names the session in hand, which is made now if no prompt has made it yet.
+    pub fn rename(&mut self, name: &str) -> Result<()> {
+        match &mut self.session {
+            Some(session) => session.rename(Some(name))?,
+            None => self.session = Some(self.create(Some(name), None)?),
+        }
+        Ok(())
+    }
+
     fn switch_to_session(&mut self, session: Option<Session>) {
         // Grants made before the first prompt were made for another session too.
         self.permissions.clear();
         self.session = session;
         self.instructions = Instructions::read(&self.workspace);
         self.rendered = Rendered::default();
+        self.refuses_media.clear();
         self.has_suggested_compacting = false;
     }
 
@@ -179,7 +189,7 @@ impl Chat {
         if let Some(model) = &self.passing_model {
             return Ok(model.clone());
         }
-        let chosen = Model::resolve(self.options.model.as_deref(), config, environment)?;
+        let chosen = Model::kept(self.options.model.as_deref(), config, environment)?;
         chosen.or_else(|| self.falls_back_to_echo.then(|| Model::echo(config))).ok_or_else(|| {
             let hint =
                 format!("{}. `-m echo` is a built-in offline model that repeats the prompt", self.how_to_connect());

@@ -49,6 +49,11 @@ impl Kind {
     pub fn name(self) -> &'static str {
         self.usual().name
     }
+
+    /// Whether it is a maker's own service, and not one that serves other makers' models.
+    pub fn makes_models(self) -> bool {
+        matches!(self, Self::OpenAi | Self::Anthropic | Self::Google)
+    }
 }
 
 #[derive(Default)]

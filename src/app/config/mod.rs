@@ -11,7 +11,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::connections::{Connections, Endpoint, Kind};
+pub use self::connections::{Connection, Connections, Endpoint, Kind};
 use self::document::{Document, Setting, Unknown};
 pub use self::environment::Environment;
 use crate::explain::failure;

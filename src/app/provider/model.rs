@@ -9,7 +9,7 @@ use shuvarie::{Delta, Usage};
 use super::request::{Request, Target};
 use super::wire::Protocol;
 use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, server, stream};
-use crate::config::{Config, Endpoint, Environment, Kind, ModelFacts};
+use crate::config::{Config, Connection, Endpoint, Environment, Kind, ModelFacts};
 use crate::explain::failure;
 
 const ECHO: &str = "echo";
@@ -63,15 +63,16 @@ impl Model {
         if text == ECHO {
             return Ok(Some(Self::echo(config)));
         }
-        // OpenRouter's models are called `anthropic/…`, and the active model always belongs to the active provider.
+        // The active model always belongs to the active provider.
         let default = connections.default_provider();
         let routes = default
             .as_ref()
             .is_ok_and(|default| default.as_ref().is_some_and(|default| default.kind == Kind::OpenRouter));
         let prefixed = text.split_once('/').filter(|_| spec.is_some() || connections.active_provider.is_none());
         let prefixed = prefixed.and_then(|(id, name)| {
-            let found = if routes { connections.configured(id).cloned() } else { connections.find(id) };
-            Some((found?, name))
+            // OpenRouter's own models are called `anthropic/…` and the like.
+            let is_routed = routes && connections.configured(id).is_none();
+            Some((connections.find(id).filter(|found| !(is_routed && found.kind.makes_models()))?, name))
         });
         let (connection, name) = match prefixed {
             Some(prefixed) => prefixed,
@@ -84,9 +85,28 @@ impl Model {
         if name.is_empty() || name.ends_with('/') {
             return Err(failure(format!("\"{text}\" names no model"), "write it as PROVIDER/MODEL"));
         }
+        Self::at(&connection, name, config, environment).map(Some)
+    }
+
+    /// The model that a session has kept as `PROVIDER/MODEL`. No other provider stands in for one that has gone,
+    /// since the whole history would be sent to it.
+    pub fn kept(full_name: Option<&str>, config: &Config, environment: &Environment) -> Result<Option<Self>> {
+        let Some((id, name)) = full_name.and_then(|full_name| full_name.split_once('/')) else {
+            return Self::resolve(full_name, config, environment);
+        };
+        let connection = config.connections.find(id).ok_or_else(|| {
+            failure(
+                format!("this session's model is \"{id}/{name}\", and the provider \"{id}\" is not defined here"),
+                "choose another with -m or /model, or add that provider to connections.kdl",
+            )
+        })?;
+        Self::at(&connection, name, config, environment).map(Some)
+    }
+
+    fn at(connection: &Connection, name: &str, config: &Config, environment: &Environment) -> Result<Self> {
         let facts = config.models.get(&format!("{}/{name}", connection.id)).or(config.models.get(name));
         let endpoint = Some(connection.endpoint(environment)?);
-        Ok(Some(Self { name: name.to_owned(), endpoint, facts: facts.copied().unwrap_or_default() }))
+        Ok(Self { name: name.to_owned(), endpoint, facts: facts.copied().unwrap_or_default() })
     }
 
     /// Every model on offer, as [`resolve`](Self::resolve) takes them. Only this model's own server is asked.
