@@ -2,6 +2,7 @@
 //!
 //! A scan ends at the first bad page, so each node is looked up by itself. The work is done on a private copy.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -9,7 +10,7 @@ use std::path::Path;
 
 use super::head::{Seq, SessionKey};
 use super::load::{Header, Record};
-use super::{SessionView, Store, nodes, open, sessions, sql};
+use super::{SessionView, Store, body, nodes, open, sessions, sql};
 use crate::{Error, NodeId, Note, Result, SessionId};
 
 /// What [`Store::salvage`] made of one session.
@@ -24,11 +25,22 @@ pub struct Salvaged {
     pub lost: u64,
 }
 
+/// Each body's id, by its session and node.
+type Bodies = HashMap<(SessionKey, Seq), i64>;
+
+/// What is left of a node.
+#[derive(Clone, Copy)]
+enum Remains {
+    Row(Seq),
+    Body(i64),
+}
+
 impl Store {
     /// Merges into this store, as an import would, all that can be read of the sessions in the database `damaged`
     /// and its log. That file is left as it is, and its trash is left out.
     ///
-    /// A node whose content is lost becomes a note that says so. One whose parent is lost follows the node before it.
+    /// A node whose content is lost becomes a note that says so. One whose place is lost follows the node before it.
+    /// If a whole session fails, the others are still stored before its error is returned.
     pub fn salvage(&self, damaged: impl AsRef<Path>) -> Result<Vec<Salvaged>> {
         let damaged = damaged.as_ref().canonicalize().map_err(Error::at(damaged.as_ref()))?;
         if Some(damaged.as_path()) == self.path() {
@@ -56,20 +68,30 @@ impl Store {
         if keys.is_empty() && scans.iter().any(Result::is_err) {
             return Err(Error::Damaged { path: damaged, detail: "its list of sessions cannot be read".to_owned() });
         }
-        let salvaged = keys.into_iter().map(|key| self.salvage_session(&source, key, &damaged)).collect();
-        self.sync().and(salvaged)
+        let bodies = LazyCell::new(|| bodies(&source));
+        let salvage = |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged);
+        let salvaged: Vec<_> = keys.into_iter().map(salvage).collect();
+        self.sync().and(salvaged.into_iter().collect())
     }
 
-    fn salvage_session(&self, source: &Store, key: SessionKey, damaged: &Path) -> Result<Salvaged> {
+    fn salvage_session(
+        &self,
+        source: &Store,
+        key: SessionKey,
+        body_of: &dyn Fn(Seq) -> Option<i64>,
+        damaged: &Path,
+    ) -> Result<Salvaged> {
         let row = source.db.read(|sql| {
             let query = "SELECT leaf, next_seq FROM session WHERE key = ?";
             let (leaf, next_seq) = sql.first(query, [key], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default();
             Ok((sessions::info(&source.db, sql, key)?, leaf, next_seq))
         });
-        let unreadable =
-            |_| Error::Damaged { path: damaged.to_owned(), detail: "a session's row cannot be read".into() };
+        let unreadable = |_| Error::Damaged {
+            path: damaged.to_owned(),
+            detail: "a session's row cannot be read; all the others were salvaged".into(),
+        };
         let (info, leaf, next_seq) = row.map_err(unreadable)?;
-        let (places, leaf) = skeleton(source, key, next_seq, leaf);
+        let (places, leaf) = skeleton(source, (key, info.id), next_seq, leaf, body_of);
         let view = SessionView::new(source.clone(), key, info.id);
         let mut cursor = 0;
         let ledger = std::iter::from_fn(|| view.ledger_page(&mut cursor).ok().filter(|page| !page.is_empty()));
@@ -86,15 +108,24 @@ impl Store {
             ..Header::new(info.id)
         };
         let mut lost = info.nodes.saturating_sub(places.len() as u64);
-        let records = places.into_iter().map(|(seq, stand_in)| {
-            let Ok(mut node) = source.db.read(|sql| nodes::read(&source.db, sql, key, seq)) else {
+        let records = places.into_iter().map(|(remains, stand_in)| {
+            let read = source.db.read(|sql| match remains {
+                Remains::Row(seq) => {
+                    Ok(Record { parent: stand_in.parent, ..nodes::read(&source.db, sql, key, seq)?.into() })
+                }
+                Remains::Body(id) => {
+                    let data: Vec<u8> = sql.value("SELECT data FROM body WHERE id = ?", [id])?.unwrap_or_default();
+                    Ok(Record { content: body::unpack(&data, |hash| body::read_blob(sql, hash))?, ..stand_in.clone() })
+                }
+            });
+            let Ok(mut record) = read else {
                 lost += 1;
                 return Ok(stand_in);
             };
-            for attachment in node.content.attachments_mut() {
+            for attachment in record.content.attachments_mut() {
                 attachment.bytes = source.attachment(attachment).unwrap_or_default().map(Into::into);
             }
-            Ok(Record { parent: stand_in.parent, ..node.into() })
+            Ok(record)
         });
         let home = info.workspace.map_or_else(|| self.clone(), |workspace| self.within(Some(&workspace)));
         let added = home.load(header, records, &mut |_| {})?.added;
@@ -102,28 +133,45 @@ impl Store {
     }
 }
 
-/// The nodes whose rows can be read, each with the note that would stand in for it, and the last one up to `leaf`.
-fn skeleton(source: &Store, key: SessionKey, next_seq: Seq, leaf: Option<Seq>) -> (Vec<(Seq, Record)>, Option<NodeId>) {
-    let (mut found, mut ids) = (Vec::<(Seq, Record)>::new(), HashMap::new());
+fn bodies(source: &Store) -> Bodies {
+    let last = source.db.read(|sql| sql.value("SELECT seq FROM sqlite_sequence WHERE name = 'body'", []));
+    let owner = |id: i64| {
+        let query = "SELECT session, seq FROM body WHERE id = ?";
+        source.db.read(|sql| sql.first(query, [id], |row| Ok(((row.get(0)?, row.get(1)?), id)))).ok().flatten()
+    };
+    (1..=last.ok().flatten().unwrap_or_default()).filter_map(owner).collect()
+}
+
+/// The nodes of which anything is left, each with the note that would stand in for it, and the last one up to `leaf`.
+fn skeleton(
+    source: &Store,
+    (key, session): (SessionKey, SessionId),
+    next_seq: Seq,
+    leaf: Option<Seq>,
+    body_of: &dyn Fn(Seq) -> Option<i64>,
+) -> (Vec<(Remains, Record)>, Option<NodeId>) {
+    let (mut found, mut ids, mut end) = (Vec::<(Remains, Record)>::new(), HashMap::new(), None);
     for seq in 0..next_seq {
+        let previous = found.last().map(|(_, record)| record.id);
+        let stand_in = |id, parent, created_at, detail: &str| {
+            let content = Note::new(format!("[Lost when its store was damaged.{detail}]"), true).into();
+            Record { id, parent, created_at, content, label: None, meta: None }
+        };
         let query = "SELECT id, parent, created_at, preview FROM node WHERE session = ? AND seq = ? AND trash IS NULL";
         let read = |row: &rusqlite::Row| {
-            let previous = found.last().map(|(_, record)| record.id);
-            let text = format!("[Lost when its store was damaged. It began: {}]", row.get::<_, String>(3)?);
-            Ok(Record {
-                id: NodeId(row.get(0)?),
-                parent: row.get::<_, Option<Seq>>(1)?.and_then(|parent| ids.get(&parent).copied().or(previous)),
-                created_at: Some(sql::time(row.get(2)?)),
-                content: Note::new(text, true).into(),
-                label: None,
-                meta: None,
-            })
+            let parent = row.get::<_, Option<Seq>>(1)?.and_then(|parent| ids.get(&parent).copied().or(previous));
+            let began = format!(" It began: {}", row.get::<_, String>(3)?);
+            Ok((Remains::Row(seq), stand_in(NodeId(row.get(0)?), parent, Some(sql::time(row.get(2)?)), &began)))
         };
-        if let Ok(Some(record)) = source.db.read(|sql| sql.first(query, [key, seq], read)) {
+        let left = source.db.read(|sql| sql.first(query, [key, seq], read)).unwrap_or_else(|_| {
+            let id = NodeId::derived(&[session.0.as_bytes(), &seq.to_le_bytes()]);
+            Some((Remains::Body(body_of(seq)?), stand_in(id, previous, None, "")))
+        });
+        if let Some((remains, record)) = left {
             ids.insert(seq, record.id);
-            found.push((seq, record));
+            end = if Some(seq) <= leaf { Some(record.id) } else { end };
+            found.push((remains, record));
         }
     }
-    let leaf = found.iter().rfind(|(seq, _)| Some(*seq) <= leaf).map(|(_, record)| record.id);
-    (found, leaf)
+    (found, end)
 }

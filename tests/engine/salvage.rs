@@ -57,15 +57,24 @@ fn a_bad_page_or_a_lost_end_costs_only_its_own_nodes() {
         kept.retain(|node| node.content.kind() != Kind::Note);
         assert_eq!(kept.len() + lost, before.len());
         let mut originals = before.iter();
-        assert!(
-            kept.iter()
-                .all(|node| originals.any(|original| (original.id, &original.content) == (node.id, &node.content)))
-        );
+        assert!(kept.iter().all(|node| originals.any(|original| original.content == node.content)));
         assert_sound(&store);
         assert!(fs::read(scratch.beside("damaged.db")).unwrap() == bytes);
         losses.push(lost);
     }
     assert!((1..40).contains(losses.last().unwrap()), "{losses:?}");
-    // The schema, the session's row and the upper pages of nodes and bodies lead to everything else.
-    assert!(losses.iter().filter(|lost| **lost > 25).count() < losses.len() / 5, "{losses:?}");
+    // Only the schema, the session's row and the top page of the bodies lead to everything else.
+    assert!(losses.iter().filter(|lost| **lost > 25).count() <= 9, "{losses:?}");
+}
+
+#[test]
+fn neither_a_bad_lock_table_nor_one_bad_session_stops_the_rest() {
+    let (scratch, first, _) = specimen();
+    let second = scratch.open().view(first).unwrap().fork_session(None).unwrap().id();
+    scratch.tamper(
+        "DROP TABLE lock; PRAGMA ignore_check_constraints = 1; UPDATE session SET title_source = '?' WHERE key = 1",
+    );
+    let store = Store::in_memory().unwrap();
+    assert!(matches!(store.salvage(scratch.file("data.db")), Err(Error::Damaged { .. })));
+    assert_eq!(path_of(&store.view(second).unwrap()).len(), 80);
 }

@@ -219,8 +219,7 @@ fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
 
     fs::rename(store_file(&sandbox, ""), sandbox.work.join("damaged")).unwrap();
     let salvaged = sandbox.json(&["salvage", "damaged/data.db"]);
-    assert!((1..400).contains(&salvaged[0]["lost"].as_u64().unwrap()), "{salvaged}");
-    // Which nodes outlast the cut depends on where SQLite put its pages.
+    assert!((1..250).contains(&salvaged[0]["lost"].as_u64().unwrap()), "{salvaged}");
     let whole = sandbox.texts().iter().filter(|text| text.starts_with("earlier ")).count();
     assert_eq!(salvaged[0]["lost"], 400 - whole);
     life_goes_on(&sandbox);
