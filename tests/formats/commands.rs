@@ -50,6 +50,14 @@ fn in_a_folder_one_bad_file_does_not_stop_the_others() {
     sandbox.write("in/a-broken.json", &fixture_text("format-1.json")[..400]);
     let ran = sandbox.fails(&["--json", "import", "in"], 1, &["a-broken.json is a broken snapshot: line 4"]);
     assert_eq!(column(&serde_json::from_str(&ran.stdout).unwrap(), "added"), json!([0, 0]));
+
+    let deep = (0..=shuvarie::limits::VALUE_DEPTH).fold(json!(0), |inner, _| json!([inner]));
+    let mut snapshot: Value = serde_json::from_str(&sandbox.ok(&["export", "-"]).stdout).unwrap();
+    snapshot["shuvarie"]["meta"] = deep;
+    let elsewhere = Sandbox::new();
+    elsewhere.write("in/a-deep.json", snapshot.to_string());
+    elsewhere.write("in/b.jsonl", fixture_text("codex/rollout.jsonl"));
+    elsewhere.fails(&["import", "in"], 1, &["a-deep.json", "nests deeper", "Imported 1 session"]);
 }
 
 #[test]

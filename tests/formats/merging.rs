@@ -141,3 +141,22 @@ fn a_session_joins_the_workspace_that_it_is_imported_into() {
     formats::import(&store, fixture("pi.jsonl"), &ImportOptions::default()).unwrap();
     assert_eq!(store.sessions().unwrap()[0].workspace, Some("/here".into()));
 }
+
+#[test]
+fn conversations_that_differ_only_in_a_picture_or_an_argument_are_both_kept() {
+    let with_picture = |data: &str| {
+        let picture = json!({ "type": "image_url", "image_url": { "url": format!("data:image/png;base64,{data}") } });
+        json!([{ "role": "user", "content": [{ "type": "text", "text": "What is this?" }, picture] }])
+    };
+    let with_argument = |city: &str| {
+        let function = json!({ "name": "weather", "arguments": json!({ "city": city }).to_string() });
+        let calls = json!([{ "id": "call_0", "type": "function", "function": function }]);
+        json!([{ "role": "user", "content": "Weather?" }, { "role": "assistant", "tool_calls": calls }])
+    };
+    for files in [["AAAA", "BBBB"].map(with_picture), ["Oslo", "Lima"].map(with_argument)] {
+        let store = store();
+        for is_new in [true, false] {
+            assert_eq!(files.each_ref().map(|file| import(&store, file.to_string()).1.is_new), [is_new; 2]);
+        }
+    }
+}

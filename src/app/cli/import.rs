@@ -122,7 +122,12 @@ impl Outcome {
         for result in importer.import(source, |done, all| bar.set_position(start + STEPS_A_FILE * done / all.max(1))) {
             match result {
                 Ok(imported) => self.imported.push(imported),
-                Err(error @ (Error::InUse { .. } | Error::TooLarge { .. } | Error::BrokenSnapshot { .. })) => {
+                Err(
+                    error @ (Error::InUse { .. }
+                    | Error::TooLarge { .. }
+                    | Error::Invalid(_)
+                    | Error::BrokenSnapshot { .. }),
+                ) => {
                     self.fail(&path, error);
                 }
                 // The fault is the store's, so every other file would fail too.

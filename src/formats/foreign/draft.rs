@@ -218,10 +218,14 @@ impl Draft {
                 (None, Content::Reply(reply)) => match reply.parts.first() {
                     Some(Part::Text(text)) => by_place(&[text]),
                     Some(Part::Reasoning(thought)) => by_place(&[&thought.text]),
-                    Some(Part::Call(call)) => by_place(&[&call.id, &call.name]),
-                    _ => by_place(&[]),
+                    Some(Part::Call(call)) => by_place(&[&call.id, &call.name, &call.arguments]),
+                    Some(Part::Media(media)) => by_place(&[&media.hash.to_string()]),
+                    None => by_place(&[]),
                 },
-                (None, other) => by_place(&[&other.text()]),
+                (None, other) => {
+                    let files: String = other.attachments().iter().map(|file| file.hash.to_string()).collect();
+                    by_place(&[&other.text(), &files])
+                }
             };
             let rank: &mut u64 = ranks.entry(base).or_default();
             *rank += 1;
