@@ -70,6 +70,8 @@ CREATE UNIQUE INDEX node_id ON node (session, id);
 CREATE INDEX node_children ON node (session, parent);
 -- The last summary of a path, found without walking it.
 CREATE INDEX node_summaries ON node (session, depth) WHERE kind = 'summary';
+-- Finding a node by its label.
+CREATE INDEX node_labels ON node (session, label) WHERE label IS NOT NULL;
 
 -- A sealed node's content: JSON, or a zstd frame of it with the dictionary src/store/body.dict.
 -- Ids only grow, so one number says how far search has got.

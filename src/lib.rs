@@ -13,7 +13,7 @@
 //! | get what a model should see | [`SessionView::context`] |
 //! | move sessions in and out | [`formats`] |
 //!
-//! The engine is synchronous. It reads no environment variable, prints nothing, and its handles are owned and `Send`.
+//! The engine is synchronous. It has no settings in the environment, prints nothing, and its handles are owned and `Send`.
 //!
 //! ```
 //! use shuvarie::{Prompt, Reply, Store};

@@ -16,15 +16,15 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::database::{Database, with_suffix};
-use super::original::{self, MARK};
+use super::database::Database;
+use super::original;
 use super::{ImportOptions, Imported, Importer};
-use crate::store::open::{self, DATABASE};
+use crate::store::open::{self, DATABASE, ORIGINAL_TABLE};
 use crate::{Error, Result, SessionId, Store};
 
 const KEPT: &str = "shuvarie-0.5";
 const STAGING: &str = "adopting";
-const SIDE_FILES: [&str; 3] = ["-wal", "-tshm", "-shm"];
+const SIDE_FILES: [&str; 3] = ["wal", "tshm", "shm"];
 
 /// What adopting a store did.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ pub fn adopt(
     let (mut sessions, orphaned_messages) = built.inspect_err(|_| drop(remove_folder(&staging)))?;
 
     let kept = interrupted.map_or_else(|| keep(folder, &staging), Ok)?;
-    for side_file in SIDE_FILES.map(|suffix| with_suffix(&database, suffix)) {
+    for side_file in SIDE_FILES.map(|ending| open::side_file(&database, ending)) {
         open::unless_absent(fs::remove_file(&side_file)).map_err(Error::at(side_file))?;
     }
     if folder.join(".gitignore").symlink_metadata().is_err() {
@@ -122,7 +122,7 @@ fn build(
     // Closing folds the log into the file, which then moves alone.
     drop(store);
     let built = staging.join(DATABASE);
-    if with_suffix(&built, "-wal").metadata().is_ok_and(|log| log.len() > 0) {
+    if open::side_file(&built, "wal").metadata().is_ok_and(|log| log.len() > 0) {
         return Err(Error::Database {
             path: built,
             detail: "its log could not be folded in; is the disk full?".into(),
@@ -145,8 +145,7 @@ fn keep(folder: &Path, staging: &Path) -> Result<PathBuf> {
     let name = names.into_iter().find(is_free).unwrap_or_default();
     let kept = folder.join(&name);
     open::private_folder(&kept)?;
-    for suffix in std::iter::once("").chain(SIDE_FILES) {
-        let (from, to) = (with_suffix(&database, suffix), with_suffix(&kept.join(DATABASE), suffix));
+    for (from, to) in with_side_files(&database).zip(with_side_files(&kept.join(DATABASE))) {
         open::unless_absent(fs::remove_file(&to)).map_err(Error::at(&to))?;
         if from.exists() {
             let from = from.canonicalize().map_err(Error::at(&from))?;
@@ -165,7 +164,7 @@ fn keep(folder: &Path, staging: &Path) -> Result<PathBuf> {
 
 /// It has the mark of the old store, so that it is refused in the same words.
 fn note_start() -> String {
-    format!("{MARK}\nAn adoption was interrupted. Run `shuvarie adopt` to finish it. The old files are in ")
+    format!("{ORIGINAL_TABLE}\nAn adoption was interrupted. Run `shuvarie adopt` to finish it. The old files are in ")
 }
 
 fn kept_by_interrupted_run(database: &Path) -> Result<Option<PathBuf>> {
@@ -177,8 +176,8 @@ fn kept_by_interrupted_run(database: &Path) -> Result<Option<PathBuf>> {
 
 /// Enough to tell that a running Shuvarie 0.5 has written.
 fn fingerprint(database: &Path) -> [Option<(u64, Option<SystemTime>)>; 2] {
-    ["", "-wal"]
-        .map(|suffix| with_suffix(database, suffix).metadata().ok().map(|file| (file.len(), file.modified().ok())))
+    [database, &open::side_file(database, "wal")]
+        .map(|file| file.metadata().ok().map(|file| (file.len(), file.modified().ok())))
 }
 
 fn remove_folder(folder: &Path) -> Result<()> {
@@ -186,4 +185,8 @@ fn remove_folder(folder: &Path) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(open::unwritable(folder)(error)),
         _ => Ok(()),
     }
+}
+
+fn with_side_files(database: &Path) -> impl Iterator<Item = PathBuf> {
+    std::iter::once(database.to_owned()).chain(SIDE_FILES.map(|ending| open::side_file(database, ending)))
 }

@@ -30,7 +30,7 @@ impl Database {
         let create =
             |name| open::private_file().create_new(true).open(folder.path().join(name)).map_err(Error::at(scratch));
         input::copy(name, bytes, &mut create("copy")?, limit)?;
-        if let Some(log) = file.map(|file| with_suffix(file, "-wal")) {
+        if let Some(log) = file.map(|file| open::side_file(file, "wal")) {
             match File::open(&log) {
                 Ok(bytes) => input::copy(&log, bytes, &mut create("copy-wal")?, limit)?,
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -82,12 +82,6 @@ impl Database {
         }
         Ok(())
     }
-}
-
-pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
 }
 
 fn damaged(name: &Path) -> impl FnOnce(rusqlite::Error) -> Error {

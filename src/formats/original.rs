@@ -15,9 +15,6 @@ use super::scanner::Span;
 use super::snapshot::{Collector, Snapshot, wire};
 use crate::{Error, Origin, OriginReason, Result, SessionId};
 
-/// The table that only its stores have.
-pub const MARK: &str = "__toasty_migrations";
-
 /// The rows of its sessions, oldest first.
 pub fn sessions(database: &Database) -> Result<Vec<Value>> {
     database.rows("SELECT * FROM sessions ORDER BY created_at", [])

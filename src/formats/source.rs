@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::database::{self, Database};
 use super::foreign::{self, Sealed};
+use super::input;
 use super::snapshot::{self, Snapshot};
-use super::{input, original};
 use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
 use crate::{Error, Result};
 
@@ -95,7 +95,7 @@ fn read_text(name: &Path, file: Option<&Path>, size: u64, mut rest: impl Read) -
 fn read_database(name: &Path, database: &Database) -> Result<Sessions> {
     let reason = if database.has_table("sessions")? && database.has_table("turns")? {
         return foreign::read_database(name, database).map(Sessions::Foreign);
-    } else if database.has_table(original::MARK)? {
+    } else if database.has_table(crate::store::open::ORIGINAL_TABLE)? {
         "it is a whole store of Shuvarie 0.5, which is adopted where it lies and not imported"
     } else if database.has_table("node")? && database.has_table("ledger")? {
         "it is a whole store; export its sessions, and import those"

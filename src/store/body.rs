@@ -77,6 +77,7 @@ impl Packed {
         }
         let bytes = content.text_bytes();
         limits::ensure_within("a message", bytes, NODE_BYTES)?;
+        limits::add_attachments(0, content.attachments())?;
         let preview = OutlineEntry::lines_of(&content);
         let mut blobs = content.attachments().into_iter().map(Blob::of).collect::<Result<Vec<_>>>()?;
         if let Content::Reply(reply) = &mut content {

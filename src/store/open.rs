@@ -135,6 +135,8 @@ pub fn connect_damaged(copy: &Path, original: &Path) -> Result<Db> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
         migrations::version(&connection, original, MIGRATIONS)?;
         configure(&connection)?;
+        // Nobody holds a session of the copy, so this hides the real table and any damage to it.
+        connection.execute_batch("CREATE TEMP TABLE lock (session, token, pid, host, since)")?;
         Ok(connection)
     };
     let connection = open().map_err(|fault| db::explain(original, fault))?;
@@ -189,14 +191,16 @@ fn recognise(path: &Path) -> Step<i32> {
     }
 }
 
+/// The table that only the stores of Shuvarie 0.5 have.
+pub const ORIGINAL_TABLE: &str = "__toasty_migrations";
+
 /// Its migrations table is named in the first pages, which may still be in the log.
 pub fn written_by_original(path: &Path) -> bool {
     use std::io::Read;
-    const MARK: &[u8] = b"__toasty_migrations";
     [path.to_owned(), side_file(path, "wal")].iter().any(|path| {
         let mut start = Vec::new();
         let read = File::open(path).and_then(|file| file.take(16 << 20).read_to_end(&mut start));
-        read.is_ok() && start.windows(MARK.len()).any(|window| window == MARK)
+        read.is_ok() && start.windows(ORIGINAL_TABLE.len()).any(|window| window == ORIGINAL_TABLE.as_bytes())
     })
 }
 

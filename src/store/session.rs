@@ -140,9 +140,14 @@ impl Session {
         self.set("UPDATE session SET options = ? WHERE key = ?", sql::json_text(options)?)
     }
 
-    /// Moves the session to another workspace of a store that serves several.
+    /// Moves the session, with its workers, to another workspace of a store that serves several.
     pub fn set_workspace(&mut self, workspace: &Path) -> Result<()> {
-        self.set("UPDATE session SET workspace = ? WHERE key = ?", Some(workspace.to_string_lossy().into_owned()))
+        self.write(|sql| {
+            for key in [self.key()].into_iter().chain(super::trash::workers(self.db(), sql, self.key(), "live")?) {
+                sql.run("UPDATE session SET workspace = ? WHERE key = ?", params![workspace.to_string_lossy(), key])?;
+            }
+            Ok(())
+        })
     }
 
     /// Keeps the draft and the scroll position, without making the session any more recent.

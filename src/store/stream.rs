@@ -27,6 +27,7 @@ pub struct Tail {
     output_bytes: u64,
     /// What the log holds besides text: ids, signatures, details and the JSON around them.
     detail_bytes: u64,
+    attachment_bytes: u64,
 }
 
 impl Tail {
@@ -44,7 +45,9 @@ impl Session {
         let identity = Identity::fresh(self.store().now());
         let reply_bytes = reply.parts.iter().map(Part::text_bytes).sum();
         let start = to_json(&reply);
-        let tail = Tail { reply_bytes, detail_bytes: start.len() as u64 - reply_bytes, ..Tail::default() };
+        let attachment_bytes = limits::add_attachments(0, reply.parts.iter().flat_map(Part::attachments))?;
+        let tail =
+            Tail { reply_bytes, attachment_bytes, detail_bytes: start.len() as u64 - reply_bytes, ..Tail::default() };
         tail.ensure_sealable()?;
         reply.calls().try_for_each(|call| limits::ensure_shallow(call.result.details.as_ref()))?;
         self.change(|sql, head| {
@@ -159,6 +162,7 @@ fn log(sql: Sql, session: SessionKey, tail: &mut Tail, delta: &Delta) -> Step<()
         Delta::Media(media) => std::slice::from_ref(media),
         _ => &[],
     };
+    tail.attachment_bytes = limits::add_attachments(tail.attachment_bytes, attachments)?;
     for attachment in attachments {
         Blob::of(attachment)?.store(sql, session, Head::load(sql, session)?.next_seq - 1)?;
     }

@@ -7,7 +7,7 @@ use super::head::{Head, Seq, SessionKey};
 use super::lock::{self, Claim};
 use super::sessions::{self, State};
 use super::sql::{Sql, Step, damaged};
-use super::{Session, SessionView, Store, stream};
+use super::{Session, Store, stream};
 use crate::tree::text;
 use crate::{Error, NodeId, Result, SessionId};
 
@@ -23,13 +23,6 @@ pub struct Deletion {
     pub nodes: u64,
     /// The name that a restored session had to give up, because another took it in the meantime.
     pub lost_name: Option<String>,
-}
-
-impl SessionView {
-    /// How many nodes deleting `node` would take.
-    pub fn subtree_size(&self, node: NodeId) -> Result<u64> {
-        self.read(|sql, head| Ok(subtree(sql, head, head.find(sql, node)?.seq, None)?.len() as u64))
-    }
 }
 
 impl Session {
@@ -123,7 +116,7 @@ fn revive(db: &Db, sql: Sql, key: SessionKey) -> Step<Deletion> {
 
 /// A session's workers in `state`, and theirs, without those that are in use or were deleted by themselves. No list
 /// shows a worker, so one that outlived its session would keep text that the user believes is gone.
-fn workers(db: &Db, sql: Sql, key: SessionKey, state: &str) -> Step<Vec<SessionKey>> {
+pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: &str) -> Step<Vec<SessionKey>> {
     let query = "WITH RECURSIVE family (key, id) AS (
                      SELECT key, id FROM session WHERE key = ?1
                      UNION

@@ -91,23 +91,23 @@ impl SessionView {
         self.read(|sql, head| is_active(sql, head, node))
     }
 
-    /// The node that `query` means: the start of just one id, else a label.
+    /// The node that `query` means: a label, else the start of just one id.
     pub fn find_node(&self, query: &str) -> Result<NodeId> {
         let digits = query.trim();
         let bound = |filler: &str| format!("{digits}{}", filler.repeat(16_usize.saturating_sub(digits.len()))).parse();
         self.read(|sql, head| {
-            let mut candidates = match (bound("0"), bound("f")) {
-                (Ok(NodeId(low)), Ok(NodeId(high))) if !digits.is_empty() => sql.values(
+            let labelled = "SELECT id FROM node INDEXED BY node_labels
+                            WHERE session = ? AND label = ? AND seq < ? AND trash IS NULL LIMIT ?";
+            let mut candidates = sql.values(labelled, params![self.key, digits, head.next_seq, CANDIDATES])?;
+            if let (Ok(NodeId(low)), Ok(NodeId(high))) = (bound("0"), bound("f"))
+                && candidates.is_empty()
+                && !digits.is_empty()
+            {
+                candidates = sql.values(
                     "SELECT id FROM node INDEXED BY node_id
                      WHERE session = ? AND id BETWEEN ? AND ? AND seq < ? AND trash IS NULL LIMIT ?",
                     params![self.key, low, high, head.next_seq, CANDIDATES],
-                )?,
-                _ => Vec::new(),
-            };
-            if candidates.is_empty() {
-                let labelled =
-                    "SELECT id FROM node WHERE session = ? AND seq < ? AND label = ? AND trash IS NULL LIMIT ?";
-                candidates = sql.values(labelled, params![self.key, head.next_seq, digits, CANDIDATES])?;
+                )?;
             }
             let candidates: Vec<NodeId> = candidates.into_iter().map(NodeId).collect();
             match candidates[..] {

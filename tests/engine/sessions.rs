@@ -81,7 +81,7 @@ fn a_trashed_session_gives_up_its_name_and_comes_back_whole() {
 }
 
 #[test]
-fn a_sessions_workers_go_to_the_trash_and_come_back_with_it() {
+fn a_sessions_workers_go_with_it_to_the_trash_and_back_and_to_another_workspace() {
     let scratch = Scratch::new();
     let store = scratch.open();
     let [main, worker, nested, deleted] =
@@ -104,6 +104,9 @@ fn a_sessions_workers_go_to_the_trash_and_come_back_with_it() {
     assert_eq!((found(), store.last_deleted().unwrap()), (vec![fork], Some(main)));
     store.restore_session(main).unwrap();
     assert_eq!(found(), [main, worker, nested, fork]);
+
+    store.resume(main).unwrap().set_workspace(Path::new("/moved")).unwrap();
+    assert_eq!(store.within(Some(Path::new("/moved"))).search("hello", 10).unwrap().len(), 3);
 }
 
 #[test]
@@ -140,4 +143,16 @@ fn a_copy_carries_options_and_values_and_says_where_it_came_from() {
     assert_eq!(copy.node(prompt).unwrap().meta, Some(json!(7)));
     let origin = copy.info().unwrap().origin.unwrap();
     assert_eq!((origin.session, origin.node, origin.reason), (session.id(), Some(reply), OriginReason::Fork));
+}
+
+#[test]
+fn a_label_that_looks_like_the_start_of_an_id_still_means_its_own_node() {
+    let mut session = Store::in_memory().unwrap().create_session().unwrap();
+    let [labelled, other] = ["one", "two"].map(|text| session.append(Prompt::new(text)).unwrap());
+    for digits in [1, 4] {
+        let label = &other.to_string()[..digits];
+        session.set_label(labelled, Some(label)).unwrap();
+        assert_eq!(session.find_node(label).unwrap(), labelled);
+    }
+    assert_eq!(session.find_node(&other.short()).unwrap(), other);
 }

@@ -1,7 +1,7 @@
 //! Open replies, and what is refused before it could spoil one.
 
 use serde_json::{Value, json};
-use shuvarie::limits::{ATTACHMENT_BYTES, NODE_BYTES, VALUE_DEPTH};
+use shuvarie::limits::{ATTACHMENT_BYTES, NODE_ATTACHMENT_BYTES, NODE_BYTES, VALUE_DEPTH};
 use shuvarie::{
     Attachment, Delta, Error, Part, Prompt, Reply, ReplyState, Signature, Store, ToolCall, ToolResult, ToolStatus,
 };
@@ -127,4 +127,20 @@ fn json_is_stored_only_if_it_can_be_read_back() {
         assert!(session.meta().is_ok() && session.options().is_ok() && session.nodes().all(|node| node.is_ok()));
     }
     assert_sound(&store);
+}
+
+#[test]
+fn a_node_takes_no_more_attachments_than_a_snapshot_can_carry() {
+    let largest = Attachment::new("scan.pdf", "application/pdf", vec![0; ATTACHMENT_BYTES as usize]);
+    let most = (NODE_ATTACHMENT_BYTES / ATTACHMENT_BYTES) as usize;
+    let is_refused = |error| matches!(error, Error::TooLarge { limit: NODE_ATTACHMENT_BYTES, .. });
+    let mut session = shuvarie::Store::in_memory().unwrap().create_session().unwrap();
+    let mut prompt = Prompt::new("Read these");
+    prompt.attachments = vec![largest.clone(); most + 1];
+    assert!(is_refused(session.append(prompt).unwrap_err()));
+
+    session.open_reply(Reply::default()).unwrap();
+    session.stream(&vec![Delta::Media(largest.clone()); most]).unwrap();
+    assert!(is_refused(session.stream(&[Delta::Media(largest)]).unwrap_err()));
+    assert_eq!(session.finish_reply().unwrap().content.attachments().len(), most);
 }

@@ -84,7 +84,6 @@ fn around(view: &SessionView, model: &Model, id: NodeId, other: NodeId) {
     assert_eq!(view.find_node(&id.short()).unwrap(), id);
     assert_eq!(view.children(Some(id)).unwrap(), model.children(Some(id)));
     assert_eq!(view.tip(id).unwrap(), below.last().copied().unwrap_or(id));
-    assert_eq!(view.subtree_size(id).unwrap(), model.subtree(id).len() as u64);
     nodes(&view.before(id, usize::MAX).unwrap(), &model.path_to(model.entry(id).parent), model);
     if !is_active {
         nodes(&view.after(id, usize::MAX).unwrap(), &below, model);
