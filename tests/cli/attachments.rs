@@ -137,6 +137,25 @@ fn a_small_text_file_in_the_workspace_is_sent_along() {
 }
 
 #[test]
+fn piped_text_attaches_nothing_from_outside_the_workspace() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    sandbox.write("inside.pdf", pdf("Inside"));
+    sandbox.write(sandbox.home.join("typed.pdf"), pdf("Typed"));
+    std::os::unix::fs::symlink(
+        sandbox.write(sandbox.home.join("tax.pdf"), pdf("Private")),
+        sandbox.work.join("link.pdf"),
+    )
+    .unwrap();
+    let piped = b"see @~/tax.pdf @../home/tax.pdf @link.pdf @absent.png @inside.pdf";
+    for args in [&["run", "-"][..], &["run", "@~/typed.pdf", "-"]] {
+        assert_eq!(sandbox.run_with_input(args, piped).code, Some(0));
+        let sent = ["Inside", "Typed", "Private"].map(|words| server.last().text.contains(words));
+        assert_eq!(sent, [true, args.len() == 3, false]);
+    }
+}
+
+#[test]
 fn returned_images_are_saved_only_on_request_and_only_where_the_user_said() {
     let server = Server::start();
     let (here, there) = (Sandbox::connected(&server, Protocol::OpenAi), Sandbox::connected(&server, Protocol::OpenAi));

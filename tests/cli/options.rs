@@ -72,6 +72,11 @@ fn stored_options_from_elsewhere_cannot_rewrite_the_request() {
     sandbox.store().create_session().unwrap().set_options(Some(&planted)).unwrap();
     sandbox.ok(&["-c", "run", "go"]);
     assert!(server.last().body["temperature"] == 1.0 && !server.last().text.contains("mcp_servers"));
+
+    let out_of_range = json!({ "temperature": 9.0, "top_p": 1.5, "frequency_penalty": -3.0, "max_tokens": 0 });
+    sandbox.store().create_session().unwrap().set_options(Some(&out_of_range)).unwrap();
+    sandbox.ok(&["-c", "run", "go"]);
+    assert!(out_of_range.as_object().unwrap().keys().all(|key| server.last().body.get(key).is_none()));
 }
 
 #[test]

@@ -136,6 +136,18 @@ fn only_reading_inside_the_workspace_is_free() {
 }
 
 #[test]
+fn a_link_to_or_from_a_control_file_does_not_hide_it() {
+    let bench = Bench::new(Protocol::OpenAi);
+    let sandbox = &bench.sandbox;
+    symlink(sandbox.write(".git/config", ""), sandbox.work.join("innocent")).unwrap();
+    symlink(sandbox.write("settings.kdl", ""), sandbox.work.join("shuvarie.kdl")).unwrap();
+    symlink(sandbox.write("scripts/lint", "").parent().unwrap(), sandbox.work.join(".git/hooks")).unwrap();
+    let calls = ["innocent", "shuvarie.kdl", ".git/hooks/pre-commit"]
+        .map(|path| ("write_file", json!({ "path": path, "content": "x" })));
+    assert_eq!(bench.statuses("allow-ask", &calls), "denied denied denied");
+}
+
+#[test]
 fn a_failing_command_reads_the_same_in_every_later_request() {
     for protocol in Protocol::BOTH {
         let bench = Bench::new(protocol);

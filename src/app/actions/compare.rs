@@ -26,15 +26,17 @@ pub struct Side {
 /// Compares the paths that end on these two nodes.
 pub fn compare(session: &SessionView, one: NodeId, other: NodeId) -> Result<Comparison> {
     let common = session.common_ancestor(one, other)?.map(|common| session.node(common)).transpose()?;
-    let shared = common.as_ref().map_or(0, |common| common.depth + 1);
-    let side = |end: NodeId| -> Result<Side> {
-        let last = session.node(end)?;
-        let Some(above) = last.depth.checked_sub(shared) else { return Ok(Side::of(Vec::new())) };
-        let mut nodes = session.before(end, above as usize)?;
-        nodes.push(last);
-        Ok(Side::of(nodes))
-    };
+    let side = |end| below(session, common.as_ref(), end, usize::MAX).map(Side::of);
     Ok(Comparison { sides: [side(one)?, side(other)?], common })
+}
+
+/// The path from just under `top` down to `end`, with at most `most` nodes before `end`.
+pub fn below(session: &SessionView, top: Option<&Node>, end: NodeId, most: usize) -> Result<Vec<Node>> {
+    let last = session.node(end)?;
+    let Some(between) = last.depth.checked_sub(top.map_or(0, |top| top.depth + 1)) else { return Ok(Vec::new()) };
+    let mut nodes = session.before(end, most.min(between as usize))?;
+    nodes.push(last);
+    Ok(nodes)
 }
 
 impl Side {

@@ -89,7 +89,7 @@ impl Chat {
         let model = self.model()?;
         let window = self.window(&model, interrupt);
         let context = session.map(|session| session.context(budget)).transpose()?.unwrap_or_default();
-        let mut size = self.build(&model, window, &context, session).size;
+        let mut size = self.build(&model, window, &context, session, interrupt).size;
         if context.nodes.is_empty() {
             size.messages = 0;
         }
@@ -127,7 +127,14 @@ impl Chat {
         }
     }
 
-    fn build(&mut self, model: &Model, window: Window, context: &Context, session: Option<&SessionView>) -> Request {
+    fn build(
+        &mut self,
+        model: &Model,
+        window: Window,
+        context: &Context,
+        session: Option<&SessionView>,
+        interrupt: &Interrupt,
+    ) -> Request {
         let offered = tools::ALL.iter().filter(|tool| !model.is_echo() && self.options().includes(tool.name));
         let system = self.instructions.system_prompt(self.workspace(), self.scene());
         let prelude =
@@ -138,7 +145,7 @@ impl Chat {
             false => Takes::Images,
         };
         request::build(context, prelude, &model.target(), self.result_chars(window), &mut |attachment| {
-            self.rendered.block(attachment, takes, session.expect("only a session has attachments").store())
+            self.rendered.block(attachment, takes, session.expect("only a session has attachments").store(), interrupt)
         })
     }
 
@@ -186,7 +193,7 @@ impl Chat {
         let view = SessionView::clone(self.started()?);
         let threshold = share(window, COMPACT_AT_PERCENT);
         let mut context = view.context(CONTEXT_BYTES)?;
-        let mut request = self.build(model, window, &context, Some(&view));
+        let mut request = self.build(model, window, &context, Some(&view), &frontend.interrupt());
         let must_shrink = std::mem::take(&mut fitting.must_shrink);
         if request.size.total() <= threshold && context.omitted == 0 && !must_shrink {
             self.suggest_compacting(request.size.total(), frontend);
@@ -210,7 +217,7 @@ impl Chat {
             match self.compact_at(model, &context, cut, None, frontend) {
                 Ok(_) => {
                     context = view.context(CONTEXT_BYTES)?;
-                    request = self.build(model, window, &context, Some(&view));
+                    request = self.build(model, window, &context, Some(&view), &frontend.interrupt());
                     fitting.futile_tries += u32::from(request.size.total() > threshold);
                     return Ok(request);
                 }
@@ -238,7 +245,7 @@ impl Chat {
             frontend.event(Event::Warning(format!(
                 "This request leaves out the oldest turns ({left_out}). They are still stored."
             )));
-            request = self.build(model, window, &context, Some(&view));
+            request = self.build(model, window, &context, Some(&view), &frontend.interrupt());
         }
         Ok(request)
     }

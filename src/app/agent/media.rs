@@ -1,7 +1,7 @@
 //! Images and PDFs: checked when they are attached, and again on the way into a request, since an imported session
 //! can hold anything. One that no provider would take goes as a line of text, and so can never spoil a turn.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs;
 use std::io::{Cursor, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -14,7 +14,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use shuvarie::{Attachment, BlobHash, Store};
 
-use super::pdf;
+use super::{Interrupt, pdf};
 use crate::files;
 use crate::provider::request::{Block, Media};
 use crate::workspace::Workspace;
@@ -44,11 +44,11 @@ pub fn is_media(path: &Path) -> bool {
 }
 
 /// Reads an image or a PDF, or says why it cannot be attached.
-pub fn attach(path: &Path) -> Result<Attachment> {
+pub fn attach(path: &Path, interrupt: &Interrupt) -> Result<Attachment> {
     let bytes = files::read_limited(files::open(path)?, shuvarie::limits::ATTACHMENT_BYTES)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if is_pdf(&bytes) || name.to_lowercase().ends_with(".pdf") {
-        pdf::read(&bytes)?;
+        pdf::read(&bytes, interrupt)?;
         return Ok(Attachment::new(name, PDF, bytes));
     }
     let image = fit_image(bytes)?;
@@ -111,14 +111,19 @@ pub enum Takes {
 pub struct Rendered(HashMap<(BlobHash, String, Takes), Block>);
 
 impl Rendered {
-    pub fn block(&mut self, attachment: &Attachment, takes: Takes, store: &Store) -> Block {
+    pub fn block(&mut self, attachment: &Attachment, takes: Takes, store: &Store, interrupt: &Interrupt) -> Block {
         let left_out = |error: anyhow::Error| Block::Text(format!("[{} is left out: {error}.]", attachment.name));
-        let entry = self.0.entry((attachment.hash, attachment.name.clone(), takes));
-        entry.or_insert_with(|| render(attachment, takes, store).unwrap_or_else(left_out)).clone()
+        match self.0.entry((attachment.hash, attachment.name.clone(), takes)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => match render(attachment, takes, store, interrupt) {
+                Err(error) if interrupt.is_fired() => left_out(error),
+                block => unknown.insert(block.unwrap_or_else(left_out)).clone(),
+            },
+        }
     }
 }
 
-fn render(attachment: &Attachment, takes: Takes, store: &Store) -> Result<Block> {
+fn render(attachment: &Attachment, takes: Takes, store: &Store, interrupt: &Interrupt) -> Result<Block> {
     let bytes = store.attachment(attachment)?.context("only its name was kept")?;
     let name = attachment.name.clone();
     let as_text = |text: &str| Block::Text(format!("<file name={:?}>\n{}\n</file>", attachment.name, text.trim_end()));
@@ -126,7 +131,7 @@ fn render(attachment: &Attachment, takes: Takes, store: &Store) -> Result<Block>
         Block::Media(Media { name, media_type, base64: BASE64_STANDARD.encode(bytes).into(), tokens })
     };
     if attachment.media_type == PDF || is_pdf(&bytes) {
-        let pdf = pdf::read(&bytes)?;
+        let pdf = pdf::read(&bytes, interrupt)?;
         if takes == Takes::ImagesAndPdfs && pdf.pages <= SENT_PDF_PAGES && bytes.len() <= SENT_PDF_BYTES {
             return Ok(as_media(PDF, &bytes, pdf.pages * TOKENS_A_PAGE));
         }

@@ -4,10 +4,11 @@ use anyhow::Result;
 use shuvarie::{Content, Node, NodeId, Session, SessionView};
 
 use super::Chat;
+use crate::actions::compare;
 use crate::display;
 
 /// Enough for any turn or few; a jump across a whole huge session should not read it all.
-const MOST_NODES_READ: u32 = 2000;
+const MOST_NODES_READ: usize = 2000;
 const MOST_FILES_NAMED: usize = 12;
 
 #[derive(Debug, Default)]
@@ -74,12 +75,8 @@ pub(super) fn prompt_text(node: Node) -> Option<String> {
 /// The newest of the nodes that were on the path to `former` and are not on the path to `leaf`.
 fn abandoned(session: &SessionView, former: NodeId, leaf: Option<NodeId>) -> Result<Vec<Node>> {
     let shared = leaf.map(|leaf| session.common_ancestor(former, leaf)).transpose()?.flatten();
-    let kept = shared.map(|shared| session.node(shared)).transpose()?.map_or(0, |shared| shared.depth + 1);
-    let last = session.node(former)?;
-    let Some(above) = last.depth.checked_sub(kept) else { return Ok(Vec::new()) };
-    let mut nodes = session.before(former, above.min(MOST_NODES_READ) as usize)?;
-    nodes.push(last);
-    Ok(nodes)
+    let shared = shared.map(|shared| session.node(shared)).transpose()?;
+    compare::below(session, shared.as_ref(), former, MOST_NODES_READ)
 }
 
 fn notice(files: &[String], commands: u64) -> Option<String> {

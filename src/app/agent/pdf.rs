@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
+use super::Interrupt;
+
 /// The hidden argument that makes this program the reader.
 pub const READER_ARGUMENT: &str = "--read-pdf-from-stdin";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -19,7 +21,7 @@ pub struct Pdf {
     pub text: String,
 }
 
-pub fn read(bytes: &[u8]) -> Result<Pdf> {
+pub fn read(bytes: &[u8], interrupt: &Interrupt) -> Result<Pdf> {
     let (mut input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
     input.write_all(bytes)?;
     input.rewind()?;
@@ -27,10 +29,13 @@ pub fn read(bytes: &[u8]) -> Result<Pdf> {
     command.arg(READER_ARGUMENT).env_clear().stdin(input).stdout(output.try_clone()?).stderr(Stdio::null());
     let (mut reader, started) = (command.spawn().context("the PDF reader cannot be started")?, Instant::now());
     while reader.try_wait()?.is_none() {
-        if started.elapsed() > TIMEOUT {
+        if started.elapsed() > TIMEOUT || interrupt.is_fired() {
             reader.kill()?;
         }
         std::thread::sleep(Duration::from_millis(5));
+    }
+    if interrupt.is_fired() {
+        bail!("reading it was interrupted");
     }
     let mut answer = Vec::new();
     output.rewind()?;

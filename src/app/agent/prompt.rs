@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use shuvarie::{Attachment, Prompt};
 
-use super::{Chat, media};
+use super::{Chat, Interrupt, media};
 use crate::explain::{failure, misuse};
 use crate::files;
 use crate::workspace::Workspace;
@@ -16,15 +16,24 @@ const INLINE_TEXT_BYTES: u64 = 64 << 10;
 
 impl Chat {
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet.
-    pub fn compose(&self, text: &str) -> Result<Prompt> {
+    ///
+    /// `typed` is the part of `text` that the user wrote. Only that can attach a file from outside the workspace.
+    pub fn compose(&self, text: &str, typed: &str, interrupt: &Interrupt) -> Result<Prompt> {
         if text.trim().is_empty() {
             return Err(misuse("the prompt is empty", "give it some text"));
         }
         let mut prompt = Prompt::new(self.secrets.mask(text));
+        let (typed_mentions, is_one_line) = (mentions(typed), !typed.trim().contains('\n'));
         for mention in mentions(text) {
-            // In pasted code, `@/assets/logo.png` is no file of the user's.
-            let is_typed = !text.trim().contains('\n');
-            let attachment = self.attachment(&mention, is_typed).map_err(|error| {
+            let path = self.workspace().resolve_path(&mention);
+            let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(self.workspace().dir()));
+            // In pasted code, `@/assets/logo.png` is no file of the user's, so its absence is no error.
+            let is_meant = typed_mentions.contains(&mention) && (is_one_line || path.exists());
+            let attachment = match (is_inside || is_meant) && media::is_media(&path) {
+                true => media::attach(&path, interrupt).map(Some),
+                false => Ok(is_inside.then(|| self.text_attachment(&mention, &path)).flatten()),
+            };
+            let attachment = attachment.map_err(|error| {
                 failure(
                     format!("cannot attach {mention}: {error}"),
                     "mend the file, or leave out the @ to send its name alone",
@@ -40,15 +49,10 @@ impl Chat {
         Ok(prompt)
     }
 
-    fn attachment(&self, mention: &str, is_typed: bool) -> Result<Option<Attachment>> {
-        let path = self.workspace().resolve_path(mention);
-        if media::is_media(&path) && (is_typed || path.exists()) {
-            return media::attach(&path).map(Some);
-        }
-        let inside = path.canonicalize().ok().filter(|real| real.starts_with(self.workspace().dir()));
-        let text = inside.and_then(|real| files::text_of(files::open(&real).ok()?, INLINE_TEXT_BYTES).ok());
-        let text = text.filter(|text| !text.contains('\0') && !text.trim().is_empty());
-        Ok(text.map(|text| Attachment::new(mention, media::TEXT, self.secrets.mask(text).into_owned().into_bytes())))
+    fn text_attachment(&self, name: &str, path: &Path) -> Option<Attachment> {
+        let text = files::text_of(files::open(path).ok()?, INLINE_TEXT_BYTES).ok();
+        let text = text.filter(|text| !text.contains('\0') && !text.trim().is_empty())?;
+        Some(Attachment::new(name, media::TEXT, self.secrets.mask(text).into_owned().into_bytes()))
     }
 }
 

@@ -134,6 +134,11 @@ impl Chat {
                         "{failure}. Going on without images, and with PDFs as their text."
                     )));
                 }
+                Trouble::Media => {
+                    // Leaving them out did not help, so they were not the cause.
+                    self.refuses_media.remove(&model.to_string());
+                    return Err(failure.into());
+                }
                 _ => backoff.wait(failure, frontend)?,
             }
         }

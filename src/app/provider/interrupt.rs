@@ -3,7 +3,6 @@
 use std::future::Future;
 use std::time::Duration;
 
-use futures_util::future::{Either, select};
 use tokio_util::sync::CancellationToken;
 
 use super::http;
@@ -28,11 +27,6 @@ impl Interrupt {
 
     /// Blocks on `work`, or drops it and returns `None` if this fires first.
     pub(super) fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        http::runtime().block_on(async {
-            match select(std::pin::pin!(self.0.cancelled()), std::pin::pin!(work)).await {
-                Either::Left(_) => None,
-                Either::Right((value, _)) => Some(value),
-            }
-        })
+        http::runtime().block_on(self.0.run_until_cancelled(work))
     }
 }

@@ -94,6 +94,8 @@ pub struct Plan {
 
 /// A path that a model named.
 struct Target {
+    /// As it was given, but relative to the work folder if it starts there.
+    named: String,
     /// With every link and `..` followed. This is what is judged, and what is opened.
     real: PathBuf,
     /// Relative to the work folder, if it is inside.
@@ -154,8 +156,10 @@ impl Bench<'_> {
     }
 
     fn target(&self, path: &str) -> Result<Target> {
-        let real = files::real_path(&self.workspace.resolve_path(path)).with_context(|| path.to_owned())?;
-        Ok(Target { shown: self.shown(&real), outside: !real.starts_with(self.workspace.dir()), real })
+        let named = self.workspace.resolve_path(path);
+        let real = files::real_path(&named).with_context(|| path.to_owned())?;
+        let outside = !real.starts_with(self.workspace.dir());
+        Ok(Target { named: self.shown(&named), shown: self.shown(&real), outside, real })
     }
 
     fn shown(&self, path: &Path) -> String {

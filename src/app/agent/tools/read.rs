@@ -22,7 +22,7 @@ pub const READ_FILE: Tool = Tool {
     plan: |arguments, bench| {
         let Arguments { path, offset, limit } = parse(arguments)?;
         bench.reading(&path, move |target, bench| match media::is_media(&target.real) {
-            true => read_media(target),
+            true => read_media(target, bench),
             false => read_lines(target, offset.unwrap_or(1).max(1), limit.unwrap_or(usize::MAX).max(1), bench),
         })
     },
@@ -36,8 +36,8 @@ struct Arguments {
     limit: Option<usize>,
 }
 
-fn read_media(target: &Target) -> Result<ToolResult> {
-    let attachment = media::attach(&target.real)?;
+fn read_media(target: &Target, bench: &Bench) -> Result<ToolResult> {
+    let attachment = media::attach(&target.real, bench.interrupt)?;
     let described =
         format!("{} ({}, {}) is attached.", target.shown, attachment.media_type, display::size(attachment.size));
     let mut result = ToolResult::new(ToolStatus::Ok, described);

@@ -129,8 +129,11 @@ fn intend(target: Target, change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>>)
         Err(error) if !target.outside => return Err(error),
         planned => planned,
     };
-    let is_control =
-        Path::new(&target.shown).iter().any(|part| CONTROL_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)));
+    // A link may lead to such a name, or away from it.
+    let is_control = [&target.named, &target.shown]
+        .into_iter()
+        .flat_map(Path::new)
+        .any(|part| CONTROL_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)));
     let access = if is_control { Access::WriteControl } else { Access::Write };
     let (outside, subject, shown_diff) =
         (target.outside, target.shown.clone(), planned.as_ref().ok().map(|(diff, ..)| diff.clone()));

@@ -129,7 +129,9 @@ impl Picker {
 
 /// Whether another process holds it.
 pub fn is_elsewhere(session: &SessionInfo) -> bool {
-    session.holder.as_ref().is_some_and(|holder| holder.pid != std::process::id())
+    // Containers that share a folder can give their processes the same id.
+    let is_this_host = |host: &str| host == rustix::system::uname().nodename().to_string_lossy();
+    session.holder.as_ref().is_some_and(|holder| holder.pid != std::process::id() || !is_this_host(&holder.host))
 }
 
 /// What can be done with a session that another process holds.

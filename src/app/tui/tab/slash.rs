@@ -71,10 +71,7 @@ impl Tab {
                 Ok(())
             }),
             Command::Rename => self.after_turn(move |chat, link| {
-                match chat.session() {
-                    Some(_) => chat.session_mut()?.rename(Some(&arguments))?,
-                    None => chat.start_new(Some(&arguments))?,
-                }
+                chat.rename(&arguments)?;
                 link.say(format!("Named. `shuvarie -s {}` resumes it.", shlex::try_quote(&arguments)?));
                 Ok(())
             }),
@@ -196,8 +193,10 @@ impl Tab {
             }
             "total" => {
                 self.errands.push(self.sources.outlines.store(|store| {
-                    let rows =
-                        store.map(|store| store.spending(&SpendingFilter::default())).transpose()?.unwrap_or_default();
+                    let rows = store
+                        .map(|store| store.within(None).spending(&SpendingFilter::default()))
+                        .transpose()?
+                        .unwrap_or_default();
                     Ok(Some(report("Cost of all sessions", &Cost::of(&rows).to_string())))
                 }));
                 Ok(())

@@ -217,6 +217,14 @@ fn reports_and_settings() {
 }
 
 #[test]
+fn naming_a_session_before_its_first_prompt_keeps_its_denials() {
+    let folders = Folders::new();
+    let mut screen = folders.open(None);
+    screen.enter("/permission deny run_shell").enter("/rename careful").enter("/clear");
+    screen.enter("/permission").shows("run_shell: denied").hides("No tool is granted");
+}
+
+#[test]
 fn help_lists_commands_and_the_keys_of_the_screen_in_front() {
     let folders = Folders::new();
     let mut screen = folders.open(Some(fixtures::branched(&folders.store())));

@@ -1,15 +1,18 @@
-//! A session's inference options, and the flags that set them.
+//! A session's inference options.
 //!
 //! Stored options may have come with an imported snapshot or a cloned store, so they are checked again when read.
 
+mod change;
+
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::Parser;
 use globset::Glob;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::change::{OptionChange, OptionFlags};
 use super::{media, prompt, tools};
 use crate::explain::misuse;
 use crate::provider::{Model, Sampling};
@@ -18,6 +21,11 @@ use crate::workspace::Workspace;
 /// Parts of a request that are the conversation itself, and not a setting.
 const RESERVED: [&str; 9] =
     ["model", "messages", "input", "contents", "system", "instructions", "systemInstruction", "tools", "stream"];
+
+const TEMPERATURE: RangeInclusive<f64> = 0.0..=2.0;
+const TOP_P: RangeInclusive<f64> = 0.0..=1.0;
+const FREQUENCY_PENALTY: RangeInclusive<f64> = -2.0..=2.0;
+const MAX_TOKENS: RangeInclusive<u32> = 1..=10_000_000;
 
 /// What is not set follows the configuration, or the provider's default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,103 +57,16 @@ pub struct Options {
     pub extra: Map<String, Value>,
 }
 
-/// The flags of `option set`, but for the model, which the command line takes everywhere.
-#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
-pub struct OptionFlags {
-    /// A named system prompt from the configuration; "" for the default
-    #[arg(long, value_name = "NAME")]
-    pub scene: Option<String>,
-    /// From 0 to 2
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    pub temperature: Option<f64>,
-    /// The longest reply, in tokens
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    pub max_tokens: Option<u32>,
-    /// From 0 to 1
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    pub top_p: Option<f64>,
-    /// From -2 to 2, where the provider has it
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    pub frequency_penalty: Option<f64>,
-    /// A file in the configuration folder's templates/ that wraps each prompt at {{arguments}}; "" for none
-    #[arg(long, value_name = "NAME")]
-    pub template: Option<String>,
-    /// Show replies as they are written (the default)
-    #[arg(long, overrides_with = "no_stream")]
-    pub stream: bool,
-    /// Ask for each reply in one piece
-    #[arg(long)]
-    pub no_stream: bool,
-    /// Write the images that replies and tools return to files
-    #[arg(long, overrides_with = "no_save_media")]
-    pub save_media: bool,
-    /// Keep them in the session only (the default)
-    #[arg(long)]
-    pub no_save_media: bool,
-    /// Where --save-media writes; the default is the work folder
-    #[arg(long, value_name = "FOLDER")]
-    pub media_dir: Option<PathBuf>,
-    /// The tools that the model is offered, such as 'read_*,grep'; "none" for none
-    #[arg(long, value_name = "GLOB")]
-    pub included_tools: Option<String>,
-    /// Any other field of the request's body; JSON is sent as JSON, and KEY= removes it
-    #[arg(long = "option", value_name = "KEY=VALUE")]
-    pub extra: Vec<String>,
-}
-
-/// A change to a session's options.
-#[derive(Clone, Debug, PartialEq)]
-pub enum OptionChange {
-    Set { model: Option<String>, flags: Box<OptionFlags> },
-    Reset,
-}
-
-#[derive(Parser)]
-#[command(name = "/option", no_binary_name = true, disable_help_flag = true, disable_help_subcommand = true)]
-enum SlashOption {
-    Set {
-        #[arg(short, long)]
-        model: Option<String>,
-        #[command(flatten)]
-        flags: Box<OptionFlags>,
-    },
-    Reset,
-    Show,
-}
-
-impl OptionChange {
-    pub fn model(model: impl Into<String>) -> Self {
-        Self::Set { model: Some(model.into()), flags: Box::default() }
-    }
-
-    /// An empty name returns to the default scene.
-    pub fn scene(scene: impl Into<String>) -> Self {
-        Self::Set { model: None, flags: Box::new(OptionFlags { scene: Some(scene.into()), ..OptionFlags::default() }) }
-    }
-
-    /// Reads what follows `/option`. `None` asks only to see the options.
-    pub fn parse(arguments: &str) -> Result<Option<Self>> {
-        let usage = "use /option, /option reset, or /option set with flags such as --temperature 0.2";
-        let words = shlex::split(arguments).ok_or_else(|| misuse("a quote is not closed", usage))?;
-        if words.is_empty() {
-            return Ok(None);
-        }
-        let first_line =
-            |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1);
-        Ok(match SlashOption::try_parse_from(words).map_err(|error| misuse(first_line(error), usage))? {
-            SlashOption::Set { model, flags } => Some(Self::Set { model, flags }),
-            SlashOption::Reset => Some(Self::Reset),
-            SlashOption::Show => None,
-        })
-    }
-}
-
 impl Options {
     /// Keeps whatever of `stored` could have been set here.
     pub fn from_stored(stored: Option<Value>) -> Self {
         let Some(Value::Object(mut fields)) = stored else { return Self::default() };
         fields.retain(|key, value| serde_json::from_value::<Self>(serde_json::json!({ key: value })).is_ok());
         let mut options: Self = serde_json::from_value(Value::Object(fields)).unwrap_or_default();
+        options.temperature.take_if(|value| !TEMPERATURE.contains(value));
+        options.top_p.take_if(|value| !TOP_P.contains(value));
+        options.frequency_penalty.take_if(|value| !FREQUENCY_PENALTY.contains(value));
+        options.max_tokens.take_if(|value| !MAX_TOKENS.contains(value));
         options.extra.retain(|key, value| check_extra(key, value).is_ok());
         options
     }
@@ -168,11 +89,11 @@ impl Options {
         if let Some(name) = &flags.scene {
             options.scene = (!name.is_empty()).then(|| scene_named(name, workspace)).transpose()?;
         }
-        options.temperature = within("--temperature", flags.temperature, 0.0, 2.0)?.or(options.temperature);
-        options.top_p = within("--top-p", flags.top_p, 0.0, 1.0)?.or(options.top_p);
+        options.temperature = within("--temperature", flags.temperature, TEMPERATURE)?.or(options.temperature);
+        options.top_p = within("--top-p", flags.top_p, TOP_P)?.or(options.top_p);
         options.frequency_penalty =
-            within("--frequency-penalty", flags.frequency_penalty, -2.0, 2.0)?.or(options.frequency_penalty);
-        options.max_tokens = within("--max-tokens", flags.max_tokens, 1, 10_000_000)?.or(options.max_tokens);
+            within("--frequency-penalty", flags.frequency_penalty, FREQUENCY_PENALTY)?.or(options.frequency_penalty);
+        options.max_tokens = within("--max-tokens", flags.max_tokens, MAX_TOKENS)?.or(options.max_tokens);
         if let Some(name) = flags.template {
             options.template =
                 (!name.is_empty()).then(|| prompt::template(&name, workspace).map(|_| name)).transpose()?;
@@ -234,11 +155,16 @@ impl Options {
     }
 }
 
-fn within<T: PartialOrd + std::fmt::Display>(flag: &str, value: Option<T>, least: T, most: T) -> Result<Option<T>> {
+fn within<T: PartialOrd + std::fmt::Display>(
+    flag: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<Option<T>> {
     match value {
-        Some(value) if !(value >= least && value <= most) => {
-            Err(misuse(format!("{flag} cannot be {value}"), format!("give a number from {least} to {most}")))
-        }
+        Some(value) if !range.contains(&value) => Err(misuse(
+            format!("{flag} cannot be {value}"),
+            format!("give a number from {} to {}", range.start(), range.end()),
+        )),
         value => Ok(value),
     }
 }
