@@ -14,6 +14,8 @@ pub const FLAG: &str = "--job";
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Work {
     Resume,
+    /// Starting a program in a terminal forks, which takes longer the more memory its parent has.
+    FirstFrame,
     List,
     Outline,
     Context,
@@ -49,8 +51,8 @@ pub fn figures_from(command: &mut Command) -> Result<Vec<Figure>> {
 /// The other side of [`run`].
 pub fn perform(job: &str) -> Result<()> {
     let (subject, work, place, runs): (Subject, Work, PathBuf, usize) = serde_json::from_str(job)?;
-    // A writer's memory would be mostly the workload's text.
-    let counts_memory = !matches!(work, Work::Stream | Work::Append | Work::Move);
+    // A writer's memory would be mostly the workload's text, and the real program's is its own.
+    let counts_memory = !matches!(work, Work::Stream | Work::Append | Work::Move | Work::FirstFrame);
     let mut figures = match subject {
         Subject::Ours => ours::perform(work, &place, runs)?,
         Subject::Jsonl => jsonl::perform(work, &place, runs)?,

@@ -1,4 +1,4 @@
-//! The work as the library does it.
+//! The work as we do it.
 
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use shuvarie::{Delta, Reply, Session, Store};
 
 use crate::job::Work;
 use crate::measure::Figure;
+use crate::program;
 use crate::workload::{Shape, Workload};
 
 pub fn perform(work: Work, folder: &Path, runs: usize) -> Result<Vec<Figure>> {
@@ -17,6 +18,7 @@ pub fn perform(work: Work, folder: &Path, runs: usize) -> Result<Vec<Figure>> {
             ensure!(session.place()?.anchor.is_none() && session.last(30)?.len() == 30);
             Ok(session)
         }),
+        Work::FirstFrame => program::first_frame(folder.parent().context("a store has a parent")?, runs),
         Work::List => Figure::of(runs, || Ok(Store::open(folder)?.sessions()?)),
         Work::Outline => Figure::of(runs, || resume(folder).and_then(|held| Ok((held.outline()?, held)))),
         Work::Context => {

@@ -65,7 +65,7 @@ pub fn first_frame(project: &Path, runs: usize) -> Result<Figure> {
         command.env("HOME", project);
         command.env("TERM", "xterm-256color");
         command.cwd(project);
-        command.args(["-c", "-m", "echo"]);
+        command.arg("-c");
         let (mut screen, mut bytes) = (vt100::Parser::new(ROWS.try_into()?, COLUMNS.try_into()?, 0), [0; 1 << 16]);
         let mut child = figure.time(|| {
             let child = terminal.slave.spawn_command(command)?;

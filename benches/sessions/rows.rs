@@ -117,18 +117,18 @@ fn label(work: &str, set: Set) -> String {
 }
 
 fn resume(bench: &mut Bench) -> Result<Vec<Row>> {
-    opening(bench, "resume in the library", |bench, set| Ok(bench.ours(Work::Resume, set, 200)?.remove(0)))
+    opening(bench, "resume in the library", Work::Resume)
 }
 
 fn first_frame(bench: &mut Bench) -> Result<Vec<Row>> {
-    opening(bench, "`shuvarie -c` to its first frame", |bench, set| program::first_frame(&bench.project(set)?, 100))
+    opening(bench, "`shuvarie -c` to its first frame", Work::FirstFrame)
 }
 
-fn opening(bench: &mut Bench, work: &str, measure: fn(&Bench, Set) -> Result<Figure>) -> Result<Vec<Row>> {
+fn opening(bench: &mut Bench, name: &str, work: Work) -> Result<Vec<Row>> {
     let (mut rows, mut smallest) = (Vec::new(), None);
     for set in bench.every_shape() {
-        let (figure, [pi, jsonl]) = (measure(bench, set)?, bench.peers_opening(set)?);
-        let mut row = Row::new(label(work, set), &figure).beside(&pi, &jsonl, 0);
+        let (figure, [pi, jsonl]) = (bench.ours(work.clone(), set, 200)?.remove(0), bench.peers_opening(set)?);
+        let mut row = Row::new(label(name, set), &figure).beside(&pi, &jsonl, 0);
         let smallest = smallest.get_or_insert_with(|| figure.clone());
         if set.nodes >= bench.large().nodes {
             row = row.target_over_pi(150.0, &figure, &pi).target_flat(&figure, smallest).target_memory(&figure, 40);
