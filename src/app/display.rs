@@ -49,7 +49,7 @@ pub fn clean_line(text: &str) -> String {
 
 /// At most `columns` wide, ending in `…` if anything is left off.
 pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
-    if text.width() <= columns {
+    if width(text) <= columns {
         return Cow::Borrowed(text);
     }
     let mut used = 0;
@@ -63,15 +63,25 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
 /// Columns of text, each as wide as its widest cell, with no space at the end of a line.
 pub fn table(rows: &[Vec<String>]) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width_of = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max();
-    let widths: Vec<usize> = (0..columns).map(|column| width_of(column).unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).filter(|(_, width)| **width > 0);
-        let padded: String =
-            cells.map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()))).collect();
-        padded.trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| width(cell)).max();
+    let widths: Vec<usize> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
+    let mut table = String::new();
+    for row in rows {
+        let start = table.len();
+        for (cell, widest) in row.iter().zip(&widths).filter(|(_, widest)| **widest > 0) {
+            table.push_str(cell);
+            table.extend(std::iter::repeat_n(' ', widest + 2 - width(cell)));
+        }
+        table.truncate(start + table[start..].trim_end().len());
+        table.push('\n');
+    }
+    table.pop();
+    table
+}
+
+/// Measuring a thousand titles letter by letter would take longer than reading them from the store.
+fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 /// `1 node`, `2,048 nodes`.

@@ -1,3 +1,5 @@
+use std::io::{self, Write};
+
 use anyhow::Result;
 use shuvarie::{SessionInfo, Timestamp};
 
@@ -62,7 +64,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         ]
     };
     let table = display::table(&chosen.iter().map(row).collect::<Vec<_>>());
-    let Some(columns) = output::columns() else { return output::line(table) };
+    let Some(columns) = output::columns() else { return Ok(writeln!(io::stdout(), "{table}")?) };
     let fitted = table.lines().map(|line| {
         let (id, rest) = line.split_once(' ').unwrap_or((line, ""));
         format!("{} {}", output::paint(FAINT, id), display::shorten(rest, columns.saturating_sub(id.len() + 1)))
