@@ -181,6 +181,8 @@ CREATE VIRTUAL TABLE search USING fts5 (
 
 -- One segment a batch, merged seldom: the defaults sort and rewrite each word several times over.
 INSERT INTO search (search, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
+-- gc rewrites the index once, when it has erased all. Merging as rows go would rewrite it again and again.
+INSERT INTO search (search, rank) VALUES ('deletemerge', 0);
 
 -- Unit vectors of little-endian f32, by body id. Derived.
 CREATE TABLE embedding (
