@@ -18,7 +18,7 @@ impl Chat {
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet.
     ///
     /// `typed` is the part of `text` that the user wrote. Only that can attach a file from outside the workspace.
-    pub fn compose(&self, text: &str, typed: &str, interrupt: &Interrupt) -> Result<Prompt> {
+    pub fn compose(&self, text: &str, typed: &str) -> Result<Prompt> {
         if text.trim().is_empty() {
             return Err(misuse("the prompt is empty", "give it some text"));
         }
@@ -30,7 +30,8 @@ impl Chat {
             // In pasted code, `@/assets/logo.png` is no file of the user's, so its absence is no error.
             let is_meant = typed_mentions.contains(&mention) && (is_one_line || path.exists());
             let attachment = match (is_inside || is_meant) && media::is_media(&path) {
-                true => media::attach(&path, interrupt).map(Some),
+                // Leaving the session interrupts it too, and a prompt that was sent has to be stored even then.
+                true => media::attach(&path, &Interrupt::default()).map(Some),
                 false => Ok(is_inside.then(|| self.text_attachment(&mention, &path)).flatten()),
             };
             let attachment = attachment.map_err(|error| {

@@ -59,7 +59,7 @@ pub fn run(call: &Invocation, args: RunArgs) -> Result<()> {
     }
     let text = (!args.prompt.is_empty()).then(|| prompt_text(&args.prompt)).transpose()?;
     let mut chat = if args.transient { transient(call)? } else { call.conversation()? };
-    let prompt = text.map(|text| chat.compose(&text, &args.prompt.join(" "), &Default::default())).transpose()?;
+    let prompt = text.map(|text| chat.compose(&text, &args.prompt.join(" "))).transpose()?;
     turn(call, &mut chat, args.permissions, |chat, printer| match prompt {
         Some(prompt) => chat.send(prompt, printer),
         None => chat.continue_turn(printer),

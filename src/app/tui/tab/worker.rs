@@ -205,7 +205,7 @@ impl Link {
 
     /// Stores a prompt and runs its turn.
     pub fn send_prompt(&mut self, chat: &mut Chat, text: &str) -> Result<TurnEnd> {
-        let prompt = chat.compose(text, text, &self.interrupt())?;
+        let prompt = chat.compose(text, text)?;
         chat.store_prompt(prompt)?;
         // The first prompt has just made the session, in which the draft can be kept from now on.
         self.session = chat.session().map(|session| SessionView::clone(session));
