@@ -22,6 +22,6 @@ mod turn;
 pub use self::chat::Chat;
 pub use self::fitting::{ContextReport, Fullness};
 pub use self::frontend::{Answer, Event, Frontend, Question};
-pub use self::moves::Moved;
+pub use self::moves::{Moved, below};
 pub use self::turn::TurnEnd;
 pub use crate::provider::Interrupt;

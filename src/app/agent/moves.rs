@@ -4,7 +4,6 @@ use anyhow::Result;
 use shuvarie::{Content, Node, NodeId, Session, SessionView};
 
 use super::Chat;
-use crate::actions::compare;
 use crate::display;
 
 /// Enough for any turn or few; a jump across a whole huge session should not read it all.
@@ -76,7 +75,16 @@ pub(super) fn prompt_text(node: Node) -> Option<String> {
 fn abandoned(session: &SessionView, former: NodeId, leaf: Option<NodeId>) -> Result<Vec<Node>> {
     let shared = leaf.map(|leaf| session.common_ancestor(former, leaf)).transpose()?.flatten();
     let shared = shared.map(|shared| session.node(shared)).transpose()?;
-    compare::below(session, shared.as_ref(), former, MOST_NODES_READ)
+    below(session, shared.as_ref(), former, MOST_NODES_READ)
+}
+
+/// The path from just under `top` down to `end`, with at most `most` nodes before `end`.
+pub fn below(session: &SessionView, top: Option<&Node>, end: NodeId, most: usize) -> Result<Vec<Node>> {
+    let last = session.node(end)?;
+    let Some(between) = last.depth.checked_sub(top.map_or(0, |top| top.depth + 1)) else { return Ok(Vec::new()) };
+    let mut nodes = session.before(end, most.min(between as usize))?;
+    nodes.push(last);
+    Ok(nodes)
 }
 
 fn notice(files: &[String], commands: u64) -> Option<String> {
