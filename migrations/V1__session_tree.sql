@@ -64,14 +64,21 @@ CREATE TABLE node (
     FOREIGN KEY (session, parent) REFERENCES node (session, seq)
 ) STRICT, WITHOUT ROWID;
 
--- Finding a node by its id or a prefix of it.
-CREATE UNIQUE INDEX node_id ON node (session, id);
 -- Children: sibling counts, subtree walks and the foreign key above.
 CREATE INDEX node_children ON node (session, parent);
 -- The last summary of a path, found without walking it.
 CREATE INDEX node_summaries ON node (session, depth) WHERE kind = 'summary';
 -- Finding a node by its label.
 CREATE INDEX node_labels ON node (session, label) WHERE label IS NOT NULL;
+
+-- Finding a node by its id or a prefix of it. A table and not an index, so that import and gc can go through it in
+-- its own order. Every node that can be seen or restored has a row; one that matches no node is ignored. Derived.
+CREATE TABLE node_id (
+    session INTEGER NOT NULL,
+    id      BLOB NOT NULL,
+    seq     INTEGER NOT NULL,
+    PRIMARY KEY (session, id)
+) STRICT, WITHOUT ROWID;
 
 -- A sealed node's content: JSON, or a zstd frame of it with the dictionary src/store/body.dict.
 -- Ids only grow, so one number says how far search has got.

@@ -1,5 +1,7 @@
 //! Verifying a store.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 
 use super::sql::{Fault, Sql, Step};
@@ -58,6 +60,14 @@ const RULES: &[(&str, bool, &str)] = &[
          UNION SELECT session FROM node WHERE NOT json_valid(meta)",
     ),
     (
+        "the index of its node ids is incomplete",
+        true,
+        // In order, so that the two are merged. A lookup for each node would jump all over the index.
+        "SELECT session, node.id, seq FROM session CROSS JOIN node ON session = key
+         WHERE seq < next_seq AND (trash IS NULL OR trash IN (SELECT id FROM trash))
+         EXCEPT SELECT session, id, seq FROM node_id ORDER BY 1, 2, 3",
+    ),
+    (
         "its totals are wrong",
         true,
         "SELECT key FROM session WHERE (nodes, bytes) !=
@@ -109,7 +119,7 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
         report(None, format!("SQLite: {finding}"), repairable)?;
     }
     for (rule, repairable, query) in RULES {
-        for key in sql.values(query, [])? {
+        for key in BTreeSet::from_iter(sql.values(query, [])?) {
             report(Some(key), (*rule).to_owned(), *repairable)?;
         }
     }

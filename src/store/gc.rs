@@ -8,7 +8,6 @@ use std::fs;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::head::Seq;
 use super::lock::{self, Claim};
 use super::sessions::{self, State};
 use super::sql::{self, Sql, Step};
@@ -89,15 +88,7 @@ impl Store {
             sql.run("DELETE FROM trash WHERE session = ?", [key])?;
             if state == State::Live { retitle(&session, sql) } else { empty_row(sql, key) }
         })?;
-        session.sweep()?;
-        let mut below = Seq::MAX;
-        session.erase_in_batches(|sql, most| {
-            let query =
-                "SELECT seq FROM node WHERE session = ? AND seq < ? AND trash IS NOT NULL ORDER BY seq DESC LIMIT ?";
-            let seqs = sql.values(query, [session.key(), below, most])?;
-            below = seqs.last().copied().unwrap_or(below);
-            Ok(seqs)
-        })
+        session.erase("SELECT seq, id FROM node WHERE session = ? AND (seq >= ? OR trash NOT NULL) ORDER BY seq DESC")
     }
 
     /// Removes every copy of what was erased: unused blobs, the index's old segments, free pages and the log.

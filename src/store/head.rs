@@ -80,7 +80,7 @@ impl Head {
 
     /// Finds a node that is visible: out of the trash, and not part of an unfinished import.
     pub fn find(&self, sql: Sql, id: NodeId) -> Step<Spot> {
-        let query = "SELECT seq, depth, parent FROM node INDEXED BY node_id
+        let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq)
                      WHERE session = ? AND id = ? AND seq < ? AND trash IS NULL";
         let spot = sql.first(query, params![self.key, id.0, self.next_seq], Spot::read)?;
         spot.ok_or_else(|| Error::UnknownNode(id.to_string()).into())

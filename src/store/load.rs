@@ -18,7 +18,7 @@ use super::lock::Claim;
 use super::nodes::{self, Identity};
 use super::sessions::{self, State};
 use super::sql::{self, Fault, Sql, Step};
-use super::{Session, Store, ledger, moves, session};
+use super::{Session, Store, ledger, moves, node_ids, session};
 use crate::limits::NAME_CHARS;
 use crate::tree::text;
 use crate::{Content, Error, NodeId, Origin, Place, Result, SessionId, Spend, TitleSource};
@@ -163,6 +163,8 @@ impl Store {
             written.and(survey)
         });
         let published = written.and_then(|survey| {
+            let added = survey.placed.iter().filter(|(_, placed)| placed.seq >= first_seq);
+            node_ids::add_all(&session, added.map(|(id, placed)| (*id, placed.seq)).collect())?;
             let warnings = session.write(|sql| self.publish(sql, &session, &header, &survey, is_new))?;
             let is_added = |leaf: &NodeId| survey.placed.get(leaf).is_some_and(|placed| placed.seq >= first_seq);
             let leaf_here = session.leaf()?;

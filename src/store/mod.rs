@@ -16,6 +16,7 @@ pub(crate) mod load;
 mod lock;
 mod migrations;
 mod moves;
+mod node_ids;
 mod nodes;
 pub(crate) mod open;
 mod paging;

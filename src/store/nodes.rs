@@ -8,7 +8,7 @@ use super::body::{self, Packed};
 use super::db::Db;
 use super::head::{Head, Seq, SessionKey, Spot};
 use super::sql::{self, Sql, Step, damaged};
-use super::{lock, stream};
+use super::{lock, node_ids, stream};
 use crate::{Content, Node, NodeId};
 
 /// What a node's row holds besides its place and its content.
@@ -26,7 +26,7 @@ impl Identity<'_> {
     }
 }
 
-/// With no content, the node is an open reply.
+/// With no content, the node is an open reply. The caller enters its id in [`node_ids`].
 pub fn insert(sql: Sql, session: SessionKey, spot: Spot, identity: &Identity, content: Option<&Packed>) -> Step<()> {
     let body = content.map(|content| content.store(sql, session, spot.seq)).transpose()?;
     let (kind, cut, bytes, preview) = match content {
@@ -61,6 +61,7 @@ pub fn insert(sql: Sql, session: SessionKey, spot: Spot, identity: &Identity, co
 pub fn append(sql: Sql, head: &mut Head, identity: &Identity, content: Option<&Packed>) -> Step<()> {
     let spot = Spot::under(head.leaf, head.next_seq);
     insert(sql, head.key, spot, identity, content)?;
+    node_ids::add(sql, head.key, identity.id, spot.seq)?;
     head.chain(sql, spot)?;
     head.leaf = Some(spot);
     head.open = content.is_none();
@@ -149,20 +150,22 @@ pub fn read(db: &Db, sql: Sql, session: SessionKey, seq: Seq) -> Step<Node> {
     Stored::at(sql, session, seq)?.open(db, sql, session)
 }
 
-/// Erases nodes for good, with all that is derived from them. Children must come before their parents.
+/// Erases nodes for good, with all that is derived from them but their [`node_ids`]. `seqs` run from newest to oldest.
 pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> Step<()> {
-    let mut bodies = Vec::new();
-    for &seq in seqs {
-        sql.run("DELETE FROM blob_use WHERE session = ? AND seq = ?", [session, seq])?;
-        bodies.extend(sql.value::<i64>("SELECT body FROM node WHERE session = ? AND seq = ?", [session, seq])?);
-        sql.run("DELETE FROM node WHERE session = ? AND seq = ?", [session, seq])?;
+    let mut bodies: Vec<i64> = Vec::new();
+    for run in seqs.chunk_by(|seq, next| seq - 1 == *next) {
+        let range = [session, run[run.len() - 1], run[0]];
+        let query = "SELECT body FROM node WHERE session = ? AND seq BETWEEN ? AND ? AND body IS NOT NULL";
+        bodies.extend(sql.values::<i64>(query, range)?);
+        sql.run("DELETE FROM blob_use WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
+        sql.run("DELETE FROM node WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
     }
     // FTS5 flushes whenever rowids go backwards.
     bodies.sort_unstable();
-    for body in bodies {
-        sql.run("DELETE FROM body WHERE id = ?", [body])?;
-        sql.run("DELETE FROM embedding WHERE body = ?", [body])?;
-        sql.run("DELETE FROM search WHERE rowid = ?", [body])?;
+    for run in bodies.chunk_by(|body, next| body + 1 == *next) {
+        let range = [run[0], run[run.len() - 1]];
+        sql.run("DELETE FROM body WHERE id BETWEEN ? AND ?", range)?;
+        sql.run("DELETE FROM embedding WHERE body BETWEEN ? AND ?", range)?;
     }
-    Ok(())
+    bodies.into_iter().try_for_each(|body| sql.run("DELETE FROM search WHERE rowid = ?", [body]).map(drop))
 }

@@ -152,7 +152,8 @@ impl SessionView {
             last_summary(sql, head, end)?.map(|seq| nodes::read(self.db(), sql, head.key, seq)).transpose()?;
         let from_depth = match &summary {
             Some(Node { content: Content::Summary(Summary { kept: Some(kept), .. }), depth, .. }) => {
-                let query = "SELECT depth FROM node INDEXED BY node_id WHERE session = ? AND id = ? AND depth < ?";
+                let query = "SELECT depth FROM node_id CROSS JOIN node USING (session, id, seq)
+                             WHERE session = ? AND id = ? AND depth < ?";
                 sql.value(query, params![head.key, kept.0, depth])?.unwrap_or(depth + 1)
             }
             Some(summary) => summary.depth + 1,

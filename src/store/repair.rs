@@ -4,13 +4,13 @@ use rusqlite::params;
 
 use super::head::{Head, Seq, SessionKey};
 use super::sql::{Sql, Step};
-use super::{Store, body, db};
+use super::{Store, body, db, node_ids};
 use crate::{Error, OutlineEntry, Result};
 
 const NODES_IN_A_BATCH: Seq = 2000;
 
 impl Store {
-    /// Rebuilds all that is derived: totals, previews, path indexes, SQLite's indexes and the search index.
+    /// Rebuilds all that is derived: totals, previews, the indexes of ids and paths, SQLite's, and the search index.
     /// No node's content is changed or removed.
     pub fn repair(&self) -> Result<()> {
         self.db.write(|sql| {
@@ -18,6 +18,7 @@ impl Store {
             sql.run("INSERT OR IGNORE INTO derived (rowid, indexed_through) VALUES (1, 0)", [])?;
             sql.run("UPDATE derived SET indexed_through = 0", [])?;
             sql.run("DELETE FROM embedding WHERE body NOT IN (SELECT id FROM body)", [])?;
+            node_ids::rebuild(sql)?;
             sql.run("REINDEX", [])
         })?;
         let query = "SELECT key, next_seq FROM session";

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::path::Path;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use rusqlite::params;
@@ -13,10 +14,13 @@ use super::lock::{Claim, Lock, Token};
 use super::nodes::{self, Identity};
 use super::sql::{self, Sql, Step};
 use super::stream::{self, Tail};
-use super::{SessionView, Store, db, ledger, sessions};
+use super::{SessionView, Store, db, ledger, node_ids, sessions};
 use crate::limits::NAME_CHARS;
 use crate::tree::{RequestId, text};
 use crate::{Content, Error, NodeId, Place, Result, SessionId, Spend, TitleSource};
+
+/// How much of a batch is done between two looks at the clock.
+const ITEMS_IN_A_STEP: usize = 500;
 
 /// A session held for writing. It reads as a [`SessionView`] does, and dropping it frees the session.
 ///
@@ -62,7 +66,9 @@ impl Store {
                 stream::seal(sql, &mut head, |_, _| {})?;
                 head.save(sql, None)?;
             }
-            Ok((key, !leftovers(sql, &head, 1)?.is_empty()))
+            // Of an import that never finished.
+            let leftover = "SELECT seq FROM node WHERE session = ? AND seq >= ?";
+            Ok((key, sql.value::<Seq>(leftover, [key, head.next_seq])?.is_some()))
         })?;
         let session = Session { view: SessionView::new(self.clone(), key, id), lock, tail: None };
         if has_leftovers {
@@ -70,12 +76,6 @@ impl Store {
         }
         Ok(session)
     }
-}
-
-/// The last nodes of an import that never finished.
-fn leftovers(sql: Sql, head: &Head, most: i64) -> Step<Vec<Seq>> {
-    let query = "SELECT seq FROM node WHERE session = ? AND seq >= ? ORDER BY seq DESC LIMIT ?";
-    sql.values(query, [head.key, head.next_seq, most])
 }
 
 impl Session {
@@ -194,18 +194,32 @@ impl Session {
 
     /// Erases the nodes from `next_seq` on, which nobody can see.
     pub(super) fn sweep(&self) -> Result<()> {
-        self.erase_in_batches(|sql, most| leftovers(sql, &Head::load(sql, self.key())?, most))
+        self.erase("SELECT seq, id FROM node WHERE session = ? AND seq >= ? ORDER BY seq DESC")
     }
 
-    /// Erases what `next` finds, children first, until it finds no more.
-    pub(super) fn erase_in_batches(&self, mut next: impl FnMut(Sql, i64) -> Step<Vec<Seq>>) -> Result<()> {
-        const NODES_IN_A_BATCH: i64 = 2000;
-        while self.write(|sql| {
-            let seqs = next(sql, NODES_IN_A_BATCH)?;
-            nodes::erase(sql, self.key(), &seqs)?;
-            Ok(seqs.len() as i64 == NODES_IN_A_BATCH)
-        })? {
-            db::let_others_in();
+    /// Erases the nodes that `query` finds, given the session and its `next_seq`. It gives `seq, id`, newest first.
+    pub(super) fn erase(&self, query: &str) -> Result<()> {
+        let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, NodeId(row.get(1)?)));
+        let found = self.read(|sql, head| sql.all(query, [head.key, head.next_seq], read))?;
+        let (seqs, ids): (Vec<_>, _) = found.into_iter().unzip();
+        node_ids::remove_all(self, ids)?;
+        self.write_in_batches(&seqs, |sql, seqs| nodes::erase(sql, self.key(), seqs))
+    }
+
+    /// Gives `items` to `work` a few at a time, and commits often enough to let other writers in.
+    pub(super) fn write_in_batches<T>(&self, items: &[T], work: impl Fn(Sql, &[T]) -> Step<()>) -> Result<()> {
+        let mut steps = items.chunks(ITEMS_IN_A_STEP).peekable();
+        while steps.peek().is_some() {
+            self.write(|sql| {
+                let started = Instant::now();
+                while let Some(step) = steps.next_if(|_| started.elapsed() < db::BATCH) {
+                    work(sql, step)?;
+                }
+                Ok(())
+            })?;
+            if steps.peek().is_some() {
+                db::let_others_in();
+            }
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::body::{Blob, Packed};
 use super::head::{Head, SessionKey};
 use super::nodes::{self, Identity};
 use super::sql::{self, Sql, Step, damaged};
-use super::{Session, ledger, sessions};
+use super::{Session, ledger, node_ids, sessions};
 use crate::limits::{self, NODE_BYTES};
 use crate::tree::RequestId;
 use crate::{Delta, Error, Node, NodeId, Part, Reply, ReplyState, Result, Spend, ToolCall};
@@ -95,6 +95,7 @@ impl Session {
             head.path_length = leaf.depth;
             head.nodes -= 1;
             head.save(sql, None)?;
+            node_ids::remove(sql, key, head.id_of(sql, leaf.seq)?)?;
             nodes::erase(sql, key, &[leaf.seq])
         })?;
         self.tail = None;

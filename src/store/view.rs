@@ -104,7 +104,7 @@ impl SessionView {
                 && !digits.is_empty()
             {
                 candidates = sql.values(
-                    "SELECT id FROM node INDEXED BY node_id
+                    "SELECT id FROM node_id CROSS JOIN node USING (session, id, seq)
                      WHERE session = ? AND id BETWEEN ? AND ? AND seq < ? AND trash IS NULL LIMIT ?",
                     params![self.key, low, high, head.next_seq, CANDIDATES],
                 )?;

@@ -51,6 +51,7 @@ fn a_deleted_secret_is_in_no_byte_of_the_store_after_gc() {
         assert_eq!(gc(&store).erased_nodes, 1);
         assert!(!scratch.holds(TAIL), "leak {number} is still there");
         assert_eq!((scratch.count("blob"), scratch.count("body")), (0, 4), "nor is it there compressed");
+        assert_eq!(scratch.count("node_id"), 4);
         assert_eq!(store.view(id).unwrap().info().unwrap().title, "harmless");
         assert_eq!(store.search("harmless", 5).unwrap().len(), 1);
         assert_sound(&store);

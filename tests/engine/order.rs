@@ -80,6 +80,7 @@ fn a_path_may_be_a_hundred_thousand_deep() {
                 kind, cut, NULL, body.id, bytes, created_at, preview, NULL, NULL
          FROM body, node AS first WHERE body.seq > 0;
          INSERT OR REPLACE INTO path SELECT session, depth, seq FROM node;
+         INSERT OR REPLACE INTO node_id SELECT session, id, seq FROM node;
          UPDATE session SET leaf = {DEPTH} - 1, next_seq = {DEPTH}, path_length = {DEPTH}, nodes = {DEPTH}, bytes = {DEPTH}"
     ));
     let mut session = store.resume(id).unwrap();

@@ -38,6 +38,7 @@ pub fn import(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
 
     assert_eq!(sandbox.json(&["import", "large.json"])[0]["added"], NODES - found.0);
     assert_eq!((state(), rows(sandbox, "node")), (whole, NODES + 100 - had));
+    assert_eq!(rows(sandbox, "node_id"), rows(sandbox, "node"));
     match found == whole {
         true => "whole",
         false if is_half_written => "half written and unseen",
@@ -117,6 +118,7 @@ pub fn gc(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     assert!(!String::from_utf8_lossy(&bytes).contains(&SECRET[3..]));
     let store = sandbox.store();
     assert_eq!((path_ids(&store.view(pruned).unwrap()), rows(sandbox, "node")), (kept, 100));
+    assert_eq!(rows(sandbox, "node_id"), 100);
     assert_eq!(store.spending(&SpendingFilter::default()).unwrap(), spent);
     finding
 }

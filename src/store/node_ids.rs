@@ -1,0 +1,35 @@
+//! The table that finds a node by its id.
+//!
+//! Ids are random, so nodes that come or go in their own order would each touch another page of it, and a batch would
+//! rewrite most of a large session's pages. Work on many nodes passes over it once instead, in the order of the ids.
+
+use rusqlite::params;
+
+use super::Session;
+use super::head::{Seq, SessionKey};
+use super::sql::{Sql, Step};
+use crate::{NodeId, Result};
+
+pub fn add(sql: Sql, session: SessionKey, id: NodeId, seq: Seq) -> Step<()> {
+    sql.run("INSERT OR REPLACE INTO node_id VALUES (?, ?, ?)", params![session, id.0, seq]).map(drop)
+}
+
+pub fn remove(sql: Sql, session: SessionKey, id: NodeId) -> Step<()> {
+    sql.run("DELETE FROM node_id WHERE session = ? AND id = ?", params![session, id.0]).map(drop)
+}
+
+pub fn add_all(session: &Session, mut nodes: Vec<(NodeId, Seq)>) -> Result<()> {
+    nodes.sort_unstable();
+    session
+        .write_in_batches(&nodes, |sql, nodes| nodes.iter().try_for_each(|&(id, seq)| add(sql, session.key(), id, seq)))
+}
+
+pub fn remove_all(session: &Session, mut ids: Vec<NodeId>) -> Result<()> {
+    ids.sort_unstable();
+    session.write_in_batches(&ids, |sql, ids| ids.iter().try_for_each(|&id| remove(sql, session.key(), id)))
+}
+
+pub fn rebuild(sql: Sql) -> Step<()> {
+    sql.run("DELETE FROM node_id", [])?;
+    sql.run("INSERT OR IGNORE INTO node_id SELECT session, id, seq FROM node ORDER BY 1, 2", []).map(drop)
+}
