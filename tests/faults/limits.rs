@@ -1,10 +1,12 @@
 //! Past a limit the program refuses in little memory; below them, ten times the work costs about ten times as much.
 
 use std::fs::{self, File};
-use std::time::Duration;
+
+use serde_json::json;
+use shuvarie::GcOptions;
 
 use crate::evidence::life_goes_on;
-use crate::props::{plant, session_id, snapshot, under};
+use crate::props::{plant, under};
 use crate::support::{Protocol, Running, Sandbox, Scripted, Server};
 
 /// A gigabyte of address space and a minute of processor time. Past either, the program dies of a signal.
@@ -61,42 +63,48 @@ fn a_server_that_floods_is_cut_off_and_the_session_goes_on() {
 }
 
 #[test]
-#[ignore = "the long form"]
-fn ten_times_the_nodes_cost_no_more_than_about_ten_times_as_much() {
-    let [small, large] = [30_000, 300_000].map(|nodes| {
-        let sandbox = Sandbox::new();
-        sandbox.write("session.json", snapshot(1, nodes, "needle"));
-        let cost = |args: &[&str]| (args.join(" "), cost_of(&sandbox, args));
-        let mut costs = vec![cost(&["import", "session.json"])];
-        let root = sandbox.store().view(session_id(1)).unwrap().first(2).unwrap()[1].id.to_string();
-        for args in [&["show"][..], &["tree"], &["export", "a.json"], &["export", "a.html"], &["check", "--repair"]] {
-            costs.push(cost(args));
-        }
-        costs.push(("delete --node".to_owned(), cost_of(&sandbox, &["-c", "delete", "--node", &root])));
-        costs.push(cost(&["gc"]));
-        costs
-    });
-    for ((command, small), (_, large)) in small.into_iter().zip(large) {
-        let [time, memory] = [0, 1].map(|measure| large[measure] / small[measure]);
-        println!("| `{command}` | {:.1} s | {time:.1}× | {:.0} MiB | {memory:.1}× |", large[0], large[1] / 1024.0);
-        // The square would be a hundred. The margin is for caches that the larger one outgrows.
-        assert!(time < 25.0 && memory < 12.0, "{command}");
+fn no_kind_of_flood_gets_past_the_limit() {
+    let letters = |thousands: usize| "f".repeat(thousands * 1000);
+    let calls = (0..900).fold(Scripted::empty(), |reply, _| reply.call("glob", json!({ "pattern": letters(20) })));
+    let mut floods = Vec::from(Protocol::ALL.map(|protocol| ("many calls", protocol, calls.clone().hang(), true)));
+    floods.extend([
+        ("one endless event", Protocol::Anthropic, Scripted::flood(200, "data: "), true),
+        ("an endless error", Protocol::OpenAi, Scripted::flood(400, ""), true),
+        ("an endless whole reply", Protocol::OpenAi, Scripted::flood(200, "{\""), false),
+        ("a large whole reply", Protocol::OpenAi, Scripted::says(&letters(17_000)), false),
+    ]);
+    for (kind, protocol, flood, is_streamed) in floods {
+        let server = Server::start();
+        let sandbox = Sandbox::connected(&server, protocol);
+        server.script([flood]);
+        sandbox.ok(&["new"]);
+        sandbox.ok(&["option", "set", if is_streamed { "--stream" } else { "--no-stream" }]);
+        let ran = Running::start(&mut under(&sandbox, &CONFINED, &["-c", "run", "Talk"])).wait();
+        assert!(
+            ran.code == Some(1) && ran.stderr.contains("the limit of"),
+            "{kind}, {protocol:?}: {:.500}",
+            ran.stderr
+        );
+        assert_eq!((sandbox.texts()[0].as_str(), sandbox.store().check().unwrap()), ("Talk", Vec::new()));
     }
 }
 
-/// Seconds of processor time, which a busy machine changes little, and peak memory in KiB, both from `/proc`.
-fn cost_of(sandbox: &Sandbox, args: &[&str]) -> [f64; 2] {
-    let (mut running, mut cost) = (sandbox.spawn(args), [0.0_f64; 2]);
-    let pid = running.pid();
-    let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    while !running.has_ended() {
-        let ticks: f64 = read("stat").split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
-        let peak = read("status")
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
-        cost = [cost[0].max(ticks / 100.0), cost[1].max(peak.unwrap_or(0.0))];
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    assert_eq!(running.wait().code, Some(0), "{args:?}");
-    cost
+/// What keeps `benches/growth` in line: each batch rewriting pages all over an index would double these ratios.
+#[test]
+#[ignore = "the long form"]
+fn ten_times_the_nodes_take_about_ten_times_the_writes() {
+    let writes = || -> f64 {
+        let counts = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("syscw: ")?.parse().ok()).unwrap()
+    };
+    let [small, large] = [30_000, 300_000].map(|nodes| {
+        let (sandbox, before) = (Sandbox::new(), writes());
+        let (id, imported) = (plant(&sandbox, 1, nodes, "needle"), writes());
+        let store = sandbox.store();
+        store.resume(id).unwrap().delete().unwrap();
+        store.gc(&GcOptions::default()).unwrap();
+        [imported - before, writes() - imported]
+    });
+    let ratios = [0, 1].map(|step| large[step] / small[step]);
+    assert!(ratios.iter().all(|ratio| *ratio < 16.0), "import and gc: {ratios:?}");
 }

@@ -121,7 +121,12 @@ impl Sandbox {
 
     /// The program, ready to start.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_shuvarie"));
+        self.command_of(env!("CARGO_BIN_EXE_shuvarie").as_ref(), args)
+    }
+
+    /// Another build of it, ready to start.
+    pub fn command_of(&self, program: &Path, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(&self.work).env_clear().envs(self.variables.clone()).stdin(Stdio::null());
         command
     }

@@ -21,6 +21,10 @@ pub enum Ending {
     Cut,
     Hang,
     Overloaded,
+    Flood {
+        status: u16,
+        opening: String,
+    },
     Refuse {
         status: u16,
         body: String,
@@ -34,6 +38,7 @@ pub struct Scripted {
     pub(super) ending: Ending,
     pub(super) headers: Vec<(String, String)>,
     pub(super) usage: Option<(u64, u64)>,
+    pub(super) piece_bytes: Option<usize>,
 }
 
 impl Scripted {
@@ -56,6 +61,11 @@ impl Scripted {
     pub fn error(status: u16, message: &str) -> Self {
         let body = serde_json::json!({ "error": { "message": message } }).to_string();
         Self::empty().ending(Ending::Refuse { status, body })
+    }
+
+    /// A response whose body is `opening` and then letters without end.
+    pub fn flood(status: u16, opening: &str) -> Self {
+        Self::empty().ending(Ending::Flood { status, opening: opening.to_owned() })
     }
 
     /// An overload that asks to be retried at once.
@@ -101,6 +111,11 @@ impl Scripted {
     /// Counts other than the server's own, which are a token for four bytes of request and seven for the reply.
     pub fn usage(self, input: u64, output: u64) -> Self {
         Self { usage: Some((input, output)), ..self }
+    }
+
+    /// Streams each call's arguments in pieces of about this size, and not in two halves.
+    pub fn in_pieces_of(self, bytes: usize) -> Self {
+        Self { piece_bytes: Some(bytes), ..self }
     }
 
     /// A response header.

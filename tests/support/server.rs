@@ -196,6 +196,10 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let (number, reply) = decide(&received, &mut state.lock().unwrap());
     match &reply.ending {
         Ending::Refuse { status, body } => return respond_whole(&mut connection, *status, &reply.headers, body),
+        Ending::Flood { status, opening } => {
+            write!(connection, "HTTP/1.1 {status} Scripted\r\ncontent-type: application/json\r\n\r\n{opening}")?;
+            return std::iter::repeat(&vec![b'a'; 1 << 20]).try_for_each(|letters| connection.write_all(letters));
+        }
         Ending::Hang if reply.steps.is_empty() => {}
         _ if received.body["stream"] == false => {
             return respond_whole(&mut connection, 200, &[], &wire::whole(&received, &reply, number).to_string());

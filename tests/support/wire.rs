@@ -78,6 +78,15 @@ impl Writer<'_> {
         self.reply.steps[..index].iter().filter(|step| matches!(step, Step::Call { .. })).count()
     }
 
+    fn pieces<'a>(&self, mut rest: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let bytes = self.reply.piece_bytes.unwrap_or(rest.len().div_ceil(2));
+        std::iter::from_fn(move || {
+            let piece;
+            (piece, rest) = rest.split_at(rest.ceil_char_boundary(bytes));
+            Some(piece).filter(|piece| !piece.is_empty())
+        })
+    }
+
     fn signature(&self, thought: &str) -> String {
         strict::signature(self.request, usize::MAX, thought)
     }
@@ -114,7 +123,8 @@ impl Writer<'_> {
                 let (at, id) = (self.calls_before(index), self.call_id(index));
                 let start =
                     json!({ "index": at, "id": id, "type": "function", "function": { "name": name, "arguments": "" } });
-                let rest = halves(arguments).map(|half| json!({ "index": at, "function": { "arguments": half } }));
+                let rest =
+                    self.pieces(arguments).map(|piece| json!({ "index": at, "function": { "arguments": piece } }));
                 [start].into_iter().chain(rest).map(|call| json!({ "tool_calls": [call] })).collect()
             }
             _ => Vec::new(),
@@ -133,10 +143,11 @@ impl Writer<'_> {
                 (json!({ "type": "thinking", "thinking": "", "signature": "" }), deltas.collect(), *signed)
             }
             Step::Call { name, arguments, .. } => {
-                let deltas = halves(arguments).map(|half| json!({ "type": "input_json_delta", "partial_json": half }));
+                let deltas =
+                    self.pieces(arguments).map(|piece| json!({ "type": "input_json_delta", "partial_json": piece }));
                 (
                     json!({ "type": "tool_use", "id": self.call_id(index), "name": name, "input": {} }),
-                    deltas.to_vec(),
+                    deltas.collect(),
                     true,
                 )
             }
@@ -165,9 +176,14 @@ impl Writer<'_> {
                     .collect()
             }
             Step::Call { name, arguments, .. } => {
-                vec![done(
-                    json!({ "type": "function_call", "call_id": self.call_id(index), "name": name, "arguments": arguments }),
-                )]
+                let id = self.call_id(index);
+                let item =
+                    |so_far| json!({ "type": "function_call", "call_id": id, "name": name, "arguments": so_far });
+                let start = json!({ "type": "response.output_item.added", "output_index": index, "item": item("") });
+                let kind = "response.function_call_arguments.delta";
+                let rest =
+                    self.pieces(arguments).map(|piece| json!({ "type": kind, "output_index": index, "delta": piece }));
+                [start].into_iter().chain(rest).chain([done(item(arguments))]).collect()
             }
             _ => Vec::new(),
         }
@@ -197,7 +213,7 @@ impl Writer<'_> {
         };
         let overload = json!({ "type": "overloaded_error", "message": "Overloaded" });
         match (&self.reply.ending, protocol) {
-            (Ending::Cut | Ending::Hang | Ending::Refuse { .. }, _) => Vec::new(),
+            (Ending::Cut | Ending::Hang | Ending::Flood { .. } | Ending::Refuse { .. }, _) => Vec::new(),
             (Ending::Overloaded, Protocol::OpenAi | Protocol::Google) => vec![json!({ "error": overload })],
             (Ending::Overloaded, _) => vec![json!({ "type": "error", "error": overload })],
             (_, Protocol::OpenAi) => vec![
@@ -224,8 +240,4 @@ impl Writer<'_> {
             })],
         }
     }
-}
-
-fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
 }

@@ -74,6 +74,11 @@ impl Decoder {
         }
     }
 
+    /// How much has arrived that is not yet a delta.
+    pub fn held_bytes(&self) -> usize {
+        self.pieces.len()
+    }
+
     /// The deltas of a response that came in one piece.
     pub fn whole(response: &Value) -> Vec<Delta> {
         let (mut decoder, mut deltas) = (Self::default(), Vec::new());

@@ -7,8 +7,9 @@ use genai::adapter::AdapterKind;
 use genai::resolver::{self, AuthData};
 use genai::{ModelIden, ServiceTarget};
 use tokio::runtime::{Builder, Handle};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{Failure, Trouble};
+use super::{Failure, Interrupt, Trouble, flood};
 use crate::config::Endpoint;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -22,6 +23,17 @@ pub fn runtime() -> &'static Handle {
         handle
     });
     &RUNTIME
+}
+
+/// Waits for `reading`, unless the user interrupts it or the server floods.
+pub fn read<T: Send + 'static>(
+    interrupt: &Interrupt,
+    reading: impl Future<Output = T> + Send + 'static,
+) -> Result<T, Failure> {
+    // On the connection's own thread it has to yield for more bytes. On this one, a quick server could keep it busy.
+    let task = AbortOnDropHandle::new(runtime().spawn(flood::watch(reading)));
+    let ended = interrupt.run(task).ok_or_else(Failure::interrupted)?;
+    ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
 
 pub fn client(endpoint: &Endpoint) -> Result<reqwest::Client, Failure> {

@@ -4,8 +4,10 @@
 
 mod anthropic;
 mod catalogue;
+mod chat_calls;
 mod echo;
 mod failure;
+mod flood;
 mod http;
 mod interrupt;
 mod model;

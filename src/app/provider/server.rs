@@ -46,7 +46,7 @@ fn get(endpoint: &Endpoint, path: &str, interrupt: &Interrupt) -> Option<Value> 
     if let Some(key) = &endpoint.key {
         request = request.bearer_auth(key);
     }
-    interrupt.run(async { request.send().await?.error_for_status()?.json().await })?.ok()
+    http::read(interrupt, async { request.send().await?.error_for_status()?.json().await }).ok()?.ok()
 }
 
 /// One vector for each text, in order.
@@ -57,12 +57,9 @@ pub fn embed(
     interrupt: &Interrupt,
 ) -> Result<Vec<Vec<f32>>, Failure> {
     let adapter = if endpoint.kind == Kind::Google { AdapterKind::Gemini } else { AdapterKind::OpenAI };
-    let (client, wanted) = (http::genai(endpoint)?, texts.len());
-    let request = async {
-        tokio::time::timeout(EMBEDDING_TIMEOUT, client.embed_batch(http::target(endpoint, adapter, model), texts, None))
-            .await
-    };
-    let answer = interrupt.run(request).ok_or_else(Failure::interrupted)?.map_err(|_| Failure::cut_stream())?;
+    let (client, target, wanted) = (http::genai(endpoint)?, http::target(endpoint, adapter, model), texts.len());
+    let request = async move { tokio::time::timeout(EMBEDDING_TIMEOUT, client.embed_batch(target, texts, None)).await };
+    let answer = http::read(interrupt, request)?.map_err(|_| Failure::cut_stream())?;
     let mut embeddings = answer.map_err(|error| Failure::of(&error, endpoint))?.embeddings;
     if embeddings.len() != wanted {
         return Err(Failure::new(

@@ -1,5 +1,6 @@
 //! One request over HTTP, and its response as deltas.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,11 +11,9 @@ use shuvarie::{Attachment, Delta, Signature, ToolCall, Usage};
 
 use super::request::Request;
 use super::wire::{self, Protocol, SILENCE_TIMEOUT, Sampling};
-use super::{Failure, Interrupt, Trouble, anthropic, http};
+use super::{Failure, Interrupt, anthropic, chat_calls, flood, http};
 use crate::config::Endpoint;
 
-/// Far more than any model writes at once. Past it, a server is not answering but flooding.
-const REPLY_BYTES: usize = 16 << 20;
 /// So that a server which is quicker than we are cannot keep its text from being committed and shown.
 const EVENTS_AT_A_TIME: usize = 256;
 
@@ -44,14 +43,12 @@ pub fn send(
 
     if sampling.whole {
         let asked =
-            async { tokio::time::timeout(SILENCE_TIMEOUT, client.exec_chat(target, chat, Some(&options))).await };
-        let response = interrupt
-            .run(asked)
-            .ok_or_else(Failure::interrupted)?
-            .map_err(|_| Failure::cut_stream())?
-            .map_err(failed)?;
+            async move { tokio::time::timeout(SILENCE_TIMEOUT, client.exec_chat(target, chat, Some(&options))).await };
+        let response = http::read(interrupt, asked)?.map_err(|_| Failure::cut_stream())?.map_err(failed)?;
         let stop = response.stop_reason.as_ref().map_or(Stop::Finished, stop_of);
-        return receive(whole(protocol, response)).then_some(stop).ok_or_else(Failure::interrupted);
+        let deltas = whole(protocol, response);
+        flood::ensure_reply_fits(deltas.iter().map(bytes_of).sum())?;
+        return receive(deltas).then_some(stop).ok_or_else(Failure::interrupted);
     }
 
     let reader = Arc::new(Mutex::new(Reader::new(protocol)));
@@ -59,50 +56,46 @@ pub fn send(
     options.raw_frame_sink = Some(Arc::new(FnSink::new(move |_: &_, frame: chat::RawFrameRef<'_>| {
         tap.lock().unwrap_or_else(PoisonError::into_inner).frame(frame.data);
     })));
-    let opened =
-        interrupt.run(client.exec_chat_stream(target, chat, Some(&options))).ok_or_else(Failure::interrupted)?;
-    let mut stream = opened.map_err(failed)?.stream;
+    let opening = async move { client.exec_chat_stream(target, chat, Some(&options)).await };
+    let mut stream = http::read(interrupt, opening)?.map_err(failed)?.stream;
     loop {
-        let ended = interrupt
-            .run(all_that_arrived(&mut stream, &reader, endpoint))
-            .unwrap_or_else(|| Some(Err(Failure::interrupted())));
+        let next =
+            http::read(interrupt, all_that_arrived(stream, Arc::clone(&reader))).and_then(|next| next.map_err(failed));
         let (mut deltas, bytes, counted) = reader.lock().unwrap_or_else(PoisonError::into_inner).take();
         // A cut request is still paid for, as far as it was counted.
-        deltas.extend(counted.filter(|_| matches!(ended, Some(Err(_)))).map(Delta::Usage));
-        if bytes > REPLY_BYTES {
-            return Err(Failure::new(
-                Trouble::Refused,
-                format!("the reply is larger than the limit of {} MiB", REPLY_BYTES >> 20),
-            ));
-        }
+        deltas.extend(counted.filter(|_| matches!(next, Err(_) | Ok(Next::Cut))).map(Delta::Usage));
+        flood::ensure_reply_fits(bytes)?;
         if !receive(deltas) {
             return Err(Failure::interrupted());
         }
-        if let Some(ended) = ended {
-            return ended;
-        }
+        stream = match next? {
+            Next::More(stream) => stream,
+            Next::End(stop) => return Ok(stop),
+            Next::Cut => return Err(Failure::cut_stream()),
+        };
     }
 }
 
-/// Waits for one event and takes those that are already behind it. Gives the outcome if the stream has ended.
-async fn all_that_arrived(
-    stream: &mut ChatStream,
-    reader: &Mutex<Reader>,
-    endpoint: &Endpoint,
-) -> Option<Result<Stop, Failure>> {
-    let mut event = stream.next().await;
-    for taken in 1.. {
-        let ended = match event {
-            Some(Ok(event)) => reader.lock().unwrap_or_else(PoisonError::into_inner).event(event),
-            Some(Err(error)) => Some(Err(Failure::of(&error, endpoint))),
-            None => Some(Err(Failure::cut_stream())),
-        };
-        if ended.is_some() || taken == EVENTS_AT_A_TIME {
-            return ended;
+/// What follows some events.
+enum Next {
+    More(ChatStream),
+    End(Stop),
+    Cut,
+}
+
+/// Waits for one event and takes those that are already behind it.
+async fn all_that_arrived(mut stream: ChatStream, reader: Arc<Mutex<Reader>>) -> genai::Result<Next> {
+    let mut waiting = Some(stream.next().await);
+    let mut taken = 0;
+    while let Some(event) = waiting {
+        let Some(event) = event.transpose()? else { return Ok(Next::Cut) };
+        if let Some(end) = reader.lock().unwrap_or_else(PoisonError::into_inner).event(event) {
+            return Ok(end);
         }
-        event = stream.next().now_or_never()?;
+        taken += 1;
+        waiting = (taken < EVENTS_AT_A_TIME).then(|| stream.next().now_or_never()).flatten();
     }
-    None
+    Ok(Next::More(stream))
 }
 
 /// Builds deltas from genai's events, and from raw frames where those leave something out.
@@ -110,25 +103,30 @@ struct Reader {
     protocol: Protocol,
     deltas: Vec<Delta>,
     anthropic: anthropic::Decoder,
+    chat_calls: chat_calls::Calls,
     /// The input that Anthropic counts before it starts.
     counted: Option<Usage>,
     /// Whether the server calls its thinking `reasoning_content`, and so expects it back.
     returns_reasoning: bool,
-    prose_bytes: usize,
-    argument_bytes: usize,
+    taken_bytes: usize,
+    /// Of calls that become deltas only at the end.
+    held_bytes: usize,
+    /// Each such call's share, where genai repeats it whole with every piece.
+    bytes_by_call: HashMap<String, usize>,
 }
 
 impl Reader {
     fn new(protocol: Protocol) -> Self {
-        let anthropic = anthropic::Decoder::default();
         Self {
             protocol,
             deltas: Vec::new(),
-            anthropic,
+            anthropic: anthropic::Decoder::default(),
+            chat_calls: chat_calls::Calls::default(),
             counted: None,
             returns_reasoning: false,
-            prose_bytes: 0,
-            argument_bytes: 0,
+            taken_bytes: 0,
+            held_bytes: 0,
+            bytes_by_call: HashMap::new(),
         }
     }
 
@@ -136,16 +134,14 @@ impl Reader {
     fn take(&mut self) -> (Vec<Delta>, usize, Option<Usage>) {
         let mut joined: Vec<Delta> = Vec::new();
         for delta in self.deltas.drain(..) {
-            if let Delta::Text(text) | Delta::Reasoning(text) = &delta {
-                self.prose_bytes += text.len();
-            }
+            self.taken_bytes += bytes_of(&delta);
             match (joined.last_mut(), delta) {
                 (Some(Delta::Text(text)), Delta::Text(more))
                 | (Some(Delta::Reasoning(text)), Delta::Reasoning(more)) => text.push_str(&more),
                 (_, delta) => joined.push(delta),
             }
         }
-        (joined, self.prose_bytes + self.argument_bytes, self.counted)
+        (joined, self.taken_bytes + self.held_bytes + self.anthropic.held_bytes(), self.counted)
     }
 
     fn frame(&mut self, data: &str) {
@@ -169,16 +165,22 @@ impl Reader {
                 if data.contains("\"images\"") || data.contains("\"inlineData\"") {
                     self.deltas.extend(images(&parsed()));
                 }
+                if data.contains("\"tool_calls\"") {
+                    self.held_bytes += self.chat_calls.frame(&parsed());
+                }
             }
             Protocol::Responses => {}
         }
     }
 
-    fn event(&mut self, event: ChatStreamEvent) -> Option<Result<Stop, Failure>> {
+    fn event(&mut self, event: ChatStreamEvent) -> Option<Next> {
         match event {
             ChatStreamEvent::End(end) => return Some(self.end(end)),
-            ChatStreamEvent::ToolCallChunk(chunk) if self.protocol != Protocol::Gemini => {
-                self.argument_bytes = chunk.tool_call.fn_arguments.as_str().map_or(0, str::len);
+            ChatStreamEvent::ToolCallChunk(_) if self.protocol == Protocol::Chat => {}
+            ChatStreamEvent::ToolCallChunk(chunk) if self.protocol == Protocol::Responses => {
+                let bytes = chunk.tool_call.fn_arguments.as_str().map_or(0, str::len);
+                self.held_bytes +=
+                    bytes.saturating_sub(self.bytes_by_call.insert(chunk.tool_call.call_id, bytes).unwrap_or(0));
             }
             _ if self.protocol == Protocol::Anthropic => {}
             ChatStreamEvent::Chunk(chunk) if !chunk.content.is_empty() => self.deltas.push(Delta::Text(chunk.content)),
@@ -193,20 +195,32 @@ impl Reader {
         None
     }
 
-    fn end(&mut self, end: StreamEnd) -> Result<Stop, Failure> {
+    fn end(&mut self, end: StreamEnd) -> Next {
         // Some adapters make up an end when the connection closes; only a real one has a reason.
-        let stop = stop_of(end.captured_stop_reason.as_ref().ok_or_else(Failure::cut_stream)?);
+        let Some(reason) = &end.captured_stop_reason else { return Next::Cut };
         if matches!(self.protocol, Protocol::Chat | Protocol::Responses) {
-            let calls = end.captured_tool_calls().unwrap_or_default();
+            let mut calls: Vec<_> = self.chat_calls.take().into_iter().map(Delta::Call).collect();
+            calls.extend(end.captured_tool_calls().unwrap_or_default().into_iter().map(call));
             if self.returns_reasoning && end.captured_reasoning_content.is_some() && !calls.is_empty() {
                 self.deltas.push(signature(self.protocol, String::new()));
             }
             let signatures = end.captured_thought_signatures().unwrap_or_default();
             self.deltas.extend(signatures.into_iter().map(|value| signature(self.protocol, value.to_owned())));
-            self.deltas.extend(calls.into_iter().map(call));
+            self.deltas.extend(calls);
+            self.held_bytes = 0;
         }
         self.deltas.extend(end.captured_usage.as_ref().and_then(usage));
-        Ok(stop)
+        Next::End(stop_of(reason))
+    }
+}
+
+/// Images are left out, as attachments have limits of their own.
+fn bytes_of(delta: &Delta) -> usize {
+    match delta {
+        Delta::Text(text) | Delta::Reasoning(text) => text.len(),
+        Delta::Signature(signature) => signature.value.len(),
+        Delta::Call(call) => call.id.len() + call.name.len() + call.arguments.len(),
+        _ => 0,
     }
 }
 

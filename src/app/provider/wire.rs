@@ -155,7 +155,8 @@ pub fn options(protocol: Protocol, model: &str, request: &Request, sampling: &Sa
         stream_read_timeout: Some(SILENCE_TIMEOUT),
         capture_usage: Some(true),
         capture_content: Some(true),
-        capture_tool_calls: Some(true),
+        // `chat_calls` does this for chat completions.
+        capture_tool_calls: Some(protocol != Protocol::Chat || sampling.whole),
         capture_reasoning_content: Some(protocol != Protocol::Responses || reasons),
         capture_raw_body: Some(sampling.whole),
         // With no effort given, genai takes one from the name and sends `qwen3-max` as `qwen3`. A budget adds nothing.
