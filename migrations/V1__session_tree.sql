@@ -39,6 +39,8 @@ CREATE TABLE session (
 CREATE INDEX session_recent ON session (state, updated_at);
 -- Resuming by name. A trashed session gives its name up.
 CREATE UNIQUE INDEX session_name ON session (name_key) WHERE name_key IS NOT NULL AND state = 'live';
+-- A session's workers, which go where it goes.
+CREATE INDEX session_workers ON session (origin_session, state) WHERE origin_reason = 'worker';
 
 -- The skeleton. Clustered by session, so that drawing a tree is one range scan that touches no body.
 CREATE TABLE node (
@@ -140,6 +142,9 @@ CREATE TABLE trash (
     -- The leaf, if it was inside the subtree.
     former_leaf INTEGER
 ) STRICT;
+
+-- One session's deletions.
+CREATE INDEX trash_session ON trash (session);
 
 -- The unsent draft and the scroll position. Apart from `session`, as they change with every key.
 CREATE TABLE place (

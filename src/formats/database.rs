@@ -9,10 +9,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params};
 use serde_json::{Map, Value};
-use tempfile::TempDir;
 
 use super::input;
 use crate::store::open;
+use crate::store::staging::Staging;
 use crate::{Error, Result};
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
@@ -20,13 +20,13 @@ pub const MAGIC: &[u8] = b"SQLite format 3\0";
 pub struct Database {
     connection: Connection,
     name: PathBuf,
-    _folder: TempDir,
+    _folder: Staging,
 }
 
 impl Database {
     /// Copies `bytes`, and the log beside `file` if there is one, to a new folder inside `scratch`.
     pub fn copy(name: &Path, bytes: impl Read, file: Option<&Path>, scratch: &Path, limit: u64) -> Result<Self> {
-        let folder = tempfile::tempdir_in(scratch).map_err(Error::at(scratch))?;
+        let folder = Staging::new_in(scratch)?;
         let create =
             |name| open::private_file().create_new(true).open(folder.path().join(name)).map_err(Error::at(scratch));
         input::copy(name, bytes, &mut create("copy")?, limit)?;

@@ -8,6 +8,7 @@ use super::redact::Redactor;
 use super::share::{html, markdown};
 use super::snapshot;
 use crate::store::open;
+use crate::store::staging::Staging;
 use crate::{Error, Node, ReplyState, Result, SessionView};
 
 /// How much the reading thread hands over at a time.
@@ -93,8 +94,8 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
         return Err(Error::Invalid(format!("{} is the store itself; choose another destination", path.display())));
     }
     let folder = target.parent().unwrap_or(&target);
-    let create = |staged: &Path| open::private_file().create_new(true).open(staged);
-    let mut staged = tempfile::Builder::new().prefix(".export-").make_in(folder, create).map_err(Error::at(path))?;
+    let staging = Staging::new_in(folder)?;
+    let mut staged = tempfile::NamedTempFile::new_in(staging.path()).map_err(Error::at(path))?;
     let exported = write(session, staged.as_file_mut(), path, options)?;
     staged.as_file().sync_all().map_err(Error::at(path))?;
     let persisted = if options.overwrite { staged.persist(&target) } else { staged.persist_noclobber(&target) };

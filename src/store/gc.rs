@@ -4,6 +4,7 @@
 //! killed leaves nothing half visible, and the next one finishes its work.
 
 use std::fs;
+use std::path::Path;
 
 use jiff::Timestamp;
 use rusqlite::params;
@@ -11,7 +12,7 @@ use rusqlite::params;
 use super::lock::{self, Claim};
 use super::sessions::{self, State};
 use super::sql::{self, Sql, Step};
-use super::{Session, Store, nodes, open};
+use super::{Session, Store, nodes, open, staging};
 use crate::{Content, Error, Result, SessionId, SessionInfo};
 
 /// What [`Store::gc`] should do besides emptying the trash.
@@ -80,7 +81,7 @@ impl Store {
         Ok(collected)
     }
 
-    fn erase_trash_of(&self, id: SessionId) -> Result<()> {
+    pub(super) fn erase_trash_of(&self, id: SessionId) -> Result<()> {
         let locate = |sql: Sql| Ok(sessions::locate(sql, id)?.ok_or_else(|| Error::UnknownSession(id.to_string()))?);
         let session = self.hold(id, Claim::IfFree, |sql| locate(sql).map(|(key, _)| key))?;
         session.write(|sql| {
@@ -91,9 +92,11 @@ impl Store {
         session.erase("SELECT seq, id FROM node WHERE session = ? AND (seq >= ? OR trash NOT NULL) ORDER BY seq DESC")
     }
 
-    /// Removes every copy of what was erased: unused blobs, the index's old segments, free pages and the log.
+    /// Removes every copy of what was erased: half-made backups, unused blobs, the index's old segments, free pages and
+    /// the log.
     fn scrub(&self) -> Result<()> {
         lock::remove_dead_files(&self.db);
+        self.path().and_then(Path::parent).into_iter().for_each(staging::remove_abandoned);
         self.db.write(|sql| {
             sql.run("DELETE FROM blob WHERE hash NOT IN (SELECT hash FROM blob_use)", [])?;
             sql.run("DELETE FROM path WHERE depth >= (SELECT path_length FROM session WHERE key = path.session)", [])?;

@@ -29,6 +29,7 @@ mod search;
 mod session;
 mod sessions;
 mod sql;
+pub(crate) mod staging;
 mod stream;
 mod trash;
 mod view;

@@ -16,6 +16,7 @@ use rustix::fs::Access;
 use super::db::{self, Db};
 use super::migrations::{self, MIGRATIONS};
 use super::sql::{Step, damaged};
+use super::staging::Staging;
 use crate::{Error, Result};
 
 pub const DATABASE: &str = "data.db";
@@ -221,8 +222,8 @@ fn open_frozen(path: &Path) -> Step<Connection> {
 pub(super) fn copy(connection: &Connection, destination: &Path) -> Step<()> {
     let folder = destination.parent().filter(|folder| *folder != OsStr::new("")).unwrap_or(Path::new("."));
     // In a folder of its own, so that a failure leaves none of SQLite's side files either.
-    let staging = tempfile::Builder::new().prefix(".backup-").tempdir_in(folder).map_err(Error::at(folder))?;
-    let staged = tempfile::NamedTempFile::new_in(&staging).map_err(Error::at(folder))?;
+    let staging = Staging::new_in(folder)?;
+    let staged = tempfile::NamedTempFile::new_in(staging.path()).map_err(Error::at(folder))?;
     let fill = || -> Step<()> {
         let mut copy = Connection::open(staged.path())?;
         // All pages in one step: that is one read transaction, which writers do not wait for.

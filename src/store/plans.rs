@@ -93,3 +93,23 @@ fn erasing_a_node_finds_its_children_by_their_index() {
     plans.retain(|(query, _)| query.starts_with("DELETE FROM node"));
     assert!(plans.iter().any(|(_, step)| step.contains("node_children (session=? AND parent=?)")), "{plans:#?}");
 }
+
+/// `gc` does these for each of any number of sessions.
+#[test]
+fn work_on_one_session_reads_no_other() {
+    let store = Store::in_memory().unwrap();
+    let plans = plans_of(&store, || {
+        let mut session = store.create_session().unwrap();
+        session.append(Prompt::new("one")).unwrap();
+        session.set_workspace("/elsewhere".as_ref()).unwrap();
+        session.delete().unwrap();
+        store.restore_session(session.id()).unwrap();
+        store.resume(session.id()).unwrap().delete().unwrap();
+        store.erase_trash_of(session.id()).unwrap();
+    });
+    assert!(plans.iter().any(|(_, step)| step.contains("session_workers")));
+    for (query, step) in plans {
+        let reads_all = step.starts_with("SCAN") && !step.starts_with("SCAN family") && !step.contains("VIRTUAL");
+        assert!(!reads_all && !step.contains("AUTOMATIC") && !step.ends_with("(state=?)"), "{step}\nin {query}");
+    }
+}

@@ -4,12 +4,12 @@
 
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::Path;
 
 use super::head::{Seq, SessionKey};
 use super::load::{Header, Record};
+use super::staging::Staging;
 use super::{SessionView, Store, body, nodes, open, sessions, sql};
 use crate::{Error, NodeId, Note, Result, SessionId};
 
@@ -46,8 +46,7 @@ impl Store {
         if Some(damaged.as_path()) == self.path() {
             return Err(Error::Invalid("a store cannot be salvaged into itself; move its folder away first".into()));
         }
-        let private = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
-        let private = private.map_err(Error::at(std::env::temp_dir()))?;
+        let private = Staging::new_in(&std::env::temp_dir())?;
         let copy = private.path().join(open::DATABASE);
         for (from, to) in
             [(damaged.clone(), copy.clone()), [&damaged, &copy].map(|file| open::side_file(file, "wal")).into()]

@@ -120,9 +120,10 @@ pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: &str) -> Step<Vec<Sess
     let query = "WITH RECURSIVE family (key, id) AS (
                      SELECT key, id FROM session WHERE key = ?1
                      UNION
-                     SELECT session.key, session.id FROM family CROSS JOIN session ON origin_session = family.id
+                     SELECT session.key, session.id FROM family
+                     CROSS JOIN session INDEXED BY session_workers ON origin_session = family.id
                      WHERE origin_reason = 'worker' AND state = ?2
-                       AND session.key NOT IN (SELECT session FROM trash WHERE root IS NULL))
+                       AND NOT EXISTS (SELECT 1 FROM trash WHERE trash.session = session.key AND root IS NULL))
                  SELECT key FROM family WHERE key != ?1";
     let mut free = Vec::new();
     for worker in sql.values(query, params![key, state])? {

@@ -4,6 +4,7 @@ use std::fs;
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
+use shuvarie::formats::{self, ImportOptions};
 use shuvarie::{Error, SpendingFilter, Store};
 
 use super::Killer;
@@ -78,7 +79,7 @@ pub fn creation(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
         fs::rename(sandbox.root.join("backup.db"), folder.join("data.db")).unwrap();
     }
     let ran =
-        killer.strike(sandbox, if from_backup { "backup" } else { "new" }, &["--json", "-m", "echo", "run", "Hi"]);
+        killer.strike(sandbox, if from_backup { "restored" } else { "new" }, &["--json", "-m", "echo", "run", "Hi"]);
     let Some(store) = Store::open_existing(&folder).unwrap() else {
         assert_eq!((from_backup, ran.stdout.as_str()), (false, ""));
         return if folder.exists() { "half made and unseen" } else { "absent" };
@@ -87,6 +88,29 @@ pub fn creation(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     assert_eq!(store.view(session_id(1)).is_ok(), from_backup);
     assert!(folder.join(".gitignore").exists());
     "whole"
+}
+
+/// No half-made copy passes for whole, or stays behind once the command has been run again.
+pub fn copies(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
+    plant(sandbox, 1, NODES, "copied");
+    let (command, folder) = (killer.rng.choice(["export", "backup"]).unwrap(), sandbox.work.join("out"));
+    let name = if command == "export" { "copy.json" } else { "data.db" };
+    fs::create_dir(&folder).unwrap();
+    let names = || fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>();
+    killer.strike(sandbox, command, &[command, &format!("out/{name}")]);
+    let finding = match folder.join(name).exists() {
+        true => "whole",
+        false if names().is_empty() => "absent",
+        false => "half made and unseen",
+    };
+    sandbox.ok(&[command, &format!("out/{}", if finding == "whole" { "again.json" } else { name })]);
+    assert_eq!(names().len(), 1 + usize::from(finding == "whole"), "{:?}", names());
+    let copy = Store::open(&folder).unwrap();
+    if command == "export" {
+        formats::import(&copy, folder.join(name), &ImportOptions::default()).unwrap();
+    }
+    assert_eq!(path_ids(&copy.view(session_id(1)).unwrap()).len() as u64, NODES);
+    finding
 }
 
 pub fn gc(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {

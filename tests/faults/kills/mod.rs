@@ -4,36 +4,41 @@
 //! printed is stored. Then come those of [`life_goes_on`].
 
 mod bulk;
+mod migration;
 mod turns;
 
 use std::collections::HashMap;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use crate::evidence::{NEXT, life_goes_on};
 use crate::props::seed;
-use crate::support::{Protocol, Ran, Sandbox, Scripted, Server};
+use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
 
 /// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
 
 /// With each one's share of 1,000 kills.
-const SCENARIOS: [(&str, Scenario, usize); 9] = [
-    ("streaming", turns::streaming, 200),
-    ("tool runs", turns::tools, 150),
+const SCENARIOS: [(&str, Scenario, usize); 11] = [
+    ("streaming", turns::streaming, 150),
+    ("tool runs", turns::tools, 100),
     ("compaction", turns::compaction, 100),
     ("forks", turns::forks, 100),
-    ("import", bulk::import, 125),
+    ("import", bulk::import, 100),
     ("adoption", bulk::adoption, 100),
-    ("creation", bulk::creation, 75),
+    ("creation", bulk::creation, 50),
+    ("migration", migration::upgrade, 100),
+    ("export and backup", bulk::copies, 50),
     ("gc", bulk::gc, 100),
     ("repair", bulk::repair, 50),
 ];
 
 #[test]
 fn a_few_kills_of_each_kind() {
-    for (name, scenario, _) in SCENARIOS {
+    // That one first builds the program again. In the short form, a unit test of the engine kills a migration.
+    for (name, scenario, _) in SCENARIOS.into_iter().filter(|(name, ..)| *name != "migration") {
         campaign(name, scenario, 4);
     }
 }
@@ -78,15 +83,19 @@ pub struct Killer {
 impl Killer {
     /// Runs a command, and kills it somewhere in the time that the last one called `kind` took. The first is spared.
     pub fn strike(&mut self, sandbox: &Sandbox, kind: &'static str, args: &[&str]) -> Ran {
+        self.strike_command(kind, sandbox.command(args))
+    }
+
+    pub fn strike_command(&mut self, kind: &'static str, mut command: Command) -> Ran {
         let moment = self.spans.get(kind).map_or(Duration::from_secs(90), |span| span.mul_f64(self.rng.f64()));
-        let (started, mut running) = (Instant::now(), sandbox.spawn(args));
+        let (started, mut running) = (Instant::now(), Running::start(&mut command));
         while started.elapsed() < moment && !running.has_ended() {
             std::thread::sleep(Duration::from_micros(100));
         }
         let lived = started.elapsed();
         let ran = running.kill();
         self.has_killed = ran.code.is_none();
-        assert!(matches!(ran.code, None | Some(0)), "{args:?}: {ran:?}");
+        assert!(matches!(ran.code, None | Some(0)), "{kind}: {ran:?}");
         // The span creeps up until a command outruns it, so that the last moments are reached too.
         let span = self.spans.entry(kind).or_insert(lived);
         *span = if self.has_killed { span.mul_f64(1.02) } else { lived };
