@@ -175,14 +175,29 @@ fn long_output_is_stored_whole_and_clipped_for_the_model() {
     );
 }
 
+/// Makes the named pipe `held`. The thread ends when every process that opened or inherited it has gone.
+fn watch_holders(sandbox: &Sandbox) -> std::thread::JoinHandle<String> {
+    let held = sandbox.work.join("held");
+    rustix::fs::mknodat(rustix::fs::CWD, &held, rustix::fs::FileType::Fifo, 0o600.into(), 0).unwrap();
+    std::thread::spawn(move || std::fs::read_to_string(held).unwrap())
+}
+
+#[test]
+fn a_command_does_not_outlive_a_killed_program() {
+    let Bench { server, sandbox } = Bench::new(Protocol::OpenAi);
+    let watcher = watch_holders(&sandbox);
+    server.script([Scripted::calls("run_shell", json!({ "command": "exec 9> held; sleep 600 & echo go; sleep 600" }))]);
+    let mut running = sandbox.spawn(&["run", "--json", "--permission-handle", "allow-ask", "go"]);
+    running.wait_for("tool_output");
+    running.kill();
+    wait_until("the group to end", || watcher.is_finished());
+}
+
 #[test]
 fn a_timeout_kills_the_whole_group_and_keeps_what_was_printed() {
     let bench = Bench::new(Protocol::OpenAi);
     let command = "exec 9> held; (sleep 600; touch survived) & printf partial; sleep 600";
-    let held = bench.sandbox.work.join("held");
-    rustix::fs::mknodat(rustix::fs::CWD, &held, rustix::fs::FileType::Fifo, 0o600.into(), 0).unwrap();
-    // The pipe ends when every process that inherited it has gone.
-    let watcher = std::thread::spawn(move || std::fs::read(held).unwrap());
+    let watcher = watch_holders(&bench.sandbox);
     let (status, output) =
         bench.run("allow-ask", &[("run_shell", json!({ "command": command, "timeout_secs": 2 }))]).remove(0);
     assert_eq!((status.as_str(), output.as_str()), ("killed", "partial\n[Timed out after 2 seconds.]"));
@@ -192,8 +207,12 @@ fn a_timeout_kills_the_whole_group_and_keeps_what_was_printed() {
 #[test]
 fn a_command_that_leaves_something_running_still_returns() {
     let bench = Bench::new(Protocol::OpenAi);
-    let waits_for_the_test = "(while [ -d \"$PWD\" ]; do sleep 0.2; done) & echo started; cat";
+    let watcher = watch_holders(&bench.sandbox);
+    let waits_for_the_test =
+        "exec 9> held; (until [ -e go ] || [ ! -d \"$PWD\" ]; do sleep 0.05; done; echo alive >&9) & echo started; cat";
     assert_eq!(bench.shell(waits_for_the_test), ("ok".to_owned(), "started\n".to_owned()));
+    bench.sandbox.write("go", "");
+    assert_eq!(watcher.join().unwrap(), "alive\n");
 }
 
 #[test]
@@ -201,7 +220,7 @@ fn calls_cut_by_kill_9_are_answered_and_never_rerun() {
     for protocol in Protocol::BOTH {
         let Bench { server, sandbox } = Bench::new(protocol);
         let shell = |command: &str| json!({ "command": command });
-        let lingering = "echo two >> log; echo working; while kill -0 $PPID; do sleep 0.1; done";
+        let lingering = "echo two >> log; echo working; sleep 600";
         let reply = Scripted::calls("run_shell", shell("echo one >> log")).call("run_shell", shell(lingering));
         server.script([reply.call("run_shell", shell("echo three >> log"))]);
         let mut running = sandbox.spawn(&["run", "--json", "--permission-handle", "allow-ask", "go"]);

@@ -174,3 +174,17 @@ fn summaries_are_shown_as_they_are_made_and_titles_drafted() {
     terminal.control('t').wait_for("← leaf").send("gjjs").wait_for_turn("Gist two").wait_for("› two");
     terminal.control('u').enter("/gen-title").wait_for("─ A fine title ─");
 }
+
+#[test]
+fn a_refusal_that_images_did_not_cause_does_not_keep_them_from_later_turns() {
+    let server = Server::start();
+    let refusal = || Scripted::error(400, "this image of yours is not supported");
+    server.script([refusal(), refusal(), Scripted::says("A black square")]);
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    image::RgbImage::new(4, 4).save(sandbox.work.join("a.png")).unwrap();
+    let mut terminal = Terminal::open(&sandbox, &[]);
+    terminal.enter("what is @a.png here").wait_for("check the model's name");
+    terminal.enter("and now").wait_for_turn("A black square");
+    let has_image: Vec<_> = server.requests().iter().map(|request| request.text.contains("image_url")).collect();
+    assert_eq!(has_image, [true, false, true]);
+}

@@ -51,7 +51,10 @@ pub fn read(bytes: &[u8], interrupt: &Interrupt) -> Result<Pdf> {
 
 /// The reader's `main`.
 pub fn serve() -> Result<()> {
-    let _best_effort = setrlimit(Resource::As, Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) });
+    // The time is for a reader whose parent was killed.
+    for (resource, most) in [(Resource::As, MEMORY_BYTES), (Resource::Cpu, TIMEOUT.as_secs())] {
+        let _best_effort = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    }
     let (mut bytes, mut output) = (Vec::new(), io::stdout());
     io::stdin().read_to_end(&mut bytes)?;
     let document = pdf_extract::Document::load_mem(&bytes)?;

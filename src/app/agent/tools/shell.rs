@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -65,6 +65,8 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
     .wrap(ProcessSession)
     .spawn()
     .context("the shell cannot be started")?;
+    // The command is under way, so it goes on without one if need be.
+    let _minder = Minder::of(child.id());
 
     let (printed, started) = (read_in_background(pipe), Instant::now());
     let mut output = Output::new(bench.output_limit());
@@ -104,6 +106,25 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
         text.push('\n');
     }
     Ok(ToolResult::new(status, text + &remark))
+}
+
+/// A process that kills a command's group if this program dies first. Nothing else would then stop it at its timeout,
+/// or keep it from running beside the call that the model makes again.
+struct Minder(Child);
+
+impl Minder {
+    fn of(group: u32) -> io::Result<Self> {
+        let mut shell = Command::new("/bin/sh");
+        // Its input ends when we do, however that comes about.
+        shell.args(["-c", r#"read _; kill -s KILL -- "-$0""#, &group.to_string()]).env_clear().process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+impl Drop for Minder {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
 }
 
 /// Goes on draining the pipe after nobody listens, so that a server which the command left running is not broken.

@@ -194,6 +194,17 @@ fn export_asks_before_it_overwrites() {
 }
 
 #[test]
+fn the_total_cost_counts_every_workspace() {
+    let folders = Folders::new();
+    folders.write("config/config.kdl", "db { global-store #true }");
+    folders.write("website/index.html", "");
+    let mut reply = shuvarie::Reply::from_text("Restyled");
+    (reply.model, reply.usage) = (Some("far-away".to_owned()), Some(shuvarie::Usage::new(10, 1)));
+    folders.workspace("website").store_for_writing().unwrap().create_session().unwrap().append(reply).unwrap();
+    folders.open(None).enter("/cost total").shows("far-away");
+}
+
+#[test]
 fn reports_and_settings() {
     let folders = Folders::new();
     folders.write("config/config.kdl", r#"scenes { scene name="Plan" { system-prompts { prelude "Plan first." } } }"#);

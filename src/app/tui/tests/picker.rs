@@ -3,6 +3,7 @@
 use insta::assert_snapshot;
 
 use super::{Folders, fixtures};
+use crate::tui::screens::is_elsewhere;
 use crate::tui::theme;
 
 #[test]
@@ -84,4 +85,14 @@ fn the_global_store_widens_and_opens_another_workspace_in_a_tab() {
     assert_snapshot!("picker_all_workspaces", screen.resize(100, 6).press("Tab").screen());
     screen.resize(100, 16).enter("header").shows("[2 website: Restyle");
     assert_eq!(folders.store().view(other).unwrap().info().unwrap().workspace, Some(folders.path("website")));
+}
+
+#[test]
+fn a_holder_with_our_process_id_on_another_host_is_elsewhere() {
+    let folders = Folders::new();
+    let session = folders.store().create_session().unwrap();
+    let mut info = session.info().unwrap();
+    assert!(!is_elsewhere(&info));
+    info.holder.as_mut().unwrap().host += "-container";
+    assert!(is_elsewhere(&info));
 }
