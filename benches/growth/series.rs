@@ -16,7 +16,7 @@ pub struct Series {
     pub run: fn(usize, &mut Meter),
 }
 
-pub const SERIES: [Series; 9] = [
+pub const SERIES: [Series; 10] = [
     Series { name: "nodes", usual: 30_000, ten_times: "a session of 300,000 short nodes", run: nodes },
     Series { name: "sessions", usual: 500, ten_times: "a store of 5,000 sessions", run: sessions },
     Series { name: "file", usual: 10_000_000, ten_times: "another agent's file of 100 MB", run: file },
@@ -25,6 +25,7 @@ pub const SERIES: [Series; 9] = [
     Series { name: "image", usual: 4_000_000, ten_times: "an image of 40 million pixels", run: image },
     Series { name: "reply", usual: 100_000, ten_times: "a streamed reply of 1 MB", run: reply },
     Series { name: "call", usual: 10_000, ten_times: "a streamed call of 100 kB", run: call },
+    Series { name: "long-call", usual: 100_000, ten_times: "and of 1 MB, beside one of 100 kB", run: call },
     Series { name: "output", usual: 400_000, ten_times: "a command's output of 4 MB", run: output },
 ];
 
