@@ -150,3 +150,15 @@ fn a_drafted_title_never_replaces_the_users() {
     sandbox.ok(&["run", "kept"]);
     assert_eq!(title(), "kept");
 }
+
+#[test]
+fn a_model_that_draws_is_not_streamed_unless_told() {
+    let (server, sandbox) = started(Protocol::OpenAi);
+    let streams_after = |flags| {
+        set(&sandbox, flags);
+        sandbox.ok(&["-c", "run", "go"]);
+        server.last().body["stream"] == true
+    };
+    let flags = ["--model mock-image", "--model mock", r#"--option modalities=["image"]"#, "--stream"];
+    assert_eq!(flags.map(streams_after), [false, true, false, true]);
+}

@@ -182,11 +182,17 @@ fn watch_holders(sandbox: &Sandbox) -> std::thread::JoinHandle<String> {
     std::thread::spawn(move || std::fs::read_to_string(held).unwrap())
 }
 
+/// Gives each job after it a process group of its own, if this machine has what it takes to kill those.
+fn in_another_group() -> &'static str {
+    if std::path::Path::new("/usr/bin/pkill").exists() { "set -m;" } else { "" }
+}
+
 #[test]
 fn a_command_does_not_outlive_a_killed_program() {
     let Bench { server, sandbox } = Bench::new(Protocol::OpenAi);
     let watcher = watch_holders(&sandbox);
-    server.script([Scripted::calls("run_shell", json!({ "command": "exec 9> held; sleep 600 & echo go; sleep 600" }))]);
+    let command = format!("exec 9> held; {} sleep 600 & echo go; sleep 600", in_another_group());
+    server.script([Scripted::calls("run_shell", json!({ "command": command }))]);
     let mut running = sandbox.spawn(&["run", "--json", "--permission-handle", "allow-ask", "go"]);
     running.wait_for("tool_output");
     running.kill();
@@ -196,7 +202,7 @@ fn a_command_does_not_outlive_a_killed_program() {
 #[test]
 fn a_timeout_kills_the_whole_group_and_keeps_what_was_printed() {
     let bench = Bench::new(Protocol::OpenAi);
-    let command = "exec 9> held; (sleep 600; touch survived) & printf partial; sleep 600";
+    let command = format!("exec 9> held; sleep 600 & {} sleep 600 & printf partial; sleep 600", in_another_group());
     let watcher = watch_holders(&bench.sandbox);
     let (status, output) =
         bench.run("allow-ask", &[("run_shell", json!({ "command": command, "timeout_secs": 2 }))]).remove(0);

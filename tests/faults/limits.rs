@@ -67,7 +67,12 @@ fn no_kind_of_flood_gets_past_the_limit() {
     let letters = |thousands: usize| "f".repeat(thousands * 1000);
     let calls = (0..900).fold(Scripted::empty(), |reply, _| reply.call("glob", json!({ "pattern": letters(20) })));
     let mut floods = Vec::from(Protocol::ALL.map(|protocol| ("many calls", protocol, calls.clone().hang(), true)));
+    let tiny_calls = (0..17_000).fold(Scripted::empty(), |reply, _| reply.raw_call("a", "b", "{}"));
+    let tiny_parts = (0..9000).fold(Scripted::empty(), |reply, _| reply.text("a").half_thought("b"));
     floods.extend([
+        ("tiny calls", Protocol::Responses, tiny_calls.clone().hang(), true),
+        ("tiny calls", Protocol::Anthropic, tiny_calls.hang(), true),
+        ("tiny parts", Protocol::OpenAi, tiny_parts.hang(), true),
         ("one endless event", Protocol::Anthropic, Scripted::flood(200, "data: "), true),
         ("an endless error", Protocol::OpenAi, Scripted::flood(400, ""), true),
         ("an endless whole reply", Protocol::OpenAi, Scripted::flood(200, "{\""), false),

@@ -151,6 +151,9 @@ impl Chat {
         (reply.provider, reply.model) = (model.provider().map(str::to_owned), Some(model.name.clone()));
         (reply.scene, reply.prefix) = (self.scene().map(|scene| scene.name.clone()), Some(request.prefix.clone()));
         let mut sampling = self.options().sampling();
+        // An image comes as one huge event, which a stream is very slow to read.
+        sampling.whole |= self.options().stream.is_none()
+            && (model.name.contains("image") || sampling.extra.contains_key("modalities"));
         let session = self.started()?;
         sampling.cache_key = Some(session.id().to_string());
         let id = session.open_reply(reply)?;

@@ -2,40 +2,63 @@
 //!
 //! genai would copy all of a call's arguments again for each piece, which costs the square of their length.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use serde_json::Value;
 use shuvarie::ToolCall;
 
-/// By the index that the server gives each.
+use super::flood::PART_BYTES;
+
 #[derive(Default)]
-pub struct Calls(BTreeMap<u64, ToolCall>);
+pub struct Calls {
+    calls: Vec<ToolCall>,
+    /// The latest call under each of the server's indexes. Some servers give none, and some the same for all.
+    latest: HashMap<Option<u64>, usize>,
+}
 
 impl Calls {
-    /// Returns how many bytes the frame added.
+    /// Returns how much the frame added to the reply's size.
     pub fn frame(&mut self, frame: &Value) -> usize {
         let pieces = frame.pointer("/choices/0/delta/tool_calls").and_then(Value::as_array);
-        pieces.into_iter().flatten().map(|piece| self.piece(piece)).sum()
+        pieces.into_iter().flatten().filter(|piece| piece["function"].is_object()).map(|piece| self.piece(piece)).sum()
     }
 
     fn piece(&mut self, piece: &Value) -> usize {
-        let text = |pointer| piece.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        let (id, name, arguments) = (text("/id"), text("/function/name"), text("/function/arguments"));
-        // Some servers give no index. There, a name starts the next call.
-        let last = self.0.last_key_value().map(|(last, _)| last.saturating_add(u64::from(!name.is_empty())));
-        let (index, count) = (piece["index"].as_u64().or(last).unwrap_or(0), self.0.len());
-        let call = self.0.entry(index).or_insert_with(|| ToolCall::new(format!("call_{index}"), "", ""));
+        let (index, function) = (piece["index"].as_u64(), &piece["function"]);
+        let [id, name] = [&piece["id"], &function["name"]].map(|text| text.as_str().unwrap_or_default());
+        let arguments = match &function["arguments"] {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            whole => whole.to_string(),
+        };
+        let starts_another = |call: &ToolCall| {
+            !name.is_empty() && !call.name.is_empty() && if id.is_empty() { index.is_none() } else { id != call.id }
+        };
+        let continued = self.latest.get(&index).copied().filter(|at| !starts_another(&self.calls[*at]));
+        let at = continued.unwrap_or_else(|| {
+            self.latest.insert(index, self.calls.len());
+            self.calls.push(ToolCall::new(format!("call_{}", self.calls.len()), "", ""));
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
         for (kept, given) in [(&mut call.id, id), (&mut call.name, name)] {
             if !given.is_empty() {
                 given.clone_into(kept);
             }
         }
-        call.arguments.push_str(arguments);
-        (self.0.len() - count) * size_of::<ToolCall>() + id.len() + name.len() + arguments.len()
+        call.arguments.push_str(&arguments);
+        arguments.len() + if continued.is_some() { 0 } else { PART_BYTES + id.len() + name.len() }
     }
 
     pub fn take(&mut self) -> Vec<ToolCall> {
-        std::mem::take(&mut self.0).into_values().collect()
+        let mut calls = std::mem::take(self).calls;
+        for call in &mut calls {
+            // Some servers encode them twice.
+            if let Ok(inner) = serde_json::from_str(&call.arguments) {
+                call.arguments = inner;
+            }
+        }
+        calls
     }
 }
 
@@ -45,32 +68,49 @@ mod tests {
 
     use super::*;
 
-    fn calls_of(pieces: Value) -> Vec<[String; 3]> {
+    fn piece(index: Option<u64>, id: &str, name: &str, arguments: impl Into<Value>) -> Value {
+        json!({ "index": index, "id": id, "function": { "name": name, "arguments": arguments.into() } })
+    }
+
+    fn calls_of(pieces: &[Value]) -> Vec<String> {
         let mut calls = Calls::default();
-        for piece in pieces.as_array().unwrap() {
+        for piece in pieces {
             calls.frame(&json!({ "choices": [{ "delta": { "tool_calls": [piece] } }] }));
         }
-        calls.take().into_iter().map(|call| [call.id, call.name, call.arguments]).collect()
+        calls.take().into_iter().map(|call| [call.id, call.name, call.arguments].join(" ")).collect()
     }
 
     #[test]
     fn pieces_join_by_index_whatever_their_order_and_gaps() {
-        let pieces = json!([
-            { "index": 4_000_000_000_u64, "function": { "name": "grep", "arguments": "{" } },
-            { "index": 1, "id": "a", "function": { "name": "glob" } },
-            { "index": 4_000_000_000_u64, "id": "", "function": { "name": null, "arguments": "}" } },
-            { "index": 1, "id": "a", "function": { "name": "glob", "arguments": "[]" } },
-        ]);
-        assert_eq!(calls_of(pieces), [["a", "glob", "[]"], ["call_4000000000", "grep", "{}"]]);
+        let (far, near) = (Some(4_000_000_000), Some(1));
+        let pieces = [
+            piece(far, "", "grep", "{"),
+            piece(near, "a", "glob", ()),
+            piece(far, "", "", "}"),
+            piece(near, "", "", "[]"),
+        ];
+        assert_eq!(calls_of(&pieces), ["call_0 grep {}", "a glob []"]);
     }
 
     #[test]
-    fn without_an_index_a_name_starts_the_next_call() {
-        let pieces = json!([
-            { "id": "a", "function": { "name": "glob", "arguments": "{" } },
-            { "function": { "arguments": "}" } },
-            { "id": "b", "function": { "name": "grep", "arguments": "[]" } },
-        ]);
-        assert_eq!(calls_of(pieces), [["a", "glob", "{}"], ["b", "grep", "[]"]]);
+    fn where_the_index_says_nothing_a_new_id_starts_the_next_call() {
+        for index in [None, Some(0)] {
+            let pieces =
+                [piece(index, "a", "glob", "{"), piece(index, "a", "glob", "}"), piece(index, "b", "glob", "[]")];
+            assert_eq!(calls_of(&pieces), ["a glob {}", "b glob []"]);
+        }
+        let nameless = [piece(None, "", "glob", "{"), piece(None, "", "", "}"), piece(None, "", "grep", "[]")];
+        assert_eq!(calls_of(&nameless), ["call_0 glob {}", "call_1 grep []"]);
+    }
+
+    #[test]
+    fn arguments_may_be_an_object_or_encoded_twice_and_an_empty_piece_is_no_call() {
+        let pieces = [
+            json!({}),
+            json!({ "index": 7 }),
+            piece(Some(0), "a", "glob", json!({})),
+            piece(Some(1), "b", "glob", "\"{}\""),
+        ];
+        assert_eq!(calls_of(&pieces), ["a glob {}", "b glob {}"]);
     }
 }

@@ -49,6 +49,8 @@ pub enum Trouble {
     /// The model does not take the images or documents in the request.
     Media,
     BadKey,
+    /// The response is past one of our limits.
+    TooLarge,
     /// Anything else that the same request would meet again.
     Refused,
 }
@@ -82,6 +84,7 @@ impl Failure {
             Trouble::Interrupted | Trouble::Passing { .. } => "try again in a while",
             Trouble::Overflow { .. } => "undo and send less, or use a model with a larger window",
             Trouble::BadKey => "check the provider's key, in connections.kdl or its variable",
+            Trouble::TooLarge => "ask for less at a time; for a large image, use `option set --no-stream`",
             Trouble::Media | Trouble::Refused => "check the model's name and the session's options",
         }
     }

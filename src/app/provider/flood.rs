@@ -12,6 +12,8 @@ use super::{Failure, Trouble};
 
 /// Far more than any model writes at once. Past it, a server is not answering but flooding.
 const REPLY_BYTES: usize = 16 << 20;
+/// What a call or any other part of a reply counts for besides its text, as it costs about that much to hold.
+pub const PART_BYTES: usize = 1 << 10;
 /// Reading takes a few copies of what is read.
 const SWELLING_BYTES: usize = 4 * REPLY_BYTES;
 /// genai goes over all of an unfinished event again for each packet, so an endless one takes time sooner than memory.
@@ -64,12 +66,12 @@ impl Spent {
         if self.busy > BUSY_TIME {
             let seconds = BUSY_TIME.as_secs();
             let message = format!("one event of the reply is too large to read within the limit of {seconds} seconds");
-            return Err(Failure::new(Trouble::Refused, message));
+            return Err(Failure::new(Trouble::TooLarge, message));
         }
         if self.swelling > SWELLING_BYTES { Err(too_large()) } else { Ok(()) }
     }
 }
 
 fn too_large() -> Failure {
-    Failure::new(Trouble::Refused, format!("the reply is larger than the limit of {} MiB", REPLY_BYTES >> 20))
+    Failure::new(Trouble::TooLarge, format!("the reply is larger than the limit of {} MiB", REPLY_BYTES >> 20))
 }

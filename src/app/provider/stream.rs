@@ -1,6 +1,7 @@
 //! One request over HTTP, and its response as deltas.
 
 use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,6 +10,7 @@ use genai::chat::{self, ChatResponse, ChatStream, ChatStreamEvent, ContentPart, 
 use serde_json::Value;
 use shuvarie::{Attachment, Delta, Signature, ToolCall, Usage};
 
+use super::flood::PART_BYTES;
 use super::request::Request;
 use super::wire::{self, Protocol, SILENCE_TIMEOUT, Sampling};
 use super::{Failure, Interrupt, anthropic, chat_calls, flood, http};
@@ -47,7 +49,7 @@ pub fn send(
         let response = http::read(interrupt, asked)?.map_err(|_| Failure::cut_stream())?.map_err(failed)?;
         let stop = response.stop_reason.as_ref().map_or(Stop::Finished, stop_of);
         let deltas = whole(protocol, response);
-        flood::ensure_reply_fits(deltas.iter().map(bytes_of).sum())?;
+        flood::ensure_reply_fits(deltas.iter().map(|delta| bytes_of(delta) + PART_BYTES).sum())?;
         return receive(deltas).then_some(stop).ok_or_else(Failure::interrupted);
     }
 
@@ -109,6 +111,7 @@ struct Reader {
     /// Whether the server calls its thinking `reasoning_content`, and so expects it back.
     returns_reasoning: bool,
     taken_bytes: usize,
+    last_taken: Option<Discriminant<Delta>>,
     /// Of calls that become deltas only at the end.
     held_bytes: usize,
     /// Each such call's share, where genai repeats it whole with every piece.
@@ -125,6 +128,7 @@ impl Reader {
             counted: None,
             returns_reasoning: false,
             taken_bytes: 0,
+            last_taken: None,
             held_bytes: 0,
             bytes_by_call: HashMap::new(),
         }
@@ -134,7 +138,9 @@ impl Reader {
     fn take(&mut self) -> (Vec<Delta>, usize, Option<Usage>) {
         let mut joined: Vec<Delta> = Vec::new();
         for delta in self.deltas.drain(..) {
-            self.taken_bytes += bytes_of(&delta);
+            let is_same_kind = self.last_taken.replace(discriminant(&delta)) == Some(discriminant(&delta));
+            let goes_on = is_same_kind && matches!(delta, Delta::Text(_) | Delta::Reasoning(_));
+            self.taken_bytes += bytes_of(&delta) + if goes_on { 0 } else { PART_BYTES };
             match (joined.last_mut(), delta) {
                 (Some(Delta::Text(text)), Delta::Text(more))
                 | (Some(Delta::Reasoning(text)), Delta::Reasoning(more)) => text.push_str(&more),
@@ -179,8 +185,8 @@ impl Reader {
             ChatStreamEvent::ToolCallChunk(_) if self.protocol == Protocol::Chat => {}
             ChatStreamEvent::ToolCallChunk(chunk) if self.protocol == Protocol::Responses => {
                 let bytes = chunk.tool_call.fn_arguments.as_str().map_or(0, str::len);
-                self.held_bytes +=
-                    bytes.saturating_sub(self.bytes_by_call.insert(chunk.tool_call.call_id, bytes).unwrap_or(0));
+                let before = self.bytes_by_call.insert(chunk.tool_call.call_id, bytes).filter(|before| *before < bytes);
+                self.held_bytes += before.map_or(PART_BYTES + bytes, |before| bytes - before);
             }
             _ if self.protocol == Protocol::Anthropic => {}
             ChatStreamEvent::Chunk(chunk) if !chunk.content.is_empty() => self.deltas.push(Delta::Text(chunk.content)),

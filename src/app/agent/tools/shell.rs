@@ -66,7 +66,7 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
     .spawn()
     .context("the shell cannot be started")?;
     // The command is under way, so it goes on without one if need be.
-    let _minder = Minder::of(child.id());
+    let mut minder = Minder::of(child.id()).ok();
 
     let (printed, started) = (read_in_background(pipe), Instant::now());
     let mut output = Output::new(bench.output_limit());
@@ -88,6 +88,7 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
                 (None, signal) => (ToolStatus::Error, format!("[Ended by signal {}.]", signal.unwrap_or_default())),
             }
         } else if started.elapsed() > timeout || bench.interrupt.is_fired() || !is_saved {
+            minder.take().into_iter().for_each(Minder::kill_command);
             // It may have ended by itself just now.
             let _already_gone = child.kill();
             let timed_out = format!("[Timed out after {} seconds.]", timeout.as_secs_f64());
@@ -108,16 +109,23 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
     Ok(ToolResult::new(status, text + &remark))
 }
 
-/// A process that kills a command's group if this program dies first. Nothing else would then stop it at its timeout,
+/// A process that kills all of a command if this program dies first. Nothing else would then stop it at its timeout,
 /// or keep it from running beside the call that the model makes again.
 struct Minder(Child);
 
 impl Minder {
-    fn of(group: u32) -> io::Result<Self> {
+    fn of(session: u32) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
-        // Its input ends when we do, however that comes about.
-        shell.args(["-c", r#"read _; kill -s KILL -- "-$0""#, &group.to_string()]).env_clear().process_group(0);
+        // Its input ends when we do, however that comes about. Programs such as `timeout` leave the group, but stay
+        // in the session.
+        let script = r#"read _; kill -s KILL -- "-$0"; pkill -KILL -s "$0""#;
+        shell.args(["-c", script, &session.to_string()]).env_clear().process_group(0);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+
+    fn kill_command(mut self) {
+        // Waiting closes its input.
+        let _ = self.0.wait();
     }
 }
 
