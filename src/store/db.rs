@@ -16,7 +16,9 @@ use crate::{Error, Result};
 pub const IN_MEMORY: &str = ":memory:";
 /// How long a long job keeps the write lock at a time.
 pub const BATCH: Duration = Duration::from_millis(50);
-/// With [`wait_for_writer`]'s pauses, about 30 seconds.
+/// How long to wait for other processes.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+/// With [`wait_for_writer`]'s pauses, about as long.
 const BUSY_TRIES: i32 = 40_000;
 
 /// Shared by every write in the process, so that [`between_writes`] can wait them out.

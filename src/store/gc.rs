@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use rusqlite::params;
@@ -12,7 +13,7 @@ use rusqlite::params;
 use super::lock::{self, Claim};
 use super::sessions::{self, State};
 use super::sql::{self, Sql, Step};
-use super::{Session, Store, nodes, open, staging};
+use super::{Session, Store, db, nodes, open, staging};
 use crate::{Content, Error, Result, SessionId, SessionInfo};
 
 /// What [`Store::gc`] should do besides emptying the trash.
@@ -104,8 +105,15 @@ impl Store {
         })?;
         self.db.outside_transaction(|connection| {
             connection.execute_batch("VACUUM")?;
-            let is_busy = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, i64>(0))?;
-            if is_busy == 1 { Err(Error::Busy { holders: Vec::new() }.into()) } else { Ok(()) }
+            // So long a log sets off any other writer's checkpoint, and SQLite does not wait for one of those.
+            let started = Instant::now();
+            while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+                if started.elapsed() > db::PATIENCE {
+                    return Err(Error::Busy { holders: Vec::new() }.into());
+                }
+                db::let_others_in();
+            }
+            Ok(())
         })
     }
 

@@ -31,5 +31,7 @@ pub fn remove_all(session: &Session, mut ids: Vec<NodeId>) -> Result<()> {
 
 pub fn rebuild(sql: Sql) -> Step<()> {
     sql.run("DELETE FROM node_id", [])?;
-    sql.run("INSERT OR IGNORE INTO node_id SELECT session, id, seq FROM node ORDER BY 1, 2", []).map(drop)
+    let query = "INSERT OR IGNORE INTO node_id SELECT session, id, seq FROM node
+                 WHERE trash IS NULL OR trash IN (SELECT id FROM trash) ORDER BY 1, 2";
+    sql.run(query, []).map(drop)
 }

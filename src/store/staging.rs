@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 const PREFIX: &str = ".shuvarie-staging-";
 
-/// Removed when it is dropped.
+/// Ignored by git, and removed when it is dropped.
 pub struct Staging {
     folder: TempDir,
     _in_use: Option<File>,
@@ -30,6 +30,7 @@ impl Staging {
             let in_use = File::open(&folder).ok().filter(|opened| opened.lock().is_ok());
             // Another process may have done so just before the lock.
             if folder.path().try_exists().map_err(Error::at(parent))? {
+                fs::write(folder.path().join(".gitignore"), "*\n").map_err(Error::at(parent))?;
                 return Ok(Self { folder, _in_use: in_use });
             }
         }

@@ -1,5 +1,6 @@
 //! Emptying the trash.
 
+use shuvarie::formats::{self, ExportOptions, ImportOptions};
 use shuvarie::{Attachment, Delta, Error, GcOptions, Place, Prompt, Reply, Session, Store, TitleSource};
 
 use crate::scratch::{Clock, Scratch, assert_sound, noise, reply_with_output, texts, turn};
@@ -148,4 +149,43 @@ fn age_only_moves_a_session_to_the_trash() {
     assert_eq!((collected.erased.len(), collected.skipped.len()), (0, 1));
     store.restore_session(old).unwrap();
     assert_eq!(store.sessions().unwrap().len(), 3);
+}
+
+#[test]
+fn it_waits_for_another_writers_checkpoint() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut session = store.create_session().unwrap();
+    // Rewriting this makes a log long enough for the next commit, anyone's, to start a checkpoint.
+    (0..20).for_each(|seed| _ = turn(&mut session, "large", &noise(seed, 1_000_000)));
+    let mut other = scratch.open().create_session().unwrap();
+    std::thread::scope(|scope| {
+        let collector = scope.spawn(|| (0..3).for_each(|_| _ = gc(&store)));
+        while !collector.is_finished() {
+            turn(&mut other, "meanwhile", "and so on");
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+    });
+    assert_sound(&store);
+}
+
+#[test]
+fn an_import_brings_back_what_a_killed_gc_had_begun_to_erase() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut session = store.create_session().unwrap();
+    turn(&mut session, "kept", "one");
+    let (deleted, _) = turn(&mut session, "deleted", "two");
+    turn(&mut session, "deleted too", "three");
+    formats::export_to_file(&session, &scratch.beside("copy.json"), &ExportOptions::default()).unwrap();
+    let (id, before) = (session.id(), texts(&session));
+    session.delete_node(deleted).unwrap();
+    drop(session);
+    scratch.tamper("DELETE FROM trash; DELETE FROM node_id WHERE seq > 1; DELETE FROM node WHERE seq = 5; DELETE FROM body WHERE seq = 5");
+    assert_sound(&store);
+
+    assert_eq!(formats::import(&store, scratch.beside("copy.json"), &ImportOptions::default()).unwrap()[0].added, 4);
+    gc(&store);
+    assert_eq!(texts(&store.view(id).unwrap()), before);
+    assert_sound(&store);
 }
