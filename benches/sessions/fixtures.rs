@@ -70,8 +70,20 @@ impl Fixtures {
                 Keeper::Pi | Keeper::Jsonl => build_files(&folder, keeper, set)?,
             }
         }
+        warm(&folder)?;
         Ok(folder)
     }
+}
+
+/// The kernel may drop pages that lie idle between groups, and each that an append needs then costs a trip to the disk.
+fn warm(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_file() {
+            std::io::copy(&mut File::open(path)?, &mut std::io::sink())?;
+        }
+    }
+    Ok(())
 }
 
 /// In memory, which gives the same pages several times sooner.
