@@ -90,7 +90,7 @@ impl Store {
             sql.run("DELETE FROM trash WHERE session = ?", [key])?;
             if state == State::Live { retitle(&session, sql) } else { empty_row(sql, key) }
         })?;
-        session.erase("SELECT seq, id FROM node WHERE session = ? AND (seq >= ? OR trash NOT NULL) ORDER BY seq DESC")
+        session.sweep()
     }
 
     /// Removes every copy of what was erased: half-made backups, unused blobs, the index's old segments, free pages and

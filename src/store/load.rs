@@ -144,10 +144,7 @@ impl Store {
             None => self.insert_row(sql, header.id),
         })?;
         // What a killed gc had yet to erase would pass for being here, and take what arrives along.
-        session.erase(
-            "SELECT seq, id FROM node WHERE session = ?1 AND seq < ?2
-             AND trash NOT NULL AND trash NOT IN (SELECT id FROM trash WHERE session = ?1) ORDER BY seq DESC",
-        )?;
+        session.sweep()?;
         let (first_seq, placed) = session.read(|sql, head| {
             let query = "SELECT id, seq, depth, trash FROM node WHERE session = ?";
             let placed = sql.all(query, [head.key], |row| {

@@ -192,13 +192,12 @@ impl Session {
         Ok(value)
     }
 
-    /// Erases the nodes from `next_seq` on, which nobody can see.
+    /// Erases the nodes that nobody can see or restore: those from `next_seq` on, and those of deletions that `gc` has
+    /// made final.
     pub(super) fn sweep(&self) -> Result<()> {
-        self.erase("SELECT seq, id FROM node WHERE session = ? AND seq >= ? ORDER BY seq DESC")
-    }
-
-    /// Erases the nodes that `query` finds, given the session and its `next_seq`. It gives `seq, id`, newest first.
-    pub(super) fn erase(&self, query: &str) -> Result<()> {
+        let query = "SELECT seq, id FROM node WHERE session = ?1
+                     AND (seq >= ?2 OR trash NOT NULL AND trash NOT IN (SELECT id FROM trash WHERE session = ?1))
+                     ORDER BY seq DESC";
         let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, NodeId(row.get(1)?)));
         let found = self.read(|sql, head| sql.all(query, [head.key, head.next_seq], read))?;
         let (seqs, ids): (Vec<_>, _) = found.into_iter().unzip();
