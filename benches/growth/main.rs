@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench growth -- [SERIES…]` prints a Markdown table.
 
+#[path = "../sessions/memory.rs"]
+mod memory;
 mod meter;
 mod series;
 #[path = "../../tests/support/mod.rs"]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
+use crate::memory;
 use crate::support::Sandbox;
 
 #[derive(Clone, Copy)]
@@ -31,7 +32,8 @@ impl Meter {
         // The peak that `getrusage` reports is the highest of all children so far.
         let mut peak_mebibytes = 0.0_f64;
         while child.try_wait().unwrap().is_none() {
-            peak_mebibytes = peak_mebibytes.max(peak_so_far(child.id()).unwrap_or_default());
+            peak_mebibytes =
+                peak_mebibytes.max(memory::peak_bytes(child.id()).unwrap_or_default() as f64 / f64::from(1 << 20));
             std::thread::sleep(Duration::from_millis(2));
         }
         assert!(child.wait().unwrap().success(), "{args:?}: {:.2000}", std::fs::read_to_string(said).unwrap());
@@ -54,10 +56,4 @@ impl Meter {
 fn seconds_of_children() -> f64 {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
     (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
-}
-
-fn peak_so_far(pid: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
-    Some(kibibytes.parse::<f64>().ok()? / 1024.0)
 }

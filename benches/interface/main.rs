@@ -3,6 +3,8 @@
 //! `cargo bench --bench interface` prints a Markdown table. Add `-- --million` to resume 1,000,000 nodes as well,
 //! which takes some minutes and 1.5 GB of disk to set up.
 
+#[path = "../sessions/memory.rs"]
+mod memory;
 mod stopwatch;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;

@@ -111,9 +111,7 @@ impl Stopwatch {
 
     /// The most memory that the program has had so far, in MiB, where the system tells.
     pub fn peak_memory(&self) -> Option<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.process_id()?)).ok()?;
-        let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
-        Some(kibibytes / 1024.0)
+        crate::memory::peak_bytes(self.child.process_id()?).map(|bytes| bytes as f64 / f64::from(1 << 20))
     }
 }
 

@@ -6,7 +6,8 @@ use std::process::Command;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::measure::{self, Figure};
+use crate::measure::Figure;
+use crate::memory;
 use crate::{jsonl, ours};
 
 pub const FLAG: &str = "--job";
@@ -58,7 +59,7 @@ pub fn perform(job: &str) -> Result<()> {
         Subject::Jsonl => jsonl::perform(work, &place, runs)?,
     };
     for figure in figures.iter_mut().filter(|_| counts_memory) {
-        figure.peak_bytes = measure::peak_bytes(std::process::id());
+        figure.peak_bytes = memory::peak_bytes(std::process::id());
     }
     Ok(serde_json::to_writer(std::io::stdout(), &figures)?)
 }

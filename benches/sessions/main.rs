@@ -6,6 +6,7 @@ mod fixtures;
 mod job;
 mod jsonl;
 mod measure;
+mod memory;
 mod ours;
 mod pi;
 mod program;

@@ -12,7 +12,8 @@ use anyhow::{Context, Result, ensure};
 use portable_pty::{CommandBuilder, PtySize};
 
 use crate::fixtures::LAST_WORDS;
-use crate::measure::{self, Figure};
+use crate::measure::Figure;
+use crate::memory;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_shuvarie");
 const ROWS: u16 = 40;
@@ -44,7 +45,7 @@ pub fn watch(project: &Path, arguments: &[&str]) -> Result<Figure> {
     let status = figure.time(|| {
         let mut child = command(project, arguments).spawn()?;
         while child.try_wait()?.is_none() {
-            peak = peak.max(measure::peak_bytes(child.id()));
+            peak = peak.max(memory::peak_bytes(child.id()));
             std::thread::sleep(Duration::from_millis(10));
         }
         child.wait()
@@ -82,7 +83,7 @@ pub fn first_frame(project: &Path, runs: usize) -> Result<Figure> {
             }
             anyhow::Ok(child)
         })?;
-        figure.peak_bytes = figure.peak_bytes.max(child.process_id().and_then(measure::peak_bytes));
+        figure.peak_bytes = figure.peak_bytes.max(child.process_id().and_then(memory::peak_bytes));
         child.kill()?;
         child.wait()?;
     }
