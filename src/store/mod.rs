@@ -1,56 +1,42 @@
 //! All SQL. `migrations/` has the schema, with the reason for each table and index.
 //!
+//! ```text
+//! upkeep  →  search, write  →  read  →  rows  →  db
+//! ```
+//!
 //! Every action is one short transaction, and none is held between calls. Work follows what is asked for, not what
 //! is stored: walks are loops over the skeleton, and bodies are opened only for the nodes that are returned.
 
-mod body;
-mod check;
 mod db;
-mod embeddings;
-mod fork;
-mod gc;
-mod head;
-mod index;
-mod ledger;
-pub(crate) mod load;
-mod lock;
-mod migrations;
-mod moves;
-mod node_ids;
-mod nodes;
-pub(crate) mod open;
-mod paging;
-mod place;
 #[cfg(test)]
 mod plans;
-mod repair;
-mod salvage;
+mod read;
+mod rows;
 mod search;
-mod session;
-mod sessions;
-mod sql;
-pub(crate) mod staging;
-mod stream;
-mod trash;
-mod view;
+mod upkeep;
+mod write;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use self::check::Problem;
 use self::db::Db;
-pub use self::embeddings::Passage;
-pub use self::gc::{Collected, GcOptions};
-pub use self::ledger::{ModelSpending, SpendingFilter};
-pub use self::place::PlaceWriter;
-pub use self::salvage::Salvaged;
-pub use self::search::Hit;
-pub use self::session::Session;
-pub use self::sessions::NewSession;
-pub use self::trash::Deletion;
-pub use self::view::SessionView;
+use self::db::sql;
+pub(crate) use self::db::{open, staging};
+pub use self::read::spending::{ModelSpending, SpendingFilter};
+pub use self::read::view::SessionView;
+use self::rows::body;
+pub use self::search::embeddings::Passage;
+pub use self::search::words::Hit;
+pub use self::upkeep::check::Problem;
+pub use self::upkeep::gc::{Collected, GcOptions};
+pub use self::upkeep::salvage::Salvaged;
+pub use self::write::create::NewSession;
+pub(crate) use self::write::load;
+pub use self::write::place::PlaceWriter;
+pub use self::write::session::Session;
+pub use self::write::trash::Deletion;
 use crate::{Attachment, Result};
 
 /// A database of sessions. Clones share one connection; open the folder again for one that reads beside a writer.

@@ -1,0 +1,146 @@
+//! One writer a session.
+//!
+//! A row names the holder and its token. Whether the holder lives is the kernel's word: it locks a file named by the
+//! token before it writes the row. So a killed holder frees the session at once, and a suspended one keeps it.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use uuid::Uuid;
+
+use super::sql::{self, SessionKey, Sql, Step};
+use super::{Db, open};
+use crate::{Error, Holder, Result, SessionId};
+
+pub type Token = [u8; 16];
+
+/// A token, and the locked file that shows its owner to be alive.
+pub struct Lock {
+    pub token: Token,
+    file: Option<(File, PathBuf)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Claim {
+    IfFree,
+    TakeOver,
+}
+
+impl Lock {
+    pub fn new(db: &Db) -> Result<Self> {
+        let token = Uuid::new_v4().into_bytes();
+        let Some(folder) = db.locks_folder() else { return Ok(Self { token, file: None }) };
+        // Without this, making the folder would bring a deleted store's own folder back.
+        if let Some(database) = db.path().filter(|database| !database.exists()) {
+            return Err(Error::Replaced(database.to_owned()));
+        }
+        open::private_folder(&folder)?;
+        let path = folder.join(hex::encode(token));
+        let file = open::private_file().create_new(true).open(&path).map_err(open::unwritable(&folder))?;
+        file.lock().map_err(Error::at(&path))?;
+        Ok(Self { token, file: Some((file, path)) })
+    }
+
+    pub fn claim(
+        &self,
+        db: &Db,
+        sql: Sql,
+        (key, session): (SessionKey, SessionId),
+        how: Claim,
+        now: Timestamp,
+    ) -> Step<()> {
+        let query = "SELECT token, pid, host, since FROM lock WHERE session = ?";
+        if let Some(earlier) = sql.first(query, [key], |row| LockRow::read(row, 0))?.flatten() {
+            let token = earlier.token;
+            match earlier.live_holder(db) {
+                Some(holder) if how == Claim::IfFree => return Err(Error::InUse { session, holder }.into()),
+                Some(_) => {}
+                None => remove_file(db, token),
+            }
+        }
+        let host = rustix::system::uname();
+        sql.run(
+            "INSERT OR REPLACE INTO lock VALUES (?, ?, ?, ?, ?)",
+            params![key, self.token, std::process::id(), host.nodename().to_string_lossy(), now.as_millisecond()],
+        )?;
+        Ok(())
+    }
+
+    /// Only tidies up: once the file is gone, the row counts for nothing.
+    pub fn release(&mut self, db: &Db, key: SessionKey) {
+        self.unlock();
+        let _ = db.write(|sql| sql.run("DELETE FROM lock WHERE session = ? AND token = ?", params![key, self.token]));
+    }
+
+    /// Explicit, since a child process between fork and exec shares the open file.
+    fn unlock(&mut self) {
+        if let Some((file, path)) = self.file.take() {
+            let _ = file.unlock();
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        self.unlock();
+    }
+}
+
+/// A row of the lock table, whose holder may be dead.
+pub struct LockRow {
+    token: Token,
+    holder: Holder,
+}
+
+impl LockRow {
+    /// Reads `token, pid, host, since` from column `at` on; they are NULL where an outer join found no lock.
+    pub fn read(row: &Row, at: usize) -> rusqlite::Result<Option<Self>> {
+        let Some(token) = row.get(at)? else { return Ok(None) };
+        let holder = Holder { pid: row.get(at + 1)?, host: row.get(at + 2)?, since: sql::time(row.get(at + 3)?) };
+        Ok(Some(Self { token, holder }))
+    }
+
+    pub fn live_holder(self, db: &Db) -> Option<Holder> {
+        // In memory there is no other process, and a dropped handle removes its row.
+        db.locks_folder().is_none_or(|folder| is_locked(folder.join(hex::encode(self.token)))).then_some(self.holder)
+    }
+}
+
+/// Asks for a shared lock, so that two who ask at once do not take each other for the holder.
+fn is_locked(path: PathBuf) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+fn remove_file(db: &Db, token: Token) {
+    if let Some(folder) = db.locks_folder() {
+        let _ = fs::remove_file(folder.join(hex::encode(token)));
+    }
+}
+
+pub fn holder(db: &Db, sql: Sql, key: SessionKey) -> Step<Option<Holder>> {
+    let row =
+        sql.first("SELECT token, pid, host, since FROM lock WHERE session = ?", [key], |row| LockRow::read(row, 0))?;
+    Ok(row.flatten().and_then(|row| row.live_holder(db)))
+}
+
+pub fn other_holders(db: &Db, sql: Sql) -> Step<Vec<Holder>> {
+    let query = "SELECT token, pid, host, since FROM lock WHERE pid != ?";
+    let rows = sql.all(query, [std::process::id()], |row| LockRow::read(row, 0))?;
+    Ok(rows.into_iter().filter_map(|row| row?.live_holder(db)).collect())
+}
+
+/// Removes the files of dead holders. A new file is spared, as its owner may be about to lock it.
+pub fn remove_dead_files(db: &Db) {
+    let files = db.locks_folder().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    for file in files {
+        let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|made| made.elapsed().ok());
+        let ours =
+            hex::decode(file.file_name().as_encoded_bytes()).is_ok_and(|token| token.len() == size_of::<Token>());
+        if ours && age.is_some_and(|age| age.as_secs() > 60) && !is_locked(file.path()) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+}

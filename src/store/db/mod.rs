@@ -1,0 +1,188 @@
+//! The connection: transactions, waiting for other writers, and turning SQLite's failures into ours.
+
+pub mod lock;
+mod migrations;
+pub mod open;
+pub mod sql;
+pub mod staging;
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, ffi};
+
+use self::sql::{Fault, Sql, Step};
+use crate::{Error, Result};
+
+/// What messages call a store that has no file.
+pub const IN_MEMORY: &str = ":memory:";
+/// How long a long job keeps the write lock at a time.
+pub const BATCH: Duration = Duration::from_millis(50);
+/// How long to wait for other processes.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+/// With [`wait_for_writer`]'s pauses, about as long.
+const BUSY_TRIES: i32 = 40_000;
+
+/// Shared by every write in the process, so that [`between_writes`] can wait them out.
+static WRITING: RwLock<()> = RwLock::new(());
+
+pub fn between_writes<T>(pause: impl FnOnce() -> T) -> T {
+    let _quiet = WRITING.write().unwrap_or_else(PoisonError::into_inner);
+    pause()
+}
+
+/// SQLite's own handler backs off to 100 ms, and so never hits the gap between a long job's batches.
+pub fn wait_for_writer(tries: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(fastrand::u64(200..1200)));
+    tries < BUSY_TRIES
+}
+
+/// Leaves a gap after a batch that is longer than any pause of [`wait_for_writer`].
+pub fn let_others_in() {
+    std::thread::sleep(Duration::from_micros(1500));
+}
+
+pub struct Db {
+    connection: Mutex<Connection>,
+    files: Option<Files>,
+    /// The schema's version when the store was opened.
+    version: u32,
+}
+
+struct Files {
+    database: PathBuf,
+    log: PathBuf,
+    identity: [Option<(u64, u64)>; 2],
+}
+
+impl Files {
+    fn identify(database: &Path, log: &Path) -> [Option<(u64, u64)>; 2] {
+        [database, log].map(|path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino())))
+    }
+}
+
+impl Db {
+    pub fn new(connection: Connection, database: Option<PathBuf>, version: u32) -> Self {
+        let files = database.map(|database| {
+            let log = open::side_file(&database, "wal");
+            Files { identity: Files::identify(&database, &log), database, log }
+        });
+        Self { connection: Mutex::new(connection), files, version }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.files.as_ref().map(|files| files.database.as_path())
+    }
+
+    /// Where holders keep the files that show they are alive.
+    pub fn locks_folder(&self) -> Option<PathBuf> {
+        self.path().map(|database| database.with_file_name("locks"))
+    }
+
+    /// Runs `work` on one consistent state of the store.
+    pub fn read<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+        let connection = self.connection();
+        transact(&connection, "BEGIN", work).map_err(|fault| self.explain(&connection, fault))
+    }
+
+    /// Runs `work` as the only writer, and commits all of it or none.
+    pub fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+        self.outside_transaction(|connection| {
+            // SQLite would go on writing to a deleted file, and report each commit as saved.
+            if let Some(files) = &self.files
+                && Files::identify(&files.database, &files.log) != files.identity
+            {
+                return Err(Error::Replaced(files.database.clone()).into());
+            }
+            transact(connection, "BEGIN IMMEDIATE", |sql| match sql.value::<u32>("PRAGMA user_version", [])? {
+                // A later release has migrated it since, and this one's writes might break that one's rules.
+                Some(found) if found > self.version => {
+                    Err(Error::Newer { path: self.name().to_owned(), found: found.into() }.into())
+                }
+                _ => work(sql),
+            })
+        })
+    }
+
+    /// For what SQLite will not do inside a transaction, such as a vacuum.
+    pub fn outside_transaction<T>(&self, work: impl FnOnce(&Connection) -> Step<T>) -> Result<T> {
+        let connection = self.connection();
+        let _writing = WRITING.read().unwrap_or_else(PoisonError::into_inner);
+        work(&connection).map_err(|fault| self.explain(&connection, fault))
+    }
+
+    /// A commit is in the log until a checkpoint, which syncs by itself. SQLite holds no lock on the log, so
+    /// opening and closing it here is safe, as it would not be for the database.
+    pub fn sync(&self) -> Result<()> {
+        let Some(Files { log, identity: [_, Some(_)], .. }) = &self.files else { return Ok(()) };
+        File::open(log).and_then(|log| log.sync_data()).map_err(Error::at(log))
+    }
+
+    /// For a fault met outside any transaction, as in decoding a body.
+    pub fn error(&self, fault: Fault) -> Error {
+        explain(self.name(), fault)
+    }
+
+    fn name(&self) -> &Path {
+        self.path().unwrap_or(Path::new(IN_MEMORY))
+    }
+
+    fn explain(&self, connection: &Connection, fault: Fault) -> Error {
+        match self.error(fault) {
+            Error::Busy { .. } => {
+                Error::Busy { holders: lock::other_holders(self, Sql(connection)).unwrap_or_default() }
+            }
+            other => other,
+        }
+    }
+
+    /// A panic rolls its transaction back, so a poisoned connection is still sound.
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn transact<T>(connection: &Connection, begin: &str, work: impl FnOnce(Sql) -> Step<T>) -> Step<T> {
+    struct RollBack<'a>(&'a Connection);
+    impl Drop for RollBack<'_> {
+        fn drop(&mut self) {
+            if !self.0.is_autocommit() {
+                // The failure that led here is the one to report.
+                let _ = self.0.execute_batch("ROLLBACK");
+            }
+        }
+    }
+
+    let sql = Sql(connection);
+    sql.run(begin, [])?;
+    let _unless_committed = RollBack(connection);
+    let value = work(sql)?;
+    sql.run("COMMIT", [])?;
+    Ok(value)
+}
+
+pub fn explain(path: &Path, fault: Fault) -> Error {
+    let path = path.to_owned();
+    let error = match fault {
+        Fault::Refused(error) => return error,
+        Fault::Damaged(detail) => return Error::Damaged { path, detail },
+        Fault::Sqlite(error) => error,
+    };
+    let detail = error.to_string();
+    let Some(failure) = error.sqlite_error() else {
+        // Not SQLite's own failure, so a column held what it cannot hold.
+        return Error::Damaged { path, detail };
+    };
+    match (failure.code, failure.extended_code) {
+        (ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE) => Error::DiskFull(path),
+        (ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _) | (_, ffi::SQLITE_IOERR_SHORT_READ) => {
+            Error::Damaged { path, detail }
+        }
+        (ErrorCode::ReadOnly | ErrorCode::PermissionDenied, _) => Error::ReadOnly(path),
+        (ErrorCode::DatabaseBusy, _) => Error::Busy { holders: Vec::new() },
+        _ => Error::Database { path, detail },
+    }
+}

@@ -1,0 +1,7 @@
+//! Reading, which needs no lock.
+
+mod context;
+pub mod paging;
+mod sessions;
+pub mod spending;
+pub mod view;

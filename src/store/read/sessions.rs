@@ -1,0 +1,87 @@
+//! Finding and listing sessions.
+
+use rusqlite::params;
+
+use super::view::SessionView;
+use crate::store::Store;
+use crate::store::rows::sessions::{State, id_at, locate, named, read_info, select_info};
+use crate::tree::text;
+use crate::{Error, Result, SessionId, SessionInfo};
+
+/// How many candidates an ambiguous id reports.
+pub const CANDIDATES: i64 = 8;
+
+impl Store {
+    /// Opens a session for reading, whether or not it is held or in the trash.
+    pub fn view(&self, id: SessionId) -> Result<SessionView> {
+        match self.db.read(|sql| locate(sql, id))? {
+            Some((key, State::Live | State::Trashed)) => Ok(SessionView::new(self.clone(), key, id)),
+            _ => Err(Error::UnknownSession(id.to_string())),
+        }
+    }
+
+    /// The session that `query` means: a UUID in any case, else a name, else the start or end of just one UUID.
+    /// A session in the trash is found only if no other matches.
+    pub fn find(&self, query: &str) -> Result<SessionId> {
+        let unknown = || Error::UnknownSession(query.to_owned());
+        if let Ok(id) = query.trim().parse() {
+            return self.view(id).map(|_| id).map_err(|error| match error {
+                Error::UnknownSession(_) => unknown(),
+                other => other,
+            });
+        }
+        let (name, digits) = (text::name_key(query), query.trim().replace('-', "").to_ascii_uppercase());
+        let is_hex = !digits.is_empty() && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        self.db.read(|sql| {
+            if let Some((_, id)) = named(sql, &name)? {
+                return Ok(id);
+            }
+            let with_digits = |state| {
+                let query =
+                    "SELECT id FROM session WHERE state = ?1 AND (hex(id) GLOB ?2 || '*' OR hex(id) GLOB '*' || ?2)
+                             ORDER BY updated_at DESC LIMIT ?3";
+                if is_hex {
+                    sql.all(query, params![state, digits, CANDIDATES], |row| id_at(row, 0))
+                } else {
+                    Ok(vec![])
+                }
+            };
+            let mut candidates = with_digits("live")?;
+            if candidates.is_empty() {
+                let query = "SELECT id FROM session WHERE state = 'trashed' AND name_key = ? ORDER BY key DESC LIMIT 1";
+                candidates = sql.all(query, [&name], |row| id_at(row, 0))?;
+            }
+            if candidates.is_empty() {
+                candidates = with_digits("trashed")?;
+            }
+            match candidates[..] {
+                [] => Err(unknown().into()),
+                [id] => Ok(id),
+                _ => Err(Error::AmbiguousSession { query: query.to_owned(), candidates }.into()),
+            }
+        })
+    }
+
+    /// The sessions, most recently updated first, without workers.
+    pub fn sessions(&self) -> Result<Vec<SessionInfo>> {
+        self.list("live", -1)
+    }
+
+    /// The first of [`sessions`](Self::sessions), without reading the others.
+    pub fn most_recent(&self) -> Result<Option<SessionInfo>> {
+        Ok(self.list("live", 1)?.pop())
+    }
+
+    /// The sessions in the trash, most recently updated first.
+    pub fn trashed_sessions(&self) -> Result<Vec<SessionInfo>> {
+        self.list("trashed", -1)
+    }
+
+    fn list(&self, state: &str, limit: i64) -> Result<Vec<SessionInfo>> {
+        let query = select_info!(
+            "state = ?1 AND (?2 IS NULL OR workspace = ?2) AND (origin_reason IS NOT 'worker' OR ?1 = 'trashed')
+             ORDER BY updated_at DESC, key DESC LIMIT ?3"
+        );
+        self.db.read(|sql| sql.all(query, params![state, self.workspace, limit], |row| read_info(&self.db, row)))
+    }
+}

@@ -1,0 +1,135 @@
+//! The part of a session's row that actions read and change, and the rule that keeps `path` in step with the leaf.
+
+use jiff::Timestamp;
+use rusqlite::params;
+
+use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
+use crate::{Error, NodeId};
+
+/// A node's place in its session's order of appending.
+pub type Seq = i64;
+
+/// Where a node is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spot {
+    pub seq: Seq,
+    pub depth: u32,
+    pub parent: Option<Seq>,
+}
+
+impl Spot {
+    /// Reads `seq, depth, parent`.
+    pub fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        Ok(Self { seq: row.get(0)?, depth: row.get(1)?, parent: row.get(2)? })
+    }
+
+    pub fn under(parent: Option<Self>, seq: Seq) -> Self {
+        Self { seq, depth: parent.map_or(0, |parent| parent.depth + 1), parent: parent.map(|parent| parent.seq) }
+    }
+}
+
+pub struct Head {
+    pub key: SessionKey,
+    pub leaf: Option<Spot>,
+    /// Whether the leaf is a reply that has not been sealed.
+    pub open: bool,
+    pub next_seq: Seq,
+    pub path_length: u32,
+    pub nodes: i64,
+    pub bytes: i64,
+    pub untitled: bool,
+}
+
+impl Head {
+    pub fn load(sql: Sql, key: SessionKey) -> Step<Self> {
+        let query = "SELECT leaf, depth, parent, leaf IS NOT NULL AND body IS NULL,
+                            next_seq, path_length, nodes, session.bytes, title = ''
+                     FROM session LEFT JOIN node ON node.session = key AND seq = leaf WHERE key = ?";
+        let head = sql.first(query, [key], |row| {
+            Ok(Self {
+                key,
+                leaf: row.get::<_, Option<Seq>>(0)?.map(|_| Spot::read(row)).transpose()?,
+                open: row.get(3)?,
+                next_seq: row.get(4)?,
+                path_length: row.get(5)?,
+                nodes: row.get(6)?,
+                bytes: row.get(7)?,
+                untitled: row.get(8)?,
+            })
+        })?;
+        head.ok_or_else(|| damaged("a session's row is missing"))
+    }
+
+    /// With no time, the session keeps its place in the list.
+    pub fn save(&self, sql: Sql, now: Option<Timestamp>) -> Step<()> {
+        let (leaf, now) = (self.leaf.map(|leaf| leaf.seq), now.map(Timestamp::as_millisecond));
+        sql.run(
+            "UPDATE session SET leaf = ?, next_seq = ?, path_length = ?, nodes = ?, bytes = ?,
+                                updated_at = coalesce(?, updated_at) WHERE key = ?",
+            params![leaf, self.next_seq, self.path_length, self.nodes, self.bytes, now, self.key],
+        )?;
+        Ok(())
+    }
+
+    /// The number of nodes on the active path.
+    pub fn active_length(&self) -> u32 {
+        self.leaf.map_or(0, |leaf| leaf.depth + 1)
+    }
+
+    /// Finds a node that is visible: out of the trash, and not part of an unfinished import.
+    pub fn find(&self, sql: Sql, id: NodeId) -> Step<Spot> {
+        let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq)
+                     WHERE session = ? AND id = ? AND seq < ? AND trash IS NULL";
+        let spot = sql.first(query, params![self.key, id.0, self.next_seq], Spot::read)?;
+        spot.ok_or_else(|| Error::UnknownNode(id.to_string()).into())
+    }
+
+    pub fn visible(&self, sql: Sql, seq: Seq) -> Step<Option<Spot>> {
+        let query = "SELECT seq, depth, parent FROM node WHERE session = ? AND seq = ? AND trash IS NULL";
+        sql.first(query, [self.key, seq], Spot::read)
+    }
+
+    pub fn parent(&self, sql: Sql, spot: Spot) -> Step<Option<Spot>> {
+        let Some(seq) = spot.parent else { return Ok(None) };
+        // Checking the depth keeps every upward walk finite, even in a damaged file.
+        match self.visible(sql, seq)? {
+            Some(parent) if spot.depth.checked_sub(1) == Some(parent.depth) => Ok(Some(parent)),
+            _ => Err(damaged("a node's parent is missing or out of place")),
+        }
+    }
+
+    pub fn id_of(&self, sql: Sql, seq: Seq) -> Step<NodeId> {
+        let id = sql.value("SELECT id FROM node WHERE session = ? AND seq = ?", [self.key, seq])?;
+        id.map(NodeId).ok_or_else(|| damaged("a node is missing"))
+    }
+
+    /// Whether `spot` is on the chain in `path`, which may run on below the leaf.
+    pub fn on_chain(&self, sql: Sql, spot: Spot) -> Step<bool> {
+        let query = "SELECT seq FROM path WHERE session = ? AND depth = ?";
+        Ok(spot.depth < self.path_length && sql.value(query, params![self.key, spot.depth])? == Some(spot.seq))
+    }
+
+    pub fn is_active(&self, sql: Sql, spot: Spot) -> Step<bool> {
+        Ok(spot.depth < self.active_length() && self.on_chain(sql, spot)?)
+    }
+
+    /// Moves the leaf. This costs the distance from `target` up to the chain, so nothing at all for undo and redo.
+    pub fn move_to(&mut self, sql: Sql, target: Option<Spot>) -> Step<()> {
+        let mut walker = target;
+        while let Some(spot) = walker
+            && !self.on_chain(sql, spot)?
+        {
+            self.chain(sql, spot)?;
+            walker = self.parent(sql, spot)?;
+        }
+        if let Some(target) = target.filter(|target| walker != Some(*target)) {
+            self.path_length = target.depth + 1;
+        }
+        self.leaf = target;
+        Ok(())
+    }
+
+    pub fn chain(&self, sql: Sql, spot: Spot) -> Step<()> {
+        sql.run("INSERT OR REPLACE INTO path VALUES (?, ?, ?)", params![self.key, spot.depth, spot.seq]).map(drop)
+    }
+}

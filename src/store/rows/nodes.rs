@@ -1,0 +1,171 @@
+//! Node rows in and out.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde_json::Value;
+
+use super::body::{self, Packed};
+use super::head::{Head, Seq, Spot};
+use super::{chunks, node_ids};
+use crate::store::db::sql::{self, SessionKey, Sql, Step, damaged};
+use crate::store::db::{Db, lock};
+use crate::{Content, Node, NodeId};
+
+/// What a node's row holds besides its place and its content.
+pub struct Identity<'a> {
+    pub id: NodeId,
+    pub created_at: Timestamp,
+    pub label: Option<&'a str>,
+    pub meta: Option<&'a Value>,
+    pub trash: Option<i64>,
+}
+
+impl Identity<'_> {
+    pub fn fresh(now: Timestamp) -> Self {
+        Self { id: NodeId::random(), created_at: now, label: None, meta: None, trash: None }
+    }
+}
+
+/// With no content, the node is an open reply. The caller enters its id in [`node_ids`].
+pub fn insert(sql: Sql, session: SessionKey, spot: Spot, identity: &Identity, content: Option<&Packed>) -> Step<()> {
+    let body = content.map(|content| content.store(sql, session, spot.seq)).transpose()?;
+    let (kind, cut, bytes, preview) = match content {
+        Some(content) => (content.kind.as_str(), content.cut, content.bytes, content.preview.as_str()),
+        None => ("reply", false, 0, ""),
+    };
+    let Identity { id, created_at, label, meta, trash } = identity;
+    let (created_at, meta) = (created_at.as_millisecond(), sql::json_text(*meta)?);
+    sql.run(
+        "INSERT INTO node VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            session,
+            spot.seq,
+            id.0,
+            spot.parent,
+            spot.depth,
+            kind,
+            cut,
+            trash,
+            body,
+            bytes,
+            created_at,
+            preview,
+            label,
+            meta
+        ],
+    )?;
+    Ok(())
+}
+
+/// Adds a node under the leaf, and makes it the leaf.
+pub fn append(sql: Sql, head: &mut Head, identity: &Identity, content: Option<&Packed>) -> Step<()> {
+    let spot = Spot::under(head.leaf, head.next_seq);
+    insert(sql, head.key, spot, identity, content)?;
+    node_ids::add(sql, head.key, identity.id, spot.seq)?;
+    head.chain(sql, spot)?;
+    head.leaf = Some(spot);
+    head.open = content.is_none();
+    head.path_length = spot.depth + 1;
+    head.next_seq += 1;
+    head.nodes += 1;
+    head.bytes += content.map_or(0, |content| content.bytes);
+    Ok(())
+}
+
+/// A query for [`Stored::read`], given what follows `WHERE`.
+macro_rules! select_nodes {
+    ($condition:literal) => {
+        concat!(
+            "SELECT node.seq, node.depth, node.parent, node.id, above.id, node.created_at, node.label, node.meta,
+                    node.body, body.data, node.bytes
+             FROM node LEFT JOIN node AS above ON above.session = node.session AND above.seq = node.parent
+                       LEFT JOIN body ON body.id = node.body WHERE ",
+            $condition
+        )
+    };
+}
+pub(in crate::store) use select_nodes;
+
+/// A node as it was read, before its body is opened.
+pub struct Stored {
+    pub spot: Spot,
+    pub bytes: u64,
+    id: NodeId,
+    parent: Option<NodeId>,
+    created_at: i64,
+    label: Option<String>,
+    meta: Option<String>,
+    /// `None` for an open reply.
+    pub data: Option<Vec<u8>>,
+}
+
+impl Stored {
+    pub fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            spot: Spot::read(row)?,
+            id: NodeId(row.get(3)?),
+            parent: row.get::<_, Option<_>>(4)?.map(NodeId),
+            created_at: row.get(5)?,
+            label: row.get(6)?,
+            meta: row.get(7)?,
+            data: row.get::<_, Option<i64>>(8)?.map(|_| row.get(9)).transpose()?,
+            bytes: sql::count(row, 10)?,
+        })
+    }
+
+    pub fn at(sql: Sql, session: SessionKey, seq: Seq) -> Step<Self> {
+        let stored = sql.first(select_nodes!("node.session = ? AND node.seq = ?"), [session, seq], Self::read)?;
+        stored.ok_or_else(|| damaged("a node is missing"))
+    }
+
+    pub fn open(self, db: &Db, sql: Sql, session: SessionKey) -> Step<Node> {
+        let content = match &self.data {
+            Some(data) => body::unpack(data, |hash| body::read_blob(sql, hash))?,
+            None => {
+                let mut reply = chunks::fold(sql, session)?;
+                if lock::holder(db, sql, session)?.is_none() {
+                    reply.settle();
+                }
+                reply.into()
+            }
+        };
+        self.with(content)
+    }
+
+    pub fn with(self, content: Content) -> Step<Node> {
+        let Self { spot, id, parent, created_at, label, meta, .. } = self;
+        Ok(Node {
+            id,
+            parent,
+            depth: spot.depth,
+            created_at: sql::time(created_at),
+            content,
+            label,
+            meta: sql::json(meta)?,
+        })
+    }
+}
+
+pub fn read(db: &Db, sql: Sql, session: SessionKey, seq: Seq) -> Step<Node> {
+    Stored::at(sql, session, seq)?.open(db, sql, session)
+}
+
+/// Erases nodes for good, with all that is derived from them but their [`node_ids`]. `seqs` run from newest to oldest.
+pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> Step<()> {
+    let mut bodies: Vec<i64> = Vec::new();
+    for run in seqs.chunk_by(|seq, next| seq - 1 == *next) {
+        let range = [session, run[run.len() - 1], run[0]];
+        let query = "SELECT body FROM node WHERE session = ? AND seq BETWEEN ? AND ? AND body IS NOT NULL";
+        bodies.extend(sql.values::<i64>(query, range)?);
+        sql.run("DELETE FROM blob_use WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
+        sql.run("DELETE FROM node WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
+    }
+    // FTS5 flushes whenever rowids go backwards.
+    bodies.sort_unstable();
+    for run in bodies.chunk_by(|body, next| body + 1 == *next) {
+        let range = [run[0], run[run.len() - 1]];
+        sql.run("DELETE FROM body WHERE id BETWEEN ? AND ?", range)?;
+        sql.run("DELETE FROM embedding WHERE body BETWEEN ? AND ?", range)?;
+    }
+    bodies.into_iter().try_for_each(|body| sql.run("DELETE FROM search WHERE rowid = ?", [body]).map(drop))
+}

@@ -1,0 +1,101 @@
+//! Session rows in and out.
+
+use rusqlite::{Row, params};
+use uuid::Uuid;
+
+use crate::store::db::Db;
+use crate::store::db::lock::LockRow;
+use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::tree::text;
+use crate::{Error, NodeId, Origin, OriginReason, SessionId, SessionInfo, TitleSource};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Importing,
+    Live,
+    Trashed,
+    Erased,
+}
+
+impl State {
+    fn from_word(word: &str) -> Option<Self> {
+        match word {
+            "importing" => Some(Self::Importing),
+            "live" => Some(Self::Live),
+            "trashed" => Some(Self::Trashed),
+            "erased" => Some(Self::Erased),
+            _ => None,
+        }
+    }
+}
+
+/// A query for [`read_info`], given what follows `WHERE`.
+macro_rules! select_info {
+    ($condition:literal) => {
+        concat!(
+            "SELECT id, name, title, title_source, workspace, created_at, updated_at, nodes, bytes, model,
+                    origin_reason, origin_session, origin_node, state = 'trashed', token, pid, host, since
+             FROM session LEFT JOIN lock ON lock.session = key WHERE ",
+            $condition
+        )
+    };
+}
+pub(in crate::store) use select_info;
+
+pub fn locate(sql: Sql, id: SessionId) -> Step<Option<(SessionKey, State)>> {
+    let query = "SELECT key, state FROM session WHERE id = ?";
+    sql.first(query, [id.0.as_bytes()], |row| Ok((row.get(0)?, sql::word(row, 1, State::from_word)?)))
+}
+
+pub fn info(db: &Db, sql: Sql, key: SessionKey) -> Step<SessionInfo> {
+    let info = sql.first(select_info!("key = ?"), [key], |row| read_info(db, row))?;
+    info.ok_or_else(|| sql::damaged("a session's row is missing"))
+}
+
+pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
+    let origin = |_: String| -> rusqlite::Result<Origin> {
+        let node = row.get::<_, Option<_>>(12)?.map(NodeId);
+        Ok(Origin { reason: sql::word(row, 10, OriginReason::from_word)?, session: id_at(row, 11)?, node })
+    };
+    Ok(SessionInfo {
+        id: id_at(row, 0)?,
+        name: row.get(1)?,
+        title: row.get(2)?,
+        title_source: sql::word(row, 3, TitleSource::from_word)?,
+        workspace: Some(row.get_ref(4)?.as_str()?).filter(|workspace| !workspace.is_empty()).map(Into::into),
+        created_at: sql::time(row.get(5)?),
+        updated_at: sql::time(row.get(6)?),
+        nodes: sql::count(row, 7)?,
+        bytes: sql::count(row, 8)?,
+        model: row.get(9)?,
+        origin: row.get::<_, Option<String>>(10)?.map(origin).transpose()?,
+        trashed: row.get(13)?,
+        holder: LockRow::read(row, 14)?.and_then(|lock| lock.live_holder(db)),
+    })
+}
+
+pub fn id_at(row: &Row, column: usize) -> rusqlite::Result<SessionId> {
+    row.get(column).map(|bytes| SessionId(Uuid::from_bytes(bytes)))
+}
+
+/// The live session whose name folds to `name_key`.
+pub fn named(sql: Sql, name_key: &str) -> Step<Option<(SessionKey, SessionId)>> {
+    let query = "SELECT key, id FROM session WHERE name_key = ? AND state = 'live'";
+    sql.first(query, [name_key], |row| Ok((row.get(0)?, id_at(row, 1)?)))
+}
+
+pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> Step<()> {
+    let name = name.map(text::valid_name).transpose()?;
+    let name_key = name.map(text::name_key);
+    if let (Some(name), Some(name_key)) = (name, &name_key)
+        && let Some((_, by)) = named(sql, name_key)?.filter(|(owner, _)| *owner != key)
+    {
+        return Err(Error::NameTaken { name: name.to_owned(), by }.into());
+    }
+    sql.run("UPDATE session SET name = ?, name_key = ? WHERE key = ?", params![name, name_key, key]).map(drop)
+}
+
+pub fn set_model(sql: Sql, key: SessionKey, model: Option<&str>) -> Step<()> {
+    let Some(model) = model else { return Ok(()) };
+    sql.run("UPDATE session SET model = ?2 WHERE key = ?1 AND model IS NOT ?2", params![key, model]).map(drop)
+}

@@ -1,0 +1,5 @@
+//! Search by words and by meaning. All that it stores is derived, and can be rebuilt.
+
+pub mod embeddings;
+mod index;
+pub mod words;

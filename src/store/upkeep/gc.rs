@@ -1,0 +1,165 @@
+//! Erasing the trash, so that its bytes are really gone.
+//!
+//! Each session's deletions first become unrestorable in one commit, and are then erased in batches. A run that is
+//! killed leaves nothing half visible, and the next one finishes its work.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use rusqlite::params;
+
+use crate::store::db::lock::{self, Claim};
+use crate::store::db::sql::{self, Sql, Step};
+use crate::store::db::{self, open, staging};
+use crate::store::rows::nodes;
+use crate::store::rows::sessions::{self, State};
+use crate::store::{Session, Store};
+use crate::{Content, Error, Result, SessionId, SessionInfo};
+
+/// What [`Store::gc`] should do besides emptying the trash.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct GcOptions {
+    /// Afterwards, move the sessions last updated before this to the trash, where they stay until the next run.
+    pub trash_before: Option<Timestamp>,
+    /// Only report.
+    pub dry_run: bool,
+}
+
+/// What [`Store::gc`] did, or would do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Collected {
+    /// The sessions erased whole.
+    pub erased: Vec<SessionInfo>,
+    /// All nodes erased: those sessions', and those of deleted subtrees.
+    pub erased_nodes: u64,
+    /// The sessions moved to the trash for their age.
+    pub trashed: Vec<SessionInfo>,
+    /// The sessions left alone because they are in use.
+    pub skipped: Vec<SessionInfo>,
+    /// The size of the database and its log before.
+    pub bytes_before: u64,
+    /// Their size after.
+    pub bytes_after: u64,
+}
+
+impl Store {
+    /// Erases what is in this workspace's trash, and shrinks the file. The ledger keeps every row.
+    pub fn gc(&self, options: &GcOptions) -> Result<Collected> {
+        let mut collected = Collected { bytes_before: self.bytes_on_disk(), ..Collected::default() };
+        let query = "SELECT key, count(node.seq) FROM session
+                     LEFT JOIN node ON node.session = key AND (state != 'live' OR trash IS NOT NULL OR seq >= next_seq)
+                     WHERE ?1 IS NULL OR workspace = ?1 GROUP BY key HAVING state = 'trashed' OR count(node.seq) > 0";
+        let with_rubbish = self.db.read(|sql| {
+            let rows = sql.all(query, [&self.workspace], |row| Ok((row.get(0)?, sql::count(row, 1)?)))?;
+            rows.into_iter()
+                .map(|(key, nodes)| Ok((sessions::info(&self.db, sql, key)?, nodes)))
+                .collect::<Step<Vec<_>>>()
+        })?;
+        for (info, nodes) in with_rubbish {
+            if info.holder.is_some() || !options.dry_run && !unless_in_use(self.erase_trash_of(info.id))? {
+                collected.skipped.push(info);
+                continue;
+            }
+            collected.erased_nodes += nodes;
+            collected.erased.extend(Some(info).filter(|info| info.trashed));
+        }
+        if !options.dry_run {
+            self.scrub()?;
+        }
+
+        let is_old = |info: &SessionInfo| options.trash_before.is_some_and(|limit| info.updated_at < limit);
+        for info in self.sessions()?.into_iter().filter(is_old) {
+            let trash = || self.resume(info.id)?.delete().map(drop);
+            if info.holder.is_none() && (options.dry_run || unless_in_use(trash())?) {
+                collected.trashed.push(info);
+            } else if !collected.skipped.iter().any(|skipped| skipped.id == info.id) {
+                collected.skipped.push(info);
+            }
+        }
+        collected.bytes_after = self.bytes_on_disk();
+        Ok(collected)
+    }
+
+    pub(in crate::store) fn erase_trash_of(&self, id: SessionId) -> Result<()> {
+        let locate = |sql: Sql| Ok(sessions::locate(sql, id)?.ok_or_else(|| Error::UnknownSession(id.to_string()))?);
+        let session = self.hold(id, Claim::IfFree, |sql| locate(sql).map(|(key, _)| key))?;
+        session.write(|sql| {
+            let (key, state) = locate(sql)?;
+            sql.run("DELETE FROM trash WHERE session = ?", [key])?;
+            if state == State::Live { retitle(&session, sql) } else { empty_row(sql, key) }
+        })?;
+        session.sweep()
+    }
+
+    /// Removes every copy of what was erased: half-made backups, unused blobs, the index's old segments, free pages and
+    /// the log.
+    fn scrub(&self) -> Result<()> {
+        lock::remove_dead_files(&self.db);
+        self.path().and_then(Path::parent).into_iter().for_each(staging::remove_abandoned);
+        self.db.write(|sql| {
+            sql.run("DELETE FROM blob WHERE hash NOT IN (SELECT hash FROM blob_use)", [])?;
+            sql.run("DELETE FROM path WHERE depth >= (SELECT path_length FROM session WHERE key = path.session)", [])?;
+            sql.run("INSERT INTO search (search) VALUES ('optimize')", [])
+        })?;
+        self.db.outside_transaction(|connection| {
+            connection.execute_batch("VACUUM")?;
+            // So long a log sets off any other writer's checkpoint, and SQLite does not wait for one of those.
+            let started = Instant::now();
+            while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+                if started.elapsed() > db::PATIENCE {
+                    return Err(Error::Busy { holders: Vec::new() }.into());
+                }
+                db::let_others_in();
+            }
+            Ok(())
+        })
+    }
+
+    fn bytes_on_disk(&self) -> u64 {
+        let files = self.path().into_iter().flat_map(|path| [path.to_owned(), open::side_file(path, "wal")]);
+        files.filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum()
+    }
+}
+
+/// `false` if someone took the session since it was listed.
+fn unless_in_use(result: Result<()>) -> Result<bool> {
+    match result {
+        Err(Error::InUse { .. } | Error::TakenOver(_) | Error::Trashed(_)) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// With `next_seq` at zero, all its nodes are left-overs to sweep.
+fn empty_row(sql: Sql, key: i64) -> Step<()> {
+    for query in [
+        "UPDATE session SET state = 'erased', leaf = NULL, next_seq = 0, path_length = 0, nodes = 0, bytes = 0,
+                            model = NULL, title = '', title_source = 'prompt', name = NULL, name_key = NULL,
+                            options = NULL, meta = NULL WHERE key = ?",
+        "DELETE FROM redo WHERE session = ?",
+        "DELETE FROM place WHERE session = ?",
+    ] {
+        sql.run(query, [key])?;
+    }
+    Ok(())
+}
+
+/// A title that quotes a prompt must not outlive that prompt.
+fn retitle(session: &Session, sql: Sql) -> Step<()> {
+    let query = "SELECT seq, trash IS NOT NULL FROM node WHERE session = ? AND kind = 'prompt' ORDER BY seq";
+    let (mut quotes_the_trash, mut title) = (false, String::new());
+    sql.each(query, [session.key()], |row| {
+        let is_trashed: bool = row.get(1)?;
+        if !(is_trashed && quotes_the_trash)
+            && let Content::Prompt(prompt) = nodes::read(session.db(), sql, session.key(), row.get(0)?)?.content
+        {
+            if is_trashed { quotes_the_trash = !prompt.title().is_empty() } else { title = prompt.title() }
+        }
+        Ok(title.is_empty())
+    })?;
+    let query = "UPDATE session SET title = ? WHERE key = ? AND title_source = 'prompt' AND ?";
+    sql.run(query, params![title, session.key(), quotes_the_trash]).map(drop)
+}

@@ -1,0 +1,6 @@
+//! Looking after a whole store.
+
+pub mod check;
+pub mod gc;
+mod repair;
+pub mod salvage;

@@ -1,0 +1,312 @@
+//! The handle that holds a session's lock, and so the only one that can write.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde_json::Value;
+
+use super::stream::{self, Tail};
+use crate::limits::NAME_CHARS;
+use crate::store::db;
+use crate::store::db::lock::{Claim, Lock, Token};
+use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::store::rows::body::Packed;
+use crate::store::rows::head::{Head, Seq};
+use crate::store::rows::nodes::{self, Identity};
+use crate::store::rows::{ledger, node_ids, sessions};
+use crate::store::{SessionView, Store};
+use crate::tree::{RequestId, text};
+use crate::{Content, Error, NodeId, Place, Result, SessionId, Spend, TitleSource};
+
+/// How much of a batch is done between two looks at the clock.
+const ITEMS_IN_A_STEP: usize = 500;
+
+/// A session held for writing. It reads as a [`SessionView`] does, and dropping it frees the session.
+///
+/// Each method is one transaction that first checks the lock, so a handle that was taken over changes nothing.
+pub struct Session {
+    view: SessionView,
+    lock: Lock,
+    pub(in crate::store) tail: Option<Tail>,
+}
+
+impl Store {
+    /// Takes a session for writing, unless a live handle has it. A reply that its last holder left open is sealed.
+    pub fn resume(&self, id: SessionId) -> Result<Session> {
+        self.hold_live(id, Claim::IfFree)
+    }
+
+    /// As [`resume`](Self::resume), but takes the session from whoever has it. Their next write is refused.
+    pub fn take_over(&self, id: SessionId) -> Result<Session> {
+        self.hold_live(id, Claim::TakeOver)
+    }
+
+    fn hold_live(&self, id: SessionId, how: Claim) -> Result<Session> {
+        self.hold(id, how, |sql| match sessions::locate(sql, id)? {
+            Some((key, sessions::State::Live)) => Ok(key),
+            Some((_, sessions::State::Trashed)) => Err(Error::Trashed(id).into()),
+            _ => Err(Error::UnknownSession(id.to_string()).into()),
+        })
+    }
+
+    /// Takes the session whose row `locate` finds or makes, and clears up after its last holder.
+    pub(in crate::store) fn hold(
+        &self,
+        id: SessionId,
+        how: Claim,
+        locate: impl FnOnce(Sql) -> Step<SessionKey>,
+    ) -> Result<Session> {
+        let lock = Lock::new(&self.db)?;
+        let (key, has_leftovers) = self.db.write(|sql| {
+            let key = locate(sql)?;
+            lock.claim(&self.db, sql, (key, id), how, self.now())?;
+            let mut head = Head::load(sql, key)?;
+            if head.open {
+                stream::seal(sql, &mut head, |_, _| {})?;
+                head.save(sql, None)?;
+            }
+            // Of an import that never finished.
+            let leftover = "SELECT seq FROM node WHERE session = ? AND seq >= ?";
+            Ok((key, sql.value::<Seq>(leftover, [key, head.next_seq])?.is_some()))
+        })?;
+        let session = Session { view: SessionView::new(self.clone(), key, id), lock, tail: None };
+        if has_leftovers {
+            session.sweep()?;
+        }
+        Ok(session)
+    }
+}
+
+impl Session {
+    /// Adds a sealed node under the leaf, and makes it the leaf.
+    ///
+    /// A prompt titles an untitled session, and ends what [`redo`](Self::redo) could return to. A reply with usage
+    /// enters the ledger. A summary's kept node must be on the active path.
+    pub fn append(&mut self, content: impl Into<Content>) -> Result<NodeId> {
+        let addition = Addition::new(content.into(), self.store().now())?;
+        self.change(|sql, head| {
+            if addition.title.is_some() {
+                sql.run("DELETE FROM redo WHERE session = ?", [head.key])?;
+            }
+            addition.append(sql, head)
+        })
+    }
+
+    /// Sets the title, unless it has one from a weightier source. Returns whether it did.
+    pub fn set_title(&mut self, title: &str, source: TitleSource) -> Result<bool> {
+        let title = text::one_line(title, NAME_CHARS);
+        if title.is_empty() {
+            return Err(Error::Invalid("a title cannot be empty; give some text".to_owned()));
+        }
+        self.write(|sql| {
+            let query = "SELECT title_source FROM session WHERE key = ?";
+            if sql.first(query, [self.key()], |row| sql::word(row, 0, TitleSource::from_word))? > Some(source) {
+                return Ok(false);
+            }
+            let query = "UPDATE session SET title = ?, title_source = ?, updated_at = ? WHERE key = ?";
+            sql.run(query, params![title, source.as_str(), self.store().now().as_millisecond(), self.key()])?;
+            Ok(true)
+        })
+    }
+
+    /// Gives the session a name that no other has, whatever its case, or takes its name away.
+    pub fn rename(&mut self, name: Option<&str>) -> Result<()> {
+        self.write(|sql| {
+            sessions::set_name(sql, self.key(), name)?;
+            let now = self.store().now().as_millisecond();
+            sql.run("UPDATE session SET updated_at = ? WHERE key = ?", [now, self.key()]).map(drop)
+        })
+    }
+
+    /// Bookmarks a node, or removes its bookmark.
+    pub fn set_label(&mut self, node: NodeId, label: Option<&str>) -> Result<()> {
+        let label = label.map(|label| text::one_line(label, NAME_CHARS)).filter(|label| !label.is_empty());
+        self.set_on_node("UPDATE node SET label = ? WHERE session = ? AND seq = ?", node, label)
+    }
+
+    /// Keeps a value of the embedder's own on a node.
+    pub fn set_node_meta(&mut self, node: NodeId, meta: Option<&Value>) -> Result<()> {
+        self.set_on_node("UPDATE node SET meta = ? WHERE session = ? AND seq = ?", node, sql::json_text(meta)?)
+    }
+
+    /// Keeps a value of the embedder's own on the session.
+    pub fn set_meta(&mut self, meta: Option<&Value>) -> Result<()> {
+        self.set("UPDATE session SET meta = ? WHERE key = ?", sql::json_text(meta)?)
+    }
+
+    /// Keeps the inference options. The engine does not look inside them.
+    pub fn set_options(&mut self, options: Option<&Value>) -> Result<()> {
+        self.set("UPDATE session SET options = ? WHERE key = ?", sql::json_text(options)?)
+    }
+
+    /// Moves the session, with its workers, to another workspace of a store that serves several.
+    pub fn set_workspace(&mut self, workspace: &Path) -> Result<()> {
+        self.write(|sql| {
+            for key in [self.key()].into_iter().chain(super::trash::workers(self.db(), sql, self.key(), "live")?) {
+                sql.run("UPDATE session SET workspace = ? WHERE key = ?", params![workspace.to_string_lossy(), key])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Keeps the draft and the scroll position, without making the session any more recent.
+    pub fn set_place(&mut self, place: &Place) -> Result<()> {
+        self.write(|sql| write_place(sql, self.key(), place))
+    }
+
+    /// Enters a request that made no reply node, such as one for a summary or a title, in the ledger.
+    pub fn record(&mut self, spend: Spend) -> Result<()> {
+        self.write(|sql| ledger::insert(sql, self.key(), &Spend { at: self.store().now(), ..spend }))
+    }
+
+    fn set(&self, query: &str, value: Option<String>) -> Result<()> {
+        self.write(|sql| sql.run(query, params![value, self.key()]).map(drop))
+    }
+
+    fn set_on_node(&self, query: &str, node: NodeId, value: Option<String>) -> Result<()> {
+        self.write(|sql| {
+            let spot = Head::load(sql, self.key())?.find(sql, node)?;
+            sql.run(query, params![value, self.key(), spot.seq]).map(drop)
+        })
+    }
+
+    pub(in crate::store) fn token(&self) -> Token {
+        self.lock.token
+    }
+
+    pub(in crate::store) fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+        write_holding(self, self.token(), work)
+    }
+
+    /// A write that changes the tree or moves the leaf, and so ends an open reply.
+    pub(in crate::store) fn change<T>(&mut self, work: impl FnOnce(Sql, &mut Head) -> Step<T>) -> Result<T> {
+        let value = self.write(|sql| {
+            let mut head = Head::load(sql, self.key())?;
+            stream::seal(sql, &mut head, |_, _| {})?;
+            let value = work(sql, &mut head)?;
+            head.save(sql, Some(self.store().now()))?;
+            Ok(value)
+        })?;
+        self.tail = None;
+        Ok(value)
+    }
+
+    /// Erases the nodes that nobody can see or restore: those from `next_seq` on, and those of deletions that `gc` has
+    /// made final.
+    pub(in crate::store) fn sweep(&self) -> Result<()> {
+        let query = "SELECT seq, id FROM node WHERE session = ?1
+                     AND (seq >= ?2 OR trash NOT NULL AND trash NOT IN (SELECT id FROM trash WHERE session = ?1))
+                     ORDER BY seq DESC";
+        let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, NodeId(row.get(1)?)));
+        let found = self.read(|sql, head| sql.all(query, [head.key, head.next_seq], read))?;
+        let (seqs, mut ids): (Vec<Seq>, Vec<NodeId>) = found.into_iter().unzip();
+        ids.sort_unstable();
+        self.write_in_batches(&ids, |sql, ids| ids.iter().try_for_each(|&id| node_ids::remove(sql, self.key(), id)))?;
+        self.write_in_batches(&seqs, |sql, seqs| nodes::erase(sql, self.key(), seqs))
+    }
+
+    /// Gives `items` to `work` a few at a time, and commits often enough to let other writers in.
+    pub(in crate::store) fn write_in_batches<T>(
+        &self,
+        items: &[T],
+        work: impl Fn(Sql, &[T]) -> Step<()>,
+    ) -> Result<()> {
+        let mut steps = items.chunks(ITEMS_IN_A_STEP).peekable();
+        while steps.peek().is_some() {
+            self.write(|sql| {
+                let started = Instant::now();
+                while let Some(step) = steps.next_if(|_| started.elapsed() < db::BATCH) {
+                    work(sql, step)?;
+                }
+                Ok(())
+            })?;
+            if steps.peek().is_some() {
+                db::let_others_in();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The one way to write to a session.
+pub fn write_holding<T>(session: &SessionView, token: Token, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    session.db().write(|sql| {
+        if sql.value("SELECT token FROM lock WHERE session = ?", [session.key()])? != Some(token) {
+            let is_live = matches!(sessions::locate(sql, session.id())?, Some((_, sessions::State::Live)));
+            return Err(if is_live { Error::TakenOver } else { Error::Trashed }(session.id()).into());
+        }
+        work(sql)
+    })
+}
+
+pub fn write_place(sql: Sql, key: SessionKey, place: &Place) -> Step<()> {
+    let (anchor, row) = (place.anchor.map(|anchor| anchor.node.0), place.anchor.map_or(0, |anchor| anchor.row));
+    sql.run("INSERT OR REPLACE INTO place VALUES (?, ?, ?, ?)", params![key, place.draft, anchor, row]).map(drop)
+}
+
+/// A node on its way in, prepared before the write lock is taken.
+pub struct Addition {
+    identity: Identity<'static>,
+    packed: Packed,
+    /// For a prompt, the title that it would give.
+    title: Option<String>,
+    model: Option<String>,
+    spend: Option<Spend>,
+    kept: Option<NodeId>,
+}
+
+impl Addition {
+    pub fn new(content: Content, now: Timestamp) -> Result<Self> {
+        let (mut title, mut model, mut spend, mut kept) = (None, None, None, None);
+        match &content {
+            Content::Prompt(prompt) => title = Some(prompt.title()),
+            Content::Reply(reply) => {
+                model.clone_from(&reply.model);
+                spend = reply.usage.map(|_| Spend::for_reply(RequestId::random(), now, reply));
+            }
+            Content::Summary(summary) => kept = summary.kept,
+            Content::Note(_) => {}
+        }
+        Ok(Self { identity: Identity::fresh(now), packed: Packed::new(content)?, title, model, spend, kept })
+    }
+
+    pub fn append(&self, sql: Sql, head: &mut Head) -> Step<NodeId> {
+        if let Some(kept) = self.kept
+            && !head.is_active(sql, head.find(sql, kept)?)?
+        {
+            return Err(Error::Invalid(format!("a summary cannot keep node {kept}, which is on another branch")).into());
+        }
+        nodes::append(sql, head, &self.identity, Some(&self.packed))?;
+        if let Some(title) = self.title.as_ref().filter(|_| head.untitled) {
+            sql.run("UPDATE session SET title = ? WHERE key = ?", params![title, head.key])?;
+        }
+        if let Some(spend) = &self.spend {
+            ledger::insert(sql, head.key, spend)?;
+        }
+        sessions::set_model(sql, head.key, self.model.as_deref())?;
+        Ok(self.identity.id)
+    }
+}
+
+impl Deref for Session {
+    type Target = SessionView;
+
+    fn deref(&self) -> &SessionView {
+        &self.view
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.lock.release(self.view.db(), self.view.key());
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Session").field(&self.id()).finish()
+    }
+}
