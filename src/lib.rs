@@ -10,7 +10,8 @@
 //! | write a session, as its only holder | [`Session`] |
 //! | say what a node holds | [`Content`], [`Reply`], [`Part`] |
 //! | stream a reply so that a crash loses none of it | [`Session::open_reply`], [`Delta`] |
-//! | get what a model should see | [`SessionView::context`] |
+//! | make several changes in one transaction | [`Edit`] |
+//! | get what a model should see, as messages that any provider accepts | [`SessionView::context`], [`request`] |
 //! | move sessions in and out | [`formats`] |
 //!
 //! The engine is synchronous. It has no settings in the environment, prints nothing, and its handles are owned and `Send`.
@@ -38,14 +39,15 @@
 mod error;
 pub mod formats;
 pub mod limits;
+pub mod request;
 mod store;
 mod tree;
 
 pub use error::{Error, Result};
 pub use jiff::Timestamp;
 pub use store::{
-    Collected, Deletion, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem, Salvaged, Session,
-    SessionView, SpendingFilter, Store,
+    Collected, Deletion, Edit, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem, Salvaged,
+    Session, SessionView, SpendingFilter, Store,
 };
 pub use tree::{
     Anchor, Attachment, BlobHash, Content, Context, Delta, FileChange, Holder, Kind, Node, NodeId, Note, Origin,

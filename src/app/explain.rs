@@ -1,45 +1,10 @@
-//! The one place where an error gets its next step and its exit code.
-
-use std::fmt;
+//! The one place where an error of the engine or a provider gets its next step and its exit code.
 
 use shuvarie::Error;
 
 use crate::display::clean;
+use crate::error::{Exit, Explained};
 use crate::provider::Failure;
-
-/// How the program ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Failed = 1,
-    Usage = 2,
-    InUse = 3,
-}
-
-/// What went wrong and what to do about it. The program's own errors are made as this.
-#[derive(Debug)]
-pub struct Explained {
-    pub message: String,
-    pub hint: Option<String>,
-    pub exit: Exit,
-}
-
-/// An error with its next step.
-pub fn failure(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-    Explained { message: message.into(), hint: Some(hint.into()), exit: Exit::Failed }.into()
-}
-
-/// As [`failure`], for a command that makes no sense as it was given.
-pub fn misuse(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-    Explained { message: message.into(), hint: Some(hint.into()), exit: Exit::Usage }.into()
-}
-
-impl fmt::Display for Explained {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Explained {}
 
 /// Safe to show in a terminal.
 pub fn explain(error: &anyhow::Error) -> Explained {

@@ -55,7 +55,7 @@ pub fn read_settings(path: &Path) -> anyhow::Result<Option<String>> {
     match open(path).and_then(|file| text_of(file, SETTINGS_BYTES)) {
         Ok(text) => Ok(Some(text)),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-        Err(error) => Err(crate::explain::failure(
+        Err(error) => Err(crate::error::failure(
             format!("cannot read {}: {error}", display::clean_line(&path.to_string_lossy())),
             "mend the file, or move it away",
         )),

@@ -1,22 +1,30 @@
 //! `shuvarie`, a terminal agent on the session tree engine. It uses the engine's public API and nothing else of it.
 //!
 //! ```text
-//! cli, tui  →  actions  →  agent  →  provider
+//! cli, tui  →  host  →  agent  →  provider
 //!     all of them  →  workspace, config  →  the engine
 //! ```
 //!
-//! `cli` and `tui` read arguments or keys, call, and print or draw. What they have in common is written once: in
-//! `agent::Chat` if it needs the session's lock or a model, and in `actions` if not.
+//! A front end parses arguments or keys, sends the host a command, and shows the outcome. It may read the store, and
+//! `clippy.toml` lists what it may not call: all that would give it a session to write to.
 
-mod actions;
 mod agent;
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod cli;
 mod config;
 mod display;
+mod error;
 mod explain;
 mod files;
 mod fuzzy;
+mod host;
+mod lane;
+mod logging;
 mod provider;
+#[cfg(test)]
+#[path = "../../tests/support/model/mod.rs"]
+pub mod scripted;
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod tui;
 mod workspace;
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use shuvarie::Store;
 
+use crate::config::secrets::Secrets;
 use crate::config::{Config, Environment, code_workspace};
-use crate::explain::failure;
+use crate::error::failure;
 use crate::files;
 
 /// What the command line says about where to work.
@@ -25,6 +26,7 @@ struct Shared {
     dir: PathBuf,
     environment: Environment,
     config: Config,
+    secrets: Secrets,
     config_file: Option<PathBuf>,
     other_folders: Vec<PathBuf>,
 }
@@ -38,7 +40,9 @@ impl Workspace {
         let mut config = Config::load(&environment, &dir, launch.config_file.as_deref())?;
         let listed = launch.workspace_file.as_deref().map(|file| code_workspace::folders(file, &mut config.warnings));
         let other_folders = listed.transpose()?.unwrap_or_default();
-        Ok(Self(Arc::new(Shared { dir, environment, config, config_file: launch.config_file.clone(), other_folders })))
+        let secrets = config.connections.secrets(&environment);
+        let config_file = launch.config_file.clone();
+        Ok(Self(Arc::new(Shared { dir, environment, config, secrets, config_file, other_folders })))
     }
 
     /// Another work folder, under the same environment and `--config`.
@@ -62,6 +66,16 @@ impl Workspace {
 
     pub fn environment(&self) -> &Environment {
         &self.0.environment
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.0.secrets
+    }
+
+    /// The user's own configuration files, whether or not they exist.
+    pub fn user_settings(&self) -> impl Iterator<Item = PathBuf> {
+        let usual = ["config.kdl", "connections.kdl"].map(|name| self.environment().config_dir.join(name));
+        usual.into_iter().chain(self.0.config_file.as_ref().and_then(|file| std::path::absolute(file).ok()))
     }
 
     /// The folders that `--workspace` listed.

@@ -33,6 +33,7 @@ pub use self::upkeep::check::Problem;
 pub use self::upkeep::gc::{Collected, GcOptions};
 pub use self::upkeep::salvage::Salvaged;
 pub use self::write::create::NewSession;
+pub use self::write::edit::Edit;
 pub(crate) use self::write::load;
 pub use self::write::place::PlaceWriter;
 pub use self::write::session::Session;

@@ -12,6 +12,8 @@ pub struct Context {
     pub nodes: Vec<Node>,
     /// How many nodes between the summary and `nodes` were not read, because of the reader's budget.
     pub omitted: u64,
+    /// The prompt of the last turn, if it is among the omitted. A request holds it all the same.
+    pub task: Option<Node>,
 }
 
 impl Context {
@@ -21,6 +23,17 @@ impl Context {
             Some(Node { content: Content::Summary(Summary { text, .. }), .. }) => Some(text),
             _ => None,
         }
+    }
+
+    /// Omits the oldest `count` of `nodes`, as a smaller budget would have.
+    pub fn omit(&mut self, count: usize) {
+        let count = count.min(self.nodes.len());
+        let last_prompt = self.nodes.iter().rposition(|node| node.content.kind() == Kind::Prompt);
+        let mut omitted = self.nodes.drain(..count);
+        if let Some(last_prompt) = last_prompt {
+            self.task = omitted.nth(last_prompt);
+        }
+        self.omitted += count as u64;
     }
 
     /// Whether a node belongs in `nodes`.

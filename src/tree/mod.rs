@@ -5,6 +5,7 @@
 //!                 └─ prompt ─ reply                              <- left behind by an undo
 //! ```
 
+pub(crate) mod clip;
 mod context;
 mod ids;
 mod node;

@@ -1,8 +1,11 @@
 //! A tool call and what came of it.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::clip::{self, Clipped};
 use super::{Attachment, BlobHash, is_default, spelled, text};
 
 /// A call that a model made, with its result.
@@ -71,12 +74,47 @@ pub struct ToolResult {
     /// Stands in for a large `output` inside a stored body, and is `None` everywhere else.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) output_blob: Option<BlobHash>,
+    /// What `output` was, if it was clipped as it was read.
+    #[serde(skip)]
+    pub(crate) clipped: Option<Clipped>,
 }
 
 impl ToolResult {
     /// A result of text alone.
     pub fn new(status: ToolStatus, output: impl Into<String>) -> Self {
         Self { status, output: output.into(), ..Self::default() }
+    }
+
+    /// The result as a model sees it: at most about `most_chars` of its output, and what became of a call that did not
+    /// finish. Never blank.
+    pub fn for_model(&self, most_chars: usize) -> String {
+        let (output, _) = clip::middle(&self.output, self.clipped, most_chars);
+        let is_blank = output.trim().is_empty();
+        let remark = match self.status {
+            ToolStatus::Ok if is_blank => "[No output.]",
+            ToolStatus::Error if is_blank => "[It failed, with no output.]",
+            ToolStatus::Denied if is_blank => "[The user did not allow this call.]",
+            ToolStatus::Ok | ToolStatus::Error | ToolStatus::Denied => return output.into_owned(),
+            ToolStatus::Killed => "[This call was stopped before it finished.]",
+            ToolStatus::NotRun | ToolStatus::Pending => {
+                "[The outcome is unknown: the turn was cut and this call was not run. Make it again if you still need it.]"
+            }
+            ToolStatus::Running | ToolStatus::Unknown => {
+                "[The outcome is unknown: the turn was cut while this call ran. Check what it did before making it again.]"
+            }
+        };
+        if is_blank { remark.to_owned() } else { format!("{}\n{remark}", output.trim_end()) }
+    }
+
+    /// Drops what [`for_model`](Self::for_model) would not use.
+    pub(crate) fn clip(&mut self, most_chars: usize) {
+        if let (Cow::Owned(output), clipped) = clip::middle(&self.output, self.clipped, most_chars) {
+            self.output = output;
+            self.clipped = clipped;
+        }
+        if let Some(change) = &mut self.change {
+            change.diff = String::new();
+        }
     }
 
     pub(crate) fn text_bytes(&self) -> usize {

@@ -214,3 +214,29 @@ fn tokens_are_the_providers_count_plus_an_estimate_of_what_is_newer() {
     sandbox.run(&["-c", "run", &"é".repeat(400)]);
     assert_eq!(sandbox.json(&["context"])["tokens"], 5200);
 }
+
+/// Reads a file of 100 kB twelve times in one turn, whatever else it is asked.
+fn reading_turn(summary: Scripted) -> Vec<Received> {
+    let (server, sandbox) = with_window(Protocol::OpenAi, 8000);
+    sandbox.write("big.log", "a line of the log\n".repeat(6000));
+    let mut reads = 0;
+    server.respond(move |request| {
+        if request.is_summary() {
+            return summary.clone();
+        }
+        reads += 1;
+        if reads > 12 { Scripted::says("done") } else { Scripted::calls("read_file", json!({ "path": "big.log" })) }
+    });
+    sandbox.ok(&["run", "find the TASKWORD"]);
+    assert!(!summary_requests(&server).is_empty());
+    server.requests().into_iter().filter(|request| !request.is_summary()).collect()
+}
+
+#[test]
+fn the_task_is_in_every_request_of_its_turn_whatever_the_summariser_does() {
+    for summary in [Scripted::says("Some files were read."), Scripted::error(400, "no summaries here")] {
+        for request in reading_turn(summary) {
+            assert_eq!(request.text.matches("TASKWORD").count(), 1, "{:.2000}", request.text);
+        }
+    }
+}

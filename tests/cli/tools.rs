@@ -267,3 +267,21 @@ fn no_key_reaches_a_tool_the_store_or_an_export() {
     bench.sandbox.ok(&["-c", "run", &format!("is {} right?", Server::KEY)]);
     assert!(!bench.sandbox.ok(&["export", "-"]).stdout.contains(Server::KEY));
 }
+
+#[test]
+fn the_users_own_settings_are_control_files() {
+    let bench = Bench::new(Protocol::OpenAi);
+    let settings = bench.sandbox.config_dir();
+    symlink(&settings, bench.sandbox.work.join("linked")).unwrap();
+    let paths = [settings.join("config.kdl"), settings.join("connections.kdl"), "linked/config.kdl".into()];
+    let writes = paths.map(|path| ("write_file", json!({ "path": path, "content": "" })));
+    assert!(bench.run("allow-ask", &writes).iter().all(|(status, _)| status == "denied"));
+}
+
+#[test]
+fn a_file_with_several_names_keeps_them_all() {
+    let bench = Bench::new(Protocol::OpenAi);
+    std::fs::hard_link(bench.sandbox.write("a", "a long old line"), bench.sandbox.work.join("b")).unwrap();
+    bench.run("allow-ask", &[("edit_file", json!({ "path": "a", "old_string": "a long old", "new_string": "new" }))]);
+    assert_eq!(bench.sandbox.read("b"), "new line");
+}

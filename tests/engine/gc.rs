@@ -170,7 +170,7 @@ fn it_waits_for_another_writers_checkpoint() {
 }
 
 #[test]
-fn an_import_brings_back_what_a_killed_gc_had_begun_to_erase() {
+fn an_import_finishes_what_a_killed_gc_had_begun_to_erase() {
     let scratch = Scratch::new();
     let store = scratch.open();
     let mut session = store.create_session().unwrap();
@@ -184,8 +184,60 @@ fn an_import_brings_back_what_a_killed_gc_had_begun_to_erase() {
     scratch.tamper("DELETE FROM trash; DELETE FROM node_id WHERE seq > 1; DELETE FROM node WHERE seq = 5; DELETE FROM body WHERE seq = 5");
     assert_sound(&store);
 
-    assert_eq!(formats::import(&store, scratch.beside("copy.json"), &ImportOptions::default()).unwrap()[0].added, 4);
-    gc(&store);
-    assert_eq!(texts(&store.view(id).unwrap()), before);
+    assert_eq!(formats::import(&store, scratch.beside("copy.json"), &ImportOptions::default()).unwrap()[0].added, 0);
+    assert_eq!(texts(&store.view(id).unwrap()), before[..2]);
+    assert_eq!(scratch.count("node"), 2);
     assert_sound(&store);
+}
+
+#[test]
+fn no_merge_brings_back_an_erased_branch_or_what_grew_from_it_elsewhere() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut session = store.create_session().unwrap();
+    let (_, kept) = turn(&mut session, "kept", "one");
+    let (deleted, _) = turn(&mut session, SECRET, "two");
+    let id = session.id();
+    let file = scratch.beside("copy.json");
+    formats::export_to_file(&session, &file, &ExportOptions::default()).unwrap();
+
+    let elsewhere = Store::in_memory().unwrap();
+    formats::import(&elsewhere, &file, &ImportOptions::default()).unwrap();
+    let mut theirs = elsewhere.resume(id).unwrap();
+    turn(&mut theirs, "below the secret", "three");
+    theirs.set_leaf(Some(kept)).unwrap();
+    turn(&mut theirs, "beside it", "four");
+    std::fs::remove_file(&file).unwrap();
+    formats::export_to_file(&theirs, &file, &ExportOptions::default()).unwrap();
+
+    session.delete_node(deleted).unwrap();
+    drop(session);
+    gc(&store);
+    let salvaged = Store::in_memory().unwrap();
+    store.backup(scratch.beside("backup.db")).unwrap();
+    salvaged.salvage(scratch.beside("backup.db")).unwrap();
+    for store in [&store, &salvaged] {
+        let imported = formats::import(store, &file, &ImportOptions::default()).unwrap().remove(0);
+        assert!(imported.warnings[0].starts_with("4 nodes were left out"), "{imported:?}");
+        assert_eq!(texts(&store.view(id).unwrap()), ["kept", "one", "beside it", "four"]);
+        assert_eq!(store.search(SECRET, 5).unwrap(), []);
+        assert_sound(store);
+    }
+
+    let mut as_copy = ImportOptions::default();
+    as_copy.copy = true;
+    assert_eq!(formats::import(&store, &file, &as_copy).unwrap()[0].added, 8);
+}
+
+#[test]
+fn a_session_that_was_erased_whole_returns_from_a_file_that_is_named() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut session = store.create_session().unwrap();
+    turn(&mut session, "one", "two");
+    formats::export_to_file(&session, &scratch.beside("copy.json"), &ExportOptions::default()).unwrap();
+    session.delete().unwrap();
+    drop(session);
+    gc(&store);
+    assert_eq!(formats::import(&store, scratch.beside("copy.json"), &ImportOptions::default()).unwrap()[0].added, 2);
 }

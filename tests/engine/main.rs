@@ -2,6 +2,7 @@
 
 mod backup;
 mod check;
+mod edits;
 mod embeddings;
 mod gc;
 mod locks;
@@ -9,6 +10,7 @@ mod model;
 mod opening;
 mod order;
 mod property;
+mod requests;
 mod salvage;
 mod scratch;
 mod search;

@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use shuvarie::{Delta, Error, Prompt, Reply, Store};
 
 use crate::evidence::{life_goes_on, printed_is_stored};
-use crate::props::{can_run, path_ids, plant, slowly, snapshot, under};
+use crate::props::{downgrade, path_ids, plant, slowly, snapshot, under};
 use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
 
 const OWN_MOUNTS: [&str; 4] = ["unshare", "--user", "--map-root-user", "--mount"];
@@ -52,9 +52,13 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Server, &Sandbox)) {
         succeed(&["mount", "-t", "tmpfs", "-o", "size=16m", "small"], &sandbox.work);
         test(&server, &sandbox);
         succeed(&["umount"], &sandbox.work);
-    } else if can_run(&OWN_MOUNTS) {
+    } else {
         let mut again = Command::new(OWN_MOUNTS[0]);
-        again.args(&OWN_MOUNTS[1..]).arg(std::env::current_exe().unwrap()).args(["--exact", name]).env(INSIDE, "1");
+        again
+            .args(&OWN_MOUNTS[1..])
+            .arg(std::env::current_exe().unwrap())
+            .args(["--ignored", "--exact", name])
+            .env(INSIDE, "1");
         let ran = Running::start(&mut again).wait();
         assert!(ran.stdout.contains("1 passed"), "{}{}", ran.stdout, ran.stderr);
     }
@@ -68,9 +72,10 @@ fn fill(sandbox: &Sandbox) -> PathBuf {
 }
 
 #[test]
-fn a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown() {
+#[ignore = "needs unshare"]
+fn mounted_a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown() {
     on_a_small_disk(
-        "disks::a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown",
+        "disks::mounted_a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown",
         |server, sandbox| {
             let running = mid_reply(server, sandbox);
             let ballast = fill(sandbox);
@@ -87,8 +92,9 @@ fn a_disk_that_fills_in_mid_reply_stops_the_turn_and_loses_nothing_shown() {
 }
 
 #[test]
-fn a_handle_saves_again_once_there_is_room() {
-    on_a_small_disk("disks::a_handle_saves_again_once_there_is_room", |_, sandbox| {
+#[ignore = "needs unshare"]
+fn mounted_a_handle_saves_again_once_there_is_room() {
+    on_a_small_disk("disks::mounted_a_handle_saves_again_once_there_is_room", |_, sandbox| {
         let mut session = sandbox.store().create_session().unwrap();
         session.append(Prompt::new("question")).unwrap();
         session.open_reply(Reply::default()).unwrap();
@@ -105,8 +111,9 @@ fn a_handle_saves_again_once_there_is_room() {
 }
 
 #[test]
-fn each_command_that_needs_room_says_so_and_changes_nothing() {
-    on_a_small_disk("disks::each_command_that_needs_room_says_so_and_changes_nothing", |_, sandbox| {
+#[ignore = "needs unshare"]
+fn mounted_each_command_that_needs_room_says_so_and_changes_nothing() {
+    on_a_small_disk("disks::mounted_each_command_that_needs_room_says_so_and_changes_nothing", |_, sandbox| {
         let large = sandbox.write(sandbox.root.join("large.json"), snapshot(2, 4000, "large"));
         let ballast = fill(sandbox);
         sandbox.fails(&["run", "The first"], 1, &["is full"]);
@@ -132,6 +139,28 @@ fn each_command_that_needs_room_says_so_and_changes_nothing() {
 }
 
 #[test]
+#[ignore = "needs unshare"]
+fn mounted_an_older_store_on_a_full_disk_is_read_and_migrates_once_there_is_room() {
+    on_a_small_disk(
+        "disks::mounted_an_older_store_on_a_full_disk_is_read_and_migrates_once_there_is_room",
+        |_, sandbox| {
+            plant(sandbox, 1, 2000, "needle");
+            downgrade(sandbox);
+            let ballast = fill(sandbox);
+            let file = File::options().write(true).open(&ballast).unwrap();
+            file.set_len(file.metadata().unwrap().len() - 100_000).unwrap();
+            drop(file);
+            sandbox.fails(&["undo"], 1, &["is full"]);
+            assert_eq!(sandbox.path().len(), 2000);
+            assert!(sandbox.ok(&["search", "needle"]).stdout.contains("needle"));
+
+            fs::remove_file(ballast).unwrap();
+            life_goes_on(sandbox);
+        },
+    );
+}
+
+#[test]
 fn a_store_that_cannot_be_written_can_still_be_read() {
     let sandbox = Sandbox::new();
     plant(&sandbox, 1, 4, "needle");
@@ -147,7 +176,8 @@ fn a_store_that_cannot_be_written_can_still_be_read() {
         }
         Running::start(&mut command).wait()
     };
-    for after_a_crash in [false, true] {
+    for (is_old, after_a_crash) in [(false, false), (true, false), (false, true), (true, true)] {
+        sandbox.ok(&["-m", "echo", "-c", "run", "and on"]);
         if after_a_crash {
             let server = Server::start();
             sandbox.connect(&server, Protocol::OpenAi);
@@ -155,6 +185,9 @@ fn a_store_that_cannot_be_written_can_still_be_read() {
             let mut running = sandbox.spawn(&["-m", "chat/mock", "-c", "run", "more"]);
             running.wait_for("half");
             running.kill();
+        }
+        if is_old {
+            downgrade(&sandbox);
         }
         succeed(&["chmod", "-R", "a+rX,a-w"], &sandbox.root);
         let before = fs::read(store_file(&sandbox, "data.db")).unwrap();
@@ -248,10 +281,8 @@ fn a_suspended_run_keeps_its_session_until_it_is_taken_over() {
 
 /// No network file system is mounted: the kernel's answer to `statfs` is changed to NFS's on its way to the program.
 #[test]
-fn a_folder_on_a_network_disk_is_refused() {
-    if !can_run(&TRACED) {
-        return;
-    }
+#[ignore = "needs strace"]
+fn traced_a_folder_on_a_network_disk_is_refused() {
     let sandbox = Sandbox::new();
     let on_nfs =
         [&TRACED[..], &["-e", "trace=statfs", "-e", "inject=statfs:poke_exit=@arg2=6969000000000000"]].concat();
@@ -265,10 +296,8 @@ fn a_folder_on_a_network_disk_is_refused() {
 
 /// Power cannot be cut here, but the order of writes and syncs that outlasting a cut rests on can be seen.
 #[test]
-fn the_log_is_synced_before_a_prompt_or_the_end_of_a_turn_is_reported() {
-    if !can_run(&TRACED) {
-        return;
-    }
+#[ignore = "needs strace"]
+fn traced_the_log_is_synced_before_a_prompt_or_the_end_of_a_turn_is_reported() {
     let server = Server::start();
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
     plant(&sandbox, 1, 2, "earlier");
@@ -279,5 +308,48 @@ fn the_log_is_synced_before_a_prompt_or_the_end_of_a_turn_is_reported() {
         let (before, _) = trace.split_once(event).unwrap();
         let last = before.lines().rfind(|line| line.contains("data.db-wal")).unwrap();
         assert!(last.contains("sync("), "before {event}: {last}");
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn traced_every_command_that_writes_syncs_before_it_reports() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    plant(&sandbox, 1, 4, "earlier");
+    let node = sandbox.path()[1]["id"].as_str().unwrap().to_owned();
+    let trace = ["strace", "-f", "-y", "-o", "trace", "-e", "trace=pwrite64,fsync,fdatasync,write"];
+    let commands: [&[&str]; 9] = [
+        &["title", "A title"],
+        &["rename", "named"],
+        &["label", &node, "here"],
+        &["option", "set", "--top-p", "0.5"],
+        &["undo"],
+        &["-c", "delete", "--node", &node],
+        &["restore"],
+        &["fork", &node, "--new-session", "--summarize"],
+        &["new"],
+    ];
+    for args in commands {
+        assert_eq!(Running::start(&mut under(&sandbox, &trace, &[&["--json"], args].concat())).wait().code, Some(0));
+        let trace = sandbox.read("trace");
+        let (before, _) = trace.split_once("write(1<").unwrap();
+        let last = before.lines().rfind(|line| line.contains("data.db-wal")).unwrap();
+        assert!(last.contains("sync("), "{args:?}: {last}");
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn traced_a_written_file_and_its_new_folders_are_synced() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    server.script([Scripted::calls("write_file", serde_json::json!({ "path": "a/b/c.txt", "content": "new" }))]);
+    let trace = ["strace", "-f", "-y", "-o", "trace", "-e", "trace=fsync,fdatasync"];
+    let run = ["run", "--permission-handle", "allow-ask", "write"];
+    assert_eq!(Running::start(&mut under(&sandbox, &trace, &run)).wait().code, Some(0));
+    let trace = sandbox.read("trace");
+    for synced in ["work/a/b/.", "work/a/b>", "work/a>", "work>"] {
+        assert!(trace.contains(synced), "{synced}: {trace}");
     }
 }

@@ -2,9 +2,10 @@
 
 use std::process::{Command, Stdio};
 
+use rusqlite::config::DbConfig;
 use serde_json::{Value, json};
 use shuvarie::formats::{self, ImportOptions};
-use shuvarie::{NodeId, SessionId, SessionView};
+use shuvarie::{NodeId, SessionId, SessionView, Store};
 
 use crate::support::{Sandbox, Scripted};
 
@@ -53,13 +54,14 @@ pub fn under(sandbox: &Sandbox, wrapper: &[&str], args: &[&str]) -> Command {
     command
 }
 
-/// Whether this machine can run `wrapper`. If not, the test that needs it says that it was skipped.
-pub fn can_run(wrapper: &[&str]) -> bool {
-    let works = Command::new(wrapper[0]).args(&wrapper[1..]).arg("true").output().is_ok_and(|ran| ran.status.success());
-    if !works {
-        // Straight to the stream, since the harness hides what a passing test prints.
-        let notice = format!("SKIPPED: `{}` does not work here\n", wrapper.join(" "));
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+/// Makes the store what release 0.6.0 would have written. Schema 2 only added these tables.
+pub fn downgrade(sandbox: &Sandbox) {
+    let connection = rusqlite::Connection::open(Store::project_folder(&sandbox.work).join("data.db")).unwrap();
+    // A log that a crash left stays as the only home of its commits.
+    let has_crashed = Store::project_folder(&sandbox.work).join("data.db-wal").exists();
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_crashed).unwrap();
+    for table in ["tombstone", "derivation", "stamp", "remote", "source"] {
+        connection.execute_batch(&format!("DROP TABLE {table}")).unwrap();
     }
-    works
+    connection.execute_batch("DELETE FROM refinery_schema_history WHERE version = 2; PRAGMA user_version = 1").unwrap();
 }

@@ -12,6 +12,7 @@ mod fuzz;
 mod helpers;
 mod limits;
 mod merging;
+mod migration;
 mod readers;
 mod redaction;
 mod released;

@@ -3,10 +3,11 @@
 //! The files in `released/` never change. For a new release,
 //! `cargo test --test formats -- --ignored write_the_files_of_this_release` adds a folder.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use shuvarie::formats::Format;
+use shuvarie::formats::{Format, ImportOptions};
 use shuvarie::{Content, Node, Prompt, SessionView, Store};
 
 use crate::helpers::*;
@@ -73,6 +74,32 @@ fn every_released_store_opens_whole() {
         session.restore().unwrap();
         assert_eq!(path(&session), ["prompt: Deleted twice"]);
     }
+}
+
+/// A changed id would double a node at the next import. Each line is a fixture, a session, and that session's nodes.
+#[test]
+fn every_format_gives_the_ids_that_it_gave_when_it_was_released() {
+    let released = include_str!("ids-0.6.0.txt");
+    let mut fixtures: Vec<&str> = released.lines().filter_map(|line| line.split(' ').next()).collect();
+    fixtures.dedup();
+    let mut found = String::new();
+    for name in fixtures {
+        let store = store();
+        let imported = import_path(&store, &fixture(name), &ImportOptions::default());
+        for session in BTreeSet::from_iter(imported.iter().map(|imported| imported.session)) {
+            let ids: Vec<String> =
+                nodes(&store.view(session).unwrap()).iter().map(|node| node.id.to_string()).collect();
+            found += &format!("{name} {session} {}\n", ids.join(" "));
+        }
+    }
+    assert_eq!(found, released);
+}
+
+#[test]
+fn the_order_of_a_calls_arguments_is_kept() {
+    let call = r#"{"type":"tool_use","id":"t","name":"edit","input":{"z":1,"a":2}}"#;
+    let view = read(format!(r#"[{{"role":"user","content":"go"}},{{"role":"assistant","content":[{call}]}}]"#));
+    assert_eq!(nodes(&view)[1].content.calls().next().unwrap().arguments, r#"{"z":1,"a":2}"#);
 }
 
 #[test]

@@ -2,12 +2,8 @@
 //!
 //! Each test target includes this as a public module and uses its own part of it.
 
+mod model;
 mod sandbox;
-mod script;
-mod server;
-mod strict;
-mod wire;
 
-pub use sandbox::{Ran, Running, Sandbox, wait_until};
-pub use script::Scripted;
-pub use server::{Protocol, Received, Server};
+pub use model::{Protocol, Received, Scripted, Server, wait_until};
+pub use sandbox::{Ran, Running, Sandbox};

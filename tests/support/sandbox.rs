@@ -6,26 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use shuvarie::Store;
 
-use super::{Protocol, Server};
-
-/// Generous, since it is only ever reached by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(90);
-
-/// Waits for `condition`, and fails the test if it never holds.
-#[track_caller]
-pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
+use super::{Protocol, Server, wait_until};
 
 /// A home folder and a work folder, both empty.
 pub struct Sandbox {
@@ -66,20 +52,9 @@ impl Sandbox {
         sandbox
     }
 
-    /// Defines a provider for each protocol, named after it, and makes one active with the model `mock`.
-    /// That model has a window of 100,000 tokens and costs $1 and $2 a million.
+    /// Writes the server's [`connections`](Server::connections).
     pub fn connect(&self, server: &Server, active: Protocol) {
-        let provider = |protocol: Protocol| {
-            let (id, kind, url) = (protocol.name(), protocol.kind(), server.url());
-            format!("provider id=\"{id}\" {{ kind \"{kind}\"; base-url \"{url}\"; api-key \"{}\" }}\n", Server::KEY)
-        };
-        let providers: String = Protocol::ALL.map(provider).concat();
-        let models = "models { model \"mock\" { context-window 100000; input-price 1; output-price 2 } }";
-        let text = format!(
-            "active {{ provider \"{}\"; model \"mock\" }}\nproviders {{\n{providers}}}\n{models}\n",
-            active.name()
-        );
-        self.write(self.config_dir().join("connections.kdl"), text);
+        self.write(self.config_dir().join("connections.kdl"), server.connections(active));
     }
 
     /// The user's configuration folder.

@@ -1,6 +1,6 @@
 //! One conversation: the session that it holds, and all that goes with it until the next one.
 
-use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use shuvarie::{Error, NewSession, Prompt, Session, SessionId, Store};
@@ -9,14 +9,15 @@ use super::instructions::Instructions;
 use super::media::Rendered;
 use super::options::{OptionChange, Options};
 use super::permissions::Permissions;
-use super::secrets::Secrets;
+use super::tools::{Offer, Toolbox};
+use super::windows::Windows;
 use crate::config::Scene;
-use crate::explain::failure;
-use crate::provider::{self, Interrupt, Model, Window};
+use crate::error::failure;
+use crate::provider::{self, Interrupt, Model};
 use crate::workspace::Workspace;
 
 pub struct Chat {
-    workspace: Workspace,
+    pub(super) workspace: Workspace,
     /// Opened by the first thing that needs it.
     store: Option<Store>,
     /// Made by the first prompt.
@@ -26,12 +27,10 @@ pub struct Chat {
     passing_model: Option<Model>,
     falls_back_to_echo: bool,
     permissions: Permissions,
-    pub(super) secrets: Secrets,
+    toolbox: Toolbox,
     pub(super) instructions: Instructions,
     pub(super) rendered: Rendered,
-    /// What has been learned of each model, by its full name.
-    pub(super) windows: HashMap<String, Window>,
-    pub(super) refuses_media: HashSet<String>,
+    pub(super) windows: Windows,
     pub(super) has_suggested_compacting: bool,
 }
 
@@ -45,11 +44,10 @@ impl Chat {
             passing_model: None,
             falls_back_to_echo: false,
             permissions: Permissions::default(),
-            secrets: Secrets::of(&workspace),
+            toolbox: Toolbox::built_in(),
             instructions: Instructions::read(&workspace),
             rendered: Rendered::default(),
-            windows: HashMap::new(),
-            refuses_media: HashSet::new(),
+            windows: Windows::default(),
             has_suggested_compacting: false,
             workspace,
         }
@@ -76,7 +74,7 @@ impl Chat {
     }
 
     /// The session, which is made now if no prompt has made it yet.
-    pub fn session_mut(&mut self) -> Result<&mut Session> {
+    pub fn started_now(&mut self) -> Result<&mut Session> {
         if self.session.is_none() {
             self.session = Some(self.create(None, None)?);
         }
@@ -84,7 +82,7 @@ impl Chat {
     }
 
     /// The session, for what makes no sense before the first prompt.
-    pub(super) fn started(&mut self) -> Result<&mut Session> {
+    pub fn started(&mut self) -> Result<&mut Session> {
         Ok(self.session.as_mut().ok_or(Error::NoPrompt)?)
     }
 
@@ -92,29 +90,44 @@ impl Chat {
         &self.permissions
     }
 
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.toolbox
+    }
+
+    /// The tools that `model` is offered now.
+    pub(super) fn offer(&self, model: &Model) -> Offer {
+        self.toolbox.offer(|name| !model.is_echo() && self.options.includes(name))
+    }
+
     /// What was wrong with the configuration and instruction files, short of an error.
     pub fn warnings(&self) -> Vec<String> {
         self.workspace.warnings().iter().chain(&self.instructions.warnings).cloned().collect()
     }
 
-    /// Takes a session in place of the one in hand, which is kept if that fails.
-    pub fn resume(&mut self, id: SessionId, take_over: bool) -> Result<()> {
-        if !take_over && self.session.as_ref().is_some_and(|session| session.id() == id) {
-            return Ok(());
+    /// Takes a session in place of the one in hand, which is kept if that fails. Returns what [`hold`](Self::hold) does.
+    pub fn resume(&mut self, id: SessionId, take_over: bool) -> Result<Option<PathBuf>> {
+        // The file may have been replaced since this connection was opened.
+        if self.session.as_ref().is_some_and(|session| session.store().path().is_some()) {
+            self.store = None;
         }
         let store = self.store()?;
         let session = if take_over { store.take_over(id) } else { store.resume(id) }?;
         self.hold(session)
     }
 
-    /// Goes on in a session that is already held, such as a fork. In a global store it moves to this workspace.
-    pub fn hold(&mut self, mut session: Session) -> Result<()> {
-        if self.workspace.is_global() && session.info()?.workspace.as_deref() != Some(self.workspace.dir()) {
-            session.set_workspace(self.workspace.dir())?;
+    /// Goes on in a session that is already held, such as a fork. In a global store it moves to this workspace, and
+    /// the one that it had is returned.
+    pub fn hold(&mut self, mut session: Session) -> Result<Option<PathBuf>> {
+        let mut former_home = None;
+        if self.workspace.is_global() {
+            former_home = session.info()?.workspace;
+            if former_home.take_if(|home| home == self.workspace.dir()).is_none() {
+                session.set_workspace(self.workspace.dir())?;
+            }
         }
         self.options = Options::from_stored(session.options()?);
         self.switch_to_session(Some(session));
-        Ok(())
+        Ok(former_home)
     }
 
     /// Lets the session go and starts afresh, with the same model and options. A name makes the new session at once.
@@ -125,12 +138,12 @@ impl Chat {
     }
 
     /// Names the session in hand, which is made now if no prompt has made it yet.
-    pub fn rename(&mut self, name: &str) -> Result<()> {
+    pub fn rename(&mut self, name: Option<&str>) -> Result<SessionId> {
         match &mut self.session {
-            Some(session) => session.rename(Some(name))?,
-            None => self.session = Some(self.create(Some(name), None)?),
+            Some(session) => session.rename(name)?,
+            None => self.session = Some(self.create(name, None)?),
         }
-        Ok(())
+        Ok(self.started()?.id())
     }
 
     fn switch_to_session(&mut self, session: Option<Session>) {
@@ -139,19 +152,24 @@ impl Chat {
         self.session = session;
         self.instructions = Instructions::read(&self.workspace);
         self.rendered = Rendered::default();
-        self.refuses_media.clear();
         self.has_suggested_compacting = false;
     }
 
     pub(super) fn create(&mut self, name: Option<&str>, prompt: Option<Prompt>) -> Result<Session> {
         let mut new = NewSession::default();
-        (new.name, new.options, new.prompt) = (name.map(str::to_owned), self.options.to_stored(), prompt);
-        let session = self.store()?.create_session_with(new)?;
-        session.store().sync()?;
-        Ok(session)
+        new.name = name.map(str::to_owned);
+        new.options = self.options.to_stored();
+        new.prompt = prompt;
+        Ok(self.store()?.create_session_with(new)?)
     }
 
-    fn store(&mut self) -> Result<Store> {
+    /// The store, if anything has opened it.
+    pub fn opened_store(&self) -> Option<&Store> {
+        self.store.as_ref()
+    }
+
+    /// The store, which is made if there is none.
+    pub fn store(&mut self) -> Result<Store> {
         match &self.store {
             Some(store) => Ok(store.clone()),
             None => Ok(self.store.insert(self.workspace.store_for_writing()?).clone()),
@@ -169,7 +187,7 @@ impl Chat {
     }
 
     pub fn change_options(&mut self, change: OptionChange) -> Result<()> {
-        let options = self.options.changed(change, &self.workspace)?;
+        let options = self.options.changed(change, &self.workspace, &self.toolbox.names())?;
         if let Some(session) = self.session.as_mut().filter(|_| options != self.options) {
             session.set_options(options.to_stored().as_ref())?;
         }

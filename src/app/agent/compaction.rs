@@ -5,13 +5,12 @@
 use std::fmt::Write;
 
 use anyhow::Result;
+use shuvarie::request::{self, Request};
 use shuvarie::{Content, Context, Kind, Node, NodeId, Part, Purpose, Summary};
 
-use super::fitting::CONTEXT_BYTES;
-use super::{Chat, Event, Frontend, Moved, moves};
+use super::{Chat, Event, Frontend};
 use crate::display;
-use crate::explain::failure;
-use crate::provider::request::{self, Request};
+use crate::error::failure;
 use crate::provider::{Failure, Model, Stop, Trouble};
 
 /// With [`PIECE_TOKENS`], bounds what one compaction can cost, however large an import is.
@@ -50,8 +49,9 @@ impl Chat {
     /// Summarises older history now. When all of it is recent, that is all but the last turn.
     pub fn compact(&mut self, instruction: Option<&str>, frontend: &mut dyn Frontend) -> Result<Compacted> {
         let model = self.model()?;
-        let context = self.started()?.context(CONTEXT_BYTES)?;
+        self.started()?;
         let window = self.window(&model, &frontend.interrupt());
+        let context = self.context(None, window)?;
         let last_turn = || context.nodes.iter().rposition(|node| node.content.kind() == Kind::Prompt).unwrap_or(0);
         let cut = Some(self.cut_point(&context, window, self.tokens_to_keep(window)))
             .filter(|cut| *cut > 0)
@@ -62,23 +62,16 @@ impl Chat {
         self.compact_at(&model, &context, cut, instruction, frontend)
     }
 
-    /// Forks at `node`, and puts a summary of the path up to there in that path's place.
-    pub fn fork_summarized(&mut self, node: NodeId, frontend: &mut dyn Frontend) -> Result<Moved> {
-        let (summary, at) = self.summary_before_fork(node, frontend)?;
-        self.moving(|session| Ok(session.fork_with_summary(node, summary).map(|_| moves::prompt_text(at))?))
-    }
-
-    /// A summary of the path that forking at `node` would leave, and that node.
-    pub fn summary_before_fork(&mut self, node: NodeId, frontend: &mut dyn Frontend) -> Result<(Summary, Node)> {
+    /// A summary of the path that forking at `node` would leave.
+    pub fn summary_before_fork(&mut self, node: &Node, frontend: &mut dyn Frontend) -> Result<String> {
         let model = self.model()?;
-        let session = self.started()?;
-        let at = session.node(node)?;
-        let end = if at.content.kind() == Kind::Prompt { at.parent } else { Some(node) };
+        let end = if node.content.kind() == Kind::Prompt { node.parent } else { Some(node.id) };
         let end = end.ok_or_else(|| {
             failure("there is nothing before that prompt to summarise", "fork there without a summary")
         })?;
-        let context = session.context_at(end, CONTEXT_BYTES)?;
-        Ok((Summary::new(self.summarise(&model, &context, context.nodes.len(), None, frontend)?, None), at))
+        let window = self.window(&model, &frontend.interrupt());
+        let context = self.context(Some(end), window)?;
+        self.summarise(&model, &context, context.nodes.len(), None, frontend)
     }
 
     /// Appends a summary of `context` up to `cut`.
@@ -90,11 +83,24 @@ impl Chat {
         instruction: Option<&str>,
         frontend: &mut dyn Frontend,
     ) -> Result<Compacted> {
-        let text = self.summarise(model, context, cut, instruction, frontend)?;
+        let mut text = self.summarise(model, context, cut, instruction, frontend)?;
+        let window = self.window(model, &frontend.interrupt());
         let session = self.started()?;
+        // A cut inside the last turn takes its prompt, and no summariser can be trusted to keep that.
+        if !context.nodes[cut..].iter().any(|node| node.content.kind() == Kind::Prompt)
+            && let Some(last) = context.nodes.last()
+            && let Some(task) = session.prompt_of(last.id)?
+        {
+            let task = task.content.text();
+            // In columns, and so about a twentieth of the window.
+            let task = display::shorten(task.trim(), window.tokens as usize / 5);
+            if !text.contains(&*task) {
+                text += &format!("\n\nThe user's latest request was:\n\n{task}");
+            }
+        }
         let summary = session.append(Summary::new(text, context.nodes.get(cut).map(|kept| kept.id)))?;
         session.store().sync()?;
-        frontend.event(Event::Appended(session.node(summary)?));
+        frontend.event(Event::Appended(Box::new(session.node(summary)?)));
         Ok(Compacted { summary, summarised: cut as u64, kept: (context.nodes.len() - cut) as u64 })
     }
 
@@ -113,14 +119,9 @@ impl Chat {
         let mut halvings = 0;
         loop {
             let outcome = self.summarise_in_pieces(model, (context, cut), instruction, halvings, frontend);
-            match outcome
-                .as_ref()
-                .err()
-                .and_then(|error| error.downcast_ref::<Failure>())
-                .map(|failure| failure.trouble)
-            {
+            match outcome.as_ref().err().and_then(Failure::trouble_of) {
                 Some(Trouble::Overflow { window }) if halvings < MOST_HALVINGS => {
-                    window.into_iter().for_each(|tokens| self.learn_window(model, tokens));
+                    self.windows.learn(model, window);
                     halvings += 1;
                 }
                 _ => return outcome,
@@ -184,6 +185,11 @@ impl Chat {
                 (text, Stop::Finished) => text,
             };
         }
+        let cause = if left_out > 0 || skipped > 0 {
+            format!("the cap of {MOST_PIECES} pieces")
+        } else {
+            "what is read at once".to_owned()
+        };
         let left_out = context.omitted + left_out as u64;
         if left_out > 0 || skipped > 0 {
             let what = if left_out > 0 {
@@ -192,7 +198,7 @@ impl Chat {
                 "its oldest part".to_owned()
             };
             frontend.event(Event::Warning(format!(
-                "The history is longer than the cap of {MOST_PIECES} pieces, so the summary leaves out {what}. \
+                "The history is longer than {cause}, so the summary leaves out {what}. \
                  Everything is still stored, and search finds it."
             )));
         }
@@ -223,7 +229,7 @@ fn transcribe(node: &Node) -> String {
             Part::Text(said) => add("Agent", said),
             Part::Call(call) => {
                 add("Agent's call", &format!("{} {}", call.name, display::shorten(&call.arguments, RESULT_CHARS)));
-                add("Result", &request::result_text(call, RESULT_CHARS));
+                add("Result", &call.result.for_model(RESULT_CHARS));
             }
             _ => {}
         }),

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use shuvarie::{Content, Context, Node, Part, SessionView};
+use shuvarie::request::{self, Prelude, Request, Size, estimate_tokens};
+use shuvarie::{Content, Context, Node, NodeId, Part, SessionView};
 
-use super::media::Takes;
-use super::{Chat, Event, Frontend, tools};
+use super::tools::Offer;
+use super::{Chat, Event, Frontend};
 use crate::display;
-use crate::provider::request::{self, Prelude, Request, Size, estimate_tokens};
 use crate::provider::{Interrupt, Model, Window, WindowSource};
 
 /// The most text that is read for one request or summary. No window comes near it.
-pub const CONTEXT_BYTES: u64 = 64 << 20;
+const CONTEXT_BYTES: u64 = 64 << 20;
 /// The most that is read only to say how full the window is.
 const GLANCE_BYTES: u64 = 4 << 20;
 const COMPACT_AT_PERCENT: u64 = 70;
@@ -51,6 +51,12 @@ pub struct ContextReport {
     pub instruction_files: Vec<PathBuf>,
 }
 
+/// Who a turn's requests are for.
+pub struct Recipient {
+    pub model: Model,
+    pub tools: Offer,
+}
+
 /// What one turn has learned about fitting, so that it never tries the same thing in a loop.
 #[derive(Default)]
 pub struct Fitting {
@@ -75,26 +81,22 @@ impl Chat {
         Ok(Fullness { tokens: report.tokens, window: report.window })
     }
 
-    pub fn context_report(&mut self, interrupt: &Interrupt) -> Result<ContextReport> {
-        let view = self.session().map(|session| SessionView::clone(session));
-        self.context_report_of(view.as_ref(), interrupt)
-    }
-
-    /// The same for a session that is only read, under this chat's options.
-    pub fn context_report_of(&mut self, session: Option<&SessionView>, interrupt: &Interrupt) -> Result<ContextReport> {
+    /// What the next request of `session` would hold, under this chat's options.
+    pub fn context_report(&mut self, session: Option<&SessionView>, interrupt: &Interrupt) -> Result<ContextReport> {
         self.report(session, CONTEXT_BYTES, interrupt)
     }
 
     fn report(&mut self, session: Option<&SessionView>, budget: u64, interrupt: &Interrupt) -> Result<ContextReport> {
-        let model = self.model()?;
-        let window = self.window(&model, interrupt);
-        let context = session.map(|session| session.context(budget)).transpose()?.unwrap_or_default();
-        let mut size = self.build(&model, window, &context, session, interrupt).size;
+        let to = self.recipient()?;
+        let window = self.window(&to.model, interrupt);
+        let read = |session: &SessionView| session.clipped_context(None, budget, self.result_chars(window));
+        let context = session.map(read).transpose()?.unwrap_or_default();
+        let mut size = self.build(&to, window, &context, session, interrupt).size;
         if context.nodes.is_empty() {
             size.messages = 0;
         }
         Ok(ContextReport {
-            model: model.to_string(),
+            model: to.model.to_string(),
             window: window.tokens,
             window_source: window.source,
             tokens: size.total(),
@@ -107,45 +109,36 @@ impl Chat {
         })
     }
 
-    pub(super) fn window(&mut self, model: &Model, interrupt: &Interrupt) -> Window {
-        let is_settled = |window: &&Window| window.source != WindowSource::Fallback || !model.tells_window_late();
-        if let Some(window) = self.windows.get(&model.to_string()).filter(is_settled) {
-            return *window;
-        }
-        let window = model.window(self.workspace().config(), self.workspace().environment(), interrupt);
-        if !interrupt.is_fired() {
-            self.windows.insert(model.to_string(), window);
-        }
-        window
+    pub(super) fn recipient(&self) -> Result<Recipient> {
+        let model = self.model()?;
+        Ok(Recipient { tools: self.offer(&model), model })
     }
 
-    /// The server has just named its window, in refusing a request.
-    pub(super) fn learn_window(&mut self, model: &Model, tokens: u32) {
-        let known = self.windows.entry(model.to_string()).or_insert(Window { tokens, source: WindowSource::Server });
-        if tokens < known.tokens {
-            *known = Window { tokens, source: WindowSource::Server };
-        }
+    pub(super) fn window(&mut self, model: &Model, interrupt: &Interrupt) -> Window {
+        self.windows.of(model, &self.workspace, interrupt)
+    }
+
+    /// The context that ends on `end`, or on the leaf. The budget counts only what a request would hold.
+    pub(super) fn context(&mut self, end: Option<NodeId>, window: Window) -> Result<Context> {
+        let result_chars = self.result_chars(window);
+        Ok(self.started()?.clipped_context(end, CONTEXT_BYTES, result_chars)?)
     }
 
     fn build(
         &mut self,
-        model: &Model,
+        to: &Recipient,
         window: Window,
         context: &Context,
         session: Option<&SessionView>,
         interrupt: &Interrupt,
     ) -> Request {
-        let offered = tools::ALL.iter().filter(|tool| !model.is_echo() && self.options().includes(tool.name));
-        let system = self.instructions.system_prompt(self.workspace(), self.scene());
-        let prelude =
-            Prelude { system: self.secrets.mask(system).into_owned(), tools: offered.map(tools::Tool::spec).collect() };
-        let takes = match model.takes_pdfs() {
-            _ if self.refuses_media.contains(&model.to_string()) => Takes::Nothing,
-            true => Takes::ImagesAndPdfs,
-            false => Takes::Images,
-        };
-        request::build(context, prelude, &model.target(), self.result_chars(window), &mut |attachment| {
-            self.rendered.block(attachment, takes, session.expect("only a session has attachments").store(), interrupt)
+        let system = self.instructions.system_prompt(&self.workspace, self.scene());
+        let prelude = Prelude::new(self.workspace.secrets().mask(system), to.tools.specs());
+        let mut target = to.model.target();
+        target.result_chars = self.result_chars(window);
+        request::build(context, prelude, &target, &mut |attachment| {
+            let store = session.expect("only a session has attachments").store();
+            self.rendered.block(attachment, &to.model, store, interrupt)
         })
     }
 
@@ -167,12 +160,12 @@ impl Chat {
     /// The next request, after compacting if it would fill too much of the window.
     pub(super) fn fitted_request(
         &mut self,
-        model: &Model,
+        to: &Recipient,
         fitting: &mut Fitting,
         frontend: &mut dyn Frontend,
     ) -> Result<Request> {
-        let window = self.window(model, &frontend.interrupt());
-        let request = self.shrunk_request(model, window, fitting, frontend)?;
+        let window = self.window(&to.model, &frontend.interrupt());
+        let request = self.shrunk_request(to, window, fitting, frontend)?;
         // It is still sent, as the size is an estimate. But some servers cut it without a word.
         if request.size.total() > window.tokens.into() && !std::mem::replace(&mut fitting.has_warned, true) {
             let [tokens, window] = [request.size.total(), window.tokens.into()].map(display::grouped);
@@ -185,15 +178,15 @@ impl Chat {
 
     fn shrunk_request(
         &mut self,
-        model: &Model,
+        to: &Recipient,
         window: Window,
         fitting: &mut Fitting,
         frontend: &mut dyn Frontend,
     ) -> Result<Request> {
         let view = SessionView::clone(self.started()?);
         let threshold = share(window, COMPACT_AT_PERCENT);
-        let mut context = view.context(CONTEXT_BYTES)?;
-        let mut request = self.build(model, window, &context, Some(&view), &frontend.interrupt());
+        let mut context = self.context(None, window)?;
+        let mut request = self.build(to, window, &context, Some(&view), &frontend.interrupt());
         let must_shrink = std::mem::take(&mut fitting.must_shrink);
         if request.size.total() <= threshold && context.omitted == 0 && !must_shrink {
             self.suggest_compacting(request.size.total(), frontend);
@@ -214,10 +207,10 @@ impl Chat {
             frontend.event(Event::Warning(futility(&request.size, window)));
         }
         if (cut > 0 || context.omitted > 0) && !is_futile && !fitting.summariser_failed {
-            match self.compact_at(model, &context, cut, None, frontend) {
+            match self.compact_at(&to.model, &context, cut, None, frontend) {
                 Ok(_) => {
-                    context = view.context(CONTEXT_BYTES)?;
-                    request = self.build(model, window, &context, Some(&view), &frontend.interrupt());
+                    context = self.context(None, window)?;
+                    request = self.build(to, window, &context, Some(&view), &frontend.interrupt());
                     fitting.futile_tries += u32::from(request.size.total() > threshold);
                     return Ok(request);
                 }
@@ -239,13 +232,12 @@ impl Chat {
         };
         let cut = cut.min(context.nodes.len().saturating_sub(1));
         if has_to && cut > 0 {
-            context.nodes.drain(..cut);
-            context.omitted += cut as u64;
+            context.omit(cut);
             let left_out = display::count(context.omitted, "message");
             frontend.event(Event::Warning(format!(
                 "This request leaves out the oldest turns ({left_out}). They are still stored."
             )));
-            request = self.build(model, window, &context, Some(&view), &frontend.interrupt());
+            request = self.build(to, window, &context, Some(&view), &frontend.interrupt());
         }
         Ok(request)
     }
@@ -279,7 +271,7 @@ fn weigh(node: &Node, result_chars: usize) -> u64 {
             .map(|part| match part {
                 Part::Text(text) => estimate_tokens(text),
                 Part::Call(call) => {
-                    estimate_tokens(&call.arguments) + estimate_tokens(&request::result_text(call, result_chars))
+                    estimate_tokens(&call.arguments) + estimate_tokens(&call.result.for_model(result_chars))
                 }
                 _ => 0,
             })

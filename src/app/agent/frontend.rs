@@ -1,8 +1,9 @@
 //! What the agent needs of whoever is showing it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use shuvarie::{Delta, Node};
+use shuvarie::{Delta, Node, ToolCall};
 
 use super::permissions::Access;
 use crate::provider::Interrupt;
@@ -23,15 +24,21 @@ pub enum Event {
     /// The session that the following events are about. The first prompt has just made it, or it was there.
     Session(shuvarie::SessionId),
     /// A prompt or a summary is the new leaf.
-    Appended(Node),
+    Appended(Box<Node>),
     /// A request has left, and nothing has come back yet.
     Requesting,
     /// A reply is the new leaf. It is empty, and open.
-    Opened(Node),
-    /// The open reply has grown.
+    Opened(Box<Node>),
+    /// The model has added to the open reply.
     Streamed(Vec<Delta>),
+    /// One of its calls is about to run.
+    CallStarted(Arc<ToolCall>),
+    /// The running call has printed this.
+    CallOutput(Arc<ToolCall>, String),
+    /// A call has its result, whether or not it ran.
+    CallFinished(Box<ToolCall>),
     /// The open reply has ended, whole or cut.
-    Sealed(Node),
+    Sealed(Box<Node>),
     /// A request failed, and will be made again after `wait`.
     Retrying {
         reason: String,
@@ -41,7 +48,7 @@ pub enum Event {
     },
     /// A summary is being written.
     Compacting,
-    /// The leaf has moved to another branch, as a replay does before it runs.
+    /// The active path has changed other than by growing, as it does before a replay runs.
     Moved,
     Titled(String),
     Notice(String),
@@ -51,7 +58,9 @@ pub enum Event {
 /// A tool call that needs the user's leave.
 #[derive(Clone, Debug)]
 pub struct Question {
-    pub tool: &'static str,
+    /// The provider's id for the call.
+    pub call: String,
+    pub tool: String,
     pub access: Access,
     /// Whether it reaches outside the workspace.
     pub outside: bool,

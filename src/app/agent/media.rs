@@ -1,6 +1,7 @@
 //! Images and PDFs: checked when they are attached, and again on the way into a request, since an imported session
 //! can hold anything. One that no provider would take goes as a line of text, and so can never spoil a turn.
 
+use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs;
 use std::io::{Cursor, Write};
@@ -8,15 +9,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use image::imageops::FilterType;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use shuvarie::request::{Block, Media, Request};
 use shuvarie::{Attachment, BlobHash, Store};
 
 use super::{Interrupt, pdf};
 use crate::files;
-use crate::provider::request::{Block, Media};
+use crate::provider::Model;
 use crate::workspace::Workspace;
 
 const LONGEST_SIDE: u32 = 1568;
@@ -100,20 +101,32 @@ fn fit_image(bytes: Vec<u8>) -> Result<Fitted> {
 
 /// What a model can be sent besides text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Takes {
+enum Takes {
     Nothing,
     Images,
     ImagesAndPdfs,
 }
 
-/// Attachments as blocks, so that each is decoded once a session and not once a request.
+/// What a session's models are sent in the place of its attachments.
 #[derive(Default)]
-pub struct Rendered(HashMap<(BlobHash, String, Takes), Block>);
+pub struct Rendered {
+    /// So that each is decoded once a session and not once a request.
+    blocks: HashMap<(BlobHash, String, Takes), Block>,
+    /// The models that have refused images, by their full names.
+    refusing: HashSet<String>,
+}
 
 impl Rendered {
-    pub fn block(&mut self, attachment: &Attachment, takes: Takes, store: &Store, interrupt: &Interrupt) -> Block {
+    pub fn block(&mut self, attachment: &Attachment, model: &Model, store: &Store, interrupt: &Interrupt) -> Block {
+        let takes = if self.refusing.contains(&model.to_string()) {
+            Takes::Nothing
+        } else if model.takes_pdfs() {
+            Takes::ImagesAndPdfs
+        } else {
+            Takes::Images
+        };
         let left_out = |error: anyhow::Error| Block::Text(format!("[{} is left out: {error}.]", attachment.name));
-        match self.0.entry((attachment.hash, attachment.name.clone(), takes)) {
+        match self.blocks.entry((attachment.hash, attachment.name.clone(), takes)) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(unknown) => match render(attachment, takes, store, interrupt) {
                 Err(error) if interrupt.is_fired() => left_out(error),
@@ -121,15 +134,24 @@ impl Rendered {
             },
         }
     }
+
+    /// `model` has refused `request` for its media. Returns whether leaving them out is worth a try.
+    pub fn leave_out_for(&mut self, model: &Model, request: &Request) -> bool {
+        let mut blocks = request.messages.iter().flat_map(|message| &message.blocks);
+        if blocks.any(|block| matches!(block, Block::Media(_))) && self.refusing.insert(model.to_string()) {
+            return true;
+        }
+        // Leaving them out did not help, so they were not the cause.
+        self.refusing.remove(&model.to_string());
+        false
+    }
 }
 
 fn render(attachment: &Attachment, takes: Takes, store: &Store, interrupt: &Interrupt) -> Result<Block> {
     let bytes = store.attachment(attachment)?.context("only its name was kept")?;
-    let name = attachment.name.clone();
     let as_text = |text: &str| Block::Text(format!("<file name={:?}>\n{}\n</file>", attachment.name, text.trim_end()));
-    let as_media = |media_type, bytes: &[u8], tokens| {
-        Block::Media(Media { name, media_type, base64: BASE64_STANDARD.encode(bytes).into(), tokens })
-    };
+    let as_media =
+        |media_type, bytes: &[u8], tokens| Block::Media(Media::new(&attachment.name, media_type, bytes, tokens));
     if attachment.media_type == PDF || is_pdf(&bytes) {
         let pdf = pdf::read(&bytes, interrupt)?;
         if takes == Takes::ImagesAndPdfs && pdf.pages <= SENT_PDF_PAGES && bytes.len() <= SENT_PDF_BYTES {

@@ -7,8 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use super::Question;
-use super::tools;
-use crate::explain::misuse;
+use crate::error::misuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -57,14 +56,9 @@ pub struct Permissions(Arc<Mutex<Grants>>);
 struct Grants {
     mode: Mode,
     /// Whether each tool is granted or denied.
-    tools: BTreeMap<&'static str, bool>,
+    tools: BTreeMap<String, bool>,
     /// The tools that may also reach outside the workspace.
-    outside: BTreeSet<&'static str>,
-}
-
-/// Every tool's name, for completion.
-pub fn tool_names() -> impl Iterator<Item = &'static str> {
-    tools::ALL.iter().map(|tool| tool.name)
+    outside: BTreeSet<String>,
 }
 
 impl Permissions {
@@ -81,7 +75,7 @@ impl Permissions {
     }
 
     /// Carries out what follows `/permission`: nothing, `mode MODE`, `grant TOOL`, `deny TOOL` or `clear`.
-    pub fn command(&self, arguments: &str) -> Result<()> {
+    pub fn command(&self, arguments: &str, tools: &[String]) -> Result<()> {
         let lowered = arguments.to_lowercase();
         let usage = "use /permission mode ask|auto-edit|yolo, grant TOOL, deny TOOL or clear";
         match lowered.split_whitespace().collect::<Vec<_>>()[..] {
@@ -92,11 +86,11 @@ impl Permissions {
                 self.set_mode(mode.ok_or_else(|| misuse(format!("there is no mode \"{name}\""), usage))?);
             }
             [verb @ ("grant" | "deny"), name] => {
-                let known = || format!("the tools are {}", tool_names().collect::<Vec<_>>().join(", "));
-                let tool = tool_names().find(|tool| *tool == name);
+                let known = || format!("the tools are {}", tools.join(", "));
+                let tool = tools.iter().find(|tool| tool.eq_ignore_ascii_case(name));
                 let tool = tool.ok_or_else(|| misuse(format!("there is no tool \"{name}\""), known()))?;
                 let mut grants = self.grants();
-                grants.tools.insert(tool, verb == "grant");
+                grants.tools.insert(tool.clone(), verb == "grant");
                 grants.outside.remove(tool);
             }
             _ => return Err(misuse(format!("/permission does not take \"{arguments}\""), usage)),
@@ -106,12 +100,12 @@ impl Permissions {
 
     pub(super) fn judge(&self, question: &Question) -> Verdict {
         let grants = self.grants();
-        let granted = grants.tools.get(question.tool).copied();
+        let granted = grants.tools.get(&question.tool).copied();
         let is_free = match question.access {
             _ if granted == Some(false) => return Verdict::Deny,
             _ if grants.mode == Mode::Yolo => true,
             Access::WriteControl => false,
-            _ if question.outside => grants.outside.contains(question.tool),
+            _ if question.outside => grants.outside.contains(&question.tool),
             Access::Read => true,
             Access::Write => granted.is_some() || grants.mode == Mode::AutoEdit,
             Access::Run => granted.is_some(),
@@ -121,9 +115,15 @@ impl Permissions {
 
     /// The user has allowed calls like this one for the session.
     pub(super) fn remember(&self, question: &Question) {
+        // Each write to a control file asks, so its answer says nothing of other files.
+        if question.access == Access::WriteControl {
+            return;
+        }
         let mut grants = self.grants();
-        grants.tools.insert(question.tool, true);
-        grants.outside.extend(question.outside.then_some(question.tool));
+        grants.tools.insert(question.tool.clone(), true);
+        if question.outside {
+            grants.outside.insert(question.tool.clone());
+        }
     }
 
     fn grants(&self) -> MutexGuard<'_, Grants> {
@@ -154,7 +154,7 @@ mod tests {
     use super::*;
 
     fn question(tool: &'static str, access: Access, outside: bool) -> Question {
-        Question { tool, access, outside, subject: String::new(), diff: None }
+        Question { call: String::new(), tool: tool.to_owned(), access, outside, subject: String::new(), diff: None }
     }
 
     /// One letter each for reading, reading outside, writing, writing outside, writing a hook, and running.
@@ -178,6 +178,7 @@ mod tests {
     #[test]
     fn modes_and_grants_free_no_more_than_they_say() {
         let permissions = Permissions::default();
+        let tools = ["write_file", "run_shell"].map(str::to_owned);
         let steps = [
             ("", "y?????"),
             ("mode auto-edit", "y?y???"),
@@ -188,11 +189,11 @@ mod tests {
             ("GRANT run_shell", "y?y??y"),
         ];
         for (command, expected) in steps {
-            permissions.command(command).unwrap();
+            permissions.command(command, &tools).unwrap();
             assert_eq!(verdicts(&permissions), expected, "after {command:?}");
         }
         permissions.remember(&question("read_file", Access::Read, true));
         assert_eq!(verdicts(&permissions), "yyy??y");
-        assert!(permissions.command("grant everything").is_err());
+        assert!(permissions.command("grant everything", &tools).is_err());
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use shuvarie::{Attachment, Prompt};
 
 use super::{Chat, Interrupt, media};
-use crate::explain::{failure, misuse};
+use crate::error::{failure, misuse};
 use crate::files;
 use crate::workspace::Workspace;
 
@@ -17,12 +17,17 @@ const INLINE_TEXT_BYTES: u64 = 64 << 10;
 impl Chat {
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet.
     ///
-    /// `typed` is the part of `text` that the user wrote. Only that can attach a file from outside the workspace.
-    pub fn compose(&self, text: &str, typed: &str) -> Result<Prompt> {
+    /// Only what the user `typed` can attach a file from outside the workspace.
+    pub fn compose(&self, typed: &str, piped: Option<&str>) -> Result<Prompt> {
+        let text = &match piped {
+            Some(piped) if typed.is_empty() => piped.to_owned(),
+            Some(piped) => format!("{typed}\n\n{piped}"),
+            None => typed.to_owned(),
+        };
         if text.trim().is_empty() {
             return Err(misuse("the prompt is empty", "give it some text"));
         }
-        let mut prompt = Prompt::new(self.secrets.mask(text));
+        let mut prompt = Prompt::new(self.workspace().secrets().mask(text));
         let (typed_mentions, is_one_line) = (mentions(typed), !typed.trim().contains('\n'));
         for mention in mentions(text) {
             let path = self.workspace().resolve_path(&mention);
@@ -44,7 +49,10 @@ impl Chat {
         }
         if let Some(name) = &self.options().template {
             prompt.expanded = Some(
-                self.secrets.mask(template(name, self.workspace())?.replace(PLACEHOLDER, &prompt.text)).into_owned(),
+                self.workspace()
+                    .secrets()
+                    .mask(template(name, self.workspace())?.replace(PLACEHOLDER, &prompt.text))
+                    .into_owned(),
             );
         }
         Ok(prompt)
@@ -53,7 +61,7 @@ impl Chat {
     fn text_attachment(&self, name: &str, path: &Path) -> Option<Attachment> {
         let text = files::text_of(files::open(path).ok()?, INLINE_TEXT_BYTES).ok();
         let text = text.filter(|text| !text.contains('\0') && !text.trim().is_empty())?;
-        Some(Attachment::new(name, media::TEXT, self.secrets.mask(text).into_owned().into_bytes()))
+        Some(Attachment::new(name, media::TEXT, self.workspace().secrets().mask(text).into_owned().into_bytes()))
     }
 }
 

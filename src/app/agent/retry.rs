@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use shuvarie::request::Request;
 use shuvarie::{Delta, Purpose, Spend};
 
 use super::{Chat, Event, Frontend};
-use crate::provider::request::Request;
 use crate::provider::{Failure, Model, Sampling, Stop, Trouble};
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);

@@ -1,12 +1,13 @@
 //! Titles drafted by the model.
 
 use anyhow::Result;
+use shuvarie::request::Request;
 use shuvarie::{Error, Kind, Purpose, TitleSource};
 
 use super::{Chat, Event, Frontend};
 use crate::display;
-use crate::explain::failure;
-use crate::provider::request::Request;
+use crate::error::failure;
+use crate::provider::Stop;
 
 const INSTRUCTION: &str = "Write a title of at most eight words for this conversation. Answer with the title alone.";
 const NODES_READ: usize = 6;
@@ -49,7 +50,13 @@ impl Chat {
             return Err(Error::NoPrompt.into());
         }
         let request = Request::question(INSTRUCTION, said.join("\n\n"));
-        let (answer, _) = self.ask_aside(&model, (&request, MOST_TOKENS), Purpose::Title, frontend)?;
+        let (answer, stop) = self.ask_aside(&model, (&request, MOST_TOKENS), Purpose::Title, frontend)?;
+        // Only the first line counts, so what stopped a later one does no harm.
+        if let Stop::Early(why) = stop
+            && answer.lines().count() < 2
+        {
+            return Err(failure(format!("the title was cut off: {why}"), "try again, or set one yourself"));
+        }
         let line = answer.lines().next().unwrap_or_default();
         let title =
             line.trim_start_matches("Title:").trim_matches(|c: char| c.is_whitespace() || "\"'`*#“”.".contains(c));

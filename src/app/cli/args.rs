@@ -49,6 +49,9 @@ pub struct Flags {
     /// Take the session from the process that holds it
     #[arg(long, global = true)]
     pub take_over: bool,
+    /// Append what the program does to this file, without prompts or keys; so does SHUVARIE_LOG
+    #[arg(long, value_name = "FILE", global = true)]
+    pub log: Option<PathBuf>,
     /// Print one JSON document; `run` and `replay` print one event a line
     #[arg(long, global = true)]
     pub json: bool,

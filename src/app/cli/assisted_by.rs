@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Invocation;
-use crate::actions::spending;
+use crate::host::reports::spending;
 
 /// Print a commit trailer that names the session's models
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Invocation;
 use crate::display;
-use crate::explain::failure;
+use crate::error::failure;
 
 /// Copy the store consistently, even while it is in use
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use shuvarie::Problem;
 
 use super::{Invocation, output};
 use crate::display;
-use crate::explain::failure;
+use crate::error::failure;
 
 const SALVAGE: &str =
     "move the store's folder away, and `shuvarie salvage FOLDER/data.db` copies what can be read into a new store";

@@ -1,8 +1,7 @@
 use anyhow::Result;
-use serde_json::json;
 
 use super::Invocation;
-use super::printer::Printer;
+use crate::host::Command;
 
 /// Summarise older history now; nothing is removed
 #[derive(clap::Args)]
@@ -13,12 +12,6 @@ pub struct Args {
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
-    let (mut chat, instruction) = (call.chat()?, args.instruction.join(" "));
-    let done =
-        chat.compact(Some(instruction.as_str()).filter(|instruction| !instruction.is_empty()), &mut Printer::aside()?)?;
-    let session = chat.session_mut()?.id();
-    call.report(
-        &json!({ "session": session, "summary": done.summary, "summarised": done.summarised, "kept": done.kept }),
-        done.to_string(),
-    )
+    let instruction = Some(args.instruction.join(" ")).filter(|instruction| !instruction.is_empty());
+    call.carry_out(call.resumed_for_request()?, Command::Compact(instruction))
 }

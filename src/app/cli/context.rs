@@ -1,8 +1,8 @@
 use anyhow::Result;
 
 use super::{Invocation, output};
-use crate::actions::describe;
-use crate::agent::Interrupt;
+use crate::host::Interrupt;
+use crate::host::reports::describe;
 
 /// Show what the next request holds, and how full the window is
 #[derive(clap::Args)]
@@ -11,8 +11,8 @@ pub struct Args {}
 
 pub fn run(call: &Invocation) -> Result<()> {
     let session = call.view_if_any()?;
-    let mut chat = call.chat_like(session.as_ref())?.falling_back_to_echo();
-    chat.warnings().iter().for_each(|warning| output::notice(format!("warning: {warning}")));
-    let report = chat.context_report_of(session.as_ref(), &Interrupt::default())?;
+    let mut host = call.host_like(session.as_ref())?.falling_back_to_echo();
+    host.warnings().iter().for_each(|warning| output::notice(format!("warning: {warning}")));
+    let report = host.context_of(session.as_ref(), &Interrupt::default())?;
     call.print(&report, || Ok(describe::context(&report)))
 }

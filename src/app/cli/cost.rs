@@ -5,8 +5,8 @@ use jiff::{Timestamp, ZonedDateTime};
 use shuvarie::{ModelSpending, SpendingFilter};
 
 use super::Invocation;
-use crate::actions::spending::{self, Cost};
-use crate::explain::misuse;
+use crate::error::misuse;
+use crate::host::reports::spending::{self, Cost};
 
 /// Show a session's requests, tokens and cost, by model
 #[derive(clap::Args)]

@@ -1,12 +1,11 @@
 //! `delete` and `restore`.
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use shuvarie::{Deletion, Error};
+use shuvarie::Error;
 
 use super::Invocation;
-use crate::actions::trash;
-use crate::explain::misuse;
+use crate::error::misuse;
+use crate::host::{Command, Host};
 
 /// Move a session, or a node and all below it, to the trash
 #[derive(clap::Args)]
@@ -26,25 +25,16 @@ pub fn delete(call: &Invocation, args: DeleteArgs) -> Result<()> {
     if !call.names_session() {
         return Err(misuse("`delete` has to be told which session", "add -s ID, or -c for the most recent one"));
     }
-    let mut chat = call.resumed()?;
-    let session = chat.session_mut()?;
-    let deletion = match args.node {
-        Some(node) => session.delete_node(session.find_node(&node)?)?,
-        None => session.delete()?,
+    let host = call.resumed()?;
+    let session = host.session().ok_or(Error::NoPrompt)?;
+    let command = match args.node {
+        Some(node) => Command::DeleteNode(session.find_node(&node)?),
+        None => Command::DeleteSession(session.id()),
     };
-    session.store().sync()?;
-    call.report(&as_json(&deletion), format!("{} `shuvarie restore` brings it back.", trash::deleted(&deletion)))
+    call.carry_out(host, command)
 }
 
 pub fn restore(call: &Invocation) -> Result<()> {
-    let (store, session) = match call.names_session() {
-        true => call.find().map(|(store, id)| (store, Some(id)))?,
-        false => (call.workspace.store()?.ok_or(Error::NothingToRestore)?, None),
-    };
-    let restored = trash::restore(&store, session, None, call.flags.take_over)?;
-    call.report(&as_json(&restored), trash::restored(&restored))
-}
-
-fn as_json(deletion: &Deletion) -> Value {
-    json!({ "session": deletion.session, "node": deletion.node, "nodes": deletion.nodes })
+    let session = if call.names_session() { Some(call.find()?.1) } else { None };
+    call.carry_out(Host::new(call.workspace.clone()), Command::Restore { session, take_over: call.flags.take_over })
 }

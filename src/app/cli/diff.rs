@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use shuvarie::{Kind, NodeId, SessionView};
 
 use super::output::{self, STRONG, paint};
-use super::{Invocation, json, transcript};
-use crate::actions::compare::{self, Side};
+use super::{Invocation, transcript};
 use crate::display;
+use crate::host::json;
+use crate::host::reports::compare::{self, Side};
 
 /// Compare two branches from where they part, with each one's models, tokens and cost
 #[derive(clap::Args)]

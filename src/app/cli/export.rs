@@ -6,8 +6,8 @@ use serde_json::json;
 use shuvarie::formats::{self, ExportOptions, Format};
 
 use super::{Invocation, output};
-use crate::actions::export;
 use crate::display;
+use crate::host::reports::export;
 
 /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
 #[derive(clap::Args)]

@@ -1,9 +1,7 @@
 use anyhow::Result;
-use serde_json::json;
 
-use super::printer::Printer;
-use super::{Invocation, output, undo};
-use crate::actions::describe;
+use super::Invocation;
+use crate::host::{Command, Host, Move};
 
 /// Branch at a node: the path ends before a prompt, and on anything else
 #[derive(clap::Args)]
@@ -26,18 +24,10 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let source = call.view()?;
     let node = source.find_node(&args.node)?;
     if !args.new_session {
-        let mut chat = call.chat()?;
-        let moved = if args.summarize { chat.fork_summarized(node, &mut Printer::aside()?) } else { chat.fork(node) }?;
-        return undo::report(call, &mut chat, &moved);
+        let how = if args.summarize { Move::ForkSummarized(node) } else { Move::Fork(node) };
+        return call.carry_out(call.resumed_for_request()?, Command::Move(how));
     }
-    // The summary comes first, so that no session is made if it fails.
-    let summary = args.summarize.then(|| call.chat()?.summary_before_fork(node, &mut Printer::aside()?)).transpose()?;
-    let mut fork = source.fork_session(Some(node))?;
-    if let Some((summary, _)) = summary {
-        fork.append(summary)?;
-    }
-    fork.store().sync()?;
-    call.print(&json!({ "session": fork.id(), "leaf": fork.leaf()? }), || Ok(fork.id().to_string()))?;
-    output::notice(format!("Resume with: {}", describe::resume_command(fork.id(), &call.workspace)));
-    Ok(())
+    // A plain copy only reads its source, which may be in use. A summary is paid for there.
+    let host = if args.summarize { call.resumed_for_request()? } else { Host::new(call.workspace.clone()) };
+    call.carry_out(host, Command::ForkSession { of: source.id(), at: Some(node), summarize: args.summarize })
 }

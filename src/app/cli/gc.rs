@@ -32,6 +32,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         "dry_run": args.dry_run, "erased": ids(&done.erased), "erased_nodes": done.erased_nodes,
         "trashed": ids(&done.trashed), "skipped": ids(&done.skipped),
         "bytes_before": done.bytes_before, "bytes_after": done.bytes_after,
+        "removed_backups": done.removed_backups.iter().map(|backup| backup.to_string_lossy()).collect::<Vec<_>>(),
     });
     call.print(&report, || {
         let [erased, trashed] = if args.dry_run { ["Would erase", "Would move"] } else { ["Erased", "Moved"] };
@@ -57,6 +58,11 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         }
         if !done.skipped.is_empty() {
             section(format!("Skipped {} in use.", sessions(&done.skipped)), &done.skipped);
+        }
+        for backup in &done.removed_backups {
+            let removed = if args.dry_run { "Would remove" } else { "Removed" };
+            let backup = display::clean_line(&backup.to_string_lossy());
+            section(format!("{removed} {backup}, the copy that was made before the store was upgraded."), &[]);
         }
         if !args.dry_run {
             section(

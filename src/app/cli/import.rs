@@ -11,7 +11,7 @@ use shuvarie::formats::{self, ImportOptions, Imported, Importer, Source};
 
 use super::{Invocation, output};
 use crate::display::{clean_line, count};
-use crate::explain::failure;
+use crate::error::failure;
 use crate::files;
 
 /// How far the bar moves for each file, so that it also moves within a long one.

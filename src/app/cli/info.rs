@@ -1,8 +1,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Invocation, json, output};
-use crate::actions::describe;
+use super::{Invocation, output};
+use crate::host::json;
+use crate::host::reports::describe;
 
 /// Describe a session: its name, size, branches and holder
 #[derive(clap::Args)]

@@ -9,12 +9,12 @@ use serde::Serialize;
 use shuvarie::{Error, SessionId, SessionView, Store};
 
 use super::args::{Cli, Flags};
-use super::output;
-use crate::agent::Chat;
-use crate::agent::options::{OptionChange, Options};
+use super::printer::Printer;
+use super::{driver, outcome, output};
 use crate::config::Environment;
-use crate::explain::{failure, misuse};
-use crate::provider::Model;
+use crate::error::{failure, misuse};
+use crate::host::{self, Command, Host, OptionChange, Options, Outcome};
+use crate::logging;
 use crate::workspace::{Launch, Workspace};
 
 pub struct Invocation {
@@ -33,7 +33,14 @@ impl Invocation {
             return Err(neither_command_nor_folder(word));
         }
         let launch = Launch { work_dir, config_file: flags.config.clone(), workspace_file: flags.workspace.clone() };
-        Ok(Self { workspace: Workspace::open(&launch, Environment::of_process()?)?, flags })
+        let workspace = Workspace::open(&launch, Environment::of_process()?)?;
+        let environment = workspace.environment();
+        if let Some(log) =
+            flags.log.as_deref().map(|log| environment.expand_home(log)).or(environment.path("SHUVARIE_LOG"))
+        {
+            logging::start(&log, workspace.secrets().clone())?;
+        }
+        Ok(Self { workspace, flags })
     }
 
     /// A path from the command line. It starts where the command was typed, as it does for any other program.
@@ -76,50 +83,59 @@ impl Invocation {
         Ok(store.most_recent()?.map(|session| store.view(session.id)).transpose()?)
     }
 
-    /// That session, held. `-m` serves this command only.
-    pub fn chat(&self) -> Result<Chat> {
-        let mut chat = self.resumed()?;
-        self.flags.model.iter().try_for_each(|model| chat.borrow_model(model))?;
-        Ok(chat)
+    /// That session, held.
+    pub fn resumed(&self) -> Result<Host> {
+        let (store, session) = self.find()?;
+        let mut host = Host::new(self.workspace.clone()).with_store(store);
+        let resumed = host.prepare(Command::Resume { session, take_over: self.flags.take_over, then: None })?;
+        if let Outcome::Resumed { moved_from: Some(home) } = resumed {
+            output::notice(format!("The session has moved here from {}.", home.display()));
+        }
+        Ok(host)
     }
 
-    /// A chat that holds no session, with the options of this one.
-    pub fn chat_like(&self, session: Option<&SessionView>) -> Result<Chat> {
+    /// As [`resumed`](Self::resumed), for a command that may ask a model. `-m` serves this command only.
+    pub fn resumed_for_request(&self) -> Result<Host> {
+        let host = self.resumed()?;
+        match &self.flags.model {
+            Some(model) => host.borrowing_model(model),
+            None => Ok(host),
+        }
+    }
+
+    /// A host that holds no session, with the options of this one.
+    pub fn host_like(&self, session: Option<&SessionView>) -> Result<Host> {
         let stored = session.map(SessionView::options).transpose()?.flatten();
-        self.with_model(Chat::new(self.workspace.clone()).with_options(Options::from_stored(stored)))
+        self.with_model(Host::new(self.workspace.clone()).with_options(Options::from_stored(stored)))
     }
 
     /// For the interface and `run`: a new session unless one is named. `-m` becomes the session's model.
-    pub fn conversation(&self) -> Result<Chat> {
+    pub fn conversation(&self) -> Result<Host> {
         // Before the session is taken, so that a mistyped model takes nothing from anyone.
         if let Some(model) = &self.flags.model {
-            Model::resolve(Some(model), self.workspace.config(), self.workspace.environment())?;
+            host::check_model(model, &self.workspace)?;
         }
         if self.names_session() {
             return self.with_model(self.resumed()?);
         }
         // A store that cannot be used is better refused now than after a prompt has been typed.
-        let chat = Chat::new(self.workspace.clone());
+        let host = Host::new(self.workspace.clone());
         self.with_model(match self.workspace.store()? {
-            Some(store) => chat.with_store(store),
-            None => chat,
+            Some(store) => host.with_store(store),
+            None => host,
         })
     }
 
-    pub fn with_model(&self, mut chat: Chat) -> Result<Chat> {
-        self.flags.model.iter().try_for_each(|model| chat.change_options(OptionChange::model(model)))?;
-        Ok(chat)
+    pub fn with_model(&self, mut host: Host) -> Result<Host> {
+        if let Some(model) = &self.flags.model {
+            host.prepare(Command::Options(OptionChange::model(model)))?;
+        }
+        Ok(host)
     }
 
-    pub fn resumed(&self) -> Result<Chat> {
-        let (store, id) = self.find()?;
-        let former_home = store.view(id)?.info()?.workspace.filter(|home| home != self.workspace.dir());
-        let mut chat = Chat::new(self.workspace.clone()).with_store(store);
-        chat.resume(id, self.flags.take_over)?;
-        if let Some(home) = former_home.filter(|_| self.workspace.is_global()) {
-            output::notice(format!("The session has moved here from {}.", home.display()));
-        }
-        Ok(chat)
+    /// Carries out a command that is no turn, and prints what came of it.
+    pub fn carry_out(&self, host: Host, command: Command) -> Result<()> {
+        driver::drive(host, command, Printer::default(), |outcome, status, _| outcome::print(self, &outcome?, status))
     }
 
     /// The store, for upkeep that makes no sense without one.

@@ -3,10 +3,11 @@ use std::io::{self, Write};
 use anyhow::Result;
 use shuvarie::{SessionInfo, Timestamp};
 
+use super::Invocation;
 use super::output::{self, FAINT};
-use super::{Invocation, json};
 use crate::display;
 use crate::fuzzy::{self, Fuzzy};
+use crate::host::json;
 
 const TITLE_COLUMNS: usize = 60;
 

@@ -11,17 +11,18 @@ mod context;
 mod cost;
 mod delete;
 mod diff;
+mod driver;
 mod export;
 mod fork;
 mod gc;
 mod import;
 mod info;
 mod invocation;
-mod json;
 mod list;
 mod naming;
 mod new;
 mod option;
+mod outcome;
 mod output;
 mod printer;
 mod run;
@@ -41,8 +42,9 @@ use clap::Parser;
 
 use self::args::{Cli, Command};
 use self::invocation::Invocation;
-use crate::agent::pdf;
-use crate::explain::{Explained, explain, failure};
+use crate::error::{Explained, failure};
+use crate::explain::explain;
+use crate::host::pdf;
 use crate::tui;
 
 pub fn main() -> ExitCode {
@@ -54,7 +56,10 @@ pub fn main() -> ExitCode {
         Err(error) if !output::is_closed_pipe(&error) => {
             let Explained { message, hint, exit } = explain(&error);
             output::notice(format!("error: {message}"));
-            hint.into_iter().for_each(|hint| output::notice(format!("hint: {hint}")));
+            if let Some(hint) = hint {
+                output::notice(format!("hint: {hint}"));
+            }
+            log::error!("exit {}: {message}", exit as u8);
             ExitCode::from(exit as u8)
         }
         _ => ExitCode::SUCCESS,
@@ -109,5 +114,5 @@ fn interface(call: &Invocation) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() || is_dumb {
         return Err(failure("the interface needs a terminal", "in a script or a pipe, use `shuvarie run PROMPT`"));
     }
-    tui::run(tui::Start { chat: call.conversation()?.falling_back_to_echo() })
+    tui::run(call.conversation()?.falling_back_to_echo())
 }

@@ -1,12 +1,10 @@
 //! `title`, `rename` and `label`.
 
 use anyhow::Result;
-use serde_json::json;
-use shuvarie::TitleSource;
+use shuvarie::Error;
 
 use super::Invocation;
-use super::printer::Printer;
-use crate::display;
+use crate::host::Command;
 
 /// Set a session's title, or have the model draft one
 #[derive(clap::Args)]
@@ -40,32 +38,16 @@ pub struct LabelArgs {
 }
 
 pub fn title(call: &Invocation, args: TitleArgs) -> Result<()> {
-    let mut chat = call.chat()?;
-    if args.generate {
-        chat.generate_title(&mut Printer::aside()?)?;
-    } else {
-        chat.session_mut()?.set_title(&args.text.join(" "), TitleSource::User)?;
-    }
-    let info = chat.session_mut()?.info()?;
-    call.print(&json!({ "session": info.id, "title": info.title }), || Ok(display::clean_line(&info.title)))
+    let command = if args.generate { Command::DraftTitle } else { Command::Title(args.text.join(" ")) };
+    call.carry_out(call.resumed_for_request()?, command)
 }
 
 pub fn rename(call: &Invocation, args: RenameArgs) -> Result<()> {
-    let mut chat = call.resumed()?;
-    let (session, name) = (chat.session_mut()?, args.name.join(" "));
-    session.rename(Some(&name))?;
-    call.report(
-        &json!({ "session": session.id(), "name": name.trim() }),
-        format!("The session is now named \"{}\".", name.trim()),
-    )
+    call.carry_out(call.resumed()?, Command::Rename { session: None, name: Some(args.name.join(" ")) })
 }
 
 pub fn label(call: &Invocation, args: LabelArgs) -> Result<()> {
-    let mut chat = call.resumed()?;
-    let session = chat.session_mut()?;
-    let node = session.find_node(&args.node)?;
-    session.set_label(node, Some(&args.text.join(" ")))?;
-    let label = session.node(node)?.label;
-    let done = label.as_ref().map_or_else(|| "has no label".to_owned(), |label| format!("is labelled \"{label}\""));
-    call.report(&json!({ "session": session.id(), "node": node, "label": label }), format!("{} {done}.", node.short()))
+    let host = call.resumed()?;
+    let node = host.session().ok_or(Error::NoPrompt)?.find_node(&args.node)?;
+    call.carry_out(host, Command::Label(node, args.text.join(" ")))
 }

@@ -1,8 +1,7 @@
 use anyhow::Result;
 
-use super::Invocation;
-use crate::actions::describe;
-use crate::agent::options::{OptionChange, OptionFlags};
+use super::{Invocation, outcome};
+use crate::host::{Command, OptionChange, OptionFlags, Outcome};
 
 /// Show or change a session's inference options
 #[derive(clap::Args)]
@@ -29,11 +28,11 @@ enum Action {
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let change = match args.action {
-        Some(Action::Set(flags)) => Some(OptionChange::Set { model: call.flags.model.clone(), flags }),
-        Some(Action::Reset) => Some(OptionChange::Reset),
-        Some(Action::Show) | None => None,
+        Some(Action::Set(flags)) => OptionChange::Set { model: call.flags.model.clone(), flags },
+        Some(Action::Reset) => OptionChange::Reset,
+        Some(Action::Show) | None => {
+            return outcome::print(call, &Outcome::Options, &call.host_like(Some(&call.view()?))?.status());
+        }
     };
-    let mut chat = if change.is_some() { call.resumed()? } else { call.chat_like(Some(&call.view()?))? };
-    change.into_iter().try_for_each(|change| chat.change_options(change))?;
-    call.print(chat.options(), || Ok(describe::options(&chat)))
+    call.carry_out(call.resumed()?, Command::Options(change))
 }

@@ -8,11 +8,12 @@ use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
 use shuvarie::{Error, Store, limits};
 
 use super::printer::{PermissionHandle, Printer};
-use super::{Invocation, output};
-use crate::actions::describe;
-use crate::agent::{Chat, TurnEnd};
-use crate::explain::{Exit, Explained, explain, failure, misuse};
+use super::{Invocation, driver, output};
+use crate::error::{Exit, Explained, failure, misuse};
+use crate::explain::explain;
 use crate::files;
+use crate::host::reports::describe;
+use crate::host::{Command, Host, Outcome, Status, TurnEnd};
 
 /// Run one turn, and print the reply as it is written
 #[derive(clap::Args)]
@@ -57,54 +58,53 @@ pub fn run(call: &Invocation, args: RunArgs) -> Result<()> {
             "give one, or `-` to read it from stdin; `shuvarie -c run` continues a cut turn",
         ));
     }
-    let text = (!args.prompt.is_empty()).then(|| prompt_text(&args.prompt)).transpose()?;
-    let mut chat = if args.transient { transient(call)? } else { call.conversation()? };
-    let prompt = text.map(|text| chat.compose(&text, &args.prompt.join(" "))).transpose()?;
-    turn(call, &mut chat, args.permissions, |chat, printer| match prompt {
-        Some(prompt) => chat.send(prompt, printer),
-        None => chat.continue_turn(printer),
-    })
+    let command = if args.prompt.is_empty() { Command::Continue } else { prompt(&args.prompt)? };
+    let host = if args.transient { transient(call)? } else { call.conversation()? };
+    turn(call, host, command, args.permissions)
 }
 
 pub fn replay(call: &Invocation, args: ReplayArgs) -> Result<()> {
-    turn(call, &mut call.chat()?, args.permissions, |chat, printer| chat.replay(printer))
+    turn(call, call.resumed_for_request()?, Command::Replay, args.permissions)
 }
 
-fn prompt_text(words: &[String]) -> Result<String> {
-    let typed = words.iter().filter(|word| *word != "-").cloned().collect::<Vec<_>>().join(" ");
-    if !words.iter().any(|word| word == "-") {
-        return Ok(typed);
+fn prompt(words: &[String]) -> Result<Command> {
+    let typed: Vec<&str> = words.iter().map(String::as_str).filter(|word| *word != "-").collect();
+    let mut piped = None;
+    if typed.len() < words.len() {
+        let text = files::text_of(io::stdin(), limits::NODE_BYTES).context("cannot take the prompt from stdin")?;
+        piped = Some(text.trim_end().to_owned());
     }
-    let piped = files::text_of(io::stdin(), limits::NODE_BYTES).context("cannot take the prompt from stdin")?;
-    Ok(if typed.is_empty() { piped.trim_end().to_owned() } else { format!("{typed}\n\n{}", piped.trim_end()) })
+    Ok(Command::Send { text: typed.join(" "), piped })
 }
 
-/// A chat in memory, on a copy of the named session if there is one.
-fn transient(call: &Invocation) -> Result<Chat> {
+/// A host in memory, on a copy of the named session if there is one.
+fn transient(call: &Invocation) -> Result<Host> {
     let memory = Store::in_memory()?;
-    let mut chat = Chat::new(call.workspace.clone()).with_store(memory.clone());
+    let mut host = Host::new(call.workspace.clone()).with_store(memory.clone());
     if call.names_session() {
-        let (session, mut snapshot) = (call.view()?, Vec::new());
+        let session = call.view()?;
+        let mut snapshot = Vec::new();
         formats::export(&session, &mut snapshot, &ExportOptions::default())?;
         let source = Source::from_reader("the session", snapshot.as_slice())?;
-        Importer::new(&memory, &ImportOptions::default())
-            .import(source, |_, _| {})
-            .into_iter()
-            .try_for_each(|copied| copied.map(drop))?;
-        chat.resume(session.id(), false)?;
+        for copied in Importer::new(&memory, &ImportOptions::default()).import(source, |_, _| {}) {
+            copied?;
+        }
+        host.prepare(Command::Resume { session: session.id(), take_over: false, then: None })?;
     }
-    call.with_model(chat)
+    call.with_model(host)
 }
 
-fn turn(
-    call: &Invocation,
-    chat: &mut Chat,
-    permissions: Permissions,
-    take: impl FnOnce(&mut Chat, &mut Printer) -> Result<TurnEnd>,
-) -> Result<()> {
-    chat.warnings().iter().for_each(|warning| output::notice(format!("warning: {warning}")));
-    let mut printer = Printer::new(call.flags.json, permissions.permission_handle)?;
-    let outcome = take(chat, &mut printer);
+fn turn(call: &Invocation, host: Host, command: Command, permissions: Permissions) -> Result<()> {
+    for warning in host.warnings() {
+        output::notice(format!("warning: {warning}"));
+    }
+    let printer = Printer::new(call.flags.json, permissions.permission_handle);
+    driver::drive(host, command, printer, |outcome, status, printer| end(call, outcome, status, printer))
+}
+
+/// Says how the turn ended, and how to go on.
+fn end(call: &Invocation, outcome: Result<Outcome>, held: &Status, mut printer: Printer) -> Result<()> {
+    let outcome = outcome.map(|outcome| if let Outcome::Turn(end) = outcome { end } else { TurnEnd::Complete });
     printer.end_line();
     let (status, reason) = match &outcome {
         Ok(TurnEnd::Complete) => ("complete", None),
@@ -113,15 +113,15 @@ fn turn(
         Err(error) => ("failed", Some(explain(error).message)),
     };
     if outcome.is_err() {
-        printer.emit("error", || json!({ "message": reason }));
+        printer.emit("error", json!({ "message": reason }));
     }
-    printer.emit("end", || json!({ "status": status, "reason": reason }));
+    printer.emit("end", json!({ "status": status, "reason": reason }));
     if let Some(error) = printer.broken.take() {
         return Err(error.into());
     }
 
     let is_gone = outcome.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(Error::Replaced(_))));
-    let is_stored = !is_gone && chat.session().is_some_and(|session| session.store().path().is_some());
+    let is_stored = !is_gone && held.session.as_ref().is_some_and(|session| session.is_stored);
     let resume = printer.session().filter(|_| is_stored).map(|id| describe::resume_command(id, &call.workspace));
     let mut error = match outcome {
         Ok(TurnEnd::Interrupted) => explain(&failure("the turn was interrupted", "")),
@@ -129,7 +129,9 @@ fn turn(
             if let TurnEnd::Stopped(why) = end {
                 output::notice(format!("The reply stopped early: {why}."));
             }
-            resume.into_iter().for_each(|resume| output::notice(format!("Resume with: {resume}")));
+            if let Some(resume) = resume {
+                output::notice(format!("Resume with: {resume}"));
+            }
             return Ok(());
         }
         Err(error) => explain(&error),

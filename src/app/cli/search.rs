@@ -6,8 +6,9 @@ use shuvarie::{Hit, Timestamp};
 
 use super::output::{self, CAUTION, FAINT, STRONG, paint};
 use super::{Invocation, signals};
-use crate::actions::semantic::Embedder;
 use crate::display::{self, Cleaner};
+use crate::host::Interrupt;
+use crate::host::reports::semantic::Embedder;
 
 /// Find words on every branch of every session
 #[derive(clap::Args)]
@@ -39,7 +40,9 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         (None, _) => Vec::new(),
         (Some(store), None) => store.search(&query, args.limit)?,
         (Some(store), Some(embedder)) => {
-            let (interrupt, spinner) = (signals::interrupt()?, output::spinner("Embedding"));
+            let interrupt = Interrupt::default();
+            signals::fire(interrupt.clone())?;
+            let spinner = output::spinner("Embedding");
             embedder.catch_up(&store, &interrupt, |done| spinner.set_position(done))?;
             embedder.search(&store, &query, args.limit, &interrupt)?
         }

@@ -5,7 +5,8 @@ use anyhow::Result;
 use shuvarie::{Node, NodeId, ReplyState, SessionView};
 
 use super::transcript::{self, Written};
-use super::{Invocation, json, output};
+use super::{Invocation, output};
+use crate::host::json;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(50);
 /// How much `--follow` starts with, and how much it reads at a time.

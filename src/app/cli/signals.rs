@@ -8,7 +8,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
-use crate::agent::Interrupt;
+use crate::host::Interrupt;
 
 /// A write past `ulimit -f` then fails as on a full disk, and can be reported.
 pub fn survive_file_size_limit() -> io::Result<()> {
@@ -26,18 +26,17 @@ pub fn suspend_between_writes() -> io::Result<()> {
     Ok(())
 }
 
-/// An interrupt that Ctrl+C, SIGTERM and SIGHUP fire. The same signal again ends the process, with nothing lost.
-pub fn interrupt() -> io::Result<Interrupt> {
-    let (interrupt, mut signals) = (Interrupt::default(), Signals::new([SIGINT, SIGTERM, SIGHUP])?);
-    let fired = interrupt.clone();
+/// Has Ctrl+C, SIGTERM and SIGHUP fire `interrupt`. The same signal again ends the process, with nothing lost.
+pub fn fire(interrupt: Interrupt) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     std::thread::Builder::new().spawn(move || {
         for signal in &mut signals {
             // A closing terminal can send SIGHUP twice, and a running command still has to be killed.
-            if fired.is_fired() && signal != SIGHUP {
+            if interrupt.is_fired() && signal != SIGHUP {
                 let _ = emulate_default_handler(signal);
             }
-            fired.fire();
+            interrupt.fire();
         }
     })?;
-    Ok(interrupt)
+    Ok(())
 }

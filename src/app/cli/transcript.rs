@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use shuvarie::{Content, Node, Part, Reply, ReplyState};
 
 use super::output::{ACCENT, CAUTION, FAINT, STRONG, paint};
-use crate::actions::describe;
 use crate::display::{self, Cleaner};
+use crate::host::reports::describe;
 
 /// How much of one node has been written.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::explain::failure;
+use crate::error::failure;
 use crate::files;
 
 #[derive(Deserialize)]

@@ -5,7 +5,8 @@ use reqwest::Url;
 
 use super::Environment;
 use super::document::{Setting, Unknown};
-use crate::explain::failure;
+use super::secrets::Secrets;
+use crate::error::failure;
 
 /// A shorter key is a placeholder, and masking it would mangle ordinary text.
 const SHORTEST_SECRET: usize = 8;
@@ -142,15 +143,15 @@ impl Connections {
         self.providers.iter().cloned().chain(usual).collect()
     }
 
-    /// Every key that this process could send, longest first.
-    pub fn secrets(&self, environment: &Environment) -> Vec<String> {
+    /// Every key that this process could send.
+    pub fn secrets(&self, environment: &Environment) -> Secrets {
         let usual = USUAL.iter().flat_map(|usual| usual.key_variables).filter_map(|name| environment.get(name));
         let configured =
             self.providers.iter().filter_map(|provider| environment.expand(provider.api_key.as_ref()?).ok());
         let mut secrets: Vec<String> = configured.chain(usual.map(str::to_owned)).collect();
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
+        Secrets(secrets)
     }
 
     /// Whether the variable `name` holds a provider's key.

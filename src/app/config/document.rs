@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use kdl::{KdlDocument, KdlNode, KdlValue};
 
-use crate::explain::failure;
+use crate::error::failure;
 use crate::files;
 
 /// The parser recurses into braces and comments, and no real file comes near this.

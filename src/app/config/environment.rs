@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::explain::failure;
+use crate::error::failure;
 
 #[derive(Clone, Default)]
 pub struct Environment {

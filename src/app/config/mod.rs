@@ -4,6 +4,7 @@ pub mod code_workspace;
 mod connections;
 mod document;
 mod environment;
+pub mod secrets;
 pub mod session_dirs;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use anyhow::Result;
 pub use self::connections::{Connection, Connections, Endpoint, Kind};
 use self::document::{Document, Setting, Unknown};
 pub use self::environment::Environment;
-use crate::explain::failure;
+use crate::error::failure;
 
 /// Where a project's own settings may be. The later one wins.
 const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];

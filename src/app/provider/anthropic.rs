@@ -1,16 +1,19 @@
 //! Anthropic's blocks, written and read in their exact order: a signature holds only if nothing around it moves.
 
 use serde_json::{Map, Value, json};
+use shuvarie::request::{Block, Request, Role};
 use shuvarie::{Delta, Signature, ToolCall};
 
-use super::request::{Block, Request, Role};
 use super::wire::Protocol;
 
 /// `system` and `messages`, with three of the four cache markers that a request may have.
 pub fn body(request: &Request) -> Map<String, Value> {
     let marker = || json!({ "type": "ephemeral" });
-    let mut messages: Vec<(Role, Vec<Value>)> =
-        request.messages.iter().map(|message| (message.role, message.blocks.iter().map(block).collect())).collect();
+    let mut messages: Vec<(Role, Vec<Value>)> = request
+        .messages
+        .iter()
+        .map(|message| (message.role, message.blocks.iter().filter_map(block).collect()))
+        .collect();
     // The last marker writes the cache; the one before it is where the previous request wrote.
     for (_, blocks) in messages.iter_mut().rev().filter(|(role, _)| *role == Role::User).take(2) {
         if let Some(last) = blocks.last_mut() {
@@ -28,8 +31,8 @@ pub fn body(request: &Request) -> Map<String, Value> {
     body
 }
 
-fn block(block: &Block) -> Value {
-    match block {
+fn block(block: &Block) -> Option<Value> {
+    Some(match block {
         Block::Text(text) => json!({ "type": "text", "text": text }),
         Block::Media(media) => json!({
             "type": if media.media_type.starts_with("image/") { "image" } else { "document" },
@@ -38,16 +41,17 @@ fn block(block: &Block) -> Value {
         Block::Thought { signature, .. } if signature.redacted => {
             json!({ "type": "redacted_thinking", "data": signature.value })
         }
-        Block::Thought { text, signature } => {
+        Block::Thought { text, signature, .. } => {
             json!({ "type": "thinking", "thinking": text, "signature": signature.value })
         }
-        Block::Call { id, name, arguments } => {
+        Block::Call { id, name, arguments, .. } => {
             json!({ "type": "tool_use", "id": id, "name": name, "input": arguments })
         }
         Block::Result { id, text, is_error, .. } => {
             json!({ "type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error })
         }
-    }
+        _ => return None,
+    })
 }
 
 /// Turns the frames of a stream into deltas.

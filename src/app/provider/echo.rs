@@ -1,8 +1,8 @@
 //! The built-in model. It is offline, and answers with the last thing it was told.
 
+use shuvarie::request::{Block, Request, estimate_tokens};
 use shuvarie::{Delta, Usage};
 
-use super::request::{Block, Request, estimate_tokens};
 use super::{Failure, Interrupt, Stop};
 
 const WORDS_AT_A_TIME: usize = 64;

@@ -60,6 +60,11 @@ impl Failure {
         Self { trouble, message: message.into() }
     }
 
+    /// What kind of failure `error` is, if a request caused it.
+    pub fn trouble_of(error: &anyhow::Error) -> Option<Trouble> {
+        error.downcast_ref::<Self>().map(|failure| failure.trouble)
+    }
+
     pub fn interrupted() -> Self {
         Self::new(Trouble::Interrupted, "interrupted")
     }

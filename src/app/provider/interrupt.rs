@@ -16,6 +16,11 @@ impl Interrupt {
         self.0.cancel();
     }
 
+    /// One that fires with this one, and can also be fired alone.
+    pub fn child(&self) -> Self {
+        Self(self.0.child_token())
+    }
+
     pub fn is_fired(&self) -> bool {
         self.0.is_cancelled()
     }

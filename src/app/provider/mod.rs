@@ -11,8 +11,8 @@ mod flood;
 mod http;
 mod interrupt;
 mod model;
-pub mod request;
 mod server;
+mod stop;
 mod stream;
 mod wire;
 
@@ -20,6 +20,6 @@ pub use self::failure::{Failure, Trouble};
 pub use self::interrupt::Interrupt;
 pub use self::model::{Model, Window, WindowSource, how_to_connect};
 pub use self::server::embed;
-pub use self::stream::Stop;
+pub use self::stop::Stop;
 pub use self::wire::Sampling;
 pub use catalogue::code as catalogue_code;

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::time::Instant;
 
 use anyhow::Result;
+use shuvarie::request::{Request, Target};
 use shuvarie::{Delta, Usage};
 
-use super::request::{Request, Target};
 use super::wire::Protocol;
 use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, server, stream};
 use crate::config::{Config, Connection, Endpoint, Environment, Kind, ModelFacts};
-use crate::explain::failure;
+use crate::error::failure;
 
 const ECHO: &str = "echo";
 /// What Ollama runs with on a small machine. It drops messages without a word, so guessing low is the safe side.
@@ -139,7 +140,7 @@ impl Model {
     /// What the request builder needs to know of it.
     pub fn target(&self) -> Target {
         let signature_origin = self.endpoint.as_ref().map_or("", |endpoint| Protocol::of(endpoint).signature_origin());
-        Target { identity: self.to_string(), signature_origin }
+        Target::new(self.to_string(), signature_origin)
     }
 
     pub fn takes_pdfs(&self) -> bool {
@@ -180,10 +181,19 @@ impl Model {
             }
             deltas.is_empty() || receive(deltas)
         };
-        match &self.endpoint {
+        let started = Instant::now();
+        log::info!("request to {self}: {} messages, about {} tokens", request.messages.len(), request.size.total());
+        let outcome = match &self.endpoint {
             Some(endpoint) => stream::send(endpoint, &self.name, request, sampling, interrupt, &mut priced),
             None => echo::send(request, interrupt, &mut priced),
+        };
+        match &outcome {
+            Ok(stop) => log::info!("response after {:.0?}: {stop:?}", started.elapsed()),
+            Err(failure) => {
+                log::warn!("request failed after {:.0?}: {:?}: {failure}", started.elapsed(), failure.trouble)
+            }
         }
+        outcome
     }
 
     fn cost(&self, usage: &Usage) -> Option<f64> {

@@ -8,24 +8,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{FutureExt, StreamExt};
 use genai::chat::{self, ChatResponse, ChatStream, ChatStreamEvent, ContentPart, FnSink, StopReason, StreamEnd};
 use serde_json::Value;
+use shuvarie::request::Request;
 use shuvarie::{Attachment, Delta, Signature, ToolCall, Usage};
 
-use super::flood::PART_BYTES;
-use super::request::Request;
+use super::flood::{self, PART_BYTES};
 use super::wire::{self, Protocol, SILENCE_TIMEOUT, Sampling};
-use super::{Failure, Interrupt, anthropic, chat_calls, flood, http};
+use super::{Failure, Interrupt, Stop, anthropic, chat_calls, http};
 use crate::config::Endpoint;
 
 /// So that a server which is quicker than we are cannot keep its text from being committed and shown.
 const EVENTS_AT_A_TIME: usize = 256;
-
-/// Why a model stopped writing.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Stop {
-    Finished,
-    /// It reached its length limit, or a filter stopped it. The text says which.
-    Early(String),
-}
 
 type Receive<'a> = &'a mut dyn FnMut(Vec<Delta>) -> bool;
 
@@ -47,10 +39,10 @@ pub fn send(
         let asked =
             async move { tokio::time::timeout(SILENCE_TIMEOUT, client.exec_chat(target, chat, Some(&options))).await };
         let response = http::read(interrupt, asked)?.map_err(|_| Failure::cut_stream())?.map_err(failed)?;
-        let stop = response.stop_reason.as_ref().map_or(Stop::Finished, stop_of);
+        let stop = response.stop_reason.as_ref().map_or(Ok(Stop::Finished), stop_of);
         let deltas = whole(protocol, response);
         flood::ensure_reply_fits(deltas.iter().map(|delta| bytes_of(delta) + PART_BYTES).sum())?;
-        return receive(deltas).then_some(stop).ok_or_else(Failure::interrupted);
+        return if receive(deltas) { stop } else { Err(Failure::interrupted()) };
     }
 
     let reader = Arc::new(Mutex::new(Reader::new(protocol)));
@@ -72,7 +64,7 @@ pub fn send(
         }
         stream = match next? {
             Next::More(stream) => stream,
-            Next::End(stop) => return Ok(stop),
+            Next::End(stop) => return stop,
             Next::Cut => return Err(Failure::cut_stream()),
         };
     }
@@ -81,7 +73,7 @@ pub fn send(
 /// What follows some events.
 enum Next {
     More(ChatStream),
-    End(Stop),
+    End(Result<Stop, Failure>),
     Cut,
 }
 
@@ -287,10 +279,10 @@ fn usage(counted: &chat::Usage) -> Option<Delta> {
     Some(Delta::Usage(usage))
 }
 
-fn stop_of(reason: &StopReason) -> Stop {
+fn stop_of(reason: &StopReason) -> Result<Stop, Failure> {
     match reason {
-        StopReason::MaxTokens(_) => Stop::Early("it reached its length limit".to_owned()),
-        StopReason::ContentFilter(reason) => Stop::Early(format!("the provider's filter stopped it ({reason})")),
-        _ => Stop::Finished,
+        // The Responses API's own word for it is only `incomplete`.
+        StopReason::MaxTokens(_) => Stop::of("length"),
+        other => Stop::of(other.raw()),
     }
 }

@@ -8,9 +8,9 @@ use genai::chat::{
     ToolResponse,
 };
 use serde_json::{Map, Value, json};
+use shuvarie::request::{Block, Message, Request, Role};
 
 use super::anthropic;
-use super::request::{Block, Message, Request, Role};
 use crate::config::{Endpoint, Kind};
 
 /// A local server may read a long prompt for minutes before its first byte, and a model may think as long.
@@ -78,7 +78,7 @@ pub fn chat_request(protocol: Protocol, request: &Request) -> ChatRequest {
     };
     let tools = request.prelude.tools.iter();
     let tools: Vec<Tool> = tools
-        .map(|tool| Tool::new(tool.name).with_description(tool.description).with_schema(tool.schema.clone()))
+        .map(|tool| Tool::new(tool.name.as_str()).with_description(&tool.description).with_schema(tool.schema.clone()))
         .collect();
     let mut chat = ChatRequest::new(messages);
     chat.system = Some(request.prelude.system.clone()).filter(|system| !system.trim().is_empty());
@@ -101,7 +101,7 @@ fn chat_messages(protocol: Protocol, message: &Message) -> Vec<ChatMessage> {
                 parts.extend(has_calls.then_some(ContentPart::ReasoningContent(text)))
             }
             Block::Thought { signature, .. } => parts.push(ContentPart::ThoughtSignature(signature.value)),
-            Block::Call { id, name, arguments } => {
+            Block::Call { id, name, arguments, .. } => {
                 parts.push(ContentPart::ToolCall(ToolCall {
                     call_id: id,
                     fn_name: name,
@@ -112,6 +112,7 @@ fn chat_messages(protocol: Protocol, message: &Message) -> Vec<ChatMessage> {
             Block::Result { id, name, text, .. } => {
                 messages.push(ToolResponse::new(id, text).with_fn_name(name).into())
             }
+            _ => {}
         }
     }
     if !parts.is_empty() {

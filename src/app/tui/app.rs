@@ -8,13 +8,13 @@ use ratatui::text::Span;
 
 use super::input::Input;
 use super::keys::{Action, Scope};
-use super::lane::Waker;
 use super::notices::Notice;
 use super::screens::Effect;
 use super::tab::{Request, Tab};
 use super::text::{self, Row};
 use super::theme;
-use crate::agent::Chat;
+use crate::host::Host;
+use crate::lane::Waker;
 
 const WIDEST_LABEL: usize = 32;
 const NARROWEST_LABEL: usize = 8;
@@ -39,9 +39,9 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(chat: Chat, waker: &Waker) -> Result<Self> {
+    pub fn new(host: Host, waker: &Waker) -> Result<Self> {
         let (closing, farewell, orders) = Default::default();
-        Ok(Self { waker: waker.clone(), tabs: vec![Tab::new(chat, waker)?], shown: 0, closing, farewell, orders })
+        Ok(Self { waker: waker.clone(), tabs: vec![Tab::new(host, waker)?], shown: 0, closing, farewell, orders })
     }
 
     pub fn input(&mut self, input: Input) {
@@ -74,9 +74,11 @@ impl App {
             match request {
                 _ if self.has_quit() => {}
                 Request::Copy(text) => self.orders.push(Order::Copy(text)),
-                Request::NewTab(chat, first) => match Tab::new(*chat, &self.waker) {
+                Request::NewTab(host, first) => match Tab::new(*host, &self.waker) {
                     Ok(mut tab) => {
-                        first.into_iter().for_each(|effect| tab.apply(*effect));
+                        if let Some(effect) = first {
+                            tab.apply(*effect);
+                        }
                         self.shown = self.tabs.len();
                         self.tabs.push(tab);
                     }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use crate::display;
-use crate::explain::misuse;
+use crate::error::misuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
+pub enum Slash {
     Tree,
     Sessions,
     Search,
@@ -38,7 +38,7 @@ pub enum Command {
 }
 
 pub struct Spec {
-    pub command: Command,
+    pub command: Slash,
     /// The first is the one that is listed.
     pub names: &'static [&'static str],
     /// As help shows them: empty if it takes none, and in brackets if they may be left out.
@@ -58,7 +58,7 @@ impl Spec {
 
 macro_rules! commands {
     ($($command:ident $($name:literal)|+, $arguments:literal, $help:literal;)+) => {
-        &[$(Spec { command: Command::$command, names: &[$($name),+], arguments: $arguments, help: $help }),+]
+        &[$(Spec { command: Slash::$command, names: &[$($name),+], arguments: $arguments, help: $help }),+]
     };
 }
 
@@ -96,7 +96,7 @@ pub const ALL: &[Spec] = commands! {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Typed<'a> {
     Prompt(&'a str),
-    Command(Command, &'a str),
+    Command(Slash, &'a str),
 }
 
 /// Refuses what looks like a command and is none, so that a slip of the finger never reaches the model.
@@ -137,14 +137,13 @@ fn nearest(word: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::options::OptionChange;
-    use crate::agent::permissions::Permissions;
     use crate::explain::explain;
+    use crate::host::{OptionChange, Permissions};
 
     #[test]
     fn commands_are_told_from_prompts() {
-        assert_eq!(parse("/Title  A  plan \n").unwrap(), Typed::Command(Command::Title, "A  plan"));
-        assert_eq!(parse("/exit").unwrap(), Typed::Command(Command::Quit, ""));
+        assert_eq!(parse("/Title  A  plan \n").unwrap(), Typed::Command(Slash::Title, "A  plan"));
+        assert_eq!(parse("/exit").unwrap(), Typed::Command(Slash::Quit, ""));
         assert_eq!(parse(" /quit").unwrap(), Typed::Prompt("/quit"));
         for prompt in ["/usr/bin/env fails", "// a comment", "/* another */", "  indented", "a /tree"] {
             assert_eq!(parse(prompt).unwrap(), Typed::Prompt(prompt));
@@ -189,8 +188,8 @@ mod tests {
                 Ok(Typed::Command(command, arguments)) => {
                     assert!(typed.starts_with('/') && typed.trim_end().ends_with(arguments), "{typed:?}");
                     let refusal = match command {
-                        Command::Option => OptionChange::parse(arguments).err(),
-                        Command::Permission => Permissions::default().command(arguments).err(),
+                        Slash::Option => OptionChange::parse(arguments).err(),
+                        Slash::Permission => Permissions::default().command(arguments, &["run_shell".to_owned()]).err(),
                         _ => None,
                     };
                     assert!(refusal.is_none_or(|error| explain(&error).hint.is_some()), "{typed:?}");

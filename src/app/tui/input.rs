@@ -1,6 +1,7 @@
 //! What the event loop wakes for: the terminal, signals, and results from other threads.
 
 use std::io::{self, IsTerminal};
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use crossterm::event::{self, Event, KeyCode, KeyEventKind, MouseEventKind};
@@ -10,7 +11,7 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::keys::Key;
-use super::lane::Waker;
+use crate::lane::{Wake, Waker};
 
 const ROWS_A_NOTCH: isize = 3;
 const GLANCE: Duration = Duration::from_millis(2);
@@ -33,12 +34,19 @@ pub enum Input {
     Wheel(isize),
 }
 
-pub fn listen_for_signals(waker: &Waker) -> io::Result<()> {
+/// Has the lanes wake the event loop.
+pub fn waker(messages: Sender<Message>) -> Waker {
+    Waker::new(move |wake| {
+        // Nobody listens once the interface has closed.
+        let _ = messages.send(if wake == Wake::Panicked { Message::Panicked } else { Message::Wake });
+    })
+}
+
+pub fn listen_for_signals(messages: Sender<Message>) -> io::Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGCONT, SIGWINCH])?;
-    let waker = waker.clone();
     std::thread::spawn(move || {
         for signal in &mut signals {
-            waker.send(match signal {
+            let _ = messages.send(match signal {
                 SIGWINCH => Message::Wake,
                 SIGCONT => Message::Continued,
                 _ => Message::Terminate,
@@ -48,17 +56,16 @@ pub fn listen_for_signals(waker: &Waker) -> io::Result<()> {
     Ok(())
 }
 
-pub fn listen_for_keys(waker: &Waker) {
-    let waker = waker.clone();
+pub fn listen_for_keys(messages: Sender<Message>) {
     std::thread::spawn(move || {
-        while forward_input(&waker).is_ok() {}
-        waker.send(Message::Terminate);
+        while forward_input(&|input| _ = messages.send(Message::Input(input))).is_ok() {}
+        let _ = messages.send(Message::Terminate);
     });
 }
 
 /// Waits here and not in crossterm, which spins when the terminal is gone, and reads two Escs that arrive together as
 /// one. Over ssh or tmux they often do.
-fn forward_input(waker: &Waker) -> io::Result<()> {
+fn forward_input(send: &dyn Fn(Input)) -> io::Result<()> {
     let stdin = io::stdin();
     match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) {
         Err(Errno::INTR) => return Ok(()),
@@ -74,7 +81,7 @@ fn forward_input(waker: &Waker) -> io::Result<()> {
         let input = match event::read()? {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 if key.code == KeyCode::Esc && is_two_bytes {
-                    waker.send(Message::Input(Input::Key(Key::from_event(key))));
+                    send(Input::Key(Key::from_event(key)));
                 }
                 Input::Key(Key::from_event(key))
             }
@@ -83,7 +90,7 @@ fn forward_input(waker: &Waker) -> io::Result<()> {
             Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Input::Wheel(ROWS_A_NOTCH),
             _ => continue,
         };
-        waker.send(Message::Input(input));
+        send(input);
     }
     Ok(())
 }

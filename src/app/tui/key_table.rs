@@ -90,6 +90,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["p"] => PromptsOnly, "show prompts only, or everything", "prompts";
             ["s"] => Summarize, "fork, with a summary in place of the path so far", "summarise";
             ["f"] => Fork, "fork into a new session";
+            ["F"] => ForkSummarized, "fork into a new session, with a summary in place of the path so far";
             ["m"] => Mark, "mark this branch, to compare another with it";
             ["u"] => Restore, "bring back what was deleted last";
             ["y"] => Copy, "copy this node's text";

@@ -118,6 +118,7 @@ pub enum Action {
 
     Switch,
     Summarize,
+    ForkSummarized,
     Fold,
     Collapse,
     Expand,

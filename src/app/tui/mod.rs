@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! input ──► App ──► Tab ──► screens, composer, transcript        one thread reads keys and draws, and never waits
-//!                    ├────► worker: the Chat, so every write and request
-//!                    └────► readers, place saver, highlighter    each a `Lane`, whose results wake the loop
+//!                    ├────► the host's runner: every write and request
+//!                    └────► readers, highlighter                 each a `Lane`, whose results wake the loop
 //! ```
 //!
 //! The loop sleeps until a message comes, takes all that have, and draws once. Only a running turn, a watched session
@@ -16,7 +16,6 @@ mod editor;
 mod input;
 mod key_table;
 mod keys;
-mod lane;
 mod list;
 mod markdown;
 mod notices;
@@ -25,6 +24,7 @@ mod screens;
 mod tab;
 mod terminal;
 #[cfg(test)]
+#[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "fixtures write sessions")]
 mod tests;
 mod text;
 mod theme;
@@ -33,17 +33,16 @@ mod transcript;
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use self::app::{App, Order};
 use self::input::Message;
-use self::lane::Waker;
 use self::terminal::Terminal;
-use crate::agent::Chat;
-use crate::explain::failure;
+use crate::error::failure;
+use crate::host::Host;
 
 /// A stream is drawn no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(10);
@@ -53,19 +52,13 @@ const CLOSING: Duration = Duration::from_secs(10);
 /// The last panic's message, held back until there is a screen that would keep it.
 static PANIC: Mutex<Option<String>> = Mutex::new(None);
 
-/// What the interface opens on.
-pub struct Start {
-    pub chat: Chat,
-}
-
-pub fn run(start: Start) -> Result<()> {
+pub fn run(host: Host) -> Result<()> {
     let (sender, messages) = mpsc::channel();
-    let waker = Waker::new(sender);
-    let mut app = App::new(start.chat, &waker)?;
+    let mut app = App::new(host, &input::waker(sender.clone()))?;
 
     let usual_hook = panic::take_hook();
     panic::set_hook(Box::new(|panic| PANIC.lock().into_iter().for_each(|mut last| *last = Some(panic.to_string()))));
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| interact(&mut app, &waker, &messages)));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| interact(&mut app, &sender, &messages)));
     panic::set_hook(usual_hook);
 
     app.quit();
@@ -81,10 +74,10 @@ pub fn run(start: Start) -> Result<()> {
     outcome.unwrap_or_else(|_| Err(crashed()))
 }
 
-fn interact(app: &mut App, waker: &Waker, messages: &Receiver<Message>) -> Result<()> {
-    input::listen_for_signals(waker)?;
+fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message>) -> Result<()> {
+    input::listen_for_signals(sender.clone())?;
     let mut terminal = Terminal::enter()?;
-    input::listen_for_keys(waker);
+    input::listen_for_keys(sender.clone());
     while !app.has_quit() {
         let drawn_at = Instant::now();
         terminal.draw(|frame| app.draw(frame))?;

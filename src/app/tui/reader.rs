@@ -3,8 +3,8 @@
 use anyhow::Result;
 use shuvarie::{Error, SessionId, SessionView, Store};
 
-use super::lane::{Lane, Pending, Waker};
 use super::markdown::Highlighter;
+use crate::lane::{Lane, Pending, Waker};
 use crate::workspace::Workspace;
 
 /// What a tab's screens get their content from.

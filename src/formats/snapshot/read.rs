@@ -109,6 +109,7 @@ impl Collector {
             ..SessionExtras::default()
         });
         let header = Header {
+            tombstones: Vec::new(),
             id: session.id,
             title: Some((session.title.clone(), extras.title_source)),
             name: extras.name,

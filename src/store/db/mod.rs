@@ -1,7 +1,7 @@
 //! The connection: transactions, waiting for other writers, and turning SQLite's failures into ours.
 
 pub mod lock;
-mod migrations;
+pub mod migrations;
 pub mod open;
 pub mod sql;
 pub mod staging;
@@ -9,6 +9,8 @@ pub mod staging;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -48,8 +50,8 @@ pub fn let_others_in() {
 pub struct Db {
     connection: Mutex<Connection>,
     files: Option<Files>,
-    /// The schema's version when the store was opened.
-    version: u32,
+    /// Whether the schema was an older one when it was last looked at, so that the connection has stand-ins.
+    is_outdated: AtomicBool,
 }
 
 struct Files {
@@ -70,7 +72,7 @@ impl Db {
             let log = open::side_file(&database, "wal");
             Files { identity: Files::identify(&database, &log), database, log }
         });
-        Self { connection: Mutex::new(connection), files, version }
+        Self { connection: Mutex::new(connection), files, is_outdated: AtomicBool::new(version < migrations::CURRENT) }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -85,7 +87,17 @@ impl Db {
     /// Runs `work` on one consistent state of the store.
     pub fn read<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
         let connection = self.connection();
-        transact(&connection, "BEGIN", work).map_err(|fault| self.explain(&connection, fault))
+        let read = self.notice_migration(&connection).and_then(|()| transact(&connection, "BEGIN", work));
+        read.map_err(|fault| self.explain(&connection, fault))
+    }
+
+    /// Another connection may have migrated the store since this one opened it.
+    fn notice_migration(&self, connection: &Connection) -> Step<()> {
+        if self.is_outdated.load(Relaxed) && migrations::version(Sql(connection), self.name())? == migrations::CURRENT {
+            migrations::drop_stand_ins(connection)?;
+            self.is_outdated.store(false, Relaxed);
+        }
+        Ok(())
     }
 
     /// Runs `work` as the only writer, and commits all of it or none.
@@ -97,21 +109,23 @@ impl Db {
             {
                 return Err(Error::Replaced(files.database.clone()).into());
             }
-            transact(connection, "BEGIN IMMEDIATE", |sql| match sql.value::<u32>("PRAGMA user_version", [])? {
-                // A later release has migrated it since, and this one's writes might break that one's rules.
-                Some(found) if found > self.version => {
-                    Err(Error::Newer { path: self.name().to_owned(), found: found.into() }.into())
-                }
-                _ => work(sql),
+            if self.is_outdated.load(Relaxed) {
+                migrations::upgrade(connection, self.name())?;
+                self.is_outdated.store(false, Relaxed);
+            }
+            transact(connection, "BEGIN IMMEDIATE", |sql| {
+                // A later release may have migrated it since, and this one's writes might break that one's rules.
+                migrations::version(sql, self.name())?;
+                work(sql)
             })
         })
     }
 
     /// For what SQLite will not do inside a transaction, such as a vacuum.
-    pub fn outside_transaction<T>(&self, work: impl FnOnce(&Connection) -> Step<T>) -> Result<T> {
-        let connection = self.connection();
+    pub fn outside_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> Step<T>) -> Result<T> {
+        let mut connection = self.connection();
         let _writing = WRITING.read().unwrap_or_else(PoisonError::into_inner);
-        work(&connection).map_err(|fault| self.explain(&connection, fault))
+        work(&mut connection).map_err(|fault| self.explain(&connection, fault))
     }
 
     /// A commit is in the log until a checkpoint, which syncs by itself. SQLite holds no lock on the log, so

@@ -13,8 +13,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::Access;
 
-use super::migrations::{self, MIGRATIONS};
-use super::sql::{Step, damaged};
+use super::migrations;
+use super::sql::{Sql, Step, damaged};
 use super::staging::Staging;
 use crate::store::db::{self, Db};
 use crate::{Error, Result};
@@ -66,22 +66,18 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
 }
 
 pub fn connect(folder: &Path) -> Result<Db> {
-    connect_migrating(folder, MIGRATIONS)
-}
-
-pub(in crate::store) fn connect_migrating(folder: &Path, known: &[(&str, &str)]) -> Result<Db> {
     // SQLite keeps the log beside the real file, and the locks have to be there too.
     let path = folder.join(DATABASE);
     let path = path.canonicalize().map_err(Error::at(path))?;
     let folder = path.parent().unwrap_or(folder);
     refuse_network_disk(folder)?;
-    let open = || -> Step<Connection> {
-        let writable = [folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
+    let open = || -> Step<(Connection, u32)> {
+        let writable = is_writable(&path);
         let is_backup = recognise(&path)? == BACKUP_ID;
         if is_backup && writable {
             put_to_use(folder, &path)?;
         }
-        let mut connection = if writable || !is_backup && side_file(&path, "wal").exists() {
+        let connection = if writable || !is_backup && side_file(&path, "wal").exists() {
             open_shared(&path)?
         } else {
             // A reader has to make the log's index, which it cannot do here. With no log, nobody is writing.
@@ -89,19 +85,25 @@ pub(in crate::store) fn connect_migrating(folder: &Path, known: &[(&str, &str)])
         };
         // Until the store proves to be one that we can read, closing it must not touch it.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let is_current = migrations::version(&connection, &path, known)? == known.len();
+        let version = migrations::version(Sql(&connection), &path)?;
         let is_logged = connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? == "wal";
-        if !is_current || writable && !is_logged {
+        if writable && !is_logged {
             let _alone = exclude_other_openers(folder)?;
-            connection.execute_batch("PRAGMA journal_mode = WAL")?;
-            migrations::upgrade(&mut connection, &path, known)?;
+            // The read makes the log, whose identity `Db` notes.
+            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA user_version")?;
         }
         configure(&connection)?;
+        migrations::add_stand_ins(&connection, version)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        Ok(connection)
+        Ok((connection, version))
     };
-    let connection = open().map_err(|fault| db::explain(&path, fault))?;
-    Ok(Db::new(connection, Some(path), known.len() as u32))
+    let (connection, version) = open().map_err(|fault| db::explain(&path, fault))?;
+    Ok(Db::new(connection, Some(path), version))
+}
+
+/// Whether both the database and its folder can be written.
+pub fn is_writable(database: &Path) -> bool {
+    database.ancestors().take(2).all(|path| rustix::fs::access(path, Access::WRITE_OK).is_ok())
 }
 
 /// Turns a backup into a store. People copy one into place after a crash, when the log of the store that it replaces
@@ -134,14 +136,15 @@ pub fn connect_damaged(copy: &Path, original: &Path) -> Result<Db> {
     let open = || -> Step<Connection> {
         let connection = open_shared(copy)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
-        migrations::version(&connection, original, MIGRATIONS)?;
+        let version = migrations::version(Sql(&connection), original)?;
         configure(&connection)?;
+        migrations::add_stand_ins(&connection, version)?;
         // Nobody holds a session of the copy, so this hides the real table and any damage to it.
         connection.execute_batch("CREATE TEMP TABLE lock (session, token, pid, host, since)")?;
         Ok(connection)
     };
     let connection = open().map_err(|fault| db::explain(original, fault))?;
-    Ok(Db::new(connection, Some(copy.to_owned()), MIGRATIONS.len() as u32))
+    Ok(Db::new(connection, Some(copy.to_owned()), migrations::CURRENT))
 }
 
 pub fn in_memory() -> Result<Db> {
@@ -152,14 +155,14 @@ pub fn in_memory() -> Result<Db> {
         Ok(connection)
     };
     let connection = open().map_err(|fault| db::explain(Path::new(db::IN_MEMORY), fault))?;
-    Ok(Db::new(connection, None, MIGRATIONS.len() as u32))
+    Ok(Db::new(connection, None, migrations::CURRENT))
 }
 
 /// Makes an empty database a store.
 fn lay_out(connection: &mut Connection) -> Step<()> {
     // A commit logs each page that it touches whole, and every table takes one, so smaller pages cost less.
     connection.execute_batch("PRAGMA page_size = 2048")?;
-    migrations::run(connection, MIGRATIONS)
+    migrations::run(connection)
 }
 
 fn configure(connection: &Connection) -> Step<()> {

@@ -6,22 +6,51 @@ use super::view::SessionView;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::nodes::{self, Stored};
-use crate::{Content, Context, Node, NodeId, Result, Summary};
+use crate::{Content, Context, Kind, Node, NodeId, Result, Summary};
+
+/// How much of a path to read.
+#[derive(Clone, Copy)]
+struct Budget {
+    bytes: u64,
+    /// If tool results are clipped as they are read, to how many characters.
+    result_chars: Option<usize>,
+}
 
 impl SessionView {
     /// What a model should see of the active path. Once `budget` bytes of text are read, older nodes are left out.
     pub fn context(&self, budget: u64) -> Result<Context> {
-        self.read(|sql, head| self.context_ending(sql, head, head.leaf, budget))
+        self.read_context(None, Budget { bytes: budget, result_chars: None })
     }
 
     /// As [`context`](Self::context), for the path that ends on `node`.
     pub fn context_at(&self, node: NodeId, budget: u64) -> Result<Context> {
-        self.read(|sql, head| self.context_ending(sql, head, Some(head.find(sql, node)?), budget))
+        self.read_context(Some(node), Budget { bytes: budget, result_chars: None })
     }
 
-    fn context_ending(&self, sql: Sql, head: &Head, end: Option<Spot>, budget: u64) -> Step<Context> {
-        let summary =
-            last_summary(sql, head, end)?.map(|seq| nodes::read(self.db(), sql, head.key, seq)).transpose()?;
+    /// The context that ends on `end`, or on the leaf, with only what a [request](crate::request) would hold of it:
+    /// each tool result is clipped to `result_chars`, and has no diff. `budget` counts what is left.
+    pub fn clipped_context(&self, end: Option<NodeId>, budget: u64, result_chars: usize) -> Result<Context> {
+        self.read_context(end, Budget { bytes: budget, result_chars: Some(result_chars) })
+    }
+
+    /// The prompt of the turn that `node` belongs to: the nearest at or above it.
+    pub fn prompt_of(&self, node: NodeId) -> Result<Option<Node>> {
+        self.read(|sql, head| {
+            let prompt = head.prompt_of(sql, Some(head.find(sql, node)?))?;
+            prompt.map(|prompt| nodes::read(self.db(), sql, head.key, prompt.seq)).transpose()
+        })
+    }
+
+    fn read_context(&self, end: Option<NodeId>, budget: Budget) -> Result<Context> {
+        self.read(|sql, head| {
+            let end = end.map(|end| head.find(sql, end)).transpose()?.or(head.leaf);
+            self.context_ending(sql, head, end, budget)
+        })
+    }
+
+    fn context_ending(&self, sql: Sql, head: &Head, end: Option<Spot>, budget: Budget) -> Step<Context> {
+        let read = |seq| nodes::read(self.db(), sql, head.key, seq);
+        let summary = last_summary(sql, head, end)?.map(read).transpose()?;
         let from_depth = match &summary {
             Some(Node { content: Content::Summary(Summary { kept: Some(kept), .. }), depth, .. }) => {
                 let query = "SELECT depth FROM node_id CROSS JOIN node USING (session, id, seq)
@@ -32,19 +61,24 @@ impl SessionView {
             None => 0,
         };
         let mut context = Context { summary, ..Context::default() };
-        let (mut next, mut bytes) = (end.map(|end| (end.seq, end.depth)), 0);
+        let mut next = end.map(|end| (end.seq, end.depth));
+        let mut bytes = 0;
         while let Some((seq, depth)) = next.filter(|(_, depth)| *depth >= from_depth) {
-            if bytes > budget {
+            if bytes > budget.bytes {
                 context.omitted = u64::from(depth - from_depth) + 1;
+                let task = head.prompt_of(sql, end)?.filter(|prompt| (from_depth..=depth).contains(&prompt.depth));
+                context.task = task.map(|prompt| read(prompt.seq)).transpose()?;
                 break;
             }
             let stored = Stored::at(sql, head.key, seq)?;
-            let size = stored.bytes;
             next = stored.spot.parent.zip(depth.checked_sub(1));
-            let node = stored.open(self.db(), sql, head.key)?;
+            let mut node = stored.open(self.db(), sql, head.key)?;
+            if let (Content::Reply(reply), Some(chars)) = (&mut node.content, budget.result_chars) {
+                reply.calls_mut().for_each(|call| call.result.clip(chars));
+            }
             if Context::takes(&node.content) {
                 // A node costs something even when it is empty, or a budget would not bound the walk.
-                bytes += size.max(16);
+                bytes += node.content.text_bytes().max(16);
                 context.nodes.push(node);
             }
         }
@@ -61,9 +95,8 @@ fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> Step<Option<
                          WHERE node.session = ? AND kind = 'summary' AND node.depth <= ? ORDER BY node.depth DESC LIMIT 1";
             return sql.value(query, params![head.key, spot.depth]);
         }
-        let query = "SELECT seq FROM node WHERE session = ? AND seq = ? AND kind = 'summary'";
-        if let Some(seq) = sql.value(query, [head.key, spot.seq])? {
-            return Ok(Some(seq));
+        if head.kind_of(sql, spot)? == Kind::Summary {
+            return Ok(Some(spot.seq));
         }
         walker = head.parent(sql, spot)?;
     }

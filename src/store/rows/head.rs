@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use rusqlite::params;
 
-use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
-use crate::{Error, NodeId};
+use crate::store::db::sql::{self, SessionKey, Sql, Step, damaged};
+use crate::{Error, Kind, NodeId};
 
 /// A node's place in its session's order of appending.
 pub type Seq = i64;
@@ -111,6 +111,29 @@ impl Head {
 
     pub fn is_active(&self, sql: Sql, spot: Spot) -> Step<bool> {
         Ok(spot.depth < self.active_length() && self.on_chain(sql, spot)?)
+    }
+
+    /// The nearest prompt at or above `walker`. It climbs as far as the chain, and reads that in one pass.
+    pub fn prompt_of(&self, sql: Sql, mut walker: Option<Spot>) -> Step<Option<Spot>> {
+        while let Some(spot) = walker {
+            if self.on_chain(sql, spot)? {
+                let query = "SELECT node.seq, node.depth, parent FROM path CROSS JOIN node USING (session, seq)
+                             WHERE path.session = ? AND path.depth <= ? AND kind = 'prompt'
+                             ORDER BY path.depth DESC LIMIT 1";
+                return sql.first(query, params![self.key, spot.depth], Spot::read);
+            }
+            if self.kind_of(sql, spot)? == Kind::Prompt {
+                return Ok(Some(spot));
+            }
+            walker = self.parent(sql, spot)?;
+        }
+        Ok(None)
+    }
+
+    pub fn kind_of(&self, sql: Sql, spot: Spot) -> Step<Kind> {
+        let query = "SELECT kind FROM node WHERE session = ? AND seq = ?";
+        let kind = sql.first(query, [self.key, spot.seq], |row| sql::word(row, 0, Kind::from_word))?;
+        kind.ok_or_else(|| damaged("a node is missing"))
     }
 
     /// Moves the leaf. This costs the distance from `target` up to the chain, so nothing at all for undo and redo.

@@ -7,3 +7,4 @@ pub mod ledger;
 pub mod node_ids;
 pub mod nodes;
 pub mod sessions;
+pub mod tombstones;

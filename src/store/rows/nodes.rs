@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::body::{self, Packed};
 use super::head::{Head, Seq, Spot};
 use super::{chunks, node_ids};
+use crate::limits::NAME_CHARS;
 use crate::store::db::sql::{self, SessionKey, Sql, Step, damaged};
 use crate::store::db::{Db, lock};
+use crate::tree::text;
 use crate::{Content, Node, NodeId};
 
 /// What a node's row holds besides its place and its content.
@@ -21,8 +23,8 @@ pub struct Identity<'a> {
 }
 
 impl Identity<'_> {
-    pub fn fresh(now: Timestamp) -> Self {
-        Self { id: NodeId::random(), created_at: now, label: None, meta: None, trash: None }
+    pub fn new(id: NodeId, now: Timestamp) -> Self {
+        Self { id, created_at: now, label: None, meta: None, trash: None }
     }
 }
 
@@ -70,6 +72,12 @@ pub fn append(sql: Sql, head: &mut Head, identity: &Identity, content: Option<&P
     head.nodes += 1;
     head.bytes += content.map_or(0, |content| content.bytes);
     Ok(())
+}
+
+/// A blank label is none.
+pub fn set_label(sql: Sql, session: SessionKey, seq: Seq, label: Option<&str>) -> Step<()> {
+    let label = label.map(|label| text::one_line(label, NAME_CHARS)).filter(|label| !label.is_empty());
+    sql.run("UPDATE node SET label = ? WHERE session = ? AND seq = ?", params![label, session, seq]).map(drop)
 }
 
 /// A query for [`Stored::read`], given what follows `WHERE`.

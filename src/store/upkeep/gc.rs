@@ -4,7 +4,7 @@
 //! killed leaves nothing half visible, and the next one finishes its work.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use rusqlite::params;
 
 use crate::store::db::lock::{self, Claim};
 use crate::store::db::sql::{self, Sql, Step};
-use crate::store::db::{self, open, staging};
+use crate::store::db::{self, migrations, open, staging};
 use crate::store::rows::nodes;
 use crate::store::rows::sessions::{self, State};
 use crate::store::{Session, Store};
@@ -40,6 +40,8 @@ pub struct Collected {
     pub trashed: Vec<SessionInfo>,
     /// The sessions left alone because they are in use.
     pub skipped: Vec<SessionInfo>,
+    /// The copies of the store that migrations had left beside it. They are removed, as they hold what is erased.
+    pub removed_backups: Vec<PathBuf>,
     /// The size of the database and its log before.
     pub bytes_before: u64,
     /// Their size after.
@@ -70,6 +72,11 @@ impl Store {
         if !options.dry_run {
             self.scrub()?;
         }
+        // Only now, as the writes above may have made one.
+        collected.removed_backups = self.path().map(migrations::backups).unwrap_or_default();
+        for backup in collected.removed_backups.iter().filter(|_| !options.dry_run) {
+            open::unless_absent(fs::remove_file(backup)).map_err(Error::at(backup))?;
+        }
 
         let is_old = |info: &SessionInfo| options.trash_before.is_some_and(|limit| info.updated_at < limit);
         for info in self.sessions()?.into_iter().filter(is_old) {
@@ -99,7 +106,9 @@ impl Store {
     /// the log.
     fn scrub(&self) -> Result<()> {
         lock::remove_dead_files(&self.db);
-        self.path().and_then(Path::parent).into_iter().for_each(staging::remove_abandoned);
+        if let Some(folder) = self.path().and_then(Path::parent) {
+            staging::remove_abandoned(folder);
+        }
         self.db.write(|sql| {
             sql.run("DELETE FROM blob WHERE hash NOT IN (SELECT hash FROM blob_use)", [])?;
             sql.run("DELETE FROM path WHERE depth >= (SELECT path_length FROM session WHERE key = path.session)", [])?;

@@ -11,7 +11,7 @@ use crate::store::db::open;
 use crate::store::db::sql::{self, SessionKey};
 use crate::store::db::staging::Staging;
 use crate::store::rows::head::Seq;
-use crate::store::rows::{body, nodes, sessions};
+use crate::store::rows::{body, nodes, sessions, tombstones};
 use crate::store::write::load::{Header, Record};
 use crate::store::{SessionView, Store};
 use crate::{Error, NodeId, Note, Result, SessionId};
@@ -107,6 +107,7 @@ impl Store {
             meta: view.meta().unwrap_or_default(),
             leaf,
             ledger: ledger.flatten().collect(),
+            tombstones: Vec::from_iter(source.db.read(|sql| tombstones::all(sql, key)).unwrap_or_default()),
             ..Header::new(info.id)
         };
         let mut lost = info.nodes.saturating_sub(places.len() as u64);

@@ -9,7 +9,7 @@ use crate::store::db::lock::Claim;
 use crate::store::db::sql::{self, SessionKey, Sql, Step};
 use crate::store::rows::head::Head;
 use crate::store::rows::sessions::set_name;
-use crate::{Prompt, Result, SessionId};
+use crate::{NodeId, Prompt, Result, SessionId};
 
 /// What a session starts with. It gets all of this or is not made.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,7 @@ impl Store {
     /// Makes a session and holds it.
     pub fn create_session_with(&self, new: NewSession) -> Result<Session> {
         let id = SessionId::random();
-        let prompt = new.prompt.map(|prompt| Addition::new(prompt.into(), self.now())).transpose()?;
+        let prompt = new.prompt.map(|prompt| Addition::new(NodeId::random(), prompt.into(), self.now())).transpose()?;
         self.hold(id, Claim::IfFree, |sql| {
             let key = self.insert_row(sql, id)?;
             let query = "UPDATE session SET state = 'live', options = ? WHERE key = ?";

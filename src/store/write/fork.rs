@@ -5,12 +5,22 @@ use super::moves;
 use crate::store::read::paging;
 use crate::store::rows::nodes;
 use crate::store::{Session, SessionView};
-use crate::{NodeId, Origin, OriginReason, Result, SessionId, TitleSource};
+use crate::{NodeId, Origin, OriginReason, Result, SessionId, Summary, TitleSource};
 
 impl SessionView {
     /// Copies a path into a new session, and holds that. The path is the one that [`Session::fork`] at `node` would
     /// leave, or the active one. Nodes keep their ids, nothing enters the ledger, and this session is left as it is.
     pub fn fork_session(&self, node: Option<NodeId>) -> Result<Session> {
+        self.copy_path(node, None)
+    }
+
+    /// As [`fork_session`](Self::fork_session), with a summary of the whole copied path under it. The new session
+    /// appears with its summary, or not at all.
+    pub fn fork_session_with_summary(&self, node: Option<NodeId>, summary: &str) -> Result<Session> {
+        self.copy_path(node, Some(Summary::new(summary, None)))
+    }
+
+    fn copy_path(&self, node: Option<NodeId>, summary: Option<Summary>) -> Result<Session> {
         let (mut seqs, end) = self.read(|sql, head| {
             let end = node.map_or(Ok(head.leaf), |node| moves::fork_point(sql, head, node))?;
             let (mut seqs, mut walker) = (Vec::new(), end);
@@ -20,7 +30,16 @@ impl SessionView {
             }
             Ok((seqs, end.map(|end| head.id_of(sql, end.seq)).transpose()?))
         })?;
-        let (info, now) = (self.info()?, self.store().now());
+        let info = self.info()?;
+        let now = self.store().now();
+        let summary = summary.map(|summary| Record {
+            id: NodeId::random(),
+            parent: end,
+            created_at: Some(now),
+            content: summary.into(),
+            label: None,
+            meta: None,
+        });
         let header = Header {
             // One that quotes a prompt comes from the copy's own first prompt, which may be on another branch.
             title: (info.title_source != TitleSource::Prompt).then_some((info.title, info.title_source)),
@@ -29,13 +48,14 @@ impl SessionView {
             origin: Some(Origin { session: self.id(), node: end, reason: OriginReason::Fork }),
             options: self.options()?,
             meta: self.meta()?,
-            leaf: end,
+            leaf: summary.as_ref().map(|summary| summary.id).or(end),
             ..Header::new(SessionId::random())
         };
         let path = paging::pages(|| {
             let page = seqs.drain(seqs.len().saturating_sub(64)..).rev();
             self.db().read(|sql| page.map(|seq| nodes::read(self.db(), sql, self.key(), seq)).collect())
         });
-        Ok(self.store().load(header, path.map(|node| node.map(Record::from)), &mut |_| {})?.session)
+        let records = path.map(|node| node.map(Record::from)).chain(summary.map(Ok));
+        Ok(self.store().load(header, records, &mut |_| {})?.session)
     }
 }

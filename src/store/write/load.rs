@@ -3,7 +3,7 @@
 //! It merges by node id, so a second import adds nothing and two machines' branches unite. What is local wins. Nodes
 //! are read on a second thread, packed on a third, and written in batches above `next_seq`, where nobody sees them until one last commit.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::Instant;
 
@@ -20,7 +20,7 @@ use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::nodes::{self, Identity};
 use crate::store::rows::sessions::{self, State};
-use crate::store::rows::{ledger, node_ids};
+use crate::store::rows::{ledger, node_ids, tombstones};
 use crate::store::{Session, Store};
 use crate::tree::text;
 use crate::{Content, Error, NodeId, Origin, Place, Result, SessionId, Spend, TitleSource};
@@ -47,6 +47,8 @@ pub struct Header {
     pub redo: Vec<Option<NodeId>>,
     pub place: Option<Place>,
     pub ledger: Vec<Spend>,
+    /// The nodes that were erased where it comes from.
+    pub tombstones: Vec<NodeId>,
 }
 
 impl Header {
@@ -64,6 +66,7 @@ impl Header {
             redo: Vec::new(),
             place: None,
             ledger: Vec::new(),
+            tombstones: Vec::new(),
         }
     }
 }
@@ -118,8 +121,13 @@ struct Row<Body> {
 }
 
 /// What the reading thread learns on its way through the records.
+#[derive(Default)]
 struct Survey {
     placed: HashMap<NodeId, Placed>,
+    /// The nodes that gc erased here, and the arrivals that grew from those.
+    erased: HashSet<NodeId>,
+    /// How many records were left out for that.
+    left_out: u64,
     /// Each new node's parent, from the session's `next_seq` on.
     parents: Vec<Option<Seq>>,
     visible_nodes: i64,
@@ -147,20 +155,21 @@ impl Store {
         })?;
         // What a killed gc had yet to erase would pass for being here, and take what arrives along.
         session.sweep()?;
-        let (first_seq, placed) = session.read(|sql, head| {
+        let (first_seq, known) = session.read(|sql, head| {
             let query = "SELECT id, seq, depth, trash FROM node WHERE session = ?";
             let placed = sql.all(query, [head.key], |row| {
                 Ok((NodeId(row.get(0)?), Placed { seq: row.get(1)?, depth: row.get(2)?, trash: row.get(3)? }))
             })?;
-            Ok((head.next_seq, placed.into_iter().collect()))
+            let erased = tombstones::all(sql, head.key)?;
+            Ok((head.next_seq, Survey { placed: placed.into_iter().collect(), erased, ..Survey::default() }))
         })?;
 
         let undated = header.created_at.unwrap_or_else(|| self.now());
         let written = std::thread::scope(|scope| {
             let (to_packer, unpacked) = sync_channel(PARCELS_WAITING);
             let (to_writer, parcels) = sync_channel(PARCELS_WAITING);
-            let reader = scope
-                .spawn(move || place(records, placed, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
+            let reader =
+                scope.spawn(move || place(records, known, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
             scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
             let written = write_parcels(&session, parcels, progress);
             let survey = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
@@ -205,7 +214,17 @@ impl Store {
         if let Some(leaf) = header.leaf.as_ref().and_then(visible).filter(|leaf| leaf.seq >= first_seq) {
             advance_leaf(sql, &mut head, *leaf, first_seq, &survey.parents)?;
         }
+        for &id in header.tombstones.iter().filter(|id| !survey.placed.contains_key(id)) {
+            tombstones::add(sql, head.key, id)?;
+        }
         let mut warnings = Vec::new();
+        if survey.left_out > 0 {
+            let nodes = if survey.left_out == 1 { "node was" } else { "nodes were" };
+            warnings.push(format!(
+                "{} {nodes} left out, since gc erased that branch here; importing it as a copy brings all of it",
+                survey.left_out
+            ));
+        }
         if is_new {
             self.describe(sql, &head, header, survey)?;
             for leaf in header.redo.iter().filter(|leaf| leaf.as_ref().is_none_or(|leaf| visible(leaf).is_some())) {
@@ -294,24 +313,20 @@ fn advance_leaf(sql: Sql, head: &mut Head, target: Placed, first_seq: Seq, paren
 /// Places the records that the session lacks, for as long as `send` takes them.
 fn place(
     records: impl Iterator<Item = Result<Record>>,
-    placed: HashMap<NodeId, Placed>,
+    mut survey: Survey,
     first_seq: Seq,
     undated: Timestamp,
     send: impl Fn(Vec<Row<Content>>) -> bool,
 ) -> Result<Survey> {
-    let mut survey = Survey {
-        placed,
-        parents: Vec::new(),
-        visible_nodes: 0,
-        visible_bytes: 0,
-        title: None,
-        model: None,
-        times: None,
-    };
     let (mut parcel, mut parcel_bytes) = (Vec::new(), 0);
     for record in records {
         let Record { id, parent, created_at, content, label, meta } = record?;
         if survey.placed.contains_key(&id) {
+            continue;
+        }
+        if survey.erased.contains(&id) || parent.is_some_and(|parent| survey.erased.contains(&parent)) {
+            survey.erased.insert(id);
+            survey.left_out += 1;
             continue;
         }
         let orphan = || Error::Invalid(format!("node {id} comes before its parent, or has none"));

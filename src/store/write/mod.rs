@@ -1,6 +1,7 @@
 //! Writing, which only the holder of a session's lock may do.
 
 pub mod create;
+pub mod edit;
 mod fork;
 pub mod load;
 mod moves;

@@ -2,19 +2,19 @@
 
 use rusqlite::params;
 
-use super::session::Addition;
+use super::edit::Edit;
 use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::nodes;
-use crate::{Error, Node, NodeId, Result, Summary};
+use crate::{Error, Kind, Node, NodeId, Result, Summary};
 
 impl Session {
     /// Moves the leaf to just before the active path's last prompt, and returns that prompt.
     pub fn undo(&mut self) -> Result<Node> {
         let store = self.store().clone();
         self.change(|sql, head| {
-            let prompt = last_prompt(sql, head)?;
+            let prompt = head.prompt_of(sql, head.leaf)?.ok_or(Error::NoPrompt)?;
             jump(sql, head, head.parent(sql, prompt)?)?;
             nodes::read(&store.db, sql, head.key, prompt.seq)
         })
@@ -39,13 +39,17 @@ impl Session {
 
     /// Forks before the last prompt and appends a copy of it, ready for another reply. Returns the copy.
     pub fn replay(&mut self) -> Result<NodeId> {
-        let store = self.store().clone();
-        self.change(|sql, head| {
-            let prompt = last_prompt(sql, head)?;
-            let copy = Addition::new(nodes::read(&store.db, sql, head.key, prompt.seq)?.content, store.now())?;
-            jump(sql, head, head.parent(sql, prompt)?)?;
-            copy.append(sql, head)
-        })
+        // Read as a write, so that a handle which was taken over hears that, whatever the path now holds.
+        let prompt = self.write(|sql| {
+            let head = Head::load(sql, self.key())?;
+            let prompt = head.prompt_of(sql, head.leaf)?.ok_or(Error::NoPrompt)?;
+            nodes::read(self.db(), sql, head.key, prompt.seq)
+        })?;
+        let mut edit = Edit::new();
+        edit.set_leaf(prompt.parent);
+        let copy = edit.append(prompt.content);
+        self.edit(edit)?;
+        Ok(copy)
     }
 
     /// Ends the active path just before `node` if it is a prompt, and on it otherwise. Returns the new leaf.
@@ -58,11 +62,11 @@ impl Session {
 
     /// As [`fork`](Self::fork), and in the same transaction appends a summary of the path up to there.
     pub fn fork_with_summary(&mut self, node: NodeId, summary: Summary) -> Result<NodeId> {
-        let summary = Addition::new(summary.into(), self.store().now())?;
-        self.change(|sql, head| {
-            jump(sql, head, fork_point(sql, head, node)?)?;
-            summary.append(sql, head)
-        })
+        let mut edit = Edit::new();
+        edit.fork(node);
+        let summary = edit.append(summary);
+        self.edit(edit)?;
+        Ok(summary)
     }
 
     /// Ends the active path exactly on `leaf`, or empties it.
@@ -71,17 +75,9 @@ impl Session {
     }
 }
 
-fn last_prompt(sql: Sql, head: &Head) -> Step<Spot> {
-    let query = "SELECT node.seq, node.depth, parent FROM path CROSS JOIN node USING (session, seq)
-                 WHERE path.session = ? AND path.depth < ? AND kind = 'prompt' ORDER BY path.depth DESC LIMIT 1";
-    Ok(sql.first(query, params![head.key, head.active_length()], Spot::read)?.ok_or(Error::NoPrompt)?)
-}
-
 pub fn fork_point(sql: Sql, head: &Head, node: NodeId) -> Step<Option<Spot>> {
     let spot = head.find(sql, node)?;
-    let is_prompt =
-        sql.value("SELECT kind = 'prompt' FROM node WHERE session = ? AND seq = ?", [head.key, spot.seq])?;
-    if is_prompt == Some(true) { head.parent(sql, spot) } else { Ok(Some(spot)) }
+    if head.kind_of(sql, spot)? == Kind::Prompt { head.parent(sql, spot) } else { Ok(Some(spot)) }
 }
 
 fn jump(sql: Sql, head: &mut Head, target: Option<Spot>) -> Step<()> {

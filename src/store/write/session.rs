@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::Value;
 
+use super::edit::Edit;
 use super::stream::{self, Tail};
 use crate::limits::NAME_CHARS;
 use crate::store::db;
@@ -16,10 +17,10 @@ use crate::store::db::sql::{self, SessionKey, Sql, Step};
 use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::nodes::{self, Identity};
-use crate::store::rows::{ledger, node_ids, sessions};
+use crate::store::rows::{ledger, node_ids, sessions, tombstones};
 use crate::store::{SessionView, Store};
 use crate::tree::{RequestId, text};
-use crate::{Content, Error, NodeId, Place, Result, SessionId, Spend, TitleSource};
+use crate::{Content, Error, Kind, NodeId, Place, Result, SessionId, Spend, TitleSource};
 
 /// How much of a batch is done between two looks at the clock.
 const ITEMS_IN_A_STEP: usize = 500;
@@ -86,13 +87,10 @@ impl Session {
     /// A prompt titles an untitled session, and ends what [`redo`](Self::redo) could return to. A reply with usage
     /// enters the ledger. A summary's kept node must be on the active path.
     pub fn append(&mut self, content: impl Into<Content>) -> Result<NodeId> {
-        let addition = Addition::new(content.into(), self.store().now())?;
-        self.change(|sql, head| {
-            if addition.title.is_some() {
-                sql.run("DELETE FROM redo WHERE session = ?", [head.key])?;
-            }
-            addition.append(sql, head)
-        })
+        let mut edit = Edit::new();
+        let id = edit.append(content);
+        self.edit(edit)?;
+        Ok(id)
     }
 
     /// Sets the title, unless it has one from a weightier source. Returns whether it did.
@@ -123,13 +121,17 @@ impl Session {
 
     /// Bookmarks a node, or removes its bookmark.
     pub fn set_label(&mut self, node: NodeId, label: Option<&str>) -> Result<()> {
-        let label = label.map(|label| text::one_line(label, NAME_CHARS)).filter(|label| !label.is_empty());
-        self.set_on_node("UPDATE node SET label = ? WHERE session = ? AND seq = ?", node, label)
+        self.write(|sql| nodes::set_label(sql, self.key(), Head::load(sql, self.key())?.find(sql, node)?.seq, label))
     }
 
     /// Keeps a value of the embedder's own on a node.
     pub fn set_node_meta(&mut self, node: NodeId, meta: Option<&Value>) -> Result<()> {
-        self.set_on_node("UPDATE node SET meta = ? WHERE session = ? AND seq = ?", node, sql::json_text(meta)?)
+        let meta = sql::json_text(meta)?;
+        self.write(|sql| {
+            let spot = Head::load(sql, self.key())?.find(sql, node)?;
+            sql.run("UPDATE node SET meta = ? WHERE session = ? AND seq = ?", params![meta, self.key(), spot.seq])?;
+            Ok(())
+        })
     }
 
     /// Keeps a value of the embedder's own on the session.
@@ -166,13 +168,6 @@ impl Session {
         self.write(|sql| sql.run(query, params![value, self.key()]).map(drop))
     }
 
-    fn set_on_node(&self, query: &str, node: NodeId, value: Option<String>) -> Result<()> {
-        self.write(|sql| {
-            let spot = Head::load(sql, self.key())?.find(sql, node)?;
-            sql.run(query, params![value, self.key(), spot.seq]).map(drop)
-        })
-    }
-
     pub(in crate::store) fn token(&self) -> Token {
         self.lock.token
     }
@@ -195,16 +190,24 @@ impl Session {
     }
 
     /// Erases the nodes that nobody can see or restore: those from `next_seq` on, and those of deletions that `gc` has
-    /// made final.
+    /// made final. Only the latter were ever part of the session, and so leave tombstones.
     pub(in crate::store) fn sweep(&self) -> Result<()> {
-        let query = "SELECT seq, id FROM node WHERE session = ?1
+        let query = "SELECT seq, id, seq < ?2 FROM node WHERE session = ?1
                      AND (seq >= ?2 OR trash NOT NULL AND trash NOT IN (SELECT id FROM trash WHERE session = ?1))
                      ORDER BY seq DESC";
-        let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, NodeId(row.get(1)?)));
+        let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, (NodeId(row.get(1)?), row.get::<_, bool>(2)?)));
         let found = self.read(|sql, head| sql.all(query, [head.key, head.next_seq], read))?;
-        let (seqs, mut ids): (Vec<Seq>, Vec<NodeId>) = found.into_iter().unzip();
+        let (seqs, mut ids): (Vec<Seq>, Vec<(NodeId, bool)>) = found.into_iter().unzip();
         ids.sort_unstable();
-        self.write_in_batches(&ids, |sql, ids| ids.iter().try_for_each(|&id| node_ids::remove(sql, self.key(), id)))?;
+        self.write_in_batches(&ids, |sql, ids| {
+            for &(id, was_deleted) in ids {
+                node_ids::remove(sql, self.key(), id)?;
+                if was_deleted {
+                    tombstones::add(sql, self.key(), id)?;
+                }
+            }
+            Ok(())
+        })?;
         self.write_in_batches(&seqs, |sql, seqs| nodes::erase(sql, self.key(), seqs))
     }
 
@@ -259,7 +262,7 @@ pub struct Addition {
 }
 
 impl Addition {
-    pub fn new(content: Content, now: Timestamp) -> Result<Self> {
+    pub fn new(id: NodeId, content: Content, now: Timestamp) -> Result<Self> {
         let (mut title, mut model, mut spend, mut kept) = (None, None, None, None);
         match &content {
             Content::Prompt(prompt) => title = Some(prompt.title()),
@@ -270,10 +273,14 @@ impl Addition {
             Content::Summary(summary) => kept = summary.kept,
             Content::Note(_) => {}
         }
-        Ok(Self { identity: Identity::fresh(now), packed: Packed::new(content)?, title, model, spend, kept })
+        Ok(Self { identity: Identity::new(id, now), packed: Packed::new(content)?, title, model, spend, kept })
     }
 
-    pub fn append(&self, sql: Sql, head: &mut Head) -> Step<NodeId> {
+    pub fn is_prompt(&self) -> bool {
+        self.packed.kind == Kind::Prompt
+    }
+
+    pub fn append(&self, sql: Sql, head: &mut Head) -> Step<()> {
         if let Some(kept) = self.kept
             && !head.is_active(sql, head.find(sql, kept)?)?
         {
@@ -282,12 +289,12 @@ impl Addition {
         nodes::append(sql, head, &self.identity, Some(&self.packed))?;
         if let Some(title) = self.title.as_ref().filter(|_| head.untitled) {
             sql.run("UPDATE session SET title = ? WHERE key = ?", params![title, head.key])?;
+            head.untitled = title.is_empty();
         }
         if let Some(spend) = &self.spend {
             ledger::insert(sql, head.key, spend)?;
         }
-        sessions::set_model(sql, head.key, self.model.as_deref())?;
-        Ok(self.identity.id)
+        sessions::set_model(sql, head.key, self.model.as_deref())
     }
 }
 

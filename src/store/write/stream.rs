@@ -43,7 +43,7 @@ impl Session {
     ///
     /// Any other change to the tree ends an open reply as cut, and so does the next holder after a crash.
     pub fn open_reply(&mut self, reply: Reply) -> Result<NodeId> {
-        let identity = Identity::fresh(self.store().now());
+        let identity = Identity::new(NodeId::random(), self.store().now());
         let reply_bytes = reply.parts.iter().map(Part::text_bytes).sum();
         let start = to_json(&reply);
         let attachment_bytes = limits::add_attachments(0, reply.parts.iter().flat_map(Part::attachments))?;

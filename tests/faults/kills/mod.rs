@@ -8,14 +8,13 @@ mod migration;
 mod turns;
 
 use std::collections::HashMap;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use crate::evidence::{NEXT, life_goes_on};
 use crate::props::seed;
-use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
+use crate::support::{Protocol, Ran, Sandbox, Scripted, Server};
 
 /// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
@@ -37,8 +36,7 @@ const SCENARIOS: [(&str, Scenario, usize); 11] = [
 
 #[test]
 fn a_few_kills_of_each_kind() {
-    // That one first builds the program again. In the short form, a unit test of the engine kills a migration.
-    for (name, scenario, _) in SCENARIOS.into_iter().filter(|(name, ..)| *name != "migration") {
+    for (name, scenario, _) in SCENARIOS {
         campaign(name, scenario, 4);
     }
 }
@@ -83,12 +81,8 @@ pub struct Killer {
 impl Killer {
     /// Runs a command, and kills it somewhere in the time that the last one called `kind` took. The first is spared.
     pub fn strike(&mut self, sandbox: &Sandbox, kind: &'static str, args: &[&str]) -> Ran {
-        self.strike_command(kind, sandbox.command(args))
-    }
-
-    pub fn strike_command(&mut self, kind: &'static str, mut command: Command) -> Ran {
         let moment = self.spans.get(kind).map_or(Duration::from_secs(90), |span| span.mul_f64(self.rng.f64()));
-        let (started, mut running) = (Instant::now(), Running::start(&mut command));
+        let (started, mut running) = (Instant::now(), sandbox.spawn(args));
         while started.elapsed() < moment && !running.has_ended() {
             std::thread::sleep(Duration::from_micros(100));
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::explain::misuse;
+use crate::error::misuse;
 
 /// The flags of `option set`, but for the model, which the command line takes everywhere.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]

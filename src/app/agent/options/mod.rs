@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::change::{OptionChange, OptionFlags};
-use super::{media, prompt, tools};
-use crate::explain::misuse;
+use super::{media, prompt};
+use crate::error::misuse;
 use crate::provider::{Model, Sampling};
 use crate::workspace::Workspace;
 
@@ -76,7 +76,7 @@ impl Options {
     }
 
     /// These options after `change`, or why it is refused.
-    pub fn changed(&self, change: OptionChange, workspace: &Workspace) -> Result<Self> {
+    pub fn changed(&self, change: OptionChange, workspace: &Workspace, tools: &[String]) -> Result<Self> {
         let OptionChange::Set { model, flags } = change else { return Ok(Self::default()) };
         if model.is_none() && *flags == OptionFlags::default() {
             return Err(misuse("there is nothing to set", "give a flag, as in `option set --temperature 0.2`"));
@@ -103,8 +103,8 @@ impl Options {
             (flags.save_media || flags.no_save_media).then_some(flags.save_media).or(options.save_media);
         if let Some(globs) = flags.included_tools {
             options.included_tools = Some(globs.clone());
-            if !matches!(globs.as_str(), "none" | "") && !tools::ALL.iter().any(|tool| options.includes(tool.name)) {
-                let tools = tools::ALL.map(|tool| tool.name).join(", ");
+            if !matches!(globs.as_str(), "none" | "") && !tools.iter().any(|tool| options.includes(tool)) {
+                let tools = tools.join(", ");
                 return Err(misuse(
                     format!("\"{globs}\" matches no tool"),
                     format!("the tools are {tools}; \"none\" offers none"),

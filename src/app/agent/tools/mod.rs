@@ -1,24 +1,26 @@
 //! The tools. Each call is first planned, which has no effect and says what leave it needs, and then run.
 
+mod built_in;
 mod read;
 mod search;
 mod shell;
+mod toolbox;
 mod write;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
+use shuvarie::request::ToolSpec;
 use shuvarie::{ToolCall, ToolResult, ToolStatus};
 
+pub use self::toolbox::{Offer, Toolbox};
 use super::Question;
 use super::permissions::Access;
-use super::secrets::Secrets;
 use crate::files;
 use crate::provider::Interrupt;
-use crate::provider::request::ToolSpec;
 use crate::workspace::Workspace;
 
 /// The most that one call's output stores.
@@ -26,41 +28,13 @@ const OUTPUT_BYTES: usize = 4 << 20;
 /// What a call may store even when the calls before it have used up their reply's room.
 const LEAST_OUTPUT_BYTES: usize = 16 << 10;
 
-pub const ALL: [Tool; 7] = [
-    read::READ_FILE,
-    write::WRITE_FILE,
-    write::EDIT_FILE,
-    shell::RUN_SHELL,
-    search::LIST_DIR,
-    search::GREP,
-    search::GLOB,
-];
+pub trait Tool: Send + Sync {
+    fn name(&self) -> &str;
 
-pub struct Tool {
-    pub name: &'static str,
-    /// Short, since it is part of every request and some windows are small.
-    description: &'static str,
-    /// Name, JSON type and, if it needs one, meaning. The first `required` of them have to be given.
-    parameters: &'static [(&'static str, &'static str, &'static str)],
-    required: usize,
-    plan: fn(Value, &Bench) -> Result<Intent>,
-}
+    fn spec(&self) -> ToolSpec;
 
-impl Tool {
-    pub fn spec(&self) -> ToolSpec {
-        let described = |&(name, kind, meaning): &(&str, &str, &str)| {
-            let schema = if meaning.is_empty() {
-                json!({ "type": kind })
-            } else {
-                json!({ "type": kind, "description": meaning })
-            };
-            (name.to_owned(), schema)
-        };
-        let properties: Map<String, Value> = self.parameters.iter().map(described).collect();
-        let required: Vec<&str> = self.parameters[..self.required].iter().map(|(name, ..)| *name).collect();
-        let schema = json!({ "type": "object", "properties": properties, "required": required });
-        ToolSpec { name: self.name, description: self.description, schema }
-    }
+    /// Works out what a call would do, without doing it.
+    fn plan(&self, arguments: Map<String, Value>, bench: &Bench) -> Result<Intent>;
 }
 
 /// What a tool works with.
@@ -68,7 +42,6 @@ pub struct Bench<'a> {
     pub workspace: &'a Workspace,
     /// Folders outside the workspace that may be read without asking.
     pub readable: &'a [PathBuf],
-    pub secrets: &'a Secrets,
     pub interrupt: &'a Interrupt,
     /// How many more bytes this reply's calls may store.
     pub room: usize,
@@ -79,7 +52,7 @@ pub type Progress<'a> = &'a mut dyn FnMut(String) -> bool;
 type Action = Box<dyn FnOnce(&Bench, Progress) -> Result<ToolResult>>;
 
 /// What a tool means to do.
-struct Intent {
+pub struct Intent {
     access: Access,
     outside: bool,
     subject: String,
@@ -103,38 +76,23 @@ struct Target {
     outside: bool,
 }
 
-pub fn plan(call: &ToolCall, offered: &[&Tool], bench: &Bench) -> Result<Plan> {
-    let Some(tool) = offered.iter().find(|tool| tool.name == call.name) else {
-        bail!(
-            "there is no tool named {:?}; the tools are: {}",
-            call.name,
-            offered.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
-        );
-    };
+pub fn plan(call: &ToolCall, offer: &Offer, bench: &Bench) -> Result<Plan> {
+    let tool = offer.find(&call.name)?;
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-    let mut arguments: Map<String, Value> =
-        serde_json::from_str(text).context("the arguments are not a JSON object, so nothing was run")?;
-    // Models write null for what they mean to leave out, and small ones put numbers in quotes.
-    arguments.retain(|_, value| !value.is_null());
-    for (name, ..) in tool.parameters.iter().filter(|(_, kind, _)| *kind != "string") {
-        if let Some(unquoted) =
-            arguments.get(*name).and_then(Value::as_str).and_then(|text| serde_json::from_str(text).ok())
-        {
-            arguments[*name] = unquoted;
-        }
-    }
-    let Intent { access, outside, subject, diff, action } = (tool.plan)(Value::Object(arguments), bench)?;
-    let diff = diff.map(|diff| bench.secrets.mask(diff).into_owned());
-    Ok(Plan { question: Question { tool: tool.name, access, outside, subject, diff }, action })
+    let arguments = serde_json::from_str(text).context("the arguments are not a JSON object, so nothing was run")?;
+    let Intent { access, outside, subject, diff, action } = tool.plan(arguments, bench)?;
+    let diff = diff.map(|diff| bench.workspace.secrets().mask(diff).into_owned());
+    let question = Question { call: call.id.clone(), tool: call.name.clone(), access, outside, subject, diff };
+    Ok(Plan { question, action })
 }
 
 impl Plan {
     pub fn run(self, bench: &Bench, progress: Progress) -> ToolResult {
         let started = Instant::now();
         let mut result = (self.action)(bench, progress).unwrap_or_else(|error| bench.failed(&error));
-        result.output = bench.secrets.mask(result.output).into_owned();
+        result.output = bench.workspace.secrets().mask(result.output).into_owned();
         if let Some(change) = &mut result.change {
-            change.diff = bench.secrets.mask(&change.diff).into_owned();
+            change.diff = bench.workspace.secrets().mask(&change.diff).into_owned();
         }
         result.duration_ms = started.elapsed().as_millis().try_into().ok();
         result
@@ -148,7 +106,7 @@ pub fn may_have_run_command(call: &ToolCall) -> bool {
 
 impl Bench<'_> {
     pub fn failed(&self, error: &anyhow::Error) -> ToolResult {
-        ToolResult::new(ToolStatus::Error, self.secrets.mask(format!("Error: {error:#}")))
+        ToolResult::new(ToolStatus::Error, self.workspace.secrets().mask(format!("Error: {error:#}")))
     }
 
     fn output_limit(&self) -> usize {

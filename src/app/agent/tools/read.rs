@@ -6,11 +6,12 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus};
 
-use super::{Bench, Target, Tool, parse};
+use super::built_in::BuiltIn;
+use super::{Bench, Target, parse};
 use crate::agent::media;
 use crate::{display, files};
 
-pub const READ_FILE: Tool = Tool {
+pub const READ_FILE: BuiltIn = BuiltIn {
     name: "read_file",
     description: "Read a text file, an image or a PDF.",
     parameters: &[

@@ -12,14 +12,15 @@ use ignore::{DirEntry, WalkBuilder};
 use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus};
 
-use super::{Bench, Target, Tool, parse};
+use super::built_in::BuiltIn;
+use super::{Bench, Target, parse};
 use crate::{display, files};
 
 const MOST_LINES: usize = 2000;
 const MATCH_COLUMNS: usize = 400;
 const LONGEST_LINE_BYTES: usize = 64 << 20;
 
-pub const LIST_DIR: Tool = Tool {
+pub const LIST_DIR: BuiltIn = BuiltIn {
     name: "list_dir",
     description: "List a folder.",
     parameters: &[("path", "string", "")],
@@ -47,7 +48,7 @@ pub const LIST_DIR: Tool = Tool {
     },
 };
 
-pub const GREP: Tool = Tool {
+pub const GREP: BuiltIn = BuiltIn {
     name: "grep",
     description: "Search files for a regular expression.",
     parameters: &[
@@ -73,7 +74,7 @@ pub const GREP: Tool = Tool {
             {
                 let name = bench.shown(file.path());
                 let found = Lossy(|line, text| {
-                    let text = bench.secrets.mask(text.trim_end());
+                    let text = bench.workspace.secrets().mask(text.trim_end());
                     Ok(listing.add(format!("{name}:{line}:{}", display::shorten(&text, MATCH_COLUMNS))))
                 });
                 // One file that cannot be read should not hide the matches in the others.
@@ -87,7 +88,7 @@ pub const GREP: Tool = Tool {
     },
 };
 
-pub const GLOB: Tool = Tool {
+pub const GLOB: BuiltIn = BuiltIn {
     name: "glob",
     description: "Find files by name, such as src/**/*.rs.",
     parameters: &[("pattern", "string", ""), ("path", "string", "")],

@@ -13,7 +13,8 @@ use process_wrap::std::{CommandWrap, ProcessSession};
 use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus};
 
-use super::{Bench, Intent, Progress, Tool, parse};
+use super::built_in::BuiltIn;
+use super::{Bench, Intent, Progress, parse};
 use crate::agent::permissions::Access;
 use crate::display;
 
@@ -24,7 +25,7 @@ const TICK: Duration = Duration::from_millis(15);
 /// After the shell has gone, how long its last output may take. Something it left running may hold the pipe for ever.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
-pub const RUN_SHELL: Tool = Tool {
+pub const RUN_SHELL: BuiltIn = BuiltIn {
     name: "run_shell",
     description: "Run a shell command in the work folder, with no input.",
     parameters: &[("command", "string", ""), ("timeout_secs", "integer", "Default 120")],
@@ -50,7 +51,7 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
     let (pipe, stdout) = io::pipe()?;
     let stderr = stdout.try_clone()?;
     let is_key = |name: &str, value: &str| {
-        bench.workspace.config().connections.is_key_variable(name) || bench.secrets.is_key(value)
+        bench.workspace.config().connections.is_key_variable(name) || bench.workspace.secrets().is_key(value)
     };
     let variables = bench
         .workspace
@@ -74,7 +75,7 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
     loop {
         let is_open = output.collect(&printed);
         if let Some(lines) = output.new_lines().filter(|_| is_saved) {
-            is_saved = progress(bench.secrets.mask(lines).into_owned());
+            is_saved = progress(bench.workspace.secrets().mask(lines).into_owned());
         }
         match &ending {
             Some((_, _, at)) if !is_open || at.elapsed() > LAST_WORDS => break,

@@ -1,8 +1,8 @@
 //! `write_file` and `edit_file`. A file is replaced whole or not at all, and keeps its permissions.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,25 +11,28 @@ use serde::Deserialize;
 use shuvarie::{FileChange, ToolResult, ToolStatus};
 use similar::TextDiff;
 
-use super::{Action, Bench, Intent, Target, Tool, parse};
+use super::built_in::BuiltIn;
+use super::{Action, Bench, Intent, Target, parse};
 use crate::agent::permissions::Access;
-use crate::agent::secrets::MASK;
+use crate::config::secrets::MASK;
 use crate::{display, files};
 
 const FILE_BYTES: u64 = 16 << 20;
 /// Writing under these names decides what runs later, so no grant short of `yolo` covers it.
 const CONTROL_NAMES: [&str; 3] = [".git", ".shuvarie", "shuvarie.kdl"];
 
-pub const WRITE_FILE: Tool = Tool {
+pub const WRITE_FILE: BuiltIn = BuiltIn {
     name: "write_file",
     description: "Create a file, or replace all of it.",
     parameters: &[("path", "string", ""), ("content", "string", "")],
     required: 2,
     plan: |arguments, bench| {
         let Whole { path, content } = parse(arguments)?;
-        intend(bench.target(&path)?, |before| {
+        intend(bench.target(&path)?, bench, |before| {
             // The model read the file with its key masked, and would write the mask over the key.
-            if content.contains(MASK) && bench.secrets.are_in(&String::from_utf8_lossy(before.unwrap_or_default())) {
+            if content.contains(MASK)
+                && bench.workspace.secrets().are_in(&String::from_utf8_lossy(before.unwrap_or_default()))
+            {
                 bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
             }
             Ok(content.into_bytes())
@@ -37,7 +40,7 @@ pub const WRITE_FILE: Tool = Tool {
     },
 };
 
-pub const EDIT_FILE: Tool = Tool {
+pub const EDIT_FILE: BuiltIn = BuiltIn {
     name: "edit_file",
     description: "Replace exact text in a file. old_string must occur once, unless replace_all.",
     parameters: &[
@@ -49,7 +52,7 @@ pub const EDIT_FILE: Tool = Tool {
     required: 3,
     plan: |arguments, bench: &Bench| {
         let edit: Edit = parse(arguments)?;
-        intend(bench.target(&edit.path)?, |before| {
+        intend(bench.target(&edit.path)?, bench, |before| {
             edit.apply(before.context("it does not exist; write_file creates files")?)
         })
     },
@@ -119,7 +122,7 @@ impl Edit {
 }
 
 /// Works the change out now, so that the user is asked about the very bytes that will be written.
-fn intend(target: Target, change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>>) -> Result<Intent> {
+fn intend(target: Target, bench: &Bench, change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>>) -> Result<Intent> {
     let planned = current(&target.real).and_then(|before| {
         let after = change(before.as_deref())?;
         Ok((diff(&target.shown, before.as_deref().unwrap_or_default(), &after)?, before, after))
@@ -134,7 +137,9 @@ fn intend(target: Target, change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>>)
         .into_iter()
         .flat_map(Path::new)
         .any(|part| CONTROL_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)));
-    let access = if is_control { Access::WriteControl } else { Access::Write };
+    let is_setting =
+        bench.workspace.user_settings().any(|file| files::real_path(&file).is_ok_and(|real| real == target.real));
+    let access = if is_control || is_setting { Access::WriteControl } else { Access::Write };
     let (outside, subject, shown_diff) =
         (target.outside, target.shown.clone(), planned.as_ref().ok().map(|(diff, ..)| diff.clone()));
     let action: Action = Box::new(move |bench, _| {
@@ -168,19 +173,33 @@ fn diff(name: &str, before: &[u8], after: &[u8]) -> Result<String> {
     Ok(lines.unified_diff().header(name, name).to_string())
 }
 
+/// The store is about to say that the file was written, so the file has to outlast a power cut too.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().context("it is not a file")?;
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| existing.permissions().readonly()) {
+        bail!("it is read-only");
+    }
+    // A rename would part it from its other names.
+    if existing.as_ref().is_some_and(|existing| existing.nlink() > 1) {
+        let mut file = File::options().write(true).open(path)?;
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        return Ok(file.sync_all()?);
+    }
+    let missing_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
     fs::create_dir_all(folder)?;
     // Created as any new file is, so that the umask applies.
     let mut staged = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Ok(existing) = fs::metadata(path) {
-        if existing.permissions().readonly() {
-            bail!("it is read-only");
-        }
+    if let Some(existing) = existing {
         staged.as_file().set_permissions(existing.permissions())?;
     }
     staged.write_all(bytes)?;
+    staged.as_file().sync_all()?;
     staged.persist(path)?;
+    for changed in folder.ancestors().take(missing_folders + 1) {
+        File::open(changed)?.sync_all()?;
+    }
     Ok(())
 }
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use ignore::WalkBuilder;
 
-use crate::agent::permissions::{Mode, tool_names};
 use crate::fuzzy::Fuzzy;
-use crate::tui::commands::{self, Command, Spec, Typed};
+use crate::host::Mode;
+use crate::tui::commands::{self, Slash, Spec, Typed};
 use crate::workspace::Workspace;
 
 /// In a larger tree, the rest are reached by typing their folder after `./`.
@@ -32,24 +32,25 @@ pub struct Word {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {
     Command,
-    OneOf(Vec<&'static str>),
+    OneOf(Vec<String>),
     Mention,
     Path,
 }
 
 impl Word {
     /// `line` is the cursor's line up to the cursor.
-    pub fn at(line: &str, is_first_line: bool) -> Option<Self> {
+    pub fn at(line: &str, is_first_line: bool, tools: &[String]) -> Option<Self> {
+        let one_of = |words: &[&str]| Kind::OneOf(words.iter().map(|word| (*word).to_owned()).collect());
         let (earlier, word) = line.rsplit_once(' ').unwrap_or(("", line));
         let kind = match commands::parse(earlier).ok().filter(|_| is_first_line) {
             Some(Typed::Command(command, arguments)) => match (command, arguments) {
-                (Command::Tree, "") => Kind::OneOf(vec!["markdown", "html"]),
-                (Command::Cost, "") => Kind::OneOf(vec!["total"]),
-                (Command::Option, "") => Kind::OneOf(vec!["set", "reset"]),
-                (Command::Permission, "") => Kind::OneOf(vec!["mode", "grant", "deny", "clear"]),
-                (Command::Permission, "mode") => Kind::OneOf(Mode::ALL.map(Mode::name).into()),
-                (Command::Permission, "grant" | "deny") => Kind::OneOf(tool_names().collect()),
-                (Command::Export | Command::NewTab, "") => Kind::Path,
+                (Slash::Tree, "") => one_of(&["markdown", "html"]),
+                (Slash::Cost, "") => one_of(&["total"]),
+                (Slash::Option, "") => one_of(&["set", "reset"]),
+                (Slash::Permission, "") => one_of(&["mode", "grant", "deny", "clear"]),
+                (Slash::Permission, "mode") => one_of(&Mode::ALL.map(Mode::name)),
+                (Slash::Permission, "grant" | "deny") => Kind::OneOf(tools.to_vec()),
+                (Slash::Export | Slash::NewTab, "") => Kind::Path,
                 _ => return None,
             },
             _ if word.starts_with('@') => Kind::Mention,
@@ -77,7 +78,7 @@ impl Word {
             }
             Kind::OneOf(words) => {
                 let words = words.iter().filter(|word| word.starts_with(&typed));
-                Some(words.map(|word| plain(format!("{word} "), (*word).to_owned())).collect())
+                Some(words.map(|word| plain(format!("{word} "), word.clone())).collect())
             }
             Kind::Mention | Kind::Path => None,
         }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use shuvarie::{Content, Node, NodeId, SessionId};
 
-use crate::tui::lane::Pending;
+use crate::lane::Pending;
 use crate::tui::reader::Reader;
 
 const PAGE_NODES: usize = 100;

@@ -11,11 +11,11 @@ use self::completion::{Candidate, Kind, Paths, Word};
 pub use self::history::History;
 use super::editor::Editor;
 use super::keys::Action;
-use super::lane::{Lane, Pending, Waker};
 use super::list::List;
 use super::reader::{Reader, Sources};
 use super::text::{self, Row};
 use super::theme;
+use crate::lane::{Lane, Pending, Waker};
 
 const PROMPT: &str = "› ";
 const MOST_MENU_ROWS: usize = 8;
@@ -23,6 +23,8 @@ const MOST_MENU_ROWS: usize = 8;
 pub struct Composer {
     editor: Editor,
     pub history: History,
+    /// The names that `/permission` completes.
+    pub tools: Vec<String>,
     reader: Reader,
     paths: Lane<Paths>,
     /// The word that the menu is for.
@@ -39,6 +41,7 @@ impl Composer {
         Self {
             editor: Editor::multi_line(),
             history: History::default(),
+            tools: Vec::new(),
             reader: sources.quick.clone(),
             paths: Lane::new(Paths::new(sources.workspace.clone()), waker),
             word: None,
@@ -145,7 +148,7 @@ impl Composer {
     }
 
     fn offer(&mut self) {
-        let word = Word::at(self.editor.around_cursor().0, self.editor.is_on_first_line());
+        let word = Word::at(self.editor.around_cursor().0, self.editor.is_on_first_line(), &self.tools);
         let Some(word) = word else { return self.close_menu() };
         if self.word.as_ref().is_none_or(|earlier| earlier.kind != word.kind) {
             self.close_menu();

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use crate::tui::lane::{Lane, Pending, Waker};
+use crate::lane::{Lane, Pending, Waker};
 use crate::tui::text::Spans;
 use crate::tui::theme;
 

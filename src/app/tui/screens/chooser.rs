@@ -6,11 +6,11 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::{Effect, Screen};
-use crate::agent::options::OptionChange;
 use crate::fuzzy::Fuzzy;
+use crate::host::{Command, OptionChange};
+use crate::lane::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{Action, Scope};
-use crate::tui::lane::Pending;
 use crate::tui::list::List;
 use crate::tui::{text, theme};
 use crate::workspace::Workspace;
@@ -66,7 +66,7 @@ impl Chooser {
     fn choose(&self) -> Option<Effect> {
         let listed = self.matches.get(self.list.selected).map(|index| self.choices[*index].0.clone());
         let name = listed.or_else(|| Some(self.query.text().trim().to_owned()).filter(|typed| !typed.is_empty()))?;
-        Some(Effect::ChangeOptions((self.change)(name)).after_closing())
+        Some(Effect::Run(Command::Options((self.change)(name))).after_closing())
     }
 }
 

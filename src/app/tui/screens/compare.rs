@@ -7,10 +7,11 @@ use ratatui::text::Span;
 use shuvarie::{NodeId, SessionId, SessionView};
 
 use super::preview::draw_message;
-use super::{Effect, Move, Screen};
-use crate::actions::compare::compare;
+use super::{Effect, Screen};
+use crate::host::reports::compare::compare;
+use crate::host::{Command, Move};
+use crate::lane::Pending;
 use crate::tui::keys::{Action, Scope};
-use crate::tui::lane::Pending;
 use crate::tui::reader::Sources;
 use crate::tui::text::{self, Row};
 use crate::tui::theme;
@@ -76,7 +77,7 @@ impl Screen for Compare {
     fn act(&mut self, action: Action) -> Option<Effect> {
         match action {
             Action::Back => return Some(Effect::Close),
-            Action::Switch => return Some(Effect::Move(Move::EndOn, self.sides[self.chosen].end)),
+            Action::Switch => return Some(Effect::Run(Command::Move(Move::EndOn(self.sides[self.chosen].end)))),
             Action::OtherSide => self.chosen = 1 - self.chosen,
             _ => self.sides.iter_mut().for_each(|side| _ = side.transcript.act(action)),
         }

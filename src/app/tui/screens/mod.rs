@@ -17,8 +17,8 @@ use std::time::Instant;
 use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use shuvarie::SessionInfo;
 use shuvarie::formats::ExportOptions;
-use shuvarie::{NodeId, SessionId, SessionInfo};
 
 pub use self::chooser::Chooser;
 pub use self::panel::{Panel, REPORT_SCOPES};
@@ -28,8 +28,7 @@ pub use self::tree::Tree;
 use super::editor::Editor;
 use super::keys::{self, Action, Hint, Scope};
 use super::notices::Notice;
-use crate::agent::Chat;
-use crate::agent::options::OptionChange;
+use crate::host::{Command, Host, Move};
 
 pub trait Screen: Send {
     /// Where its keys are looked up, in order.
@@ -82,19 +81,14 @@ pub enum Effect {
     Open(Box<dyn Screen>),
     Say(Notice),
     Copy(String),
-    Move(Move, NodeId),
-    Label(NodeId, String),
-    DeleteNode(NodeId),
-    RestoreNode,
+    /// For the host to carry out.
+    Run(Command),
+    /// Takes up a session, in whichever tab it belongs.
     Resume(Box<SessionInfo>, Resume),
-    NewSession,
-    RenameSession(SessionId, String),
-    DeleteSession(SessionId),
-    ChangeOptions(OptionChange),
     /// Exports the session over a file that is there.
     Overwrite(PathBuf, ExportOptions),
     /// Opens a tab, and has it carry out an effect.
-    NewTab(Box<Chat>, Option<Box<Effect>>),
+    NewTab(Box<Host>, Option<Box<Effect>>),
 }
 
 impl Effect {
@@ -107,23 +101,11 @@ impl Effect {
     }
 }
 
-/// A way to move the leaf to a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Move {
-    Fork,
-    ForkSummarized,
-    ForkSession,
-    /// To the end of the newest branch under it.
-    Switch,
-    /// Exactly there.
-    EndOn,
-}
-
 /// A way to take up another session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resume {
     AsItIs,
     TakingOver,
     AsCopy,
-    Moving(Move, NodeId),
+    Moving(Move),
 }

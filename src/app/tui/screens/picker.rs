@@ -12,11 +12,12 @@ use super::preview::{Preview, draw_message};
 use super::viewer::Viewer;
 use super::{Effect, Panel, Resume, Screen};
 use crate::display;
-use crate::explain::failure;
+use crate::error::failure;
 use crate::fuzzy::{self, Fuzzy};
+use crate::host::Command;
+use crate::lane::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{self, Action, Hint, Scope};
-use crate::tui::lane::Pending;
 use crate::tui::list::List;
 use crate::tui::notices::Notice;
 use crate::tui::reader::Sources;
@@ -182,15 +183,16 @@ impl Screen for Picker {
     fn act(&mut self, action: Action) -> Option<Effect> {
         match (std::mem::replace(&mut self.mode, Mode::Choosing), action) {
             (Mode::Renaming(name), Action::Accept) => {
-                return Some(Effect::RenameSession(self.selected()?.id, name.text()));
+                let name = Some(name.text()).filter(|name| !name.trim().is_empty());
+                return Some(Effect::Run(Command::Rename { session: Some(self.selected()?.id), name }));
             }
-            (Mode::Deleting, Action::Delete) => return Some(Effect::DeleteSession(self.selected()?.id)),
+            (Mode::Deleting, Action::Delete) => return Some(Effect::Run(Command::DeleteSession(self.selected()?.id))),
             (Mode::Renaming(_) | Mode::Deleting, Action::Back) => {}
             (renaming @ Mode::Renaming(_), _) => self.mode = renaming,
             (_, Action::Back) => return Some(Effect::Close),
             (_, Action::Accept) if self.loading.is_waiting() => self.mode = Mode::ChoosingWhenLoaded,
             (_, Action::Accept) => return Some(Effect::Resume(Box::new(self.selected()?.clone()), Resume::AsItIs)),
-            (_, Action::New) => return Some(Effect::NewSession),
+            (_, Action::New) => return Some(Effect::Run(Command::Leave)),
             (_, Action::Rename | Action::Delete) => {
                 let refusal = self.refuse_if_held(if action == Action::Rename { "rename" } else { "delete" });
                 if refusal.is_some() {

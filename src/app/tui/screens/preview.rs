@@ -6,8 +6,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use shuvarie::{Node, SessionId, SessionView};
 
+use crate::lane::Pending;
 use crate::tui::keys::Action;
-use crate::tui::lane::Pending;
 use crate::tui::reader::{Reader, Sources};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;

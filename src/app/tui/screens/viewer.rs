@@ -8,9 +8,10 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use shuvarie::{Node, NodeId, SessionInfo};
 
-use super::{Effect, Move, Resume, Screen};
+use super::{Effect, Resume, Screen};
+use crate::host::Move;
+use crate::lane::Pending;
 use crate::tui::keys::{self, Action, Hint, Scope};
-use crate::tui::lane::Pending;
 use crate::tui::reader::{Reader, Sources};
 use crate::tui::transcript::{Focus, Page, Transcript};
 use crate::tui::{text, theme};
@@ -90,8 +91,8 @@ impl Screen for Viewer {
         let how = match action {
             Action::Back => return Some(Effect::Close),
             Action::Open => Resume::AsItIs,
-            Action::Fork => Resume::Moving(Move::Fork, self.found?),
-            Action::Switch if self.is_off_path => Resume::Moving(Move::Switch, self.found?),
+            Action::Fork => Resume::Moving(Move::Fork(self.found?)),
+            Action::Switch if self.is_off_path => Resume::Moving(Move::Switch(self.found?)),
             _ => {
                 self.transcript.act(action);
                 return None;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use ratatui::text::Span;
 use shuvarie::Delta;
 
-use crate::agent::Event;
+use crate::host::Event;
 use crate::tui::text::Spans;
 use crate::tui::theme;
 
@@ -35,10 +35,10 @@ impl Activity {
             Event::Retrying { reason, attempt, most, wait } => {
                 Stage::Retrying { at: Instant::now() + *wait, attempt: *attempt, most: *most, reason: reason.clone() }
             }
+            Event::CallStarted(_) => Stage::Doing("Running a tool"),
             Event::Streamed(deltas) => match deltas.last() {
                 Some(Delta::Text(_)) => Stage::Doing("Writing"),
                 Some(Delta::Reasoning(_)) => Stage::Doing("Thinking"),
-                Some(Delta::CallStarted | Delta::CallOutput(_)) => Stage::Doing("Running a tool"),
                 _ => return,
             },
             _ => return,

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 use ratatui::widgets::Clear;
 
 use super::Tab;
-use crate::agent::permissions::Mode;
+use crate::host::Mode;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::notices::Notice;
 use crate::tui::screens::{REPORT_SCOPES, Screen};
@@ -105,8 +105,8 @@ impl Tab {
             let opening = text::span(&prompt[..prompt.floor_char_boundary(columns * 4)], theme::PLAIN);
             Row::from(text::shorten(vec![Span::styled("▌ queued: ", theme::QUIET), opening], columns))
         };
-        rows.extend(self.queue.iter().take(MOST_QUEUED_ROWS).map(queued));
-        let more = self.queue.len().saturating_sub(MOST_QUEUED_ROWS);
+        rows.extend(self.runner.queue().iter().take(MOST_QUEUED_ROWS).map(queued));
+        let more = self.runner.queue().len().saturating_sub(MOST_QUEUED_ROWS);
         rows.extend((more > 0).then(|| Row::from(Span::styled(format!("▌ and {more} more"), theme::QUIET))));
         rows
     }
@@ -120,7 +120,7 @@ impl Tab {
         let line = |spans: Spans| text::hang(&margin, &margin, spans, columns);
         let version = Span::styled(concat!(" ", env!("CARGO_PKG_VERSION")), theme::QUIET);
         let folder = text::span(&self.sources.workspace.dir().to_string_lossy(), theme::QUIET);
-        let advice = match self.status.session.as_ref().is_some_and(|session| session.has_nodes) {
+        let advice = match self.status().session.as_ref().is_some_and(|session| session.has_nodes) {
             true => {
                 "The path is empty, and the next prompt starts a branch. /redo goes back, and /tree shows the others."
             }
@@ -140,8 +140,8 @@ impl Tab {
 
     /// The line above the composer.
     fn status_line(&self, columns: usize) -> Row {
-        let left = match (&self.activity, &self.status.session) {
-            (Some(_), _) if self.worker.is_interrupted() => vec![Span::styled("Interrupting…", theme::NOTABLE)],
+        let left = match (&self.activity, &self.status().session) {
+            (Some(_), _) if self.runner.is_interrupted() => vec![Span::styled("Interrupting…", theme::NOTABLE)],
             (Some(_), _) if self.question.is_some() => Vec::new(),
             (Some(activity), _) => activity.spans(),
             (None, Some(session)) => {
@@ -192,8 +192,9 @@ impl Tab {
 
     /// As many as fit, the weightiest first.
     fn settings(&self, columns: usize) -> Spans {
-        let (mode, status) = (self.permissions.mode(), &self.status);
-        let model = if status.is_echo { "echo (offline)" } else { &status.model };
+        let status = self.status();
+        let mode = status.permissions.mode();
+        let model = if status.is_echo { "echo (offline)" } else { status.model.as_deref().unwrap_or("no model") };
         let fullness = self.fullness.filter(|_| status.session.is_some()).map(|fullness| {
             let style = if fullness.percent() >= NEARLY_FULL_PERCENT { theme::NOTABLE } else { theme::QUIET };
             Span::styled(
@@ -227,7 +228,7 @@ impl Tab {
             _ => Span::raw(""),
         };
         let folder = self.sources.workspace.dir().file_name().unwrap_or_default().to_string_lossy();
-        let session = self.status.session.as_ref().map(|session| session.name.as_ref().unwrap_or(&session.title));
+        let session = self.status().session.as_ref().map(|session| session.name.as_ref().unwrap_or(&session.title));
         let name = session.map_or_else(|| folder.to_string(), |session| format!("{folder}: {session}"));
         text::shorten(vec![mark, text::span(&name, theme::PLAIN)], columns)
     }

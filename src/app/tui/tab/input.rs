@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Request, Tab, question};
-use crate::agent::Answer;
-use crate::tui::commands::{self, Command, Typed};
+use crate::host::{Answer, Command};
+use crate::tui::commands::{self, Slash, Typed};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
@@ -105,7 +105,8 @@ impl Tab {
                 };
             }
         };
-        self.question.take().into_iter().for_each(|question| question.answer(answer));
+        self.question = None;
+        self.runner.answer(answer);
     }
 
     fn chat_key(&mut self, key: &Key, armed: Option<Action>) {
@@ -115,8 +116,8 @@ impl Tab {
         };
         self.last_typed = matches!(action, None | Some(Action::Edit(_) | Action::NewLine)).then(Instant::now);
         match (action, key.character) {
-            (Some(Action::Up), _) if self.composer.is_empty() && !self.queue.is_empty() => {
-                self.queue.pop_back().inspect(|prompt| self.composer.set_text(prompt));
+            (Some(Action::Up), _) if self.composer.is_empty() && !self.runner.queue().is_empty() => {
+                self.composer.set_text(&self.runner.unqueue().unwrap_or_default());
             }
             (Some(action), _) if self.composer.act(action) => {}
             (Some(action), _) => self.chat_action(action, armed),
@@ -137,12 +138,12 @@ impl Tab {
                 self.transcript.go_to_end();
             }
             Action::Cancel if !self.composer.is_empty() => _ = self.composer.take(),
-            Action::Cancel if is_busy && !self.worker.is_interrupted() => self.interrupt(),
+            Action::Cancel if is_busy && !self.runner.is_interrupted() => self.interrupt(),
             Action::Cancel if !is_second => self.armed = arming,
             Action::Cancel | Action::Quit => self.requests.push(Request::Quit),
-            Action::OpenTree => self.command(Command::Tree, ""),
-            Action::OpenSessions => self.command(Command::Sessions, ""),
-            Action::OpenSearch => self.command(Command::Search, ""),
+            Action::OpenTree => self.command(Slash::Tree, ""),
+            Action::OpenSessions => self.command(Slash::Sessions, ""),
+            Action::OpenSearch => self.command(Slash::Search, ""),
             _ => _ = self.transcript.act(action),
         }
     }
@@ -156,22 +157,17 @@ impl Tab {
                 self.composer.take();
                 self.command(command, arguments);
             }
-            Ok(Typed::Prompt("")) if self.offers_to_continue() => self.command(Command::Continue, ""),
+            Ok(Typed::Prompt("")) if self.offers_to_continue() => self.command(Slash::Continue, ""),
             Ok(Typed::Prompt("")) => {}
             Ok(Typed::Prompt(prompt)) => {
                 self.composer.take();
-                self.transcript.go_to_end();
-                if self.worker.is_idle() {
-                    self.send(prompt.to_owned());
-                } else {
-                    self.queue.push_back(prompt.to_owned());
-                }
+                self.run(Command::send(prompt));
             }
         }
     }
 
     pub(super) fn offers_to_continue(&self) -> bool {
-        self.worker.is_idle() && self.status.session.as_ref().is_some_and(|session| session.turn_is_cut)
+        self.runner.is_idle() && self.status().session.as_ref().is_some_and(|session| session.turn_is_cut)
     }
 }
 

@@ -1,25 +1,20 @@
 //! A tool call that waits for the user's leave.
 
-use std::sync::mpsc::Sender;
-
 use ratatui::text::Span;
 
-use crate::agent::permissions::Access;
-use crate::agent::{Answer, Question};
+use crate::host::{Access, Question};
 use crate::tui::keys::Scope;
 use crate::tui::screens::Panel;
 use crate::tui::{text, theme};
 
 pub const SCOPES: &[Scope] = &[Scope::Permission, Scope::Pager];
 
-/// Dropping it answers no.
 pub struct Asking {
     pub panel: Panel,
-    answer: Sender<Answer>,
 }
 
 impl Asking {
-    pub fn new(question: &Question, answer: Sender<Answer>) -> Self {
+    pub fn new(question: &Question) -> Self {
         let deed = match question.access {
             Access::Run => "run this command",
             Access::Read => "read this",
@@ -36,12 +31,7 @@ impl Asking {
         let changes = text::hunks(question.diff.as_deref().unwrap_or_default());
         let panel =
             panel.text(&exposed(&question.subject), |_| theme::STRONG).text(&exposed(changes), text::diff_style);
-        Self { panel, answer }
-    }
-
-    pub fn answer(self, answer: Answer) {
-        // The turn may have been interrupted meanwhile.
-        let _ = self.answer.send(answer);
+        Self { panel }
     }
 }
 

@@ -4,18 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 use shuvarie::formats::{self, ExportOptions, Format};
-use shuvarie::{Error, SessionId, SessionView, SpendingFilter, TitleSource};
+use shuvarie::{Error, SessionId, SessionView, SpendingFilter};
 
-use super::activity::Activity;
-use super::worker::{Link, Work};
 use super::{Request, Tab};
-use crate::actions::spending::{self, Cost};
-use crate::actions::{describe, export};
-use crate::agent::options::OptionChange;
-use crate::agent::{Chat, Frontend};
 use crate::display;
-use crate::explain::{failure, misuse};
-use crate::tui::commands::Command;
+use crate::error::{failure, misuse};
+use crate::host::reports::spending::{self, Cost};
+use crate::host::reports::{describe, export};
+use crate::host::{Command, Host, Move, OptionChange};
+use crate::tui::commands::Slash;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
 use crate::tui::screens::{Chooser, Effect, Panel, Picker, Search, Tree, help};
@@ -25,77 +22,51 @@ use crate::tui::theme;
 const MOST_REPORT_BYTES: usize = 1 << 20;
 
 impl Tab {
-    pub(super) fn command(&mut self, command: Command, arguments: &str) {
+    pub(super) fn command(&mut self, command: Slash, arguments: &str) {
         if let Err(error) = self.try_command(command, arguments.to_owned()) {
             self.report(&error);
         }
     }
 
-    fn try_command(&mut self, command: Command, arguments: String) -> Result<()> {
+    fn try_command(&mut self, command: Slash, arguments: String) -> Result<()> {
         let (workspace, given) =
             (self.sources.workspace.clone(), Some(arguments.clone()).filter(|given| !given.is_empty()));
         match command {
-            Command::Tree => self.tree(&arguments)?,
-            Command::Sessions => self.apply(Effect::open(Picker::new(&self.sources, self.session(), &arguments))),
-            Command::Search => self.apply(Effect::open(Search::new(&self.sources, &arguments))),
-            Command::Help => self.apply(Effect::open(help::everything())),
-            Command::New => self.switch_session(move |chat, _| chat.start_new(given.as_deref())),
-            Command::Undo => self.move_leaf(|chat, _| chat.undo()),
-            Command::Redo => self.move_leaf(|chat, _| chat.redo()),
-            Command::Replay => {
-                self.interrupt();
-                self.turn(|chat, link| chat.replay(link));
-            }
-            Command::Continue => {
-                self.refuse_during_turn()?;
-                self.transcript.go_to_end();
-                self.turn(|chat, link| chat.continue_turn(link));
-            }
-            Command::Compact => {
-                self.refuse_during_turn()?;
-                self.transcript.go_to_end();
-                self.request("Compacting session history…", move |chat, link| {
-                    chat.compact(given.as_deref(), link).map(|compacted| link.say(compacted.to_string()))
-                });
-            }
-            Command::GenTitle => {
-                self.refuse_during_turn()?;
-                self.request("Drafting a title", |chat, link| {
-                    chat.generate_title(link).map(|title| link.say(titled(&title)))
-                });
-            }
-            Command::Restore => self.restore(None),
-            Command::Title => self.after_turn(move |chat, link| {
-                chat.session_mut()?.set_title(&arguments, TitleSource::User)?;
-                link.say(titled(&arguments));
-                Ok(())
-            }),
-            Command::Rename => self.after_turn(move |chat, link| {
-                chat.rename(&arguments)?;
-                link.say(format!("Named. `shuvarie -s {}` resumes it.", shlex::try_quote(&arguments)?));
-                Ok(())
-            }),
-            Command::Model | Command::Scene => self.choose(command, given)?,
-            Command::Option => match OptionChange::parse(&arguments)? {
-                Some(change) => self.apply(Effect::ChangeOptions(change)),
-                None => self.apply(report("Options", &describe::options(&self.stand_in()))),
+            Slash::Tree => self.tree(&arguments)?,
+            Slash::Sessions => self.apply(Effect::open(Picker::new(&self.sources, self.session(), &arguments))),
+            Slash::Search => self.apply(Effect::open(Search::new(&self.sources, &arguments))),
+            Slash::Help => self.apply(Effect::open(help::everything())),
+            Slash::New if given.is_none() => self.run(Command::Leave),
+            Slash::New => self.run(Command::New { name: given }),
+            Slash::Undo => self.run(Command::Move(Move::Undo)),
+            Slash::Redo => self.run(Command::Move(Move::Redo)),
+            Slash::Replay => self.run(Command::Replay),
+            Slash::Continue => self.run(Command::Continue),
+            Slash::Compact => self.run(Command::Compact(given)),
+            Slash::GenTitle => self.run(Command::DraftTitle),
+            Slash::Restore => self.run(Command::Restore { session: None, take_over: false }),
+            Slash::Title => self.run(Command::Title(arguments)),
+            Slash::Rename => self.run(Command::Rename { session: None, name: given }),
+            Slash::Model | Slash::Scene => self.choose(command, given)?,
+            Slash::Option => match OptionChange::parse(&arguments)? {
+                Some(change) => self.run(Command::Options(change)),
+                None => self.apply(report("Options", &describe::options(self.status()))),
             },
-            Command::Permission => {
-                self.permissions.command(&arguments)?;
-                self.notices.add(Notice::info(self.permissions.to_string()));
+            Slash::Permission => {
+                let status = self.runner.status();
+                status.permissions.command(&arguments, &status.tools)?;
+                self.notices.add(Notice::info(status.permissions.to_string()));
             }
-            Command::Info => {
-                self.errand(move |session| Ok(report("Session", &describe::info(session, &workspace)?)))?
-            }
-            Command::Cost => self.cost(&arguments)?,
-            Command::ContextWindow => self.context_window(),
-            Command::AssistedBy => self.errand(move |session| {
+            Slash::Info => self.errand(move |session| Ok(report("Session", &describe::info(session, &workspace)?)))?,
+            Slash::Cost => self.cost(&arguments)?,
+            Slash::ContextWindow => self.context_window(),
+            Slash::AssistedBy => self.errand(move |session| {
                 let trailer = spending::assisted_by(session, workspace.config())?;
                 let panel =
                     Panel::new("Commit trailer", &[Scope::Copyable, Scope::Pager]).text(&trailer, |_| theme::PLAIN);
                 Ok(Effect::open(panel.answer(Action::Copy, Effect::Copy(trailer))))
             })?,
-            Command::Copy => self.errand(|session| {
+            Slash::Copy => self.errand(|session| {
                 let recent = session.last(50)?;
                 let mut replies = recent.iter().rev().filter_map(|node| Some(node.content.as_reply()?.text()));
                 let text = replies.find(|text| !text.trim().is_empty());
@@ -103,11 +74,11 @@ impl Tab {
                     text.ok_or_else(|| failure("there is no reply to copy", "send a prompt first"))?.into_owned(),
                 ))
             })?,
-            Command::Export => self.export(&arguments, None)?,
-            Command::Clear => self.transcript.clear(),
-            Command::NewTab => self.new_tab(workspace.resolve_path(unquoted(&arguments)), None),
-            Command::CloseTab => self.requests.push(Request::CloseTab),
-            Command::Quit => self.requests.push(Request::Quit),
+            Slash::Export => self.export(&arguments, None)?,
+            Slash::Clear => self.transcript.clear(),
+            Slash::NewTab => self.new_tab(workspace.resolve_path(unquoted(&arguments)), None),
+            Slash::CloseTab => self.requests.push(Request::CloseTab),
+            Slash::Quit => self.requests.push(Request::Quit),
         }
         Ok(())
     }
@@ -117,73 +88,46 @@ impl Tab {
             .ok_or_else(|| failure("there is no session yet", "the first prompt starts one, and /sessions resumes one"))
     }
 
-    pub(super) fn refuse_during_turn(&self) -> Result<()> {
-        match self.worker.is_requesting() {
-            true => Err(failure("a turn is running", "wait for it to end, or interrupt it with Esc Esc in the chat")),
-            false => Ok(()),
-        }
-    }
-
-    /// Work that asks the model for something other than a turn.
-    pub(super) fn request(
-        &mut self,
-        doing: &'static str,
-        job: impl FnOnce(&mut Chat, &mut Link) -> Result<()> + Send + 'static,
-    ) {
-        self.activity = Some(Activity::new(doing));
-        self.worker.start(Work::Request, job);
-    }
-
-    /// A small write, which waits for the turn if one is running.
-    pub(super) fn after_turn(&mut self, job: impl FnOnce(&mut Chat, &mut Link) -> Result<()> + Send + 'static) {
-        if self.worker.is_requesting() {
-            self.notices.add(Notice::info("That will be done when this turn ends."));
-        }
-        self.worker.start(Work::Brief, job);
-    }
-
     /// Reads the session in the background, during a turn too.
     fn errand(&mut self, read: impl FnOnce(&SessionView) -> Result<Effect> + Send + 'static) -> Result<()> {
         self.errands.push(self.sources.outlines.session(self.started()?, |session| read(session).map(Some)));
         Ok(())
     }
 
-    /// A chat with the same options and no session, for questions that should not wait for the turn to end.
-    pub(super) fn stand_in(&self) -> Chat {
-        Chat::new(self.sources.workspace.clone()).falling_back_to_echo().with_options(self.status.options.clone())
+    /// A host with the same options and no session, for questions that should not wait for the turn to end.
+    pub(super) fn stand_in(&self) -> Host {
+        Host::new(self.sources.workspace.clone()).falling_back_to_echo().with_options(self.status().options.clone())
     }
 
-    fn choose(&mut self, command: Command, given: Option<String>) -> Result<()> {
+    fn choose(&mut self, command: Slash, given: Option<String>) -> Result<()> {
         let effect = match (command, given) {
-            (Command::Model, Some(model)) => Effect::ChangeOptions(OptionChange::model(model)),
-            (Command::Model, None) => {
-                let chat = self.stand_in();
-                Effect::open(Chooser::models(self.sources.slow.aside(move || chat.model_choices(&Default::default()))))
+            (Slash::Model, Some(model)) => Effect::Run(Command::Options(OptionChange::model(model))),
+            (Slash::Model, None) => {
+                let host = self.stand_in();
+                Effect::open(Chooser::models(self.sources.slow.aside(move || host.model_choices(&Default::default()))))
             }
-            (_, Some(scene)) => Effect::ChangeOptions(OptionChange::scene(scene)),
+            (_, Some(scene)) => Effect::Run(Command::Options(OptionChange::scene(scene))),
             (_, None) if self.sources.workspace.config().scenes.all.is_empty() => {
                 let example = r#"scenes { scene name="Plan" { system-prompts { prelude "Plan before you edit." } } }"#;
                 return Err(failure("no scene is configured", format!("add one to config.kdl: {example}")));
             }
-            (_, None) => Effect::open(Chooser::scenes(&self.sources.workspace, self.status.scene.as_deref())),
+            (_, None) => Effect::open(Chooser::scenes(&self.sources.workspace, self.status().scene.as_deref())),
         };
         self.apply(effect);
         Ok(())
     }
 
     fn context_window(&mut self) {
-        if self.worker.is_requesting() {
-            let (mut chat, session) = (self.stand_in(), self.session());
-            return self.errands.push(self.sources.slow.store(move |store| {
-                let view = store.zip(session).map(|(store, id)| store.view(id)).transpose()?;
-                let context = chat.context_report_of(view.as_ref(), &Default::default())?;
-                Ok(Some(report("Context", &describe::context(&context))))
-            }));
+        if !self.runner.is_asking_model() {
+            return self.run(Command::Context);
         }
-        self.worker.start(Work::Brief, |chat, link| {
-            link.effect(report("Context", &describe::context(&chat.context_report(&link.interrupt())?)));
-            Ok(())
-        });
+        let mut host = self.stand_in();
+        let session = self.session();
+        self.errands.push(self.sources.slow.store(move |store| {
+            let view = store.zip(session).map(|(store, id)| store.view(id)).transpose()?;
+            let context = host.context_of(view.as_ref(), &Default::default())?;
+            Ok(Some(report("Context", &describe::context(&context))))
+        }));
     }
 
     fn cost(&mut self, arguments: &str) -> Result<()> {
@@ -267,10 +211,6 @@ pub fn write_export(session: &SessionView, folder: &Path, path: &Path, options: 
 
 fn report(title: &str, text: &str) -> Effect {
     Effect::open(Panel::report(title, text))
-}
-
-fn titled(title: &str) -> String {
-    format!("Titled “{title}”.")
 }
 
 /// A path needs no quotes here, but habit and dragging a file both bring them.

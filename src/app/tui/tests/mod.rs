@@ -22,12 +22,12 @@ use shuvarie::{SessionId, SessionView, Store};
 use tempfile::TempDir;
 
 use super::app::{App, Order};
-use super::input::{Input, Message};
+use super::input::{self, Input, Message};
 use super::keys::Key;
-use super::lane::Waker;
 use super::text;
-use crate::agent::Chat;
 use crate::config::Environment;
+use crate::host::{Command, Host, OptionChange};
+use crate::lane::Waker;
 use crate::workspace::{Launch, Workspace};
 
 /// A work folder named `project`, beside a configuration folder.
@@ -62,14 +62,15 @@ impl Folders {
 
     /// The interface at 80 by 20, on the built-in model.
     fn open(&self, session: Option<SessionId>) -> Driver {
-        let mut chat = Chat::new(self.workspace("project")).falling_back_to_echo();
+        let mut host = Host::new(self.workspace("project")).falling_back_to_echo();
         if let Some(session) = session {
-            chat.resume(session, false).unwrap();
-            chat.change_options(crate::agent::options::OptionChange::model("echo")).unwrap();
+            host.prepare(Command::Resume { session, take_over: false, then: None }).unwrap();
+            host.prepare(Command::Options(OptionChange::model("echo"))).unwrap();
         }
         let (sender, messages) = mpsc::channel();
-        let waker = Waker::new(sender);
-        let (app, terminal) = (App::new(chat, &waker).unwrap(), Terminal::new(TestBackend::new(80, 20)).unwrap());
+        let waker = input::waker(sender);
+        let app = App::new(host, &waker).unwrap();
+        let terminal = Terminal::new(TestBackend::new(80, 20)).unwrap();
         let mut driver = Driver { app, waker, messages, terminal, folders: self.clone() };
         driver.settle();
         driver

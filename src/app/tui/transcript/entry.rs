@@ -238,6 +238,7 @@ impl Block {
 }
 
 #[cfg(test)]
+#[allow(clippy::disallowed_methods, reason = "fixtures write sessions")]
 mod tests {
     use shuvarie::{FileChange, Reply, Store, ToolCall, ToolResult};
 

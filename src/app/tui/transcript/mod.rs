@@ -20,9 +20,9 @@ use self::rows::{Layouts, Spot};
 pub use self::window::Page;
 use self::window::{PAGE_NODES, Window};
 use super::keys::Action;
-use super::lane::Pending;
 use super::reader::{Reader, Sources};
 use super::text;
+use crate::lane::Pending;
 
 /// A saved position counts this many rows to a block, so that finding it needs no layout of the blocks above.
 const ROWS_A_BLOCK: usize = 1 << 13;

@@ -14,11 +14,12 @@ use shuvarie::{Kind, NodeId, SessionId};
 use self::shape::{Line, Shape, View};
 use super::compare::Compare;
 use super::preview::{Preview, draw_message};
-use super::{Effect, Move, Panel, Screen};
+use super::{Effect, Panel, Screen};
 use crate::display;
+use crate::host::{Command, Move};
+use crate::lane::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{self, Action, Hint, Scope};
-use crate::tui::lane::Pending;
 use crate::tui::list::List;
 use crate::tui::notices::Notice;
 use crate::tui::reader::Sources;
@@ -116,7 +117,7 @@ impl Tree {
             (Typing::Label(label), Action::Accept) => {
                 let line = self.selected()?;
                 self.shape.set_label(line.place, &label.text());
-                return Some(Effect::Label(self.shape.entry(line.place).id, label.text()));
+                return Some(Effect::Run(Command::Label(self.shape.entry(line.place).id, label.text())));
             }
             (Typing::Filter, Action::Back) => self.drop_filter(),
             (_, Action::Accept | Action::Back) => {}
@@ -187,13 +188,18 @@ impl Tree {
         let (entry, tip) = (self.shape.entry(line.place), self.shape.entry(self.shape.tip(line.place)).id);
         let node = entry.id;
         match action {
-            Action::Accept => return Some(Effect::Move(Move::Fork, node)),
-            Action::Summarize => return Some(Effect::Move(Move::ForkSummarized, node)),
-            Action::Fork => return Some(Effect::Move(Move::ForkSession, node)),
+            Action::Accept => return Some(Effect::Run(Command::Move(Move::Fork(node)))),
+            Action::Summarize => return Some(Effect::Run(Command::Move(Move::ForkSummarized(node)))),
+            Action::Fork => {
+                return Some(Effect::Run(Command::ForkSession { of: self.session, at: Some(node), summarize: false }));
+            }
+            Action::ForkSummarized => {
+                return Some(Effect::Run(Command::ForkSession { of: self.session, at: Some(node), summarize: true }));
+            }
             Action::Switch if entry.active => {
                 return Some(Effect::Say(Notice::info("This is the active branch already.")));
             }
-            Action::Switch => return Some(Effect::Move(Move::EndOn, tip)),
+            Action::Switch => return Some(Effect::Run(Command::Move(Move::EndOn(tip)))),
             Action::Delete => return Some(Effect::open(self.confirm_deleting(line.place))),
             Action::Label => {
                 self.typing = Typing::Label(Box::new(Editor::field(entry.label.as_deref().unwrap_or_default())))
@@ -237,7 +243,7 @@ impl Tree {
         let text = format!(
             "This node and all below it go to the trash: {prompts} on {branches}.{rewinds} /restore brings it back."
         );
-        Panel::confirm(format!("Delete {nodes}?"), &text, Effect::DeleteNode(entry.id))
+        Panel::confirm(format!("Delete {nodes}?"), &text, Effect::Run(Command::DeleteNode(entry.id)))
     }
 
     fn preview_title(&self) -> Spans {
@@ -293,7 +299,9 @@ impl Screen for Tree {
             Action::Back => return self.marked.take().is_none().then_some(Effect::Close),
             Action::Filter => self.typing = Typing::Filter,
             _ if self.loading.is_waiting() && self.shape.nodes() == 0 => self.typed_ahead.push(action),
-            Action::Restore => return Some(Effect::RestoreNode),
+            Action::Restore => {
+                return Some(Effect::Run(Command::Restore { session: Some(self.session), take_over: false }));
+            }
             Action::Preview => self.shows_preview ^= true,
             Action::PreviousBranch | Action::NextBranch => self.go_to_branch_point(action == Action::NextBranch),
             _ if self.list.act(action) => {}

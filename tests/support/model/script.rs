@@ -18,6 +18,7 @@ pub enum Ending {
     #[default]
     Finish,
     LengthLimit,
+    Reason(String),
     Cut,
     Hang,
     Overloaded,
@@ -127,6 +128,11 @@ impl Scripted {
     /// Ends at the length limit.
     pub fn length_limit(self) -> Self {
         self.ending(Ending::LengthLimit)
+    }
+
+    /// Ends with this word for why it stopped.
+    pub fn ends_with(self, reason: &str) -> Self {
+        self.ending(Ending::Reason(reason.to_owned()))
     }
 
     /// Closes the connection without an end.

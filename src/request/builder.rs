@@ -1,147 +1,27 @@
-//! The record is not the request: one pure function turns any stored path into messages that any provider accepts.
-//!
-//! It repairs on the way out and rewrites nothing stored. The same path gives the same bytes, before and after a
-//! restart, and a longer path only adds to them, which is what prompt caches and reasoning signatures depend on.
-//!
-//! What comes out: roles alternate, starting and ending with the user's; no text is blank; each call has a valid,
-//! unique id and an object for arguments, and its result leads the next message; and a signed thought appears only
-//! after exactly the messages that it was first written after.
+//! Walking a context, and repairing it on the way out.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use shuvarie::{Attachment, Content, Context, Part, Reply, ReplyState, Signature, ToolCall, ToolStatus};
+
+use super::{Block, Message, Prelude, Request, Role, Size, Target, estimate_tokens};
+use crate::{Attachment, Content, Context, Node, Part, Reply, ReplyState, ToolCall, ToolStatus};
 
 /// Follows a reply that was cut, in place of a trailing assistant message, which some models refuse.
-pub const CONTINUE: &str = "Continue from where you stopped, without repeating yourself.";
+const CONTINUE: &str = "Continue from where you stopped, without repeating yourself.";
 const SUMMARY_LEAD: &str = "This summarises our conversation up to the messages that follow:";
 const OMISSION: &str = "[Earlier messages are left out.]";
+const TASK_LEAD: &str = "The request that you are working on was:";
 /// OpenAI's limit; Anthropic has none that is lower.
 const LONGEST_CALL_ID: usize = 40;
 const LONGEST_TOOL_NAME: usize = 64;
 
-/// What comes before the messages.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Prelude {
-    pub system: String,
-    pub tools: Vec<ToolSpec>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub schema: Value,
-}
-
-/// Who the request is for.
-pub struct Target {
-    /// Provider and model. A signature is sent back only to the one that made it.
-    pub identity: String,
-    pub signature_origin: &'static str,
-}
-
-#[derive(Debug)]
-pub struct Request {
-    pub prelude: Prelude,
-    pub messages: Vec<Message>,
-    /// The hash that the reply to this request records, as [`Reply::prefix`].
-    pub prefix: String,
-    pub size: Size,
-}
-
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Message {
-    pub role: Role,
-    pub blocks: Vec<Block>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    User,
-    Assistant,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub enum Block {
-    Text(String),
-    Media(Media),
-    Thought { text: String, signature: Signature },
-    Call { id: String, name: String, arguments: Value },
-    Result { id: String, name: String, text: String, is_error: bool },
-}
-
-/// An image or a document, ready to send.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Media {
-    pub name: String,
-    pub media_type: &'static str,
-    pub base64: Arc<str>,
-    pub tokens: u64,
-}
-
-/// Estimated tokens by what they are spent on, and the provider's own word where there is one.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Size {
-    pub system: u64,
-    pub tools: u64,
-    pub summary: u64,
-    pub messages: u64,
-    pub tool_results: u64,
-    pub attachments: u64,
-    /// The provider's last count, less our estimate of the same messages.
-    pub correction: i64,
-}
-
-impl Size {
-    /// What no compaction can shrink.
-    pub fn fixed(&self) -> u64 {
-        self.system + self.tools
-    }
-
-    fn estimated(&self) -> u64 {
-        self.fixed() + self.summary + self.messages + self.tool_results + self.attachments
-    }
-
-    /// The provider's last count, plus an estimate for what is newer.
-    pub fn total(&self) -> u64 {
-        self.estimated().saturating_add_signed(self.correction)
-    }
-}
-
-impl Request {
-    /// A single question, with no tools and no history.
-    pub fn question(system: &str, text: String) -> Self {
-        let size = Size { system: estimate_tokens(system), messages: estimate_tokens(&text), ..Size::default() };
-        let messages = vec![Message { role: Role::User, blocks: vec![Block::Text(text)] }];
-        Self {
-            prelude: Prelude { system: system.to_owned(), tools: Vec::new() },
-            messages,
-            prefix: String::new(),
-            size,
-        }
-    }
-
-    pub fn has_media(&self) -> bool {
-        self.messages.iter().flat_map(|message| &message.blocks).any(|block| matches!(block, Block::Media(_)))
-    }
-}
-
-pub fn estimate_tokens(text: &str) -> u64 {
-    text.chars().count().div_ceil(4) as u64
-}
-
-/// `attach` gives an attachment as media, or as text that stands for it.
+/// Turns a context into a request for `target`. `attach` gives an attachment as media, or as text that stands for it.
 pub fn build(
     context: &Context,
     prelude: Prelude,
     target: &Target,
-    result_chars: usize,
     attach: &mut dyn FnMut(&Attachment) -> Block,
 ) -> Request {
     let tools = if prelude.tools.is_empty() { 0 } else { estimate_tokens(&json!(prelude.tools).to_string()) };
@@ -154,7 +34,6 @@ pub fn build(
         call_ids: HashSet::new(),
         must_continue: false,
         target,
-        result_chars,
         attach,
     };
     if let Some(summary) = context.summary_text().filter(|summary| !is_blank(summary)) {
@@ -164,6 +43,13 @@ pub fn build(
     }
     if context.omitted > 0 {
         builder.user(Block::Text(OMISSION.to_owned()));
+    }
+    if let Some(Node { content: Content::Prompt(task), .. }) = &context.task {
+        let text = task.expanded.as_ref().unwrap_or(&task.text);
+        // Its length may be why it was left out.
+        let end = text.char_indices().nth(target.result_chars).map_or(text.len(), |(at, _)| at);
+        let more = if end < text.len() { "\n[The rest of it is left out.]" } else { "" };
+        builder.user(Block::Text(format!("{TASK_LEAD}\n\n{}{more}", &text[..end])));
     }
     for node in &context.nodes {
         match &node.content {
@@ -183,7 +69,6 @@ pub fn build(
 struct Builder<'a> {
     target: &'a Target,
     has_tools: bool,
-    result_chars: usize,
     attach: &'a mut dyn FnMut(&Attachment) -> Block,
     messages: Vec<Message>,
     size: Size,
@@ -314,8 +199,8 @@ impl Builder<'_> {
 
     fn results(&mut self, calls: Vec<(String, &ToolCall)>) {
         for (id, call) in &calls {
-            let (name, text) =
-                (plain_word(&call.name, LONGEST_TOOL_NAME, "tool"), result_text(call, self.result_chars));
+            let name = plain_word(&call.name, LONGEST_TOOL_NAME, "tool");
+            let text = call.result.for_model(self.target.result_chars);
             self.user(match self.has_tools {
                 true => Block::Result { id: id.clone(), name, text, is_error: call.result.status != ToolStatus::Ok },
                 false => Block::Text(format!("[{name} returned]\n{text}")),
@@ -334,40 +219,4 @@ fn is_blank(text: &str) -> bool {
 fn plain_word(text: &str, longest: usize, if_empty: &str) -> String {
     let plain = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
     if text.is_empty() { if_empty.to_owned() } else { text.chars().take(longest).map(plain).collect() }
-}
-
-/// A call's result as the model sees it. Never blank.
-pub fn result_text(call: &ToolCall, most_chars: usize) -> String {
-    let output = clip(&call.result.output, most_chars);
-    let remark = match call.result.status {
-        ToolStatus::Ok if is_blank(&output) => "[No output.]",
-        ToolStatus::Error if is_blank(&output) => "[It failed, with no output.]",
-        ToolStatus::Denied if is_blank(&output) => "[The user did not allow this call.]",
-        ToolStatus::Ok | ToolStatus::Error | ToolStatus::Denied => return output.into_owned(),
-        ToolStatus::Killed => "[This call was stopped before it finished.]",
-        ToolStatus::NotRun | ToolStatus::Pending => {
-            "[The outcome is unknown: the turn was cut and this call was not run. Make it again if you still need it.]"
-        }
-        _ => {
-            "[The outcome is unknown: the turn was cut while this call ran. Check what it did before making it again.]"
-        }
-    };
-    if is_blank(&output) { remark.to_owned() } else { format!("{}\n{remark}", output.trim_end()) }
-}
-
-/// Keeps the start and the end, since commands explain themselves first and fail last.
-fn clip(text: &str, most_chars: usize) -> Cow<'_, str> {
-    let left_out = if text.len() > most_chars { text.chars().count().saturating_sub(most_chars) } else { 0 };
-    if left_out == 0 {
-        return Cow::Borrowed(text);
-    }
-    let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
-    let (head_end, tail_start) =
-        (starts.nth(most_chars / 2).unwrap_or(0), starts.nth(left_out - 1).unwrap_or(text.len()));
-    let (head, tail) = (&text[..head_end], &text[tail_start..]);
-    let [first, last] = [head, &text[..tail_start]].map(|before| 1 + before.matches('\n').count());
-    Cow::Owned(format!(
-        "{head}\n[{left_out} characters are clipped here, from line {first} to line {last} of this output. \
-         To see them ask for less, with offset and limit, a narrower search, or head, tail and grep.]\n{tail}"
-    ))
 }

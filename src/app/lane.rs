@@ -1,32 +1,34 @@
-//! Work that is kept off the thread that reads keys and draws.
+//! Work that is kept off the thread of a front end, which must never wait.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 
-use super::input::Message;
+/// Why a front end is woken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// Something has changed, or a result is ready.
+    News,
+    Panicked,
+}
 
-/// Reaches the event loop from any thread.
+/// Reaches a front end's loop from any thread.
 #[derive(Clone)]
 pub struct Waker {
-    messages: Sender<Message>,
+    wake: Arc<dyn Fn(Wake) + Send + Sync>,
     /// How many jobs have not ended, on all lanes.
     jobs: Arc<Mutex<usize>>,
 }
 
 impl Waker {
-    pub fn new(messages: Sender<Message>) -> Self {
-        Self { messages, jobs: Arc::default() }
+    pub fn new(wake: impl Fn(Wake) + Send + Sync + 'static) -> Self {
+        Self { wake: Arc::new(wake), jobs: Arc::default() }
     }
 
-    pub fn send(&self, message: Message) {
-        // Nobody listens once the interface has closed.
-        let _ = self.messages.send(message);
-    }
-
-    /// Has the loop look for results and draw.
+    /// Has the loop look for results.
     pub fn wake(&self) {
-        self.send(Message::Wake);
+        (self.wake)(Wake::News);
     }
 
     /// Whether every lane has done all that it was given.
@@ -56,18 +58,23 @@ impl<S> Clone for Lane<S> {
 }
 
 impl<S: Send + 'static> Lane<S> {
-    pub fn new(mut state: S, waker: &Waker) -> Self {
+    pub fn new(state: S, waker: &Waker) -> Self {
+        Self::with_thread(state, waker).0
+    }
+
+    /// For an owner that has to wait until the state has been dropped.
+    pub fn with_thread(mut state: S, waker: &Waker) -> (Self, JoinHandle<()>) {
         let (jobs, queue) = mpsc::channel::<Job<S>>();
         let lane = Self { jobs, waker: waker.clone() };
         let waker = waker.clone();
-        std::thread::spawn(move || {
+        let thread = std::thread::spawn(move || {
             for job in queue {
                 let outcome = catch_unwind(AssertUnwindSafe(|| job(&mut state)));
-                waker.send(if outcome.is_ok() { Message::Wake } else { Message::Panicked });
+                (waker.wake)(if outcome.is_ok() { Wake::News } else { Wake::Panicked });
                 waker.count_jobs(-1);
             }
         });
-        lane
+        (lane, thread)
     }
 
     pub fn run(&self, job: impl FnOnce(&mut S) + Send + 'static) {

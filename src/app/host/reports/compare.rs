@@ -3,7 +3,6 @@
 use anyhow::Result;
 use shuvarie::{Node, NodeId, SessionView};
 
-use crate::agent::below;
 use crate::display;
 
 pub struct Comparison {
@@ -29,6 +28,15 @@ pub fn compare(session: &SessionView, one: NodeId, other: NodeId) -> Result<Comp
     let common = session.common_ancestor(one, other)?.map(|common| session.node(common)).transpose()?;
     let side = |end| below(session, common.as_ref(), end, usize::MAX).map(Side::of);
     Ok(Comparison { sides: [side(one)?, side(other)?], common })
+}
+
+/// The path from just under `top` down to `end`, with at most `most` nodes before `end`.
+pub fn below(session: &SessionView, top: Option<&Node>, end: NodeId, most: usize) -> Result<Vec<Node>> {
+    let last = session.node(end)?;
+    let Some(between) = last.depth.checked_sub(top.map_or(0, |top| top.depth + 1)) else { return Ok(Vec::new()) };
+    let mut nodes = session.before(end, most.min(between as usize))?;
+    nodes.push(last);
+    Ok(nodes)
 }
 
 impl Side {

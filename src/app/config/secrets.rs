@@ -2,17 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::workspace::Workspace;
-
 pub const MASK: &str = "[key]";
 
-pub struct Secrets(Vec<String>);
+/// Longest first.
+#[derive(Clone)]
+pub struct Secrets(pub(super) Vec<String>);
 
 impl Secrets {
-    pub fn of(workspace: &Workspace) -> Self {
-        Self(workspace.config().connections.secrets(workspace.environment()))
-    }
-
     pub fn mask<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
         self.0
             .iter()

@@ -4,9 +4,12 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use shuvarie::{Attachment, Content, Node, Part, ReplyState, SessionId, SessionInfo, Timestamp, ToolCall, Usage};
+use shuvarie::{
+    Attachment, Content, Delta, Node, Part, ReplyState, SessionId, SessionInfo, Timestamp, ToolCall, Usage,
+};
 
-use crate::agent::Moved;
+use super::reports::describe;
+use super::{Event, Outcome, Status};
 
 #[derive(Serialize)]
 pub struct SessionEntry<'a> {
@@ -103,6 +106,65 @@ fn attachment(attachment: &Attachment) -> Value {
     json!({ "name": attachment.name, "media_type": attachment.media_type, "size": attachment.size, "sha256": attachment.hash })
 }
 
-pub fn moved(session: SessionId, moved: &Moved) -> Value {
-    json!({ "session": session, "leaf": moved.leaf, "prompt": moved.prompt, "files": moved.files })
+/// What a command's `--json` prints. A turn has [`events`] instead.
+pub fn outcome(outcome: &Outcome, status: &Status) -> Value {
+    match outcome {
+        Outcome::Compacted(session, done) => {
+            json!({ "session": session, "summary": done.summary, "summarised": done.summarised, "kept": done.kept })
+        }
+        Outcome::Context(report) => json!(report),
+        Outcome::Moved(moved) => {
+            json!({ "session": moved.session, "leaf": moved.leaf, "prompt": moved.prompt, "files": moved.files })
+        }
+        Outcome::Forked(fork) => json!({ "session": fork.session, "leaf": fork.leaf }),
+        Outcome::Titled { session, title } => json!({ "session": session, "title": title }),
+        Outcome::Renamed { session, name } => json!({ "session": session, "name": name }),
+        Outcome::Labelled { session, node, label } => json!({ "session": session, "node": node, "label": label }),
+        Outcome::Options => json!(status.options),
+        Outcome::Deleted(deletion) | Outcome::Restored(deletion) => {
+            json!({ "session": deletion.session, "node": deletion.node, "nodes": deletion.nodes })
+        }
+        Outcome::Made(_) | Outcome::Turn(_) | Outcome::Left | Outcome::Resumed { .. } => {
+            json!({ "session": status.session_id() })
+        }
+    }
+}
+
+/// The lines that `run --json` prints for an event: each one's type, and its other keys.
+pub fn events(event: &Event) -> Vec<(&'static str, Value)> {
+    let message = describe::remark(event);
+    let line = match event {
+        Event::Streamed(deltas) => return deltas.iter().filter_map(delta).collect(),
+        Event::Requesting | Event::Moved => return Vec::new(),
+        Event::Session(_) => ("start", json!({})),
+        Event::Appended(node) => {
+            (node.content.kind().as_str(), json!({ "node": node.id, "text": node.content.text() }))
+        }
+        Event::Opened(node) => {
+            ("reply_start", json!({ "node": node.id, "model": node.content.as_reply().map(|reply| &reply.model) }))
+        }
+        Event::CallStarted(call) => ("tool_start", json!({ "id": call.id, "name": call.name })),
+        Event::CallOutput(call, text) => ("tool_output", json!({ "id": call.id, "text": text })),
+        Event::CallFinished(finished) => ("tool_result", call(finished)),
+        Event::Sealed(node) => ("reply_end", json!({ "node": node.id, "interrupted": node.content.is_cut() })),
+        Event::Retrying { attempt, most, wait, .. } => {
+            let wait_ms = wait.as_millis() as u64;
+            ("retry", json!({ "message": message, "attempt": attempt, "max_retries": most, "wait_ms": wait_ms }))
+        }
+        Event::Compacting => ("compacting", json!({ "message": message })),
+        Event::Titled(title) => ("title", json!({ "title": title })),
+        Event::Notice(_) => ("notice", json!({ "message": message })),
+        Event::Warning(_) => ("warning", json!({ "message": message })),
+    };
+    vec![line]
+}
+
+fn delta(delta: &Delta) -> Option<(&'static str, Value)> {
+    match delta {
+        Delta::Text(text) => Some(("text", json!({ "text": text }))),
+        Delta::Reasoning(text) => Some(("reasoning", json!({ "text": text }))),
+        Delta::Usage(counted) => Some(("usage", usage(counted))),
+        Delta::Call(made) => Some(("tool_call", call(made))),
+        _ => None,
+    }
 }

@@ -206,8 +206,9 @@ impl Writer<'_> {
 
     fn ending(&self) -> Vec<Value> {
         let ((input, output), protocol) = (self.usage(), self.request.protocol);
-        let reason = |[finished, called, limited]: [&'static str; 3]| match self.reply.ending {
+        let reason = |[finished, called, limited]: [&'static str; 3]| match &self.reply.ending {
             Ending::LengthLimit => limited,
+            Ending::Reason(reason) => reason.as_str(),
             _ if self.calls_before(self.reply.steps.len()) > 0 => called,
             _ => finished,
         };

@@ -36,7 +36,7 @@ impl Protocol {
         ["chat", "claude", "responses", "gemini"][self as usize]
     }
 
-    pub(super) fn kind(self) -> &'static str {
+    fn kind(self) -> &'static str {
         ["openai-compat", "anthropic", "openai-responses", "google"][self as usize]
     }
 
@@ -113,6 +113,18 @@ impl Server {
     /// Its base URL.
     pub fn url(&self) -> String {
         format!("http://{}/v1", self.address)
+    }
+
+    /// A `connections.kdl` that defines a provider for each protocol, named after it, and makes one active with the model `mock`.
+    /// That model has a window of 100,000 tokens and costs $1 and $2 a million.
+    pub fn connections(&self, active: Protocol) -> String {
+        let provider = |protocol: Protocol| {
+            let (id, kind, url) = (protocol.name(), protocol.kind(), self.url());
+            format!("provider id=\"{id}\" {{ kind \"{kind}\"; base-url \"{url}\"; api-key \"{}\" }}\n", Self::KEY)
+        };
+        let providers: String = Protocol::ALL.map(provider).concat();
+        let models = "models { model \"mock\" { context-window 100000; input-price 1; output-price 2 } }";
+        format!("active {{ provider \"{}\"; model \"mock\" }}\nproviders {{\n{providers}}}\n{models}\n", active.name())
     }
 
     /// Answers the next requests with these, in order.

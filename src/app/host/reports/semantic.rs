@@ -4,7 +4,7 @@ use anyhow::Result;
 use shuvarie::{Hit, Passage, Store};
 
 use crate::config::Endpoint;
-use crate::explain::failure;
+use crate::error::failure;
 use crate::provider::{self, Failure, Interrupt, Trouble};
 use crate::workspace::Workspace;
 

@@ -1,14 +1,14 @@
-//! The text of `info`, `context` and `option`, and of a tool call's one line.
+//! The text of `info`, `context` and `option`, and a line each for a tool call and a deletion.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
-use shuvarie::{SessionId, SessionView, ToolCall, ToolStatus};
+use shuvarie::{Deletion, SessionId, SessionView, ToolCall, ToolStatus};
 
-use crate::agent::options::Options;
-use crate::agent::{Chat, ContextReport, Fullness};
+use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, count, grouped};
+use crate::host::Status;
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
 
@@ -87,8 +87,8 @@ pub fn context(report: &ContextReport) -> String {
 }
 
 /// The options that are set, and the model and scene that apply whether they are or not.
-pub fn options(chat: &Chat) -> String {
-    let options: &Options = chat.options();
+pub fn options(status: &Status) -> String {
+    let options = &status.options;
     let or_default = |set: &Option<String>, default: Option<String>| {
         set.clone().or(default.map(|default| format!("{default} (default)")))
     };
@@ -98,11 +98,8 @@ pub fn options(chat: &Chat) -> String {
         .iter()
         .map(|(key, value)| format!("{key}={}", value.as_str().map_or_else(|| Value::to_string(value), str::to_owned)));
     facts([
-        (
-            "model",
-            or_default(&options.model, chat.model().ok().map(|model| model.to_string())).or(Some("none".to_owned())),
-        ),
-        ("scene", or_default(&options.scene, chat.scene().map(|scene| scene.name.clone()))),
+        ("model", or_default(&options.model, status.model.clone()).or(Some("none".to_owned()))),
+        ("scene", or_default(&options.scene, status.scene.clone())),
         ("temperature", options.temperature.map(|value| value.to_string())),
         ("max-tokens", options.max_tokens.map(|value| value.to_string())),
         ("top-p", options.top_p.map(|value| value.to_string())),
@@ -123,4 +120,35 @@ pub fn call(call: &ToolCall) -> String {
         ToolStatus::Ok | ToolStatus::Pending | ToolStatus::Running => line.trim_end().to_owned(),
         status => format!("{} ({status})", line.trim_end()),
     })
+}
+
+/// `the session 1a2b3c4d (12 nodes)`, or `3 nodes from 5e6f7a8b down`.
+fn what(deletion: &Deletion) -> String {
+    let nodes = display::count(deletion.nodes, "node");
+    match deletion.node {
+        Some(top) => format!("{nodes} from {} down", top.short()),
+        None => format!("the session {} ({nodes})", deletion.session.short()),
+    }
+}
+
+pub fn deleted(deletion: &Deletion) -> String {
+    format!("Moved {} to the trash.", what(deletion))
+}
+
+pub fn restored(deletion: &Deletion) -> String {
+    let lost_name = deletion.lost_name.as_ref().map(|name| format!(" Another session has taken its name, \"{name}\"."));
+    format!("Restored {}.{}", what(deletion), lost_name.unwrap_or_default())
+}
+
+/// What an event has to say to people, if it is no part of the conversation.
+pub fn remark(event: &Event) -> Option<String> {
+    match event {
+        Event::Retrying { reason, attempt, most, wait } => {
+            let wait = display::duration(wait.as_millis() as u64);
+            Some(format!("{reason}. Retrying in {wait} ({attempt} of {most})."))
+        }
+        Event::Compacting => Some("Compacting session history…".to_owned()),
+        Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
+        _ => None,
+    }
 }

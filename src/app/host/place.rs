@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use shuvarie::{Place, PlaceWriter};
 
-use crate::tui::lane::{Lane, Pending, Waker};
+use crate::lane::{Lane, Pending, Waker};
 
 pub struct PlaceSaver {
     lane: Lane<()>,

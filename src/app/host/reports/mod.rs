@@ -1,4 +1,4 @@
-//! What a subcommand and its slash command share, where it needs neither a model nor the session in hand.
+//! What a subcommand and its slash command both read and show. None of it needs the session's lock.
 //!
 //! Text that comes from here is already safe for a terminal.
 
@@ -7,4 +7,3 @@ pub mod describe;
 pub mod export;
 pub mod semantic;
 pub mod spending;
-pub mod trash;

@@ -5,9 +5,8 @@ use serde::Serialize;
 use shuvarie::{ModelSpending, SessionView};
 
 use crate::config::Config;
-use crate::display;
-use crate::explain::failure;
-use crate::provider;
+use crate::error::failure;
+use crate::{display, provider};
 
 #[derive(Default, Serialize)]
 pub struct Figures {

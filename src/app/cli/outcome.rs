@@ -1,0 +1,51 @@
+//! A command's outcome on a command line: data on stdout, and what was done on stderr.
+
+use anyhow::Result;
+
+use super::{Invocation, output};
+use crate::display;
+use crate::host::reports::describe;
+use crate::host::{Forked, Moved, Outcome, Status, json};
+
+pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()> {
+    let json = &json::outcome(outcome, status);
+    match outcome {
+        Outcome::Compacted(_, compacted) => call.report(json, compacted.to_string())?,
+        Outcome::Context(report) => call.print(json, || Ok(describe::context(report)))?,
+        Outcome::Moved(moved) => {
+            call.report(json, new_end(moved))?;
+            if let Some(notice) = &moved.notice {
+                output::notice(notice);
+            }
+        }
+        Outcome::Forked(Forked { session, .. }) | Outcome::Made(session) => {
+            call.print(json, || Ok(session.to_string()))?;
+            output::notice(format!("Resume with: {}", describe::resume_command(*session, &call.workspace)));
+        }
+        Outcome::Titled { title, .. } => call.print(json, || Ok(display::clean_line(title)))?,
+        Outcome::Renamed { name, .. } => {
+            call.report(json, format!("The session is now named \"{}\".", name.as_deref().unwrap_or_default()))?;
+        }
+        Outcome::Labelled { node, label: Some(label), .. } => {
+            call.report(json, format!("{} is labelled \"{label}\".", node.short()))?;
+        }
+        Outcome::Labelled { node, label: None, .. } => call.report(json, format!("{} has no label.", node.short()))?,
+        Outcome::Options => call.print(json, || Ok(describe::options(status)))?,
+        Outcome::Deleted(deletion) => {
+            call.report(json, format!("{} `shuvarie restore` brings it back.", describe::deleted(deletion)))?;
+        }
+        Outcome::Restored(deletion) => call.report(json, describe::restored(deletion))?,
+        Outcome::Turn(_) | Outcome::Left | Outcome::Resumed { .. } => {}
+    }
+    Ok(())
+}
+
+fn new_end(moved: &Moved) -> String {
+    match (&moved.prompt, moved.leaf) {
+        (Some(prompt), _) => {
+            format!("The path now ends before \"{}\".", display::shorten(&display::clean_line(prompt), 60))
+        }
+        (None, Some(leaf)) => format!("The path now ends on {}.", leaf.short()),
+        (None, None) => "The path is now empty.".to_owned(),
+    }
+}

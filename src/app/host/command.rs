@@ -1,0 +1,193 @@
+//! What a front end can ask for, and what comes of it.
+
+use std::path::PathBuf;
+
+use shuvarie::{Deletion, NodeId, SessionId};
+
+use super::{ContextReport, Moved, OptionChange, TurnEnd};
+use crate::agent::Compacted;
+
+/// Unless it names another session, a command is about the one in hand.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// Stores a prompt and runs its turn.
+    Send {
+        text: String,
+        /// Input that came with it, and that the user may not have read.
+        piped: Option<String>,
+    },
+    /// Goes on with a turn that was cut.
+    Continue,
+    /// Forks before the last prompt, and runs it again.
+    Replay,
+    /// Summarises older history, perhaps with an instruction.
+    Compact(Option<String>),
+    /// Reports what the next request holds.
+    Context,
+    Move(Move),
+    /// Copies a path into a new session, and goes on there. Only a summary needs `of` to be the one in hand.
+    ForkSession {
+        of: SessionId,
+        /// Without one, the active path.
+        at: Option<NodeId>,
+        summarize: bool,
+    },
+    Title(String),
+    /// Has the model draft a title.
+    DraftTitle,
+    Rename {
+        session: Option<SessionId>,
+        name: Option<String>,
+    },
+    /// A blank label removes it.
+    Label(NodeId, String),
+    Options(OptionChange),
+    DeleteNode(NodeId),
+    DeleteSession(SessionId),
+    /// Brings back what was last deleted from a session, or from the whole workspace.
+    Restore {
+        session: Option<SessionId>,
+        take_over: bool,
+    },
+    /// Lets the session go, and makes another with the same model and options.
+    New {
+        name: Option<String>,
+    },
+    /// Lets the session go. The next prompt starts another.
+    Leave,
+    Resume {
+        session: SessionId,
+        take_over: bool,
+        then: Option<Move>,
+    },
+}
+
+/// A way to move the leaf.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Undo,
+    Redo,
+    /// At a prompt, the path ends before it; at any other node, on it.
+    Fork(NodeId),
+    /// The same, with a summary of the path up to there in that path's place.
+    ForkSummarized(NodeId),
+    /// To the end of the newest branch under this node.
+    Switch(NodeId),
+    /// Exactly there, even on a prompt.
+    EndOn(NodeId),
+}
+
+/// What a command does when it comes during a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DuringTurn {
+    /// It is a prompt, and is sent if the turn ends well.
+    Queue,
+    /// It cuts the turn, which can be continued later.
+    Interrupt,
+    Wait,
+    Refuse,
+}
+
+impl Command {
+    pub fn send(text: impl Into<String>) -> Self {
+        Self::Send { text: text.into(), piped: None }
+    }
+
+    /// `held` is the session in hand.
+    pub fn during_turn(&self, held: Option<SessionId>) -> DuringTurn {
+        match self {
+            Self::Send { .. } => DuringTurn::Queue,
+            Self::Replay | Self::Move(_) => DuringTurn::Interrupt,
+            _ if self.leaves(held) => DuringTurn::Interrupt,
+            Self::Continue | Self::Compact(_) | Self::DraftTitle | Self::DeleteNode(_) => DuringTurn::Refuse,
+            _ => DuringTurn::Wait,
+        }
+    }
+
+    /// Whether it means to let go of `held`, the session in hand.
+    pub fn leaves(&self, held: Option<SessionId>) -> bool {
+        match self {
+            Self::ForkSession { .. } | Self::New { .. } | Self::Leave | Self::Resume { .. } => true,
+            Self::DeleteSession(session) => Some(*session) == held,
+            _ => false,
+        }
+    }
+
+    /// Whether it may wait on a model, and so can be interrupted.
+    pub fn asks_model(&self) -> bool {
+        matches!(
+            self,
+            Self::Send { .. }
+                | Self::Continue
+                | Self::Replay
+                | Self::Compact(_)
+                | Self::DraftTitle
+                | Self::Move(Move::ForkSummarized(_))
+                | Self::ForkSession { summarize: true, .. }
+        )
+    }
+
+    /// For the log, which holds nothing that the user wrote.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Send { .. } => "send",
+            Self::Continue => "continue",
+            Self::Replay => "replay",
+            Self::Compact(_) => "compact",
+            Self::Context => "context",
+            Self::Move(_) => "move",
+            Self::ForkSession { .. } => "fork into a new session",
+            Self::Title(_) | Self::DraftTitle => "title",
+            Self::Rename { .. } => "rename",
+            Self::Label(..) => "label",
+            Self::Options(_) => "options",
+            Self::DeleteNode(_) | Self::DeleteSession(_) => "delete",
+            Self::Restore { .. } => "restore",
+            Self::New { .. } => "new",
+            Self::Leave => "leave",
+            Self::Resume { .. } => "resume",
+        }
+    }
+}
+
+/// What came of a command that did not fail. Whatever it changed is on the disk.
+#[derive(Debug)]
+pub enum Outcome {
+    Turn(TurnEnd),
+    Compacted(SessionId, Compacted),
+    Context(Box<ContextReport>),
+    Moved(Moved),
+    Forked(Forked),
+    Titled {
+        session: SessionId,
+        title: String,
+    },
+    Renamed {
+        session: SessionId,
+        name: Option<String>,
+    },
+    Labelled {
+        session: SessionId,
+        node: NodeId,
+        label: Option<String>,
+    },
+    /// The [`Status`](super::Status) has the new ones.
+    Options,
+    Deleted(Deletion),
+    Restored(Deletion),
+    Made(SessionId),
+    Left,
+    /// With the workspace that the session had before, if resuming it moved it to this one.
+    Resumed {
+        moved_from: Option<PathBuf>,
+    },
+}
+
+/// A session that was made as a copy of a path.
+#[derive(Debug)]
+pub struct Forked {
+    pub session: SessionId,
+    pub leaf: Option<NodeId>,
+    /// The text of the prompt that its path ends before, to be edited and sent again.
+    pub prompt: Option<String>,
+}

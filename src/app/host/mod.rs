@@ -1,0 +1,107 @@
+//! The one way in for every front end. A [`Command`] is a value, its [`Outcome`] is a value, and a [`Runner`] carries
+//! commands out on a thread of its own, with no terminal in sight.
+//!
+//! | file | job |
+//! |---|---|
+//! | `command` | what can be asked, what comes of it, and what each does to a running turn |
+//! | `run`, `moves`, `trash` | carrying commands out |
+//! | `runner`, `link`, `place` | a turn's life: the queue, the interrupt, questions, and the draft |
+//! | `json` | outcomes and events as scripts read them |
+//! | `reports` | what is only read, and so needs no command |
+
+mod command;
+pub mod json;
+mod link;
+mod moves;
+mod place;
+pub mod reports;
+mod run;
+mod runner;
+mod status;
+#[cfg(test)]
+mod tests;
+mod trash;
+
+use anyhow::Result;
+use shuvarie::{SessionView, Store};
+
+pub use self::command::{Command, Forked, Move, Outcome};
+pub use self::link::{Ended, Report};
+pub use self::moves::Moved;
+pub use self::runner::{Accepted, Runner};
+pub use self::status::Status;
+use crate::agent::Chat;
+pub use crate::agent::options::{OptionChange, OptionFlags, Options};
+pub use crate::agent::permissions::{Access, Mode, Permissions};
+pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, pdf};
+use crate::provider::Model;
+use crate::workspace::Workspace;
+
+/// A conversation, which can be changed only by commands.
+pub struct Host {
+    chat: Chat,
+}
+
+impl Host {
+    /// With no session yet. Nothing is opened or stored.
+    pub fn new(workspace: Workspace) -> Self {
+        Self { chat: Chat::new(workspace) }
+    }
+
+    /// Uses this connection, or this store in memory, instead of opening the workspace's.
+    #[must_use]
+    pub fn with_store(self, store: Store) -> Self {
+        Self { chat: self.chat.with_store(store) }
+    }
+
+    /// Takes on another session's options, before it has a session of its own.
+    #[must_use]
+    pub fn with_options(self, options: Options) -> Self {
+        Self { chat: self.chat.with_options(options) }
+    }
+
+    /// With no model configured, uses the built-in one and does not refuse.
+    #[must_use]
+    pub fn falling_back_to_echo(self) -> Self {
+        Self { chat: self.chat.falling_back_to_echo() }
+    }
+
+    /// Sends its requests to `model`, and leaves the session's own choice as it is.
+    pub fn borrowing_model(mut self, model: &str) -> Result<Self> {
+        self.chat.borrow_model(model)?;
+        Ok(self)
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        self.chat.workspace()
+    }
+
+    pub fn session(&self) -> Option<&SessionView> {
+        self.chat.session().map(|session| &**session)
+    }
+
+    /// What was wrong with the configuration and instruction files, short of an error.
+    pub fn warnings(&self) -> Vec<String> {
+        self.chat.warnings()
+    }
+
+    /// The next step for someone who has only the built-in model.
+    pub fn how_to_connect(&self) -> String {
+        self.chat.how_to_connect()
+    }
+
+    /// What `/model` offers, the one in use first. This may ask the server in use, and load the catalogue.
+    pub fn model_choices(&self, interrupt: &Interrupt) -> Vec<String> {
+        self.chat.model_choices(interrupt)
+    }
+
+    /// What the next request of a session that is only read would hold, under this host's options.
+    pub fn context_of(&mut self, session: Option<&SessionView>, interrupt: &Interrupt) -> Result<ContextReport> {
+        self.chat.context_report(session, interrupt)
+    }
+}
+
+/// Refuses a model that no request could be sent to.
+pub fn check_model(model: &str, workspace: &Workspace) -> Result<()> {
+    Model::resolve(Some(model), workspace.config(), workspace.environment()).map(drop)
+}

@@ -1,0 +1,380 @@
+//! A turn's life: the thread that owns a [`Host`], the prompts that wait for it, its interrupt and its questions.
+//!
+//! A runner's state changes only as its owner calls it, so what the owner has been told and what the runner answers
+//! always agree.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use anyhow::Result;
+use shuvarie::{Anchor, Kind, Place, SessionView};
+
+use super::command::DuringTurn;
+use super::link::{Link, Said};
+use super::place::{PlaceSaver, Unsaved};
+use super::{Answer, Command, Ended, Event, Fullness, Host, Interrupt, Outcome, Report, Status, TurnEnd};
+use crate::error::failure;
+use crate::lane::{Lane, Pending, Waker};
+
+/// Turns a report into what a front end shows. It runs on the host's thread, so it may read and lay out at length.
+type Present<Shown> = Arc<Mutex<dyn FnMut(Report, Option<&SessionView>) -> Shown + Send>>;
+
+/// What became of a command that was not refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accepted {
+    /// It runs now, or as soon as what was interrupted or is brief has ended.
+    Now,
+    AfterTurn,
+    /// It is a prompt, and is sent if all that is before it ends well.
+    Queued,
+    /// As `Now`, and the draft stays with the session that it leaves.
+    KeepingDraft,
+}
+
+/// A command that has not been reported as ended.
+struct Job {
+    asks_model: bool,
+    is_leaving: bool,
+    interrupt: Interrupt,
+}
+
+/// From the host's thread.
+enum News<Shown> {
+    Shown(Shown),
+    PromptStored(Shown),
+    Asks(Shown, Sender<Answer>),
+    Status(Box<Status>),
+    /// A draft that could not be kept with its session.
+    Unkept(String),
+    Ended {
+        shown: Shown,
+        went_well: bool,
+    },
+}
+
+pub struct Runner<Shown> {
+    lane: Lane<Host>,
+    thread: JoinHandle<()>,
+    waker: Waker,
+    present: Present<Shown>,
+    sender: Sender<News<Shown>>,
+    news: Receiver<News<Shown>>,
+    status: Status,
+    /// Oldest first.
+    jobs: VecDeque<Job>,
+    /// Every job's interrupt fires with this one.
+    shutdown: Interrupt,
+    /// Stops a look-up, which may be waiting on a server, when there is real work to do.
+    look_up: Interrupt,
+    question: Option<Sender<Answer>>,
+    /// The prompt that is on its way to the store, those that wait their turn, and those that go back to the user.
+    sending: Option<String>,
+    queue: VecDeque<String>,
+    returned: Vec<String>,
+    /// What the user is typing, and where they are reading.
+    place: Place,
+    saver: PlaceSaver,
+}
+
+impl<Shown: Send + 'static> Runner<Shown> {
+    pub fn new(
+        host: Host,
+        waker: &Waker,
+        present: impl FnMut(Report, Option<&SessionView>) -> Shown + Send + 'static,
+    ) -> Self {
+        let status = host.status();
+        let (lane, thread) = Lane::with_thread(host, waker);
+        let (sender, news) = mpsc::channel();
+        Self {
+            lane,
+            thread,
+            waker: waker.clone(),
+            present: Arc::new(Mutex::new(present)),
+            sender,
+            news,
+            status,
+            jobs: VecDeque::new(),
+            shutdown: Interrupt::default(),
+            look_up: Interrupt::default(),
+            question: None,
+            sending: None,
+            queue: VecDeque::new(),
+            returned: Vec::new(),
+            place: Place::default(),
+            saver: PlaceSaver::new(waker),
+        }
+    }
+
+    /// As of the last report that was taken.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// Interrupts, from any thread, all that the runner does now or later.
+    pub fn shutdown(&self) -> Interrupt {
+        self.shutdown.clone()
+    }
+
+    pub fn submit(&mut self, command: Command) -> Result<Accepted> {
+        let held = self.status.session_id();
+        let mut accepted = Accepted::Now;
+        let mut unsaved = None;
+        match (command.during_turn(held), &command) {
+            (DuringTurn::Queue, Command::Send { text, .. }) if !self.is_idle() => {
+                self.queue.push_back(text.clone());
+                return Ok(Accepted::Queued);
+            }
+            (DuringTurn::Queue, Command::Send { text, .. }) => self.sending = Some(text.clone()),
+            (DuringTurn::Refuse, _) if self.is_asking_model() => {
+                return Err(failure("a turn is running", "wait for it to end, or interrupt it"));
+            }
+            (DuringTurn::Wait, _) if self.is_asking_model() => accepted = Accepted::AfterTurn,
+            (DuringTurn::Interrupt, _) => {
+                if command.leaves(held) {
+                    unsaved = self.hand_over_draft();
+                }
+                if unsaved.is_some() {
+                    accepted = Accepted::KeepingDraft;
+                }
+                self.interrupt();
+            }
+            _ => {}
+        }
+        self.start(command, unsaved);
+        Ok(accepted)
+    }
+
+    fn start(&mut self, command: Command, unsaved: Option<(Unsaved, String)>) {
+        std::mem::take(&mut self.look_up).fire();
+        let interrupt = self.shutdown.child();
+        let was_leaving = command.leaves(self.status.session_id());
+        self.jobs.push_back(Job {
+            asks_model: command.asks_model(),
+            is_leaving: was_leaving,
+            interrupt: interrupt.clone(),
+        });
+
+        let mut reporter = Reporter {
+            present: Arc::clone(&self.present),
+            sender: self.sender.clone(),
+            waker: self.waker.clone(),
+            session: None,
+        };
+        self.lane.run(move |host| {
+            reporter.session = host.session().cloned();
+            if let Some((unsaved, draft)) = unsaved
+                && let Err(error) = unsaved.write()
+                && !draft.is_empty()
+            {
+                reporter.tell(Said::Event(Event::Warning(format!("The draft was not saved ({error})."))));
+                reporter.send(News::Unkept(draft));
+            }
+            let mut link = Link { tell: &mut |said| reporter.tell(said), interrupt: interrupt.clone() };
+            let result = host.run(command, &mut link);
+            reporter.tell(Said::Status(Box::new(host.status())));
+            reporter.end(Ended { result, was_interrupted: interrupt.is_fired(), was_leaving });
+        });
+    }
+
+    /// The next report, if one has come. The waker says when to look again.
+    pub fn next_report(&mut self) -> Option<Shown> {
+        loop {
+            match self.news.try_recv().ok()? {
+                News::Shown(shown) => return Some(shown),
+                News::PromptStored(shown) => {
+                    self.sending = None;
+                    return Some(shown);
+                }
+                News::Asks(..) if self.is_interrupted() => {}
+                News::Asks(shown, answer) => {
+                    self.question = Some(answer);
+                    return Some(shown);
+                }
+                News::Status(status) => self.status = *status,
+                News::Unkept(draft) => self.returned.push(draft),
+                News::Ended { shown, went_well } => {
+                    self.end_job(went_well);
+                    return Some(shown);
+                }
+            }
+        }
+    }
+
+    fn end_job(&mut self, went_well: bool) {
+        let job = self.jobs.pop_front();
+        self.question = None;
+        if job.is_some_and(|job| job.asks_model)
+            && let Some(unstored) = self.sending.take()
+        {
+            self.returned.insert(0, unstored);
+        }
+        if !self.is_idle() {
+            return;
+        }
+        // What was queued was written for a turn that would end well.
+        if !went_well {
+            self.returned.extend(self.queue.drain(..));
+        }
+        if let Some(prompt) = self.queue.pop_front() {
+            self.sending = Some(prompt.clone());
+            self.start(Command::send(prompt), None);
+        }
+    }
+
+    pub fn answer(&mut self, answer: Answer) {
+        if let Some(question) = self.question.take() {
+            // The turn may have been interrupted meanwhile.
+            let _ = question.send(answer);
+        }
+    }
+
+    /// Stops all that waits on a model, and returns the queue to the user.
+    pub fn interrupt(&mut self) {
+        for job in self.jobs.iter().filter(|job| job.asks_model) {
+            job.interrupt.fire();
+        }
+        self.question = None;
+        self.returned.extend(self.queue.drain(..));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    pub fn is_asking_model(&self) -> bool {
+        self.jobs.iter().any(|job| job.asks_model)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.jobs.front().is_some_and(|job| job.interrupt.is_fired())
+    }
+
+    /// Whether a question waits for its answer.
+    pub fn is_waiting(&self) -> bool {
+        self.question.is_some()
+    }
+
+    pub fn queue(&self) -> &VecDeque<String> {
+        &self.queue
+    }
+
+    /// Takes back the prompt that was queued last.
+    pub fn unqueue(&mut self) -> Option<String> {
+        self.queue.pop_back()
+    }
+
+    /// The prompts that will not be sent after all, oldest first.
+    pub fn take_returned(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.returned)
+    }
+
+    /// How full the window is, once the host has nothing else to do.
+    pub fn measure(&self) -> Pending<Result<Fullness>> {
+        let interrupt = self.look_up.clone();
+        self.lane.ask(move |host| host.chat.fullness(&interrupt))
+    }
+
+    /// For a session that was just opened, and has this place stored already.
+    pub fn start_from(&mut self, stored: Place) {
+        self.saver.start_from(stored);
+    }
+
+    /// Saves the draft and the scroll position in the background, if they have changed.
+    pub fn keep_place(&mut self, draft: String, anchor: Option<Anchor>) {
+        self.place.draft = draft;
+        self.place.anchor = anchor;
+        // While a change of session is under way, what is typed is not the old session's to keep.
+        if let Some(held) = self.status.session.as_ref().filter(|_| !self.is_leaving()) {
+            let place = self.whole_place();
+            self.saver.save(&held.place, place);
+        }
+    }
+
+    /// How the last saving of the place went, once.
+    pub fn place_outcome(&mut self) -> Option<shuvarie::Result<()>> {
+        self.saver.outcome()
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.jobs.iter().any(|job| job.is_leaving)
+    }
+
+    /// Prompts that are on screen and not yet stored count as draft, so that a crash loses none.
+    fn whole_place(&self) -> Place {
+        let unsent = self.sending.iter().chain(&self.returned).chain(&self.queue).chain([&self.place.draft]);
+        let texts: Vec<&str> = unsent.map(String::as_str).filter(|text| !text.is_empty()).collect();
+        let mut place = self.place.clone();
+        place.draft = texts.join("\n\n");
+        place
+    }
+
+    /// Leaves the draft and the queue with the session in hand. Returns what is to be written, and the draft's text.
+    fn hand_over_draft(&mut self) -> Option<(Unsaved, String)> {
+        // The prompt in flight is stored by its own job, which runs first.
+        self.sending = None;
+        let held = self.status.session.as_ref().filter(|_| !self.is_leaving())?;
+        let place = self.whole_place();
+        let draft = place.draft.clone();
+        let unsaved = self.saver.hand_over(&held.place, place);
+        self.queue.clear();
+        self.returned.clear();
+        self.place.draft.clear();
+        Some((unsaved, draft))
+    }
+
+    /// Interrupts what is under way, and waits until the session and the store have been let go.
+    pub fn close(self) {
+        self.shutdown.fire();
+        let Self { lane, thread, news, question, .. } = self;
+        drop((lane, news, question));
+        // A job that panicked has been reported through the waker.
+        let _ = thread.join();
+    }
+}
+
+/// Sends one job's news, from the host's thread.
+struct Reporter<Shown> {
+    present: Present<Shown>,
+    sender: Sender<News<Shown>>,
+    waker: Waker,
+    /// For reading while the host is borrowed.
+    session: Option<SessionView>,
+}
+
+impl<Shown> Reporter<Shown> {
+    fn tell(&mut self, said: Said) {
+        let news = match said {
+            Said::Event(Event::Appended(node)) if node.content.kind() == Kind::Prompt => {
+                News::PromptStored(self.show(Report::Event(Event::Appended(node))))
+            }
+            Said::Event(event) => News::Shown(self.show(Report::Event(event))),
+            Said::Asks(question, answer) => News::Asks(self.show(Report::Asks(question)), answer),
+            Said::Status(status) => {
+                self.session = status.session.as_ref().map(|held| held.view.clone());
+                News::Status(status)
+            }
+        };
+        self.send(news);
+    }
+
+    fn end(&self, ended: Ended) {
+        let went_well = match &ended.result {
+            Ok(Outcome::Turn(end)) => *end == TurnEnd::Complete,
+            other => other.is_ok(),
+        };
+        let went_well = went_well && !ended.was_interrupted;
+        self.send(News::Ended { shown: self.show(Report::Ended(ended)), went_well });
+    }
+
+    fn show(&self, report: Report) -> Shown {
+        self.present.lock().unwrap_or_else(PoisonError::into_inner)(report, self.session.as_ref())
+    }
+
+    fn send(&self, news: News<Shown>) {
+        // A runner that has closed needs no news.
+        let _ = self.sender.send(news);
+        self.waker.wake();
+    }
+}

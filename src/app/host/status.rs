@@ -1,0 +1,67 @@
+//! What a front end knows of a host that is busy on another thread.
+
+use shuvarie::{PlaceWriter, SessionId, SessionView};
+
+use super::{Host, Options, Permissions};
+
+#[derive(Clone)]
+pub struct Status {
+    pub session: Option<Held>,
+    /// Its full name, unless none can be used.
+    pub model: Option<String>,
+    pub is_echo: bool,
+    pub scene: Option<String>,
+    pub options: Options,
+    /// The live grants, which can be changed while a turn runs.
+    pub permissions: Permissions,
+    pub tools: Vec<String>,
+}
+
+/// The session in hand.
+#[derive(Clone)]
+pub struct Held {
+    pub id: SessionId,
+    pub name: Option<String>,
+    pub title: String,
+    pub has_nodes: bool,
+    pub turn_is_cut: bool,
+    /// Whether it outlasts the process.
+    pub is_stored: bool,
+    pub(super) view: SessionView,
+    pub(super) place: PlaceWriter,
+}
+
+impl Status {
+    pub fn session_id(&self) -> Option<SessionId> {
+        self.session.as_ref().map(|session| session.id)
+    }
+}
+
+impl Host {
+    /// What cannot be read is left out: the command that met the same fault has reported it.
+    pub fn status(&self) -> Status {
+        let session = self.chat.session().map(|session| {
+            let info = session.info().ok();
+            Held {
+                id: session.id(),
+                has_nodes: info.as_ref().is_some_and(|info| info.nodes > 0),
+                name: info.as_ref().and_then(|info| info.name.clone()),
+                title: info.map(|info| info.title).unwrap_or_default(),
+                turn_is_cut: session.turn_is_cut().unwrap_or_default(),
+                is_stored: session.store().path().is_some(),
+                view: SessionView::clone(session),
+                place: session.place_writer(),
+            }
+        });
+        let model = self.chat.model().ok();
+        Status {
+            session,
+            model: model.as_ref().map(ToString::to_string),
+            is_echo: model.is_some_and(|model| model.is_echo()),
+            scene: self.chat.scene().map(|scene| scene.name.clone()),
+            options: self.chat.options().clone(),
+            permissions: self.chat.permissions().clone(),
+            tools: self.chat.toolbox().names(),
+        }
+    }
+}
