@@ -16,7 +16,7 @@ pub enum PermissionHandle {
     /// Refuse whatever would ask: writes, commands, and paths outside the workspace
     #[default]
     DenyAsk,
-    /// Allow it, but for file tools writing to .git, .shuvarie and shuvarie.kdl
+    /// Allow it, but for file tools writing to .git, .shuvarie and settings files
     AllowAsk,
     /// Allow everything
     AllowAll,
