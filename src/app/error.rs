@@ -35,3 +35,8 @@ impl fmt::Display for Explained {
 }
 
 impl std::error::Error for Explained {}
+
+/// Text that cannot be made a prompt, so that no turn began.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Unsendable(pub Explained);

@@ -3,12 +3,13 @@
 use shuvarie::Error;
 
 use crate::display::clean;
-use crate::error::{Exit, Explained};
+use crate::error::{Exit, Explained, Unsendable};
 use crate::provider::Failure;
 
 /// Safe to show in a terminal.
 pub fn explain(error: &anyhow::Error) -> Explained {
-    let (hint, exit) = match (error.downcast_ref::<Explained>(), error.downcast_ref::<Error>()) {
+    let own = error.downcast_ref::<Explained>().or(error.downcast_ref::<Unsendable>().map(|prompt| &prompt.0));
+    let (hint, exit) = match (own, error.downcast_ref::<Error>()) {
         (Some(explained), _) => (explained.hint.clone(), explained.exit),
         (_, Some(error @ (Error::InUse { .. } | Error::TakenOver(_)))) => (next_step(error), Exit::InUse),
         (_, Some(error)) => (next_step(error), Exit::Failed),

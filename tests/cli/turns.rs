@@ -247,3 +247,10 @@ fn follow_prints_a_reply_as_it_streams_and_ends_with_its_holder() {
     let watched = watching.wait();
     assert!(watched.code == Some(0) && watched.stdout.ends_with("live words\n[cut]\n\n"), "{watched:?}");
 }
+
+#[test]
+fn a_prompt_that_is_refused_prints_no_event() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.fails(&["--json", "-m", "echo", "run", " "], 2, &["is empty"]).stdout, "");
+    assert_eq!(sandbox.fails(&["--json", "-m", "echo", "run", "@absent.png"], 1, &["cannot attach"]).stdout, "");
+}

@@ -4,16 +4,16 @@ use std::io;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
 use shuvarie::{Error, Store, limits};
+use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
 
-use super::printer::{PermissionHandle, Printer};
-use super::{Invocation, driver, output};
-use crate::error::{Exit, Explained, failure, misuse};
+use crate::error::{Exit, Explained, Unsendable, failure, misuse};
 use crate::explain::explain;
 use crate::files;
-use crate::host::reports::describe;
 use crate::host::{Command, Host, Outcome, Status, TurnEnd};
+use crate::host::reports::describe;
+use super::{Invocation, driver, output};
+use super::printer::{PermissionHandle, Printer};
 
 /// Run one turn, and print the reply as it is written
 #[derive(clap::Args)]
@@ -104,7 +104,12 @@ fn turn(call: &Invocation, host: Host, command: Command, permissions: Permission
 
 /// Says how the turn ended, and how to go on.
 fn end(call: &Invocation, outcome: Result<Outcome>, held: &Status, mut printer: Printer) -> Result<()> {
-    let outcome = outcome.map(|outcome| if let Outcome::Turn(end) = outcome { end } else { TurnEnd::Complete });
+    let outcome = match outcome {
+        Err(error) if error.is::<Unsendable>() => return Err(error),
+        Err(error) => Err(error),
+        Ok(Outcome::Turn(end)) => Ok(end),
+        Ok(other) => unreachable!("a turn ended as {other:?}"),
+    };
     printer.end_line();
     let (status, reason) = match &outcome {
         Ok(TurnEnd::Complete) => ("complete", None),

@@ -5,9 +5,11 @@ use std::time::Instant;
 use anyhow::Result;
 use shuvarie::{Session, SessionId, SessionView, TitleSource};
 
-use super::link::{Link, Said};
-use super::{Command, Event, Host, Interrupt, Move, Outcome};
 use crate::agent::Frontend;
+use crate::error::Unsendable;
+use crate::explain::explain;
+use super::{Command, Event, Host, Interrupt, Move, Outcome};
+use super::link::{Link, Said};
 
 impl Host {
     /// Carries out a command that sets the host up, before anything is shown. Nobody hears its events, and the disk is
@@ -43,7 +45,7 @@ impl Host {
     fn dispatch(&mut self, command: Command, link: &mut Link) -> Result<Outcome> {
         Ok(match command {
             Command::Send { text, piped } => {
-                let prompt = self.chat.compose(&text, piped.as_deref())?;
+                let prompt = self.chat.compose(&text, piped.as_deref()).map_err(|error| Unsendable(explain(&error)))?;
                 self.chat.store_prompt(prompt)?;
                 // The first prompt has just made the session, in which the draft can be kept from now on.
                 (link.tell)(Said::Status(Box::new(self.status())));
