@@ -56,6 +56,9 @@ pub enum Error {
     /// This handle's session was taken over, so it can write no more.
     #[error("session {0} was taken over by another process, so this one can no longer write to it")]
     TakenOver(SessionId),
+    /// Nodes were erased or altered while the session was being read, so what was read is not all of one state.
+    #[error("session {0} changed while it was being read")]
+    Changed(SessionId),
     /// The active path has no prompt.
     #[error("there is no prompt on the active path")]
     NoPrompt,

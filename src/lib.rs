@@ -13,6 +13,7 @@
 //! | make several changes in one transaction | [`Edit`] |
 //! | get what a model should see, as messages that any provider accepts | [`SessionView::context`], [`request`] |
 //! | move sessions in and out | [`formats`] |
+//! | read, write and walk a user's files safely, as tools must | [`disk`] |
 //!
 //! The engine is synchronous. It has no settings in the environment, prints nothing, and its handles are owned and `Send`.
 //!
@@ -36,6 +37,7 @@
 //! # Ok::<(), shuvarie::Error>(())
 //! ```
 
+pub mod disk;
 mod error;
 pub mod formats;
 pub mod limits;

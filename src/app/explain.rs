@@ -38,6 +38,7 @@ fn next_step(error: &Error) -> Option<String> {
         Error::TakenOver(id) => {
             format!("all that was shown here is saved; `shuvarie -s {id} --take-over` takes it back")
         }
+        Error::Changed(_) => "what was printed is incomplete; run the command again".into(),
         Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
         Error::NothingToRedo => "redo reverses an undo, a replay or a fork; the tree shows every branch".into(),
         Error::NothingToRestore => "`shuvarie list --trash` shows the deleted sessions that gc has not erased".into(),

@@ -1,44 +1,18 @@
-//! Reading the user's files, and finding where a path really leads.
+//! The user's files as text, and finding where a path really leads.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use shuvarie::disk::{self, Walk};
 
 use crate::display;
 
 /// The most that a configuration, instruction, template or workspace file may hold.
 pub const SETTINGS_BYTES: u64 = 1 << 20;
-
-/// Opens a regular file. A pipe or a device could block for ever.
-pub fn open(path: &Path) -> io::Result<File> {
-    let kind = fs::metadata(path)?.file_type();
-    if !kind.is_file() {
-        return Err(io::Error::other(if kind.is_dir() { "it is a folder" } else { "it is not a regular file" }));
-    }
-    if is_store_file(&fs::canonicalize(path)?) {
-        return Err(io::Error::other("it is a session store"));
-    }
-    File::open(path)
-}
-
-/// Closing any handle on a database drops all of this process's locks on it, so only SQLite may open one of ours.
-pub fn is_store_file(path: &Path) -> bool {
-    (path.ends_with("data.db") || path.ends_with("data.db-shm")) && path.with_file_name("locks").is_dir()
-}
-
-/// All of `source`, which may not be longer than `limit`.
-pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        let message = format!("it is larger than the limit of {}", indicatif::BinaryBytes(limit));
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message.replace(".00", "")));
-    }
-    Ok(bytes)
-}
 
 /// `source` as UTF-8, whichever encoding its byte order mark names.
 pub fn decoded(source: impl Read) -> impl Read {
@@ -47,12 +21,12 @@ pub fn decoded(source: impl Read) -> impl Read {
 
 /// Text as people save it, with line feeds for line ends.
 pub fn text_of(source: impl Read, limit: u64) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&read_limited(decoded(source), limit)?).replace("\r\n", "\n"))
+    Ok(String::from_utf8_lossy(&disk::read(decoded(source), limit)?).replace("\r\n", "\n"))
 }
 
 /// A settings file, or `None` if there is none.
 pub fn read_settings(path: &Path) -> anyhow::Result<Option<String>> {
-    match open(path).and_then(|file| text_of(file, SETTINGS_BYTES)) {
+    match disk::open(path).and_then(|file| text_of(file, SETTINGS_BYTES)) {
         Ok(text) => Ok(Some(text)),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(crate::error::failure(
@@ -60,6 +34,16 @@ pub fn read_settings(path: &Path) -> anyhow::Result<Option<String>> {
             "mend the file, or move it away",
         )),
     }
+}
+
+/// The user's ignore file for all repositories, as git finds it.
+pub fn own_ignore_file() -> Option<PathBuf> {
+    ignore::gitignore::gitconfig_excludes_path()
+}
+
+/// What is in `folder`, down to `depth`, without what is ignored.
+pub fn walk(folder: &Path, depth: usize) -> io::Result<impl Iterator<Item = disk::Entry> + use<>> {
+    Ok(Walk::new(folder, own_ignore_file().as_deref())?.to_depth(depth).filter(|entry| !entry.is_ignored))
 }
 
 /// Where the absolute `path` leads, through `..` and every link, even if its end does not exist yet.

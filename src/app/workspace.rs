@@ -128,3 +128,19 @@ impl Workspace {
         store.within(self.is_global().then_some(self.dir()))
     }
 }
+
+#[cfg(test)]
+impl Workspace {
+    /// An empty work folder, beside a configuration folder with this `config.kdl`.
+    pub fn scratch(config: &str) -> (tempfile::TempDir, Self) {
+        let folder = tempfile::tempdir().unwrap();
+        let mut environment = Environment::default();
+        environment.config_dir = folder.path().join("config");
+        for name in ["config", "work"] {
+            std::fs::create_dir(folder.path().join(name)).unwrap();
+        }
+        std::fs::write(environment.config_dir.join("config.kdl"), config).unwrap();
+        let launch = Launch { work_dir: Some(folder.path().join("work")), ..Launch::default() };
+        (folder, Self::open(&launch, environment).unwrap())
+    }
+}

@@ -7,9 +7,11 @@ use std::sync::mpsc::sync_channel;
 use super::redact::Redactor;
 use super::share::{html, markdown};
 use super::snapshot;
+use crate::Attachment;
 use crate::store::open;
 use crate::store::staging::Staging;
-use crate::{Error, Node, ReplyState, Result, SessionView};
+use crate::store::{Moment, Scope};
+use crate::{Error, Node, Result, SessionView};
 
 /// How much the reading thread hands over at a time.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -69,11 +71,14 @@ pub struct Exported {
     pub nodes: u64,
     /// How many secrets were masked.
     pub redacted: u64,
+    /// How many attachments were written with secrets to be masked, but are not text and so were not inspected.
+    pub uninspected: u64,
     /// Whether a reply was left out because a live process is still writing it.
     pub left_out_open_reply: bool,
 }
 
-/// Writes a session to `out`, as a stream. It needs no lock. What is in the trash is left out.
+/// Writes a session to `out` as it is at this call, or fails with [`Error::Changed`]. It needs no lock and holds up no
+/// writer. What is in the trash is left out.
 pub fn export(session: &SessionView, out: &mut dyn Write, options: &ExportOptions) -> Result<Exported> {
     write(session, out, Path::new("the output"), options)
 }
@@ -108,7 +113,14 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
 }
 
 fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
-    let mut job = Job { session, redactor: Redactor::new(options.redact), exported: Exported::default() };
+    let scope = match options.format {
+        Format::Json => Scope::Tree,
+        Format::Markdown => Scope::Path,
+        Format::Html => Scope::TreeAndPath,
+    };
+    let moment = session.moment(scope)?;
+    let redactor = Redactor::new(options.redact);
+    let mut job = Job { session, moment: &moment, format: options.format, redactor, exported: Exported::default() };
     let mut out = BufWriter::with_capacity(128 << 10, out);
     let written = match options.format {
         Format::Json => snapshot::write(&mut job, &mut out),
@@ -136,17 +148,16 @@ pub(super) type Written<T = ()> = Result<T, Failure>;
 /// One export under way.
 pub(super) struct Job<'a> {
     pub session: &'a SessionView,
+    pub moment: &'a Moment,
+    format: Format,
     pub redactor: Redactor,
     exported: Exported,
 }
 
 impl Job<'_> {
     /// Gives `write` each sealed node, redacted if that was asked for. A second thread reads ahead.
-    pub fn each(
-        &mut self,
-        nodes: impl Iterator<Item = Result<Node>> + Send,
-        mut write: impl FnMut(Node) -> Written,
-    ) -> Written {
+    pub fn each(&mut self, mut write: impl FnMut(Node) -> Written) -> Written {
+        let nodes = self.moment.nodes.stream();
         std::thread::scope(|scope| {
             let (sender, batches) = sync_channel(4);
             scope.spawn(move || {
@@ -166,23 +177,60 @@ impl Job<'_> {
             });
             for node in batches.into_iter().flatten() {
                 let mut node = node?;
-                // An open reply is the newest node, so whatever follows was added since, and may be its child.
-                if node.content.as_reply().is_some_and(|reply| reply.state == ReplyState::Open) {
+                if node.content.is_open() {
                     self.exported.left_out_open_reply = true;
                     break;
                 }
                 self.redactor.node(&mut node);
+                if self.redactor.is_on() {
+                    node.content.attachments_mut().into_iter().try_for_each(|attachment| self.inspect(attachment))?;
+                }
                 self.exported.nodes += 1;
+                let id = node.id;
+                let has_attachments = !node.content.attachments().is_empty();
                 write(node)?;
+                // An erased attachment reads like one that never had bytes.
+                if has_attachments {
+                    self.moment.nodes.ensure_kept(id)?;
+                }
             }
             Ok(())
         })
     }
 
+    /// Masks an attachment that is text, and counts one that is not, if this format holds its bytes.
+    fn inspect(&mut self, attachment: &mut Attachment) -> Result<()> {
+        let is_written = match self.format {
+            Format::Json => true,
+            Format::Html => html::embedded_as(attachment).is_some(),
+            Format::Markdown => false,
+        };
+        if !is_written {
+            return Ok(());
+        }
+        let Some(bytes) = self.session.store().attachment(attachment)? else { return Ok(()) };
+        let is_document = attachment.media_type == "application/pdf";
+        match String::from_utf8(bytes) {
+            Ok(mut text) if self.format == Format::Json && !is_document && !text.contains('\0') => {
+                self.redactor.text(&mut text);
+                *attachment = Attachment::new(&attachment.name, &attachment.media_type, text.into_bytes());
+            }
+            _ => self.exported.uninspected += 1,
+        }
+        Ok(())
+    }
+
     /// The session's title, redacted if that was asked for.
-    pub fn title(&mut self) -> Result<String> {
-        let mut title = self.session.info()?.title;
-        self.redactor.text(&mut title);
-        Ok(title)
+    pub fn title(&mut self) -> String {
+        let mut title = self.moment.info.title.clone();
+        let quoted =
+            self.moment.first_prompt.as_ref().filter(|prompt| self.redactor.is_on() && prompt.title() == title);
+        let Some(mut prompt) = quoted.cloned() else {
+            self.redactor.shortened(&mut title);
+            return title;
+        };
+        // The cut may have left half a secret, which has no shape. The prompt's secrets are counted where it stands.
+        Redactor::new(true).prompt(&mut prompt);
+        prompt.title()
     }
 }

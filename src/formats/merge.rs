@@ -58,7 +58,13 @@ fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
         while have.contains(&next) {
             let stored = view.node(next)?;
             let had = stored.content.as_reply().map_or(&[][..], |stored| &stored.parts);
-            reply.parts.retain(|part| !had.iter().any(|had| covers(had, part)));
+            let mut alike: HashMap<_, Vec<&Part>> = HashMap::new();
+            for part in had {
+                alike.entry(call_of(part)).or_default().push(part);
+            }
+            reply
+                .parts
+                .retain(|part| !alike.get(&call_of(part)).is_some_and(|had| had.iter().any(|had| covers(had, part))));
             (tip, next) = (tip.max((stored.depth, next)), NodeId::derived(&[&next.0, b"rest"]));
         }
         if reply.parts.is_empty() {
@@ -88,6 +94,14 @@ fn open_ends<'a>(stored: impl Iterator<Item = &'a Record>) -> HashMap<NodeId, No
         }
     }
     ends
+}
+
+/// A call can be covered only by one with the same id.
+fn call_of(part: &Part) -> Option<String> {
+    match part {
+        Part::Call(call) => Some(call.id.clone()),
+        _ => None,
+    }
 }
 
 /// Whether `part` says nothing that `had` does not.

@@ -6,7 +6,9 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::io::Read;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::input;
@@ -142,6 +144,21 @@ impl<R: Read> Scanner<R> {
             if wants_more && self.read_more()? {
                 continue;
             }
+            // Half an emoji is an error to read, but not to skip, and skipping finds where the value ends.
+            if matches!(parsed, Some(Err(_))) {
+                let mut skipped =
+                    serde_json::Deserializer::from_slice(&self.buffer[self.at..]).into_iter::<serde::de::IgnoredAny>();
+                let outcome = skipped.next();
+                let end = self.at + skipped.byte_offset();
+                let may_succeed = match outcome {
+                    Some(Ok(_)) => mend_surrogates(&mut self.buffer[self.at..end]),
+                    Some(Err(error)) if error.is_eof() => self.read_more()?,
+                    _ => false,
+                };
+                if may_succeed {
+                    continue;
+                }
+            }
             return match parsed {
                 Some(Ok(value)) => {
                     let span = Span { start: self.position(), length };
@@ -249,4 +266,20 @@ pub fn explain(error: &serde_json::Error) -> String {
         "recursion limit exceeded" => format!("it nests deeper than the limit of {JSON_DEPTH} levels"),
         what => crate::tree::text::one_line(what, 200),
     }
+}
+
+/// An escaped backslash, a whole surrogate pair, or half of one.
+static SURROGATES: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?-u)\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[dD][89a-fA-F]\w\w";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// Puts U+FFFD, which is as long, in the place of each half of a surrogate pair. Returns whether there was one.
+pub fn mend_surrogates(text: &mut [u8]) -> bool {
+    let halves: Vec<_> =
+        SURROGATES.find_iter(text).filter(|escape| escape.len() == 6).map(|half| half.range()).collect();
+    for half in &halves {
+        text[half.clone()].copy_from_slice(br"\ufffd");
+    }
+    !halves.is_empty()
 }

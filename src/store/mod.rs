@@ -24,6 +24,7 @@ use jiff::Timestamp;
 use self::db::Db;
 use self::db::sql;
 pub(crate) use self::db::{open, staging};
+pub(crate) use self::read::moment::{Moment, Scope};
 pub use self::read::spending::{ModelSpending, SpendingFilter};
 pub use self::read::view::SessionView;
 use self::rows::body;

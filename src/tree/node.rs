@@ -96,6 +96,10 @@ impl Content {
         self.as_reply().is_some_and(|reply| reply.state == ReplyState::Cut)
     }
 
+    pub(crate) fn is_open(&self) -> bool {
+        self.as_reply().is_some_and(|reply| reply.state == ReplyState::Open)
+    }
+
     /// Every attachment, those of tool results included.
     pub fn attachments(&self) -> Vec<&Attachment> {
         match self {

@@ -4,12 +4,15 @@
 pub mod support;
 
 mod attachments;
+mod bench;
 mod compaction;
 mod configuration;
+mod guards;
 mod instructions;
 mod layers;
 mod log;
 mod options;
+mod permissions;
 mod requests;
 mod samples;
 mod search;

@@ -2,44 +2,10 @@
 
 use std::os::unix::fs::symlink;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::bench::Bench;
 use crate::support::{Protocol, Sandbox, Scripted, Server, wait_until};
-
-struct Bench {
-    server: Server,
-    sandbox: Sandbox,
-}
-
-impl Bench {
-    fn new(protocol: Protocol) -> Self {
-        let server = Server::start();
-        Self { sandbox: Sandbox::connected(&server, protocol), server }
-    }
-
-    /// Runs one reply's calls, and gives each one's status and result.
-    fn run(&self, handle: &str, calls: &[(&str, Value)]) -> Vec<(String, String)> {
-        self.server.script([calls
-            .iter()
-            .fold(Scripted::empty(), |reply, (name, arguments)| reply.call(name, arguments.clone()))]);
-        self.sandbox.ok(&["run", "--permission-handle", handle, "go"]);
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        self.sandbox.path()[1]["tool_calls"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|call| (text(&call["status"]), text(&call["result"])))
-            .collect()
-    }
-
-    fn statuses(&self, handle: &str, calls: &[(&str, Value)]) -> String {
-        self.run(handle, calls).into_iter().map(|(status, _)| status).collect::<Vec<_>>().join(" ")
-    }
-
-    fn shell(&self, command: &str) -> (String, String) {
-        self.run("allow-ask", &[("run_shell", json!({ "command": command }))]).remove(0)
-    }
-}
 
 #[test]
 fn the_seven_tools_work_in_order_and_honour_ignore_files() {
@@ -182,16 +148,11 @@ fn watch_holders(sandbox: &Sandbox) -> std::thread::JoinHandle<String> {
     std::thread::spawn(move || std::fs::read_to_string(held).unwrap())
 }
 
-/// Gives each job after it a process group of its own, if this machine has what it takes to kill those.
-fn in_another_group() -> &'static str {
-    if std::path::Path::new("/usr/bin/pkill").exists() { "set -m;" } else { "" }
-}
-
 #[test]
 fn a_command_does_not_outlive_a_killed_program() {
     let Bench { server, sandbox } = Bench::new(Protocol::OpenAi);
     let watcher = watch_holders(&sandbox);
-    let command = format!("exec 9> held; {} sleep 600 & echo go; sleep 600", in_another_group());
+    let command = "exec 9> held; setsid sleep 600 & set -m; sleep 600 & echo go; sleep 600";
     server.script([Scripted::calls("run_shell", json!({ "command": command }))]);
     let mut running = sandbox.spawn(&["run", "--json", "--permission-handle", "allow-ask", "go"]);
     running.wait_for("tool_output");
@@ -202,7 +163,7 @@ fn a_command_does_not_outlive_a_killed_program() {
 #[test]
 fn a_timeout_kills_the_whole_group_and_keeps_what_was_printed() {
     let bench = Bench::new(Protocol::OpenAi);
-    let command = format!("exec 9> held; sleep 600 & {} sleep 600 & printf partial; sleep 600", in_another_group());
+    let command = "exec 9> held; sleep 600 & setsid sleep 600 & set -m; sleep 600 & printf partial; sleep 600";
     let watcher = watch_holders(&bench.sandbox);
     let (status, output) =
         bench.run("allow-ask", &[("run_shell", json!({ "command": command, "timeout_secs": 2 }))]).remove(0);

@@ -241,3 +241,21 @@ fn a_session_that_was_erased_whole_returns_from_a_file_that_is_named() {
     gc(&store);
     assert_eq!(formats::import(&store, scratch.beside("copy.json"), &ImportOptions::default()).unwrap()[0].added, 2);
 }
+
+#[test]
+fn erased_text_leaves_the_draft_and_the_title_and_nothing_else_does() {
+    let store = shuvarie::Store::in_memory().unwrap();
+    let mut session = store.create_session().unwrap();
+    turn(&mut session, "this sentence is said twice", "ok");
+    let (prompt, _) = turn(&mut session, "this sentence is said twice; my key is Zq7x9Kp2Lm4Nv8Rt6Yw3", "ok");
+    session.set_title("About Zq7x9Kp2Lm4Nv8Rt6Yw3", shuvarie::TitleSource::Model).unwrap();
+    let mut place = session.place().unwrap();
+    place.draft = "this sentence is said twice\nZq7x9Kp2Lm4Nv8Rt6Yw3\nunsent".to_owned();
+    session.set_place(&place).unwrap();
+    session.delete_node(prompt).unwrap();
+    let view = store.view(session.id()).unwrap();
+    drop(session);
+    assert_eq!(store.gc(&GcOptions::default()).unwrap().unquoted.len(), 1);
+    assert_eq!(view.place().unwrap().draft, "this sentence is said twice\n\nunsent");
+    assert_eq!(view.info().unwrap().title, "this sentence is said twice");
+}

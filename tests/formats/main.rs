@@ -13,6 +13,7 @@ mod helpers;
 mod limits;
 mod merging;
 mod migration;
+mod moments;
 mod readers;
 mod redaction;
 mod released;

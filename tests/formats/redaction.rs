@@ -2,6 +2,7 @@
 //! that no scanner takes this file for a leak.
 
 use serde_json::{Value, json};
+use shuvarie::Attachment;
 use shuvarie::formats::{self, ExportOptions, Format};
 use shuvarie::{Prompt, SessionView};
 
@@ -10,7 +11,7 @@ use crate::sharing::filled_with;
 
 const SECRET: &str = "Zq7Xw2Kp9Lm4Rt6Vb8Nc3Hd5Jf1Gs0YaUe";
 
-fn redacted(view: &SessionView, format: Format) -> (String, u64) {
+pub fn redacted(view: &SessionView, format: Format) -> (String, u64) {
     let (mut options, mut out) = (ExportOptions::default(), Vec::new());
     (options.format, options.redact) = (format, true);
     let count = formats::export(view, &mut out, &options).unwrap().redacted;
@@ -95,4 +96,126 @@ fn no_part_of_a_secret_is_left_anywhere_in_any_format() {
             assert!(export(&session, format).contains(SECRET));
         }
     }
+}
+
+#[test]
+fn a_title_is_cut_from_the_masked_prompt() {
+    for padding in 30..70 {
+        let mut session = store().create_session().unwrap();
+        let first =
+            session.append(Prompt::new(format!("{} postgres://admin:{SECRET}@db/app", "x".repeat(padding)))).unwrap();
+        session.delete_node(first).unwrap();
+        assert!(!redacted(&session, Format::Markdown).0.contains(&SECRET[..2]), "{padding}");
+    }
+}
+
+#[test]
+fn attachments_are_masked_if_they_are_text_and_counted_if_not() {
+    let mut session = store().create_session().unwrap();
+    let mut prompt = Prompt::new("Look");
+    prompt.attachments.push(Attachment::new(".env", "text/plain", format!("TOKEN={SECRET}").into_bytes()));
+    prompt.attachments.push(Attachment::new("shot.png", "image/png", b"\x89PNG\0".to_vec()));
+    session.append(prompt).unwrap();
+    let mut options = ExportOptions::default();
+    options.redact = true;
+    let mut snapshot = Vec::new();
+    assert_eq!(formats::export(&session, &mut snapshot, &options).unwrap().uninspected, 1);
+    let copy = read(snapshot);
+    let bytes = copy.store().attachment(nodes(&copy)[0].content.attachments()[0]).unwrap();
+    assert_eq!(bytes.unwrap(), b"TOKEN=[REDACTED]");
+}
+
+/// Where secrets stand in code, configuration and logs. `§` is the secret.
+const SETTINGS: [&str; 52] = [
+    r#"const API_KEY: &str = "§";"#,
+    r#"let secret = String::from("§");"#,
+    r#"static TOKEN: &'static str = "§";"#,
+    r#"password: str = "§""#,
+    r#"os.environ["API_KEY"] = '§'"#,
+    r#"client = Client(api_key="§", timeout=30)"#,
+    r#"headers = {'Authorization': 'Token §'}"#,
+    r#"token := "§""#,
+    r#"var dbPassword string = "§""#,
+    r#"os.Setenv("GITHUB_TOKEN", "§")"#,
+    r#"req.Header.Set("Authorization", "Basic §")"#,
+    "const accessToken = `§`;",
+    r#"private readonly apiKey: string | undefined = '§';"#,
+    r#"private static final String CLIENT_SECRET = "§";"#,
+    r#"val password: String? = "§""#,
+    r#"char password[] = "§";"#,
+    r#"#define API_TOKEN "§""#,
+    r#"'password' => '§',"#,
+    r#"define('DB_PASSWORD', '§');"#,
+    r#":secret_key_base => "§""#,
+    "export AWS_SECRET_ACCESS_KEY=§",
+    "TOKEN=12345:§",
+    "password\t= §",
+    r#"password="ab(§)""#,
+    "API_TOKEN ?= §",
+    "ENV NPM_TOKEN §",
+    "mysql --password § shop",
+    "deploy --token=§ --region eu",
+    "  POSTGRES_PASSWORD: §",
+    "spring.datasource.password=§",
+    "machine example.org login me password §",
+    "<password>§</password>",
+    r#"<add key="ApiKey" value="§" />"#,
+    "Server=db;User Id=sa;Pwd=§;",
+    r#"{"client_secret": "§"}"#,
+    r#"{"Authorization": "Basic §"}"#,
+    "> Authorization: §",
+    "Authorization: ApiKey §",
+    r#"curl -H "X-Api-Key: §" https://example.org"#,
+    "GET /v1/items?access_token=§ HTTP/1.1",
+    "level=error msg=refused dsn=postgres://app:p@§@db:5432/shop",
+    "origin https://§@example.org/a.git (fetch)",
+    "GET /next?to=key%3Dsk-proj-§",
+    "\"-----BEGIN PRIVATE KEY-----\\n\" +\n\"§\\n\" +\n\"-----END PRIVATE KEY-----\"",
+    "id.pem:1:-----BEGIN OPENSSH PRIVATE KEY-----\nid.pem-2-§\n",
+    "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n§\n-----END RSA PRIVATE KEY-----",
+    // The rest have no shape that is known.
+    "mysql -uroot -p§",
+    "curl -u admin:§ https://example.org",
+    "Cookie: session=§",
+    "- name: DB_PASSWORD\n  value: §",
+    r#"connect("db", "admin", "§")"#,
+    "the key is §, keep it safe",
+];
+const WITH_A_SHAPE: usize = 46;
+
+/// The figures in docs/formats.md. `--nocapture` prints them.
+#[test]
+fn made_up_secrets_in_code_and_logs() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut secrets = Vec::new();
+    let mut session = store().create_session().unwrap();
+    for round in 0..20 {
+        for (index, setting) in SETTINGS.iter().enumerate() {
+            let secret: String = match round % 3 {
+                0 => (0..32).map(|_| random.digit(16)).collect(),
+                1 => (0..random.usize(20..60)).map(|_| random.alphanumeric()).collect(),
+                _ => uuid::Builder::from_random_bytes(random.u128(..).to_le_bytes())
+                    .into_uuid()
+                    .simple()
+                    .to_string()
+                    .to_uppercase(),
+            };
+            let text = format!("fn main() {{}}\n{}\nexit status 1", setting.replace('§', &secret));
+            let text = if round % 2 == 0 { text } else { json!({ "output": text }).to_string() };
+            session.append(Prompt::new(text)).unwrap();
+            secrets.push((index, secret));
+        }
+    }
+    let (out, _) = redacted(&session, Format::Json);
+    let missed: Vec<usize> =
+        secrets.iter().filter(|(_, secret)| out.contains(&secret[4..16])).map(|(index, _)| *index).collect();
+    let promised: Vec<&str> =
+        missed.iter().filter(|index| **index < WITH_A_SHAPE).map(|index| SETTINGS[*index]).collect();
+    println!(
+        "{} of {} masked; {} missed in a listed shape",
+        secrets.len() - missed.len(),
+        secrets.len(),
+        promised.len()
+    );
+    assert_eq!(promised, [""; 0]);
 }

@@ -119,3 +119,31 @@ fn an_adopted_store_holds_what_its_own_exports_do() {
 fn every_sample_can_be_continued() {
     crate::commands::assert_each_can_be_continued(&samples());
 }
+
+/// The figure in docs/formats.md. `--nocapture` prints each place.
+#[test]
+#[ignore = "needs SHUVARIE_SAMPLES"]
+fn redaction_seldom_masks_anything_in_real_sessions() {
+    let expected: BTreeMap<String, Value> =
+        serde_json::from_slice(&std::fs::read(samples().join("expected.json")).unwrap()).unwrap();
+    let mut masked = 0;
+    let mut bytes = 0;
+    for file in expected.keys() {
+        let store = store();
+        for imported in formats::import(&store, samples().join(file), &ImportOptions::default()).unwrap() {
+            let view = store.view(imported.session).unwrap();
+            let (snapshot, count) = crate::redaction::redacted(&view, Format::Json);
+            for (at, _) in snapshot.match_indices("[REDACTED]").filter(|_| count > 0) {
+                println!(
+                    "{file}: {}",
+                    &snapshot
+                        [snapshot.floor_char_boundary(at.saturating_sub(50))..snapshot.ceil_char_boundary(at + 30)]
+                );
+            }
+            masked += count;
+            bytes += view.info().unwrap().bytes;
+        }
+    }
+    println!("{masked} masked in {bytes} bytes of text");
+    assert!(masked < 20);
+}

@@ -12,7 +12,7 @@ fn it_can_be_watched_forked_or_taken_over_and_never_deleted() {
     server.script([Scripted::says("First half").call("run_shell", gate), Scripted::says("Second half")]);
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
     let mut holder = Terminal::open(&sandbox, &[]);
-    holder.enter("shared work").wait_for("Allow run_shell").send("y").wait_for("Running a tool");
+    holder.enter("shared work").wait_for("Allow run_shell").answer('y').wait_for("Running a tool");
 
     let mut other = Terminal::open(&sandbox, &[]);
     other.control('s').wait_for("in use").control('d').wait_for("cannot delete");

@@ -79,7 +79,13 @@ impl Terminal {
         self.send(line).send(ENTER)
     }
 
-    /// Presses Ctrl and a letter.
+    /// Answers a question with Alt and `letter`, once it takes an answer.
+    #[track_caller]
+    pub fn answer(&mut self, letter: char) -> &mut Self {
+        self.wait_for(" choose").send(&format!("\x1b{letter}"))
+    }
+
+    /// Ctrl and a letter.
     pub fn control(&mut self, letter: char) -> &mut Self {
         self.send(&char::from(letter as u8 & 0x1f).to_string())
     }

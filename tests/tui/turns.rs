@@ -39,25 +39,24 @@ fn chat_undo_branch_export_and_quit() {
 #[test]
 fn questions_show_the_diff_or_the_command_and_answers_hold() {
     let edit = Scripted::calls("write_file", json!({ "path": "notes.txt", "content": "new line\n" }));
-    let script = [edit, shell("touch refused"), shell("touch one"), shell("touch two"), Scripted::says("Finished")];
-    let (_server, sandbox, mut terminal) = connected(script);
+    let script =
+        [edit, shell("touch refused"), shell("touch -m one"), shell("touch -m two"), Scripted::says("Finished")];
+    let (server, sandbox, mut terminal) = connected(script);
     sandbox.write("notes.txt", "old line\n");
-    terminal.enter("go").wait_for("-old line\n  +new line").wait_for("y once  a for this session  n no");
+    terminal
+        .enter("go")
+        .wait_for("-old line\n  +new line")
+        .wait_for("Allow every edit inside the workspace for this session");
     assert_eq!(sandbox.read("notes.txt"), "old line\n");
-    terminal.send("y").wait_for("command? ").wait_for("\n  touch refused").send("\x1b[200~y\x1b[201~n");
-    terminal.wait_for("\n  touch one").send("aa").wait_for_turn("Finished").wait_for("touch refused · not allowed");
+    // Neither typing, nor Enter, nor a paste answers it.
+    terminal.wait_for(" choose").enter("").send("yes, and actually, stop\x1b[200~y\x1b[201~").wait_for("stopy");
+    assert_eq!(sandbox.read("notes.txt"), "old line\n");
+    terminal.control('u').answer('y').wait_for("\n  touch refused").send("not that file").answer('n');
+    terminal.wait_for("\n  touch -m one").wait_for("Allow `touch -m").answer('a');
+    terminal.wait_for_turn("Finished").wait_for("touch refused · not allowed");
+    assert!(server.last().body.to_string().contains("not that file"));
     assert_eq!(["refused", "one", "two"].map(|file| sandbox.work.join(file).exists()), [false, true, true]);
     assert_eq!(sandbox.read("notes.txt"), "new line\n");
-}
-
-#[test]
-fn typing_on_past_a_question_never_answers_it() {
-    let (_server, sandbox, mut terminal) = connected([shell("touch ran")]);
-    terminal.enter("go").wait_for("touch ran").wait_for("y once").send("say any").wait_for("say any");
-    // Long enough to count as a pause in typing.
-    std::thread::sleep(std::time::Duration::from_secs(1));
-    terminal.send("ay").send(" day").wait_for("say anyay day").wait_for("y once");
-    assert!(!sandbox.work.join("ran").exists());
 }
 
 #[test]
@@ -75,7 +74,7 @@ fn esc_esc_interrupts_at_every_stage_and_enter_continues() {
     terminal.wait_for("Waiting for the model").esc_esc().wait_for(cut);
     terminal.send(ENTER).wait_for("Half a").esc_esc().wait_for(cut).wait_for("cut short");
     terminal.send(ENTER).wait_for("Allow run_shell").esc_esc().wait_for(cut);
-    terminal.send(ENTER).wait_for("Allow run_shell").send("y").wait_for("│ printed42").esc_esc().wait_for(cut);
+    terminal.send(ENTER).wait_for("Allow run_shell").answer('y').wait_for("│ printed42").esc_esc().wait_for(cut);
     server.script([Scripted::says("Whole at last")]);
     terminal.send(ENTER).wait_for_turn("Whole at last").wait_until_gone(cut);
     assert!(!sandbox.work.join("asked").exists());
@@ -148,7 +147,7 @@ fn a_background_tab_goes_on_and_shows_that_it_waits() {
     terminal
         .enter("work")
         .wait_for("Allow run_shell")
-        .send("y")
+        .answer('y')
         .wait_for("Running a tool")
         .enter("/newtab")
         .wait_for("[2 work]");

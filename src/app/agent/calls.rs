@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use shuvarie::{Delta, ToolCall, ToolResult, ToolStatus};
 
-use super::permissions::Verdict;
-use super::tools::{self, Bench, Offer};
-use super::{Answer, Chat, Event, Frontend};
+use super::permissions::{Access, Need, Verdict};
+use super::tools::{self, Bench, Offer, Plan};
+use super::{Answer, Chat, Event, Frontend, Question};
 
 /// What the calls of one reply may store between them, which keeps the node within the engine's limit.
 const REPLY_OUTPUT_BYTES: usize = 32 << 20;
@@ -25,8 +25,8 @@ impl Chat {
                 result.status,
                 result.duration_ms.unwrap_or(0)
             );
-            let diff_bytes = result.change.as_ref().map_or(0, |change| change.diff.len());
-            room = room.saturating_sub(result.output.len() + diff_bytes);
+            let diff = result.change.as_ref().map_or("", |change| &change.diff);
+            room = room.saturating_sub(tools::stored_bytes(&result.output) + tools::stored_bytes(diff));
             self.started()?.stream(&[Delta::CallFinished(result.clone())])?;
             let mut finished = Arc::unwrap_or_clone(call);
             finished.result = result;
@@ -47,25 +47,25 @@ impl Chat {
         if interrupt.is_fired() {
             return Ok(None);
         }
-        let bench =
-            Bench { workspace: &self.workspace, readable: &self.instructions.readable, interrupt: &interrupt, room };
+        let bench = Bench {
+            workspace: self.workspace.clone(),
+            readable: self.instructions.readable.as_slice().into(),
+            permissions: self.permissions().clone(),
+            seen: self.seen.clone(),
+            interrupt: interrupt.clone(),
+            room,
+        };
         let plan = match tools::plan(call, offer, &bench) {
-            Ok(plan) => plan,
+            Ok(Some(plan)) => plan,
+            Ok(None) => return Ok(None),
             Err(error) => return Ok(Some(bench.failed(&error))),
         };
-        let answer = match self.permissions().judge(&plan.question) {
-            Verdict::Allow => Answer::Once,
-            Verdict::Deny => Answer::No,
-            Verdict::Ask => frontend.ask(&plan.question),
-        };
-        match answer {
-            _ if interrupt.is_fired() => return Ok(None),
-            Answer::No => {
-                let refusal = "The user denied this call. Do not try it another way; go on without it, or ask.";
-                return Ok(Some(ToolResult::new(ToolStatus::Denied, refusal)));
-            }
-            Answer::Session => self.permissions().remember(&plan.question),
-            Answer::Once => {}
+        let refusal = self.seek_leave(call, &plan, frontend);
+        if interrupt.is_fired() {
+            return Ok(None);
+        }
+        if let Some(refusal) = refusal {
+            return Ok(Some(ToolResult::new(ToolStatus::Denied, self.workspace.secrets().mask(refusal))));
         }
 
         let session = self.session.as_mut().ok_or(shuvarie::Error::NoPrompt)?;
@@ -81,5 +81,40 @@ impl Chat {
         });
         saved?;
         Ok(Some(result))
+    }
+
+    /// Returns what the model is told, if the call may not run.
+    fn seek_leave(&self, call: &ToolCall, plan: &Plan, frontend: &mut dyn Frontend) -> Option<String> {
+        let no_detour = "Do not try it another way; go on without it, or ask.";
+        let grants = match self.permissions().judge(&call.name, plan.access, &plan.needs) {
+            Verdict::Allow => return None,
+            Verdict::Deny(rule) => {
+                frontend.event(Event::Denied {
+                    call: Box::new(call.clone()),
+                    subject: plan.subject.clone(),
+                    rule: rule.clone(),
+                });
+                return Some(format!("The user's rules deny this call ({rule}). {no_detour}"));
+            }
+            Verdict::Ask(grants) => grants,
+        };
+        let is_outside = |need: &Need| matches!(need, Need::Read(target) | Need::Write(target) if target.outside);
+        let question = Question {
+            call: call.id.clone(),
+            tool: call.name.clone(),
+            access: plan.access,
+            outside: plan.access != Access::Run && plan.needs.iter().any(is_outside),
+            subject: plan.subject.clone(),
+            diff: plan.diff.clone(),
+            remark: plan.remark.clone(),
+            grants,
+        };
+        match frontend.ask(&question) {
+            Answer::No(Some(reason)) => return Some(format!("The user denied this call, and said: {reason}")),
+            Answer::No(None) => return Some(format!("The user denied this call. {no_detour}")),
+            Answer::Session => self.permissions().remember(question.grants),
+            Answer::Once => {}
+        }
+        None
     }
 }

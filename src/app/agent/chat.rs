@@ -9,7 +9,7 @@ use super::instructions::Instructions;
 use super::media::Rendered;
 use super::options::{OptionChange, Options};
 use super::permissions::Permissions;
-use super::tools::{Offer, Toolbox};
+use super::tools::{Offer, Seen, Toolbox};
 use super::windows::Windows;
 use crate::config::Scene;
 use crate::error::failure;
@@ -31,6 +31,8 @@ pub struct Chat {
     pub(super) instructions: Instructions,
     pub(super) rendered: Rendered,
     pub(super) windows: Windows,
+    /// Of the turn in hand.
+    pub(super) seen: Seen,
     pub(super) has_suggested_compacting: bool,
 }
 
@@ -43,11 +45,12 @@ impl Chat {
             options: Options::default(),
             passing_model: None,
             falls_back_to_echo: false,
-            permissions: Permissions::default(),
+            permissions: Permissions::new(&workspace),
             toolbox: Toolbox::built_in(),
             instructions: Instructions::read(&workspace),
             rendered: Rendered::default(),
             windows: Windows::default(),
+            seen: Seen::default(),
             has_suggested_compacting: false,
             workspace,
         }
@@ -148,7 +151,7 @@ impl Chat {
 
     fn switch_to_session(&mut self, session: Option<Session>) {
         // Grants made before the first prompt were made for another session too.
-        self.permissions.clear();
+        self.permissions.forget_grants();
         self.session = session;
         self.instructions = Instructions::read(&self.workspace);
         self.rendered = Rendered::default();

@@ -7,7 +7,7 @@ use serde::Serialize;
 use shuvarie::request::{self, Prelude, Request, Size, estimate_tokens};
 use shuvarie::{Content, Context, Node, NodeId, Part, SessionView};
 
-use super::tools::Offer;
+use super::tools::{Offer, Seen};
 use super::{Chat, Event, Frontend};
 use crate::display;
 use crate::provider::{Interrupt, Model, Window, WindowSource};
@@ -67,6 +67,7 @@ pub struct Fitting {
     futile_tries: u32,
     summariser_failed: bool,
     has_warned: bool,
+    has_begun: bool,
 }
 
 fn share(window: Window, percent: u64) -> u64 {
@@ -186,6 +187,9 @@ impl Chat {
         let view = SessionView::clone(self.started()?);
         let threshold = share(window, COMPACT_AT_PERCENT);
         let mut context = self.context(None, window)?;
+        if !std::mem::replace(&mut fitting.has_begun, true) {
+            self.seen = Seen::of(&context, &self.workspace);
+        }
         let mut request = self.build(to, window, &context, Some(&view), &frontend.interrupt());
         let must_shrink = std::mem::take(&mut fitting.must_shrink);
         if request.size.total() <= threshold && context.omitted == 0 && !must_shrink {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use shuvarie::{Delta, Node, ToolCall};
 
-use super::permissions::Access;
+use super::permissions::{Access, Grant};
 use crate::provider::Interrupt;
 
 pub trait Frontend {
@@ -31,6 +31,12 @@ pub enum Event {
     Opened(Box<Node>),
     /// The model has added to the open reply.
     Streamed(Vec<Delta>),
+    /// A rule has refused one of its calls, so that nobody was asked.
+    Denied {
+        call: Box<ToolCall>,
+        subject: String,
+        rule: String,
+    },
     /// One of its calls is about to run.
     CallStarted(Arc<ToolCall>),
     /// The running call has printed this.
@@ -68,12 +74,17 @@ pub struct Question {
     pub subject: String,
     /// What a write would change, as a unified diff.
     pub diff: Option<String>,
+    /// What the diff cannot show.
+    pub remark: Option<String>,
+    /// What [`Answer::Session`] would allow. If nothing, it allows this call once.
+    pub grants: Vec<Grant>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Once,
-    /// This, and calls like it until the session ends.
+    /// This, and the question's grants until the session ends.
     Session,
-    No,
+    /// Perhaps with a reason, which the model hears.
+    No(Option<String>),
 }

@@ -112,11 +112,10 @@ impl Instructions {
         let Some(folder) = folder.canonicalize().ok().filter(|folder| folder.is_dir()) else {
             return self.warnings.push(format!("SHUVARIE_KB_DIR names {}, which is not a folder", folder.display()));
         };
-        let walk = ignore::WalkBuilder::new(&folder).sort_by_file_name(Ord::cmp).build().flatten();
-        let notes = walk.filter(|entry| entry.path().is_file()).take(MOST_NOTES_LISTED);
-        let names = notes
-            .filter_map(|note| Some(note.path().strip_prefix(&folder).ok()?.to_string_lossy().into_owned()))
-            .collect();
+        let files = files::walk(&folder, usize::MAX).into_iter().flatten().filter(|entry| entry.path.is_file());
+        let names = files.filter_map(|note| Some(note.path.strip_prefix(&folder).ok()?.to_string_lossy().into_owned()));
+        let is_hidden = |name: &String| name.split('/').any(|part| part.starts_with('.'));
+        let names = names.filter(|name| !is_hidden(name)).take(MOST_NOTES_LISTED).collect();
         self.readable.push(folder.clone());
         self.knowledge_base = Some((folder, names));
     }

@@ -13,7 +13,7 @@ use image::imageops::FilterType;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use shuvarie::request::{Block, Media, Request};
-use shuvarie::{Attachment, BlobHash, Store};
+use shuvarie::{Attachment, BlobHash, Store, disk};
 
 use super::{Interrupt, pdf};
 use crate::files;
@@ -22,6 +22,10 @@ use crate::workspace::Workspace;
 
 const LONGEST_SIDE: u32 = 1568;
 const MOST_PIXELS: u64 = 100_000_000;
+/// JPEG's own limit. Resizing takes memory by the width alone, however thin the image.
+const LONGEST_SIDE_READ: u32 = 65_535;
+/// As many pixels as are allowed, at four bytes each.
+const DECODED_BYTES: u64 = 4 * MOST_PIXELS;
 /// Anthropic takes 5 MB, after base64.
 const SENT_IMAGE_BYTES: usize = 3_700_000;
 /// Past these, providers refuse a document, so it goes as its text.
@@ -37,7 +41,7 @@ pub fn is_media(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let by_content = || {
         let mut start = [0; 16];
-        let is_read = files::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok();
+        let is_read = disk::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok();
         is_read
             && (start.starts_with(b"%PDF-") || image::guess_format(&start).is_ok_and(|format| format.reading_enabled()))
     };
@@ -46,7 +50,7 @@ pub fn is_media(path: &Path) -> bool {
 
 /// Reads an image or a PDF, or says why it cannot be attached.
 pub fn attach(path: &Path, interrupt: &Interrupt) -> Result<Attachment> {
-    let bytes = files::read_limited(files::open(path)?, shuvarie::limits::ATTACHMENT_BYTES)?;
+    let bytes = disk::read(disk::open(path)?, shuvarie::limits::ATTACHMENT_BYTES)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if is_pdf(&bytes) || name.to_lowercase().ends_with(".pdf") {
         pdf::read(&bytes, interrupt)?;
@@ -75,6 +79,10 @@ fn fit_image(bytes: Vec<u8>) -> Result<Fitted> {
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MOST_PIXELS {
         bail!("it has {width}×{height} pixels, and the limit is {} million", MOST_PIXELS / 1_000_000);
+    }
+    if width.max(height) > LONGEST_SIDE_READ || decoder.total_bytes() > DECODED_BYTES {
+        let most = DECODED_BYTES / 1_000_000;
+        bail!("it has {width}×{height} pixels, and the limits are {LONGEST_SIDE_READ} a side and {most} MB decoded");
     }
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     let mut image = DynamicImage::from_decoder(decoder).context(unreadable)?;
@@ -186,7 +194,9 @@ pub fn allow_folder(folder: &Path, workspace: &Workspace) -> Result<()> {
 }
 
 fn is_allowed(folder: &Path, workspace: &Workspace) -> bool {
-    let chosen = || fs::read_to_string(workspace.environment().data_dir.join(ALLOWED_FOLDERS)).unwrap_or_default();
+    let chosen = || {
+        files::read_settings(&workspace.environment().data_dir.join(ALLOWED_FOLDERS)).ok().flatten().unwrap_or_default()
+    };
     folder.starts_with(workspace.dir()) || chosen().lines().any(|line| folder == Path::new(line))
 }
 

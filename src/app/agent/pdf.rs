@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::Interrupt;
+use super::tools::minder;
 
 /// The hidden argument that makes this program the reader.
 pub const READER_ARGUMENT: &str = "--read-pdf-from-stdin";
@@ -25,7 +26,7 @@ pub fn read(bytes: &[u8], interrupt: &Interrupt) -> Result<Pdf> {
     let (mut input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
     input.write_all(bytes)?;
     input.rewind()?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(minder::own_program()?);
     command.arg(READER_ARGUMENT).env_clear().stdin(input).stdout(output.try_clone()?).stderr(Stdio::null());
     let (mut reader, started) = (command.spawn().context("the PDF reader cannot be started")?, Instant::now());
     while reader.try_wait()?.is_none() {

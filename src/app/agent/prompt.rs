@@ -1,9 +1,11 @@
 //! From typed text to a prompt: `@path` attachments, and the session's template.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use shuvarie::{Attachment, Prompt};
+use shuvarie::limits::NODE_ATTACHMENT_BYTES;
+use shuvarie::{Attachment, Error, Prompt, disk};
 
 use super::{Chat, Interrupt, media};
 use crate::error::{failure, misuse};
@@ -13,6 +15,7 @@ use crate::workspace::Workspace;
 const PLACEHOLDER: &str = "{{arguments}}";
 /// A longer file stays a name in the prompt, which the model can read in parts.
 const INLINE_TEXT_BYTES: u64 = 64 << 10;
+const LONGEST_PATH_BYTES: usize = 4096;
 
 impl Chat {
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet.
@@ -28,7 +31,10 @@ impl Chat {
             return Err(misuse("the prompt is empty", "give it some text"));
         }
         let mut prompt = Prompt::new(self.workspace().secrets().mask(text));
-        let (typed_mentions, is_one_line) = (mentions(typed), !typed.trim().contains('\n'));
+        let typed_mentions: HashSet<String> = mentions(typed).into_iter().collect();
+        let is_one_line = !typed.trim().contains('\n');
+        let mut attached = HashSet::new();
+        let mut attached_bytes = 0;
         for mention in mentions(text) {
             let path = self.workspace().resolve_path(&mention);
             let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(self.workspace().dir()));
@@ -45,7 +51,13 @@ impl Chat {
                     "mend the file, or leave out the @ to send its name alone",
                 )
             })?;
-            prompt.attachments.extend(attachment.filter(|attachment| !prompt.attachments.contains(attachment)));
+            if let Some(attachment) = attachment.filter(|new| attached.insert((new.hash, new.name.clone()))) {
+                attached_bytes += attachment.size;
+                prompt.attachments.push(attachment);
+            }
+            if attached_bytes > NODE_ATTACHMENT_BYTES {
+                return Err(Error::TooLarge { what: "all that is attached", limit: NODE_ATTACHMENT_BYTES }.into());
+            }
         }
         if let Some(name) = &self.options().template {
             prompt.expanded = Some(
@@ -59,27 +71,37 @@ impl Chat {
     }
 
     fn text_attachment(&self, name: &str, path: &Path) -> Option<Attachment> {
-        let text = files::text_of(files::open(path).ok()?, INLINE_TEXT_BYTES).ok();
+        let text = files::text_of(disk::open(path).ok()?, INLINE_TEXT_BYTES).ok();
         let text = text.filter(|text| !text.contains('\0') && !text.trim().is_empty())?;
         Some(Attachment::new(name, media::TEXT, self.workspace().secrets().mask(text).into_owned().into_bytes()))
     }
 }
 
-/// The paths after each `@` that starts a word. One with spaces is written `@"a b"` or `@a\ b`.
+/// The paths after each `@` that starts a word, once each. One with spaces is written `@"a b"` or `@a\ b`.
 fn mentions(text: &str) -> Vec<String> {
-    let starts_word = |at: &usize| {
-        text[..*at].chars().next_back().is_none_or(|before| before.is_whitespace() || "([".contains(before))
-    };
-    let path_at = |at: usize| {
-        let rest = &text[at + 1..];
-        if let Some(quoted) = ['"', '\''].iter().find_map(|quote| rest.strip_prefix(*quote)?.split_once(*quote)) {
-            return quoted.0.to_owned();
+    let mut seen = HashSet::new();
+    let mut paths = Vec::new();
+    let mut free_from = 0;
+    for (at, _) in text.match_indices('@') {
+        let before = text[..at].chars().next_back();
+        if at < free_from || !before.is_none_or(|before| before.is_whitespace() || "([".contains(before)) {
+            continue;
         }
+        let rest = &text[at + 1..];
+        let rest = &rest[..rest.floor_char_boundary(LONGEST_PATH_BYTES)];
+        let quoted = ['"', '\''].iter().find_map(|quote| rest.strip_prefix(*quote)?.split_once(*quote));
         let ends = |(at, character): &(usize, char)| character.is_whitespace() && !rest[..*at].ends_with('\\');
         let word = &rest[..rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)];
-        word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']']).replace("\\ ", " ")
-    };
-    text.match_indices('@').map(|(at, _)| at).filter(starts_word).map(path_at).filter(|path| !path.is_empty()).collect()
+        free_from = at + 1 + word.len();
+        let path = match quoted {
+            Some((path, _)) => path.to_owned(),
+            None => word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']']).replace("\\ ", " "),
+        };
+        if !path.is_empty() && seen.insert(path.clone()) {
+            paths.push(path);
+        }
+    }
+    paths
 }
 
 /// The text of a template, found by its name with or without `.md` or `.txt`.

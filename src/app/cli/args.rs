@@ -8,6 +8,7 @@ use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, fork, gc, import,
     info, list, naming, new, option, run, salvage, search, show, tree, undo,
 };
+use crate::host::Mode;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +50,9 @@ pub struct Flags {
     /// Take the session from the process that holds it
     #[arg(long, global = true)]
     pub take_over: bool,
+    /// What tools may do without asking, whatever the configuration says
+    #[arg(long, value_enum, value_name = "MODE", global = true, ignore_case = true)]
+    pub permission_mode: Option<Mode>,
     /// Append what the program does to this file, without prompts or keys; so does SHUVARIE_LOG
     #[arg(long, value_name = "FILE", global = true)]
     pub log: Option<PathBuf>,

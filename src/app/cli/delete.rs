@@ -5,7 +5,7 @@ use shuvarie::Error;
 
 use super::Invocation;
 use crate::error::misuse;
-use crate::host::{Command, Host};
+use crate::host::Command;
 
 /// Move a session, or a node and all below it, to the trash
 #[derive(clap::Args)]
@@ -36,5 +36,5 @@ pub fn delete(call: &Invocation, args: DeleteArgs) -> Result<()> {
 
 pub fn restore(call: &Invocation) -> Result<()> {
     let session = if call.names_session() { Some(call.find()?.1) } else { None };
-    call.carry_out(Host::new(call.workspace.clone()), Command::Restore { session, take_over: call.flags.take_over })
+    call.carry_out(call.host(), Command::Restore { session, take_over: call.flags.take_over })
 }

@@ -20,7 +20,7 @@ pub fn drive<T>(
     let waker = Waker::new(move |wake| _ = sender.send(wake));
     let mut runner = Runner::new(host, &waker, |report, _| report);
     let outcome = follow(&mut runner, command, &mut printer, &wakes);
-    let finished = finish(outcome, runner.status(), printer);
+    let finished = signals::printing(|| finish(outcome, runner.status(), printer));
     runner.close();
     finished
 }
@@ -38,8 +38,8 @@ fn follow(
     while wakes.recv()? == Wake::News {
         while let Some(report) = runner.next_report() {
             match report {
-                Report::Event(event) => printer.event(&event),
-                Report::Asks(question) => runner.answer(printer.answer(&question)),
+                Report::Event(event) => signals::printing(|| printer.event(&event)),
+                Report::Asks(question) => runner.answer(signals::printing(|| printer.answer(&question))),
                 Report::Ended(ended) => return ended.result,
             }
             if printer.broken.is_some() {

@@ -55,8 +55,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         (path, options.format) = export::target(&call.path(&args.destination), session.id(), format);
         let exported = formats::export_to_file(&session, &path, &options)?;
         let path = path.to_string_lossy();
-        let report =
-            json!({ "session": session.id(), "path": path, "nodes": exported.nodes, "redacted": exported.redacted });
+        let report = json!({ "session": session.id(), "path": path, "nodes": exported.nodes, "redacted": exported.redacted, "uninspected": exported.uninspected });
         call.print(&report, || Ok(display::clean_line(&path)))?;
         exported
     };

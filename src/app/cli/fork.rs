@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Invocation;
-use crate::host::{Command, Host, Move};
+use crate::host::{Command, Move};
 
 /// Branch at a node: the path ends before a prompt, and on anything else
 #[derive(clap::Args)]
@@ -28,6 +28,6 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         return call.carry_out(call.resumed_for_request()?, Command::Move(how));
     }
     // A plain copy only reads its source, which may be in use. A summary is paid for there.
-    let host = if args.summarize { call.resumed_for_request()? } else { Host::new(call.workspace.clone()) };
+    let host = if args.summarize { call.resumed_for_request()? } else { call.host() };
     call.carry_out(host, Command::ForkSession { of: source.id(), at: Some(node), summarize: args.summarize })
 }

@@ -1,10 +1,12 @@
 use anyhow::Result;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use serde_json::json;
+use shuvarie::{Collected, Error, Store};
 use shuvarie::{GcOptions, SessionInfo};
 
 use super::Invocation;
 use crate::display::{self, count};
+use crate::error::failure;
 
 /// Erase the trash for good, and shrink the store; sessions in use are skipped
 #[derive(clap::Args)]
@@ -25,12 +27,13 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let mut options = GcOptions::default();
     (options.trash_before, options.dry_run) = (args.older_than, args.dry_run);
     let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
-    let done = store.map(|store| store.gc(&options)).transpose()?.unwrap_or_default();
+    let done = store.map(|store| collect(&store, &options)).transpose()?.unwrap_or_default();
 
     let ids = |sessions: &[SessionInfo]| sessions.iter().map(|session| session.id).collect::<Vec<_>>();
     let report = json!({
         "dry_run": args.dry_run, "erased": ids(&done.erased), "erased_nodes": done.erased_nodes,
         "trashed": ids(&done.trashed), "skipped": ids(&done.skipped),
+        "unquoted": ids(&done.unquoted),
         "bytes_before": done.bytes_before, "bytes_after": done.bytes_after,
         "removed_backups": done.removed_backups.iter().map(|backup| backup.to_string_lossy()).collect::<Vec<_>>(),
     });
@@ -59,6 +62,12 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         if !done.skipped.is_empty() {
             section(format!("Skipped {} in use.", sessions(&done.skipped)), &done.skipped);
         }
+        if !done.unquoted.is_empty() {
+            section(
+                format!("Took erased text out of the title or the draft of {}.", sessions(&done.unquoted)),
+                &done.unquoted,
+            );
+        }
         for backup in &done.removed_backups {
             let removed = if args.dry_run { "Would remove" } else { "Removed" };
             let backup = display::clean_line(&backup.to_string_lossy());
@@ -76,6 +85,19 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         }
         Ok(lines.join("\n"))
     })
+}
+
+fn collect(store: &Store, options: &GcOptions) -> Result<Collected> {
+    match store.gc(options) {
+        Err(ref full @ Error::DiskFull(ref database)) => {
+            let room = display::size(2 * database.metadata()?.len());
+            Err(failure(
+                full.to_string(),
+                format!("nothing was lost; gc writes the store anew, which takes up to {room} of free room"),
+            ))
+        }
+        collected => Ok(collected?),
+    }
 }
 
 fn time_ago(text: &str) -> Result<Timestamp, String> {

@@ -6,13 +6,12 @@ use std::sync::mpsc::sync_channel;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
-use shuvarie::Error;
 use shuvarie::formats::{self, ImportOptions, Imported, Importer, Source};
+use shuvarie::{Error, disk};
 
 use super::{Invocation, output};
 use crate::display::{clean_line, count};
 use crate::error::failure;
-use crate::files;
 
 /// How far the bar moves for each file, so that it also moves within a long one.
 const STEPS_A_FILE: u64 = 1000;
@@ -82,7 +81,7 @@ fn inputs(call: &Invocation, typed: &[PathBuf], outcome: &mut Outcome) -> Vec<In
 fn read(path: &Path) -> Result<Source, Error> {
     if path == Path::new("-") {
         Source::from_reader("stdin", io::stdin().lock())
-    } else if files::is_store_file(path) {
+    } else if disk::is_store_file(path) {
         let reason = "it is a whole store; export its sessions, and import those".to_owned();
         Err(Error::NotASession { path: path.to_owned(), reason })
     } else {

@@ -83,10 +83,19 @@ impl Invocation {
         Ok(store.most_recent()?.map(|session| store.view(session.id)).transpose()?)
     }
 
+    /// A host that holds no session.
+    pub fn host(&self) -> Host {
+        let host = Host::new(self.workspace.clone());
+        if let Some(mode) = self.flags.permission_mode {
+            host.status().permissions.set_mode(mode);
+        }
+        host
+    }
+
     /// That session, held.
     pub fn resumed(&self) -> Result<Host> {
         let (store, session) = self.find()?;
-        let mut host = Host::new(self.workspace.clone()).with_store(store);
+        let mut host = self.host().with_store(store);
         let resumed = host.prepare(Command::Resume { session, take_over: self.flags.take_over, then: None })?;
         if let Outcome::Resumed { moved_from: Some(home) } = resumed {
             output::notice(format!("The session has moved here from {}.", home.display()));
@@ -106,7 +115,7 @@ impl Invocation {
     /// A host that holds no session, with the options of this one.
     pub fn host_like(&self, session: Option<&SessionView>) -> Result<Host> {
         let stored = session.map(SessionView::options).transpose()?.flatten();
-        self.with_model(Host::new(self.workspace.clone()).with_options(Options::from_stored(stored)))
+        self.with_model(self.host().with_options(Options::from_stored(stored)))
     }
 
     /// For the interface and `run`: a new session unless one is named. `-m` becomes the session's model.
@@ -119,7 +128,7 @@ impl Invocation {
             return self.with_model(self.resumed()?);
         }
         // A store that cannot be used is better refused now than after a prompt has been typed.
-        let host = Host::new(self.workspace.clone());
+        let host = self.host();
         self.with_model(match self.workspace.store()? {
             Some(store) => host.with_store(store),
             None => host,

@@ -44,14 +44,10 @@ use self::args::{Cli, Command};
 use self::invocation::Invocation;
 use crate::error::{Explained, failure};
 use crate::explain::explain;
-use crate::host::pdf;
-use crate::tui;
+use crate::{host, tui};
 
 pub fn main() -> ExitCode {
-    let outcome = match std::env::args_os().nth(1) {
-        Some(first) if first == pdf::READER_ARGUMENT => pdf::serve(),
-        _ => dispatch(Cli::parse()),
-    };
+    let outcome = host::serve_as_helper().unwrap_or_else(|| dispatch(Cli::parse()));
     match outcome {
         Err(error) if !output::is_closed_pipe(&error) => {
             let Explained { message, hint, exit } = explain(&error);

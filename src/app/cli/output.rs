@@ -39,11 +39,29 @@ pub fn line(text: impl AsRef<str>) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// JSON allows the C1 controls raw, and a terminal would obey them.
+pub fn json_text(value: &impl Serialize) -> io::Result<String> {
+    let text = serde_json::to_string(value)?;
+    let is_c1 = |character: char| matches!(character, '\u{80}'..='\u{9f}');
+    // Each of them starts with this byte.
+    if !text.as_bytes().contains(&0xC2) {
+        return Ok(text);
+    }
+    let mut inert = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_c1(character) {
+            inert += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            inert.push(character);
+        }
+    }
+    Ok(inert)
+}
+
 /// One value on one line.
 pub fn json(value: &impl Serialize) -> Result<()> {
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    serde_json::to_writer(&mut out, value).map_err(io::Error::from)?;
-    writeln!(out)?;
+    let mut out = io::stdout().lock();
+    out.write_all((json_text(value)? + "\n").as_bytes())?;
     Ok(out.flush()?)
 }
 
@@ -52,8 +70,7 @@ pub fn json_array<T: Serialize>(items: impl Iterator<Item = Result<T>>) -> Resul
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     write!(out, "[")?;
     for (index, item) in items.enumerate() {
-        write!(out, "{}", if index == 0 { "" } else { ",\n" })?;
-        serde_json::to_writer(&mut out, &item?).map_err(io::Error::from)?;
+        write!(out, "{}{}", if index == 0 { "" } else { ",\n" }, json_text(&item?)?)?;
     }
     writeln!(out, "]")?;
     Ok(out.flush()?)

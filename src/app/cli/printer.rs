@@ -87,7 +87,7 @@ impl Printer {
         let fields =
             json!({ "message": message, "name": question.tool, "subject": question.subject, "id": question.call });
         self.emit("denied", fields);
-        Answer::No
+        Answer::No(None)
     }
 
     /// Under `--json`, prints an event.
@@ -95,7 +95,7 @@ impl Printer {
         if self.as_json {
             let mut event = json!({ "type": kind, "session": self.session });
             json::extend(&mut event, fields);
-            self.write(&format!("{event}\n"));
+            self.write(&(output::json_text(&event).expect("a value has only string keys") + "\n"));
         }
     }
 

@@ -4,16 +4,16 @@ use std::io;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use shuvarie::{Error, Store, limits};
 use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
+use shuvarie::{Error, Store, limits};
 
+use super::printer::{PermissionHandle, Printer};
+use super::{Invocation, driver, output};
 use crate::error::{Exit, Explained, Unsendable, failure, misuse};
 use crate::explain::explain;
 use crate::files;
-use crate::host::{Command, Host, Outcome, Status, TurnEnd};
 use crate::host::reports::describe;
-use super::{Invocation, driver, output};
-use super::printer::{PermissionHandle, Printer};
+use crate::host::{Command, Host, Outcome, Status, TurnEnd};
 
 /// Run one turn, and print the reply as it is written
 #[derive(clap::Args)]
@@ -80,7 +80,7 @@ fn prompt(words: &[String]) -> Result<Command> {
 /// A host in memory, on a copy of the named session if there is one.
 fn transient(call: &Invocation) -> Result<Host> {
     let memory = Store::in_memory()?;
-    let mut host = Host::new(call.workspace.clone()).with_store(memory.clone());
+    let mut host = call.host().with_store(memory.clone());
     if call.names_session() {
         let session = call.view()?;
         let mut snapshot = Vec::new();

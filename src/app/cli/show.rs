@@ -74,7 +74,7 @@ fn follow(session: &SessionView, count: usize, as_json: bool) -> Result<()> {
         for node in &page {
             let open = node.content.as_reply().filter(|reply| reply.state == ReplyState::Open);
             if as_json && open.is_none() {
-                writeln!(out, "{}", json::node(node))?;
+                writeln!(out, "{}", output::json_text(&json::node(node))?)?;
             } else if !as_json && open.is_none_or(|reply| !reply.parts.is_empty()) {
                 growing.take_if(|(id, _)| *id != node.id);
                 growing.get_or_insert_with(|| (node.id, Written::default())).1.write_more(&mut out, node)?;

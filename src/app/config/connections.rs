@@ -8,9 +8,6 @@ use super::document::{Setting, Unknown};
 use super::secrets::Secrets;
 use crate::error::failure;
 
-/// A shorter key is a placeholder, and masking it would mangle ordinary text.
-const SHORTEST_SECRET: usize = 8;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     OpenAi,
@@ -148,10 +145,7 @@ impl Connections {
         let usual = USUAL.iter().flat_map(|usual| usual.key_variables).filter_map(|name| environment.get(name));
         let configured =
             self.providers.iter().filter_map(|provider| environment.expand(provider.api_key.as_ref()?).ok());
-        let mut secrets: Vec<String> = configured.chain(usual.map(str::to_owned)).collect();
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Secrets(secrets)
+        Secrets::of(configured.chain(usual.map(str::to_owned)))
     }
 
     /// Whether the variable `name` holds a provider's key.

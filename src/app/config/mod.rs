@@ -4,10 +4,11 @@ pub mod code_workspace;
 mod connections;
 mod document;
 mod environment;
+pub mod rules;
 pub mod secrets;
 pub mod session_dirs;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -15,10 +16,11 @@ use anyhow::Result;
 pub use self::connections::{Connection, Connections, Endpoint, Kind};
 use self::document::{Document, Setting, Unknown};
 pub use self::environment::Environment;
+use self::rules::Rules;
 use crate::error::failure;
 
 /// Where a project's own settings may be. The later one wins.
-const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
+pub const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
 
 #[derive(Default)]
 pub struct Config {
@@ -30,6 +32,7 @@ pub struct Config {
     pub models: BTreeMap<String, ModelFacts>,
     pub embedding: Option<Embedding>,
     pub scenes: Scenes,
+    pub permissions: Rules,
     pub connections: Connections,
     pub warnings: Vec<String>,
 }
@@ -99,24 +102,25 @@ impl Config {
     /// With `only_file`, that takes the place of `config.kdl` and the project's files.
     pub fn load(environment: &Environment, work_dir: &Path, only_file: Option<&Path>) -> Result<Self> {
         let mut config = Self::default();
-        config.read(&environment.config_dir.join("connections.kdl"), Trust::User)?;
+        let mut read = |path: &Path, trust| config.read(path, trust, environment, work_dir);
+        read(&environment.config_dir.join("connections.kdl"), Trust::User)?;
         if let Some(path) = only_file {
-            if !config.read(path, Trust::User)? {
+            if !read(path, Trust::User)? {
                 return Err(failure(format!("{} does not exist", path.display()), "give --config a KDL file"));
             }
         } else {
-            config.read(&environment.config_dir.join("config.kdl"), Trust::User)?;
+            read(&environment.config_dir.join("config.kdl"), Trust::User)?;
             for name in PROJECT_FILES {
-                config.read(&work_dir.join(name), Trust::Project)?;
+                read(&work_dir.join(name), Trust::Project)?;
             }
         }
         Ok(config)
     }
 
     /// Each section of the file replaces that section of the files before it. Returns whether the file exists.
-    fn read(&mut self, path: &Path, trust: Trust) -> Result<bool> {
+    fn read(&mut self, path: &Path, trust: Trust, environment: &Environment, work_dir: &Path) -> Result<bool> {
         let Some(document) = Document::read(path)? else { return Ok(false) };
-        let mut seen = Vec::new();
+        let mut seen = HashSet::new();
         for section in document.sections() {
             let name = section.name();
             let is_first = !seen.contains(&name);
@@ -143,10 +147,11 @@ impl Config {
                         self.models.insert(model.identity(&["id", "name"])?, read_model(model)?);
                     }
                 }
+                "permissions" => self.permissions.read(section, trust, environment, work_dir)?,
                 "scenes" => self.scenes = read_scenes(section)?,
                 _ => {}
             }
-            seen.push(name);
+            seen.insert(name);
         }
         self.warnings.extend(document.take_warnings());
         Ok(true)

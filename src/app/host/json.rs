@@ -143,6 +143,9 @@ pub fn events(event: &Event) -> Vec<(&'static str, Value)> {
         Event::Opened(node) => {
             ("reply_start", json!({ "node": node.id, "model": node.content.as_reply().map(|reply| &reply.model) }))
         }
+        Event::Denied { call, subject, .. } => {
+            ("denied", json!({ "message": message, "name": call.name, "subject": subject, "id": call.id }))
+        }
         Event::CallStarted(call) => ("tool_start", json!({ "id": call.id, "name": call.name })),
         Event::CallOutput(call, text) => ("tool_output", json!({ "id": call.id, "text": text })),
         Event::CallFinished(finished) => ("tool_result", call(finished)),

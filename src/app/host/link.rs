@@ -52,8 +52,9 @@ impl Frontend for Link<'_> {
     fn ask(&mut self, question: &Question) -> Answer {
         let (sender, answer) = mpsc::channel();
         (self.tell)(Said::Asks(question.clone(), sender));
-        let answer = answer.recv().unwrap_or(Answer::No);
-        log::info!("asked about call {} of {}: {answer:?}", question.call, question.tool);
+        let answer = answer.recv().unwrap_or(Answer::No(None));
+        let said = if matches!(answer, Answer::No(_)) { "refused" } else { "allowed" };
+        log::info!("asked about call {} of {}: {said}", question.call, question.tool);
         answer
     }
 

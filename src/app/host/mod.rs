@@ -30,10 +30,11 @@ pub use self::link::{Ended, Report};
 pub use self::moves::Moved;
 pub use self::runner::{Accepted, Runner};
 pub use self::status::Status;
-use crate::agent::Chat;
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
 pub use crate::agent::permissions::{Access, Mode, Permissions};
-pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, pdf};
+use crate::agent::tools::minder;
+pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd};
+use crate::agent::{Chat, pdf};
 use crate::provider::Model;
 use crate::workspace::Workspace;
 
@@ -104,4 +105,14 @@ impl Host {
 /// Refuses a model that no request could be sent to.
 pub fn check_model(model: &str, workspace: &Workspace) -> Result<()> {
     Model::resolve(Some(model), workspace.config(), workspace.environment()).map(drop)
+}
+
+/// If this process was started to help another, by one of the hidden arguments, does that.
+pub fn serve_as_helper() -> Option<Result<()>> {
+    let mut arguments = std::env::args_os().skip(1);
+    match arguments.next()?.to_str()? {
+        pdf::READER_ARGUMENT => Some(pdf::serve()),
+        minder::ARGUMENT => Some(minder::serve(&arguments.next()?).map_err(Into::into)),
+        _ => None,
+    }
 }

@@ -5,11 +5,11 @@ use std::time::Instant;
 use anyhow::Result;
 use shuvarie::{Session, SessionId, SessionView, TitleSource};
 
+use super::link::{Link, Said};
+use super::{Command, Event, Host, Interrupt, Move, Outcome};
 use crate::agent::Frontend;
 use crate::error::Unsendable;
 use crate::explain::explain;
-use super::{Command, Event, Host, Interrupt, Move, Outcome};
-use super::link::{Link, Said};
 
 impl Host {
     /// Carries out a command that sets the host up, before anything is shown. Nobody hears its events, and the disk is

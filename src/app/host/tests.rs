@@ -9,10 +9,8 @@ use shuvarie::TitleSource;
 use tempfile::TempDir;
 
 use super::*;
-use crate::config::Environment;
 use crate::lane::{Wake, Waker};
 use crate::scripted::{Protocol, Scripted, Server};
-use crate::workspace::Launch;
 
 struct Rig {
     runner: Runner<Report>,
@@ -24,17 +22,9 @@ struct Rig {
 
 impl Rig {
     fn new(script: impl IntoIterator<Item = Scripted>) -> Self {
-        let folder = tempfile::tempdir().unwrap();
         let server = Server::start();
         server.script(script);
-        let mut environment = Environment::default();
-        environment.config_dir = folder.path().join("config");
-        for name in ["config", "work"] {
-            fs::create_dir(folder.path().join(name)).unwrap();
-        }
-        fs::write(environment.config_dir.join("connections.kdl"), server.connections(Protocol::OpenAi)).unwrap();
-        let launch = Launch { work_dir: Some(folder.path().join("work")), ..Launch::default() };
-        let workspace = Workspace::open(&launch, environment).unwrap();
+        let (folder, workspace) = Workspace::scratch(&server.connections(Protocol::OpenAi));
 
         let (sender, wakes) = mpsc::channel();
         let waker = Waker::new(move |wake| _ = sender.send(wake));
@@ -193,4 +183,14 @@ fn closing_ends_a_waiting_turn_and_frees_the_session() {
     let view = rig.view();
     rig.runner.close();
     assert!(view.info().unwrap().holder.is_none() && view.turn_is_cut().unwrap());
+}
+
+#[test]
+fn the_reason_for_a_refusal_reaches_the_model() {
+    let mut rig = Rig::new([writes("a")]);
+    rig.submit(Command::send("go"));
+    rig.question();
+    rig.runner.answer(Answer::No(Some("use uv instead".into())));
+    assert_eq!(rig.turn_end(), TurnEnd::Complete);
+    assert!(rig.server.last().text.contains("and said: use uv instead"));
 }

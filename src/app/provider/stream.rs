@@ -82,7 +82,9 @@ async fn all_that_arrived(mut stream: ChatStream, reader: Arc<Mutex<Reader>>) ->
     let mut waiting = Some(stream.next().await);
     let mut taken = 0;
     while let Some(event) = waiting {
-        let Some(event) = event.transpose()? else { return Ok(Next::Cut) };
+        let Some(event) = event.transpose()? else {
+            return Ok(reader.lock().unwrap_or_else(PoisonError::into_inner).close());
+        };
         if let Some(end) = reader.lock().unwrap_or_else(PoisonError::into_inner).event(event) {
             return Ok(end);
         }
@@ -102,6 +104,7 @@ struct Reader {
     counted: Option<Usage>,
     /// Whether the server calls its thinking `reasoning_content`, and so expects it back.
     returns_reasoning: bool,
+    finish_reason: Option<String>,
     taken_bytes: usize,
     last_taken: Option<Discriminant<Delta>>,
     /// Of calls that become deltas only at the end.
@@ -119,6 +122,7 @@ impl Reader {
             chat_calls: chat_calls::Calls::default(),
             counted: None,
             returns_reasoning: false,
+            finish_reason: None,
             taken_bytes: 0,
             last_taken: None,
             held_bytes: 0,
@@ -163,6 +167,11 @@ impl Reader {
                 if data.contains("\"images\"") || data.contains("\"inlineData\"") {
                     self.deltas.extend(images(&parsed()));
                 }
+                if data.contains("\"finish_reason\"")
+                    && let Some(reason) = parsed().pointer("/choices/0/finish_reason").and_then(Value::as_str)
+                {
+                    self.finish_reason = Some(reason.to_owned());
+                }
                 if data.contains("\"tool_calls\"") {
                     self.held_bytes += self.chat_calls.frame(&parsed());
                 }
@@ -191,6 +200,14 @@ impl Reader {
             _ => {}
         }
         None
+    }
+
+    /// Some servers close the stream after the reason, without a last word.
+    fn close(&mut self) -> Next {
+        let Some(reason) = self.finish_reason.take() else { return Next::Cut };
+        self.deltas.extend(self.chat_calls.take().into_iter().map(Delta::Call));
+        self.held_bytes = 0;
+        Next::End(Stop::of(&reason))
     }
 
     fn end(&mut self, end: StreamEnd) -> Next {

@@ -139,6 +139,7 @@ mod tests {
     use super::*;
     use crate::explain::explain;
     use crate::host::{OptionChange, Permissions};
+    use crate::workspace::Workspace;
 
     #[test]
     fn commands_are_told_from_prompts() {
@@ -170,6 +171,8 @@ mod tests {
         let mut seeds: Vec<String> = ALL.iter().map(Spec::usage).collect();
         seeds.extend(["/option set --top-p 0.5 --option 'a=b c'", "/permission grant run_shell"].map(str::to_owned));
         let strays = ['/', ' ', '\n', '\0', '\x1b', '"', '\'', '\\', '-', '=', 'İ', '語', '\u{301}', '\u{2028}', '👩'];
+        let (_folder, workspace) = Workspace::scratch("");
+        let permissions = Permissions::new(&workspace);
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..20_000 {
             let mut characters: Vec<char> = seeds[random.usize(..seeds.len())].chars().collect();
@@ -189,7 +192,7 @@ mod tests {
                     assert!(typed.starts_with('/') && typed.trim_end().ends_with(arguments), "{typed:?}");
                     let refusal = match command {
                         Slash::Option => OptionChange::parse(arguments).err(),
-                        Slash::Permission => Permissions::default().command(arguments, &["run_shell".to_owned()]).err(),
+                        Slash::Permission => permissions.command(arguments, &["run_shell".to_owned()]).err(),
                         _ => None,
                     };
                     assert!(refusal.is_none_or(|error| explain(&error).hint.is_some()), "{typed:?}");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crossterm::event::{self, Event, KeyCode, KeyEventKind, MouseEventKind};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGWINCH};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::keys::Key;
@@ -20,6 +20,8 @@ pub enum Message {
     Input(Input),
     /// Something has changed, or a result is ready.
     Wake,
+    /// A signal asked the program to pause.
+    Stop,
     /// The process runs again after a stop, and the terminal may have been used meanwhile.
     Continued,
     /// A signal asked the program to end, or the terminal is gone.
@@ -43,11 +45,12 @@ pub fn waker(messages: Sender<Message>) -> Waker {
 }
 
 pub fn listen_for_signals(messages: Sender<Message>) -> io::Result<()> {
-    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGCONT, SIGWINCH])?;
+    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGTSTP, SIGCONT, SIGWINCH])?;
     std::thread::spawn(move || {
         for signal in &mut signals {
             let _ = messages.send(match signal {
                 SIGWINCH => Message::Wake,
+                SIGTSTP => Message::Stop,
                 SIGCONT => Message::Continued,
                 _ => Message::Terminate,
             });

@@ -35,6 +35,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+S"] => OpenSessions, "open the session picker", "sessions";
             ["Ctrl+R"] => OpenSearch, "search every session";
             ["Ctrl+O"] => Unfold, "unfold or fold tool calls and notes";
+            ["Shift+Tab"] => CycleMode, "switch permission mode: ask, auto-edit, and yolo if you have chosen that before";
             ["Ctrl+C"] => Cancel, "clear the draft (↑ has it), else interrupt the turn; twice, quit";
             ["Ctrl+D"] => Quit, "quit, if nothing is typed";
         },
@@ -137,9 +138,14 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Enter"] => Back, "close it; so does going on with the next prompt";
         },
         Scope::Permission => table! {
-            ["y"] => Yes, "allow it once", "once";
-            ["a"] => Always, "allow it for this session", "for this session";
-            ["n"] => No, "refuse it; the model is told", "no";
+            ["↓"] => Down, "select a choice; none is selected at first", "choose";
+            ["↑"] => Up, "select the choice above, or at first the last one";
+            ["Enter"] => Accept, "answer with the selected choice; with none, queue what is typed", "answer";
+            ["Alt+Y"] => Yes, "allow it once";
+            ["Alt+A"] => Always, "allow what the question names, for this session";
+            ["Alt+N"] => No, "refuse it; what you have typed goes to the model as the reason";
+            ["PageUp"] => PageUp, "scroll a long question up";
+            ["PageDown"] => PageDown, "scroll it down";
         },
         Scope::Confirm => table! {
             ["y", "Enter"] => Yes, "go ahead", "yes";

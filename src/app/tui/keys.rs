@@ -29,7 +29,7 @@ impl Key {
             KeyCode::F(number) => format!("F{number}"),
             other => format!("{other:?}"),
         };
-        let shifted = held(KeyModifiers::SHIFT) && !matches!(event.code, KeyCode::Char(_));
+        let shifted = event.code == KeyCode::BackTab || held(KeyModifiers::SHIFT) && event.code.as_char().is_none();
         let prefixes = [(held(KeyModifiers::CONTROL), "Ctrl+"), (held(KeyModifiers::ALT), "Alt+"), (shifted, "Shift+")];
         let name =
             prefixes.iter().filter(|(held, _)| *held).map(|(_, prefix)| *prefix).chain([name.as_str()]).collect();
@@ -100,6 +100,7 @@ pub enum Action {
     NewLine,
     Complete,
     Quit,
+    CycleMode,
     OpenTree,
     OpenSessions,
     OpenSearch,

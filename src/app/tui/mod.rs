@@ -95,6 +95,7 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
                     due = Instant::now();
                 }
                 Message::Wake => {}
+                Message::Stop => terminal.suspend()?,
                 Message::Continued => terminal.retake()?,
                 Message::Terminate => app.quit(),
                 Message::Panicked => return Err(crashed()),
@@ -108,7 +109,8 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
             match order {
                 Order::Copy(text) => terminal.copy(&text)?,
                 Order::Redraw => terminal.forget_screen()?,
-                Order::Suspend => terminal.suspend()?,
+                // To the whole job, as Ctrl+Z does outside raw mode. Our own share comes back as `Stop`.
+                Order::Suspend => rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?,
             }
         }
     }

@@ -13,8 +13,9 @@ use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterA
 use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
-use rustix::process::{Signal, kill_current_process_group};
 use shuvarie::Store;
+use signal_hook::consts::SIGTSTP;
+use signal_hook::low_level::emulate_default_handler;
 
 use super::theme;
 
@@ -67,10 +68,10 @@ impl Terminal {
         self.screen.resize(size.into())
     }
 
-    /// Stops the job, as Ctrl+Z does outside raw mode, until it is continued. No write is under way meanwhile, so others can use the store.
+    /// Stops the process until it is continued. No write is under way meanwhile, so others can use the store.
     pub fn suspend(&mut self) -> io::Result<()> {
         self.give_back()?;
-        Store::between_writes(|| kill_current_process_group(Signal::TSTP))?;
+        Store::between_writes(|| emulate_default_handler(SIGTSTP))?;
         self.take()
     }
 

@@ -6,14 +6,9 @@ use regex::bytes::{Captures, Regex};
 use serde_json::{Deserializer, Value};
 
 use super::Gaps;
+use crate::formats::scanner::mend_surrogates;
 use crate::formats::scanner::{ensure_few_values, explain, line_feeds};
 use crate::limits::{self, RECORD_BYTES};
-
-/// An escaped backslash, a whole surrogate pair, or half of one.
-static SURROGATES: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u)\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[dD][89a-fA-F]\w\w";
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 /// What Python writes for a float that JSON has no number for, and the same or a whole string, to tell them apart.
 static NON_NUMBERS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -24,10 +19,7 @@ static NON_NUMBERS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 /// `text` as UTF-8, with no escape that Rust's strings cannot hold. Agents written in JavaScript clip output in the
 /// middle of an emoji, and that should cost one character and not the record. Nor should Python's `NaN`.
 pub fn mended(mut text: Vec<u8>, gaps: &Gaps) -> String {
-    let halves = SURROGATES.find_iter(&text).filter(|escape| escape.len() == 6).map(|half| half.range());
-    for half in halves.collect::<Vec<_>>() {
-        text[half].copy_from_slice(br"\ufffd");
-    }
+    mend_surrogates(&mut text);
     let [suspect, exact] = &*NON_NUMBERS;
     if suspect.is_match(&text) {
         let mend = |found: &Captures| found.get(1).map_or(&b"null"[..], |string| string.as_bytes()).to_vec();

@@ -15,13 +15,14 @@ use sha2::{Digest, Sha256};
 use super::{arguments, describe, gist, minute, or_untitled, parse_markdown, printable, speaker};
 use crate::formats::export::{Job, Written};
 use crate::formats::tree_rows;
+use crate::store::Moment;
 use crate::{Attachment, Content, Kind, Node, NodeId, OutlineEntry, Part, Result, Store, ToolCall, ToolStatus};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 /// In a long session the browser lays out only the groups, of this many nodes or rows, that are near the screen.
 const GROUP: usize = 200;
-const LONG_FROM: usize = 2000;
+const LONG_FROM: u64 = 2000;
 /// SVG is left out, as it is a document that can hold anything.
 const SHOWN_IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -108,26 +109,25 @@ struct Row<'a> {
 
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
-    let (info, outline) = (session.info()?, session.outline()?);
-    let active: HashMap<NodeId, bool> = outline.into_iter().map(|entry| (entry.id, entry.active)).collect();
+    let Moment { info, active, .. } = job.moment;
     let top = Top {
-        title: clean(or_untitled(&job.title()?)),
+        title: clean(or_untitled(&job.title())),
         facts: format!("{} · {}", minute(info.created_at), info.id),
         script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
-        long: active.len() >= LONG_FROM,
+        long: info.nodes >= LONG_FROM,
     };
     top.write_into(out)?;
 
     // The tree is drawn from the nodes as they are written: a stored preview may hold part of a secret.
-    let mut outline: Vec<OutlineEntry> = Vec::with_capacity(active.len());
-    let mut indexes = HashMap::with_capacity(active.len());
-    job.each(session.nodes(), |node| {
+    let mut outline: Vec<OutlineEntry> = Vec::new();
+    let mut indexes = HashMap::new();
+    job.each(|node| {
         let entry = OutlineEntry {
             id: node.id,
             parent: node.parent.and_then(|parent| indexes.get(&parent).copied()),
             kind: node.content.kind(),
             cut: node.content.is_cut(),
-            active: active.get(&node.id) == Some(&true),
+            active: active.contains(&node.id),
             label: node.label.as_deref().map(Into::into),
             lines: OutlineEntry::lines_of(&node.content).into(),
         };
@@ -216,8 +216,13 @@ fn folded_call(call: &ToolCall) -> Block {
     }
 }
 
+/// The media type under which the page holds the attachment's bytes, if it does.
+pub fn embedded_as(attachment: &Attachment) -> Option<&'static str> {
+    SHOWN_IMAGES.into_iter().find(|shown| *shown == attachment.media_type)
+}
+
 fn attached(store: &Store, attachment: &Attachment) -> Result<Block> {
-    if let Some(media_type) = SHOWN_IMAGES.into_iter().find(|shown| *shown == attachment.media_type)
+    if let Some(media_type) = embedded_as(attachment)
         && let Some(bytes) = store.attachment(attachment)?
     {
         return Ok(Block::Image { name: clean(&attachment.name), media_type, base64: BASE64_STANDARD.encode(bytes) });

@@ -39,11 +39,11 @@ pub fn tree_markdown(session: &SessionView) -> Result<String> {
 }
 
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
-    let info = job.session.info()?;
-    writeln!(out, "# {}\n", inline(or_untitled(&job.title()?)))?;
+    let info = &job.moment.info;
+    writeln!(out, "# {}\n", inline(or_untitled(&job.title())))?;
     writeln!(out, "Session `{}`, started {}.", info.id, minute(info.created_at))?;
     let mut last_heading = String::new();
-    job.each(job.session.path(), |node| {
+    job.each(|node| {
         let heading = heading(&node);
         // The steps of one turn read as one answer.
         if heading != last_heading || node.content.as_reply().is_none() {

@@ -12,9 +12,10 @@ use regex::Regex;
 
 use crate::{Attachment, Content, OutlineEntry, ToolCall};
 
-/// A terminal's control sequences and strings, then any control character but a tab or a line feed.
+/// A terminal's control sequences and strings, then any control character but a tab or a line feed, and the
+/// marks that reverse text.
 static CONTROLS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]";
+    let pattern = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u{202a}-\u{202e}\u{2066}-\u{2069}]";
     Regex::new(pattern).expect("the pattern is valid")
 });
 

@@ -12,6 +12,7 @@ use super::message;
 use super::order::{self, Link, Order};
 use super::wire::{self, Call, EXTRAS_VERSION, FORMAT, Message, Scroll, SessionExtras};
 use crate::formats::input::{self, Spool};
+use crate::formats::scanner::mend_surrogates;
 use crate::formats::scanner::{Fault, Scanner, Span};
 use crate::store::load::{Header, Record};
 use crate::tree::RequestId;
@@ -226,7 +227,12 @@ impl Body {
 fn fetch<T: DeserializeOwned>(text: &mut Spool, span: Span, bytes: &mut Vec<u8>) -> Result<T> {
     bytes.resize(span.length, 0);
     let read = text.seek(SeekFrom::Start(span.start)).and_then(|_| text.read_exact(bytes));
-    read.and_then(|()| Ok(serde_json::from_slice(bytes)?)).map_err(input::spool_error)
+    read.map_err(input::spool_error)?;
+    let mut value = serde_json::from_slice(bytes);
+    if value.is_err() && mend_surrogates(bytes) {
+        value = serde_json::from_slice(bytes);
+    }
+    value.map_err(|error| input::spool_error(error.into()))
 }
 
 fn broken(path: &Path, detail: String) -> Error {

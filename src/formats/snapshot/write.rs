@@ -17,16 +17,17 @@ const TAIL_BYTES: u64 = 1 << 20;
 
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
-    let (info, leaf) = (session.info()?, session.last(1)?.pop());
+    let moment = job.moment;
+    let info = moment.info.clone();
     let mut extras = SessionExtras {
         version: EXTRAS_VERSION,
         title_source: info.title_source,
         name: info.name,
         origin: info.origin,
-        options: session.options()?,
-        meta: session.meta()?,
-        redo: session.redo_stack()?,
-        place: session.place()?,
+        options: moment.options.clone(),
+        meta: moment.meta.clone(),
+        redo: moment.redo.clone(),
+        place: moment.place.clone(),
     };
     let redactor = &mut job.redactor;
     extras.name.iter_mut().chain([&mut extras.place.draft]).for_each(|text| redactor.text(text));
@@ -41,11 +42,14 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let mut numbers: HashMap<NodeId, u64> = HashMap::with_capacity(info.nodes.min(1 << 20) as usize);
     let (mut spool, mut spooled) = (BufWriter::with_capacity(128 << 10, input::spool()), 0);
     let (mut provider, mut scene, mut anchor) = (None, None, None);
-    job.each(session.nodes(), |node| {
+    // Many summaries that each keep a long tail would make the file grow by the square. So the tails together may be
+    // only a few times as long as the nodes, apart from the one that the active path's context needs.
+    let mut tail_room = TAIL_BYTES as i64;
+    job.each(|node| {
         let (id, number) = (node.id, numbers.len() as u64 + 1);
-        let moved =
-            || Error::Invalid("nodes were restored while the session was being exported; export it again".into());
-        let parent = node.parent.map(|parent| numbers.get(&parent).copied().ok_or_else(moved)).transpose()?;
+        let parent =
+            node.parent.map(|parent| numbers.get(&parent).copied().ok_or(Error::Changed(info.id))).transpose()?;
+        tail_room += 2 * node.content.text_bytes() as i64;
         if let Some(reply) = node.content.as_reply() {
             provider.clone_from(&reply.provider);
             scene.clone_from(&reply.scene);
@@ -55,8 +59,10 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
         }
         let has_tail = matches!(node.content, Content::Summary(Summary { kept: Some(_), .. }));
         let (mut message, calls) = message::from_node(session.store(), node, number, parent)?;
-        if has_tail {
-            message.content += &tail(session, id, &mut uncounted)?;
+        if has_tail && (tail_room > 0 || moment.last_summary == Some(id)) {
+            let tail = tail(session, id, &mut uncounted)?;
+            tail_room -= tail.len() as i64;
+            message.content += &tail;
         }
         item(out, number == 1, &message)?;
         for call in calls {
@@ -74,18 +80,17 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
 
     out.write_all(b"],\n\"shuvarie_ledger\":[")?;
     let (mut cursor, mut is_first) = (0, true);
-    while let page = session.ledger_page(&mut cursor)?
+    while let page = session.ledger_page(&mut cursor, moment.ledger_end)?
         && !page.is_empty()
     {
         page.iter().try_for_each(|spend| item(out, std::mem::take(&mut is_first), spend))?;
     }
     out.write_all(b"]")?;
 
-    // A reply that is still being written has no number, so the path ends above it.
-    let leaf_id = leaf.iter().flat_map(|leaf| [Some(leaf.id), leaf.parent]).find_map(|id| numbers.get(&id?).copied());
+    let leaf_id = moment.leaf.and_then(|leaf| numbers.get(&leaf).copied());
     let header = Session {
         id: info.id,
-        title: job.title()?,
+        title: job.title(),
         provider,
         model: info.model,
         scene,
@@ -132,7 +137,11 @@ impl serde_json::ser::Formatter for Inert {
 /// The nodes that a summary keeps, as text: Shuvarie 0.5 drops everything above a summary from the context.
 fn tail(session: &SessionView, summary: NodeId, redactor: &mut Redactor) -> Result<String> {
     let mut text = "\n\nThe latest messages, word for word:".to_owned();
-    for mut node in session.context_at(summary, TAIL_BYTES)?.nodes {
+    let context = match session.context_at(summary, TAIL_BYTES) {
+        Err(Error::UnknownNode(_)) => return Err(Error::Changed(session.id())),
+        context => context?,
+    };
+    for mut node in context.nodes {
         redactor.node(&mut node);
         let speaker = if node.content.as_reply().is_some() { "Assistant" } else { "User" };
         text += &format!("\n\n{speaker}: {}", node.content.text());

@@ -8,11 +8,12 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
+use rustix::fs::OFlags;
 use uuid::Uuid;
 
 use super::sql::{self, SessionKey, Sql, Step};
 use super::{Db, open};
-use crate::{Error, Holder, Result, SessionId};
+use crate::{Error, Holder, Result, SessionId, disk};
 
 pub type Token = [u8; 16];
 
@@ -111,7 +112,8 @@ impl LockRow {
 
 /// Asks for a shared lock, so that two who ask at once do not take each other for the holder.
 fn is_locked(path: PathBuf) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    disk::open_with(&path, OFlags::empty())
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 fn remove_file(db: &Db, token: Token) {

@@ -17,7 +17,7 @@ use super::migrations;
 use super::sql::{Sql, Step, damaged};
 use super::staging::Staging;
 use crate::store::db::{self, Db};
-use crate::{Error, Result};
+use crate::{Error, Result, disk};
 
 pub const DATABASE: &str = "data.db";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Shur");
@@ -70,6 +70,10 @@ pub fn connect(folder: &Path) -> Result<Db> {
     let path = folder.join(DATABASE);
     let path = path.canonicalize().map_err(Error::at(path))?;
     let folder = path.parent().unwrap_or(folder);
+    // A store can arrive with a cloned repository, and SQLite would wait for ever on a pipe.
+    for file in [path.clone(), side_file(&path, "wal"), side_file(&path, "shm"), side_file(&path, "journal")] {
+        unless_absent(fs::metadata(&file).and_then(|found| disk::ensure_regular(&found))).map_err(Error::at(file))?;
+    }
     refuse_network_disk(folder)?;
     let open = || -> Step<(Connection, u32)> {
         let writable = is_writable(&path);

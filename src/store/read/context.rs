@@ -88,7 +88,7 @@ impl SessionView {
 }
 
 /// Climbs as far as the indexed chain, where the index of summaries takes over.
-fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> Step<Option<Seq>> {
+pub fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> Step<Option<Seq>> {
     while let Some(spot) = walker {
         if head.on_chain(sql, spot)? {
             let query = "SELECT node.seq FROM node INDEXED BY node_summaries CROSS JOIN path USING (session, depth, seq)

@@ -57,13 +57,13 @@ impl SessionView {
         self.db().read(|sql| sql.all(select_spending!("session = ?"), [self.key()], read_spending))
     }
 
-    /// Some of the session's rows from after `cursor`, which starts at 0. None means that there are no more.
-    pub(crate) fn ledger_page(&self, cursor: &mut i64) -> Result<Vec<Spend>> {
+    /// Some of the session's rows from after `cursor`, which starts at 0, up to `end`. None means no more.
+    pub(crate) fn ledger_page(&self, cursor: &mut i64, end: i64) -> Result<Vec<Spend>> {
         let query =
             "SELECT rowid, id, at, purpose, provider, model, scene, input, cached, cache_write, output, reasoning, cost
-                     FROM ledger WHERE session = ? AND rowid > ? ORDER BY rowid LIMIT 4096";
+                     FROM ledger WHERE session = ? AND rowid > ? AND rowid <= ? ORDER BY rowid LIMIT 4096";
         self.db().read(|sql| {
-            sql.all(query, [self.key(), *cursor], |row| {
+            sql.all(query, [self.key(), *cursor, end], |row| {
                 *cursor = row.get(0)?;
                 Ok(Spend {
                     id: RequestId(row.get(1)?),

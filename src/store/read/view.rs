@@ -63,23 +63,7 @@ impl SessionView {
 
     /// The draft and the scroll position. A position that is no longer on the active path is dropped.
     pub fn place(&self) -> Result<Place> {
-        self.read(|sql, head| {
-            let query = "SELECT draft, anchor, anchor_row FROM place WHERE session = ?";
-            let place = sql.first(query, [self.key], |row| {
-                let (node, row_in_node) = (row.get::<_, Option<_>>(1)?, row.get(2)?);
-                Ok(Place {
-                    draft: row.get(0)?,
-                    anchor: node.map(|node| Anchor { node: NodeId(node), row: row_in_node }),
-                })
-            })?;
-            let mut place = place.unwrap_or_default();
-            if let Some(anchor) = place.anchor
-                && !is_active(sql, head, anchor.node)?
-            {
-                place.anchor = None;
-            }
-            Ok(place)
-        })
+        self.read(place)
     }
 
     /// The end of the active path, or `None` if the path is empty.
@@ -194,13 +178,29 @@ impl SessionView {
             Ok(entries)
         })
     }
+}
 
-    /// Where the leaf would go with each redo, the next one last.
-    pub(crate) fn redo_stack(&self) -> Result<Vec<Option<NodeId>>> {
-        let query = "SELECT id FROM redo LEFT JOIN node ON node.session = redo.session AND seq = leaf
-                     WHERE redo.session = ? AND (leaf IS NULL OR id IS NOT NULL AND trash IS NULL) ORDER BY step";
-        self.db().read(|sql| sql.all(query, [self.key], |row| Ok(row.get::<_, Option<_>>(0)?.map(NodeId))))
+pub fn place(sql: Sql, head: &Head) -> Step<Place> {
+    let query = "SELECT draft, anchor, anchor_row FROM place WHERE session = ?";
+    let place = sql.first(query, [head.key], |row| {
+        let node: Option<[u8; 8]> = row.get(1)?;
+        let row_in_node = row.get(2)?;
+        Ok(Place { draft: row.get(0)?, anchor: node.map(|node| Anchor { node: NodeId(node), row: row_in_node }) })
+    })?;
+    let mut place = place.unwrap_or_default();
+    if let Some(anchor) = place.anchor
+        && !is_active(sql, head, anchor.node)?
+    {
+        place.anchor = None;
     }
+    Ok(place)
+}
+
+/// Where the leaf would go with each redo, the next one last.
+pub fn redo_stack(sql: Sql, head: &Head) -> Step<Vec<Option<NodeId>>> {
+    let query = "SELECT id FROM redo LEFT JOIN node ON node.session = redo.session AND seq = leaf
+        WHERE redo.session = ? AND (leaf IS NULL OR id IS NOT NULL AND trash IS NULL) ORDER BY step";
+    sql.all(query, [head.key], |row| Ok(row.get::<_, Option<_>>(0)?.map(NodeId)))
 }
 
 fn is_active(sql: Sql, head: &Head, node: NodeId) -> Step<bool> {

@@ -92,7 +92,6 @@ macro_rules! select_nodes {
         )
     };
 }
-pub(in crate::store) use select_nodes;
 
 /// A node as it was read, before its body is opened.
 pub struct Stored {
@@ -121,9 +120,17 @@ impl Stored {
         })
     }
 
+    pub fn find(sql: Sql, session: SessionKey, seq: Seq) -> Step<Option<Self>> {
+        sql.first(select_nodes!("node.session = ? AND node.seq = ?"), [session, seq], Self::read)
+    }
+
     pub fn at(sql: Sql, session: SessionKey, seq: Seq) -> Step<Self> {
-        let stored = sql.first(select_nodes!("node.session = ? AND node.seq = ?"), [session, seq], Self::read)?;
-        stored.ok_or_else(|| damaged("a node is missing"))
+        Self::find(sql, session, seq)?.ok_or_else(|| damaged("a node is missing"))
+    }
+
+    /// Its id, label and meta.
+    pub fn identity(&self) -> (NodeId, Option<&str>, Option<&str>) {
+        (self.id, self.label.as_deref(), self.meta.as_deref())
     }
 
     pub fn open(self, db: &Db, sql: Sql, session: SessionKey) -> Step<Node> {

@@ -8,15 +8,14 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use rusqlite::params;
 
+use super::quotes::Unquoted;
+use crate::store::Store;
 use crate::store::db::lock::{self, Claim};
 use crate::store::db::sql::{self, Sql, Step};
 use crate::store::db::{self, migrations, open, staging};
-use crate::store::rows::nodes;
 use crate::store::rows::sessions::{self, State};
-use crate::store::{Session, Store};
-use crate::{Content, Error, Result, SessionId, SessionInfo};
+use crate::{Error, Result, SessionId, SessionInfo};
 
 /// What [`Store::gc`] should do besides emptying the trash.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +39,8 @@ pub struct Collected {
     pub trashed: Vec<SessionInfo>,
     /// The sessions left alone because they are in use.
     pub skipped: Vec<SessionInfo>,
+    /// The sessions whose title or draft quoted what was erased, and does so no more.
+    pub unquoted: Vec<SessionInfo>,
     /// The copies of the store that migrations had left beside it. They are removed, as they hold what is erased.
     pub removed_backups: Vec<PathBuf>,
     /// The size of the database and its log before.
@@ -62,7 +63,13 @@ impl Store {
                 .collect::<Step<Vec<_>>>()
         })?;
         for (info, nodes) in with_rubbish {
-            if info.holder.is_some() || !options.dry_run && !unless_in_use(self.erase_trash_of(info.id))? {
+            let mut erase = || {
+                if self.erase_trash_of(info.id)? {
+                    collected.unquoted.push(self.view(info.id)?.info()?);
+                }
+                Ok(())
+            };
+            if info.holder.is_some() || !options.dry_run && !unless_in_use(erase())? {
                 collected.skipped.push(info);
                 continue;
             }
@@ -91,15 +98,19 @@ impl Store {
         Ok(collected)
     }
 
-    pub(in crate::store) fn erase_trash_of(&self, id: SessionId) -> Result<()> {
+    /// Returns whether the title or the draft had to change too.
+    pub(in crate::store) fn erase_trash_of(&self, id: SessionId) -> Result<bool> {
         let locate = |sql: Sql| Ok(sessions::locate(sql, id)?.ok_or_else(|| Error::UnknownSession(id.to_string()))?);
         let session = self.hold(id, Claim::IfFree, |sql| locate(sql).map(|(key, _)| key))?;
+        let is_live = self.db.read(locate)?.1 == State::Live;
+        let unquoted = if is_live { Unquoted::of(&session)? } else { Unquoted::default() };
         session.write(|sql| {
             let (key, state) = locate(sql)?;
             sql.run("DELETE FROM trash WHERE session = ?", [key])?;
-            if state == State::Live { retitle(&session, sql) } else { empty_row(sql, key) }
+            if state == State::Live { unquoted.save(&session, sql) } else { empty_row(sql, key) }
         })?;
-        session.sweep()
+        session.sweep()?;
+        Ok(!unquoted.is_empty())
     }
 
     /// Removes every copy of what was erased: half-made backups, unused blobs, the index's old segments, free pages and
@@ -154,21 +165,4 @@ fn empty_row(sql: Sql, key: i64) -> Step<()> {
         sql.run(query, [key])?;
     }
     Ok(())
-}
-
-/// A title that quotes a prompt must not outlive that prompt.
-fn retitle(session: &Session, sql: Sql) -> Step<()> {
-    let query = "SELECT seq, trash IS NOT NULL FROM node WHERE session = ? AND kind = 'prompt' ORDER BY seq";
-    let (mut quotes_the_trash, mut title) = (false, String::new());
-    sql.each(query, [session.key()], |row| {
-        let is_trashed: bool = row.get(1)?;
-        if !(is_trashed && quotes_the_trash)
-            && let Content::Prompt(prompt) = nodes::read(session.db(), sql, session.key(), row.get(0)?)?.content
-        {
-            if is_trashed { quotes_the_trash = !prompt.title().is_empty() } else { title = prompt.title() }
-        }
-        Ok(title.is_empty())
-    })?;
-    let query = "UPDATE session SET title = ? WHERE key = ? AND title_source = 'prompt' AND ?";
-    sql.run(query, params![title, session.key(), quotes_the_trash]).map(drop)
 }

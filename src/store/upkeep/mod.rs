@@ -2,5 +2,6 @@
 
 pub mod check;
 pub mod gc;
+mod quotes;
 mod repair;
 pub mod salvage;

@@ -7,6 +7,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
+use rustix::fs::OFlags;
+
 use crate::store::db::open;
 use crate::store::db::sql::{self, SessionKey};
 use crate::store::db::staging::Staging;
@@ -14,7 +16,7 @@ use crate::store::rows::head::Seq;
 use crate::store::rows::{body, nodes, sessions, tombstones};
 use crate::store::write::load::{Header, Record};
 use crate::store::{SessionView, Store};
-use crate::{Error, NodeId, Note, Result, SessionId};
+use crate::{Error, NodeId, Note, Result, SessionId, disk};
 
 /// What [`Store::salvage`] made of one session.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +48,7 @@ impl Store {
     /// If a whole session fails, the others are still stored before its error is returned.
     pub fn salvage(&self, damaged: impl AsRef<Path>) -> Result<Vec<Salvaged>> {
         let damaged = damaged.as_ref().canonicalize().map_err(Error::at(damaged.as_ref()))?;
+        fs::metadata(&damaged).and_then(|file| disk::ensure_regular(&file)).map_err(Error::at(&damaged))?;
         if Some(damaged.as_path()) == self.path() {
             return Err(Error::Invalid("a store cannot be salvaged into itself; move its folder away first".into()));
         }
@@ -54,8 +57,8 @@ impl Store {
         for (from, to) in
             [(damaged.clone(), copy.clone()), [&damaged, &copy].map(|file| open::side_file(file, "wal")).into()]
         {
-            let copied =
-                fs::File::open(&from).and_then(|mut from| std::io::copy(&mut from, &mut fs::File::create(to)?));
+            let copied = disk::open_with(&from, OFlags::empty())
+                .and_then(|mut from| std::io::copy(&mut from, &mut fs::File::create(to)?));
             open::unless_absent(copied.map(drop)).map_err(Error::at(from))?;
         }
         let source = Self::new(open::connect_damaged(&copy, &damaged)?);
@@ -96,7 +99,8 @@ impl Store {
         let (places, leaf) = skeleton(source, (key, info.id), next_seq, leaf, body_of);
         let view = SessionView::new(source.clone(), key, info.id);
         let mut cursor = 0;
-        let ledger = std::iter::from_fn(|| view.ledger_page(&mut cursor).ok().filter(|page| !page.is_empty()));
+        let ledger =
+            std::iter::from_fn(|| view.ledger_page(&mut cursor, i64::MAX).ok().filter(|page| !page.is_empty()));
         let header = Header {
             title: Some((info.title, info.title_source)),
             name: info.name,

@@ -8,12 +8,12 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use globset::Glob;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::change::{OptionChange, OptionFlags};
 use super::{media, prompt};
+use crate::config::rules::Pattern;
 use crate::error::misuse;
 use crate::provider::{Model, Sampling};
 use crate::workspace::Workspace;
@@ -139,7 +139,7 @@ impl Options {
     pub fn includes(&self, tool: &str) -> bool {
         let Some(globs) = &self.included_tools else { return true };
         let alternatives = if globs.contains('{') { globs.clone() } else { format!("{{{}}}", globs.replace(' ', "")) };
-        Glob::new(&alternatives).is_ok_and(|glob| glob.compile_matcher().is_match(tool))
+        Pattern::new(&alternatives, false).is_ok_and(|pattern| pattern.matches(tool))
     }
 
     pub fn sampling(&self) -> Sampling {

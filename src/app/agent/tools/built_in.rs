@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 use shuvarie::request::ToolSpec;
 
-use super::{Bench, Intent, Tool};
+use super::{Bench, Plan, Tool};
 
 pub struct BuiltIn {
     pub name: &'static str,
@@ -13,7 +13,7 @@ pub struct BuiltIn {
     /// Name, JSON type and, if it needs one, meaning. The first `required` of them have to be given.
     pub parameters: &'static [(&'static str, &'static str, &'static str)],
     pub required: usize,
-    pub plan: fn(Value, &Bench) -> Result<Intent>,
+    pub plan: fn(Value, &Bench) -> Result<Plan>,
 }
 
 impl Tool for BuiltIn {
@@ -35,7 +35,7 @@ impl Tool for BuiltIn {
         ToolSpec::new(self.name, self.description, schema)
     }
 
-    fn plan(&self, mut arguments: Map<String, Value>, bench: &Bench) -> Result<Intent> {
+    fn plan(&self, mut arguments: Map<String, Value>, bench: &Bench) -> Result<Plan> {
         // Models write null for what they mean to leave out, and small ones put numbers in quotes.
         arguments.retain(|_, value| !value.is_null());
         for (name, ..) in self.parameters.iter().filter(|(_, kind, _)| *kind != "string") {

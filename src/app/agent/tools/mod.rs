@@ -1,13 +1,18 @@
 //! The tools. Each call is first planned, which has no effect and says what leave it needs, and then run.
 
 mod built_in;
+pub mod minder;
+mod output;
 mod read;
 mod search;
+mod seen;
 mod shell;
+mod text_file;
 mod toolbox;
 mod write;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -16,9 +21,10 @@ use serde_json::{Map, Value};
 use shuvarie::request::ToolSpec;
 use shuvarie::{ToolCall, ToolResult, ToolStatus};
 
+pub use self::output::stored_bytes;
+pub use self::seen::Seen;
 pub use self::toolbox::{Offer, Toolbox};
-use super::Question;
-use super::permissions::Access;
+use super::permissions::{Access, Need, Permissions, Target, control};
 use crate::files;
 use crate::provider::Interrupt;
 use crate::workspace::Workspace;
@@ -26,7 +32,7 @@ use crate::workspace::Workspace;
 /// The most that one call's output stores.
 const OUTPUT_BYTES: usize = 4 << 20;
 /// What a call may store even when the calls before it have used up their reply's room.
-const LEAST_OUTPUT_BYTES: usize = 16 << 10;
+const LEAST_OUTPUT_BYTES: usize = 1 << 10;
 
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
@@ -34,66 +40,53 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// Works out what a call would do, without doing it.
-    fn plan(&self, arguments: Map<String, Value>, bench: &Bench) -> Result<Intent>;
+    fn plan(&self, arguments: Map<String, Value>, bench: &Bench) -> Result<Plan>;
 }
 
 /// What a tool works with.
-pub struct Bench<'a> {
-    pub workspace: &'a Workspace,
+#[derive(Clone)]
+pub struct Bench {
+    pub workspace: Workspace,
     /// Folders outside the workspace that may be read without asking.
-    pub readable: &'a [PathBuf],
-    pub interrupt: &'a Interrupt,
+    pub readable: Arc<[PathBuf]>,
+    pub permissions: Permissions,
+    pub seen: Seen,
+    pub interrupt: Interrupt,
     /// How many more bytes this reply's calls may store.
     pub room: usize,
 }
 
 /// Takes output as it is printed, and returns false if the call has to stop.
 pub type Progress<'a> = &'a mut dyn FnMut(String) -> bool;
-type Action = Box<dyn FnOnce(&Bench, Progress) -> Result<ToolResult>>;
+type Action = Box<dyn FnOnce(&Bench, Progress) -> Result<ToolResult> + Send>;
 
 /// What a tool means to do.
-pub struct Intent {
-    access: Access,
-    outside: bool,
-    subject: String,
-    diff: Option<String>,
-    action: Action,
-}
-
 pub struct Plan {
-    pub question: Question,
+    pub access: Access,
+    pub needs: Vec<Need>,
+    /// The whole command, or the real path.
+    pub subject: String,
+    pub diff: Option<String>,
+    pub remark: Option<String>,
     action: Action,
 }
 
-/// A path that a model named.
-struct Target {
-    /// As it was given, but relative to the work folder if it starts there.
-    named: String,
-    /// With every link and `..` followed. This is what is judged, and what is opened.
-    real: PathBuf,
-    /// Relative to the work folder, if it is inside.
-    shown: String,
-    outside: bool,
-}
-
-pub fn plan(call: &ToolCall, offer: &Offer, bench: &Bench) -> Result<Plan> {
+/// `None` if an interrupt came first.
+pub fn plan(call: &ToolCall, offer: &Offer, bench: &Bench) -> Result<Option<Plan>> {
     let tool = offer.find(&call.name)?;
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     let arguments = serde_json::from_str(text).context("the arguments are not a JSON object, so nothing was run")?;
-    let Intent { access, outside, subject, diff, action } = tool.plan(arguments, bench)?;
-    let diff = diff.map(|diff| bench.workspace.secrets().mask(diff).into_owned());
-    let question = Question { call: call.id.clone(), tool: call.name.clone(), access, outside, subject, diff };
-    Ok(Plan { question, action })
+    let own = bench.clone();
+    bench.interrupt.abandon_if_fired(move || tool.plan(arguments, &own)).transpose()
 }
 
 impl Plan {
     pub fn run(self, bench: &Bench, progress: Progress) -> ToolResult {
         let started = Instant::now();
-        let mut result = (self.action)(bench, progress).unwrap_or_else(|error| bench.failed(&error));
-        result.output = bench.workspace.secrets().mask(result.output).into_owned();
-        if let Some(change) = &mut result.change {
-            change.diff = bench.workspace.secrets().mask(&change.diff).into_owned();
-        }
+        let mut result = match (self.action)(bench, progress) {
+            Ok(result) => bench.fit(result),
+            Err(error) => bench.failed(&error),
+        };
         result.duration_ms = started.elapsed().as_millis().try_into().ok();
         result
     }
@@ -104,9 +97,19 @@ pub fn may_have_run_command(call: &ToolCall) -> bool {
     call.name == shell::RUN_SHELL.name && !matches!(call.result.status, ToolStatus::Denied | ToolStatus::NotRun)
 }
 
-impl Bench<'_> {
+impl Bench {
     pub fn failed(&self, error: &anyhow::Error) -> ToolResult {
-        ToolResult::new(ToolStatus::Error, self.workspace.secrets().mask(format!("Error: {error:#}")))
+        self.fit(ToolResult::new(ToolStatus::Error, format!("Error: {error:#}")))
+    }
+
+    /// Masks keys before anything is cut, so that no cut leaves half of one.
+    fn fit(&self, mut result: ToolResult) -> ToolResult {
+        let secrets = self.workspace.secrets();
+        result.output = output::fit(&secrets.mask(result.output), self.output_limit());
+        if let Some(change) = &mut result.change {
+            change.diff = output::start(&secrets.mask(&change.diff), self.output_limit()).to_owned();
+        }
+        result
     }
 
     fn output_limit(&self) -> usize {
@@ -117,7 +120,19 @@ impl Bench<'_> {
         let named = self.workspace.resolve_path(path);
         let real = files::real_path(&named).with_context(|| path.to_owned())?;
         let outside = !real.starts_with(self.workspace.dir());
-        Ok(Target { named: self.shown(&named), shown: self.shown(&real), outside, real })
+        Ok(Target { shown: self.shown(&real), named, real, outside, is_control: false })
+    }
+
+    fn to_read(&self, path: &str) -> Result<Target> {
+        let mut target = self.target(path)?;
+        target.outside &= !self.readable.iter().any(|folder| target.real.starts_with(folder));
+        Ok(target)
+    }
+
+    fn to_write(&self, path: &str) -> Result<Target> {
+        let mut target = self.target(path)?;
+        target.is_control = control::is_control(&target.named, &target.real, &self.workspace);
+        Ok(target)
     }
 
     fn shown(&self, path: &Path) -> String {
@@ -125,18 +140,21 @@ impl Bench<'_> {
         if relative == Path::new("") { ".".to_owned() } else { relative.to_string_lossy().into_owned() }
     }
 
-    /// The intent to read `path`.
+    /// The plan to read `path`.
     fn reading(
         &self,
         path: &str,
-        read: impl FnOnce(&Target, &Bench) -> Result<ToolResult> + 'static,
-    ) -> Result<Intent> {
-        let target = self.target(path)?;
-        let outside = target.outside && !self.readable.iter().any(|folder| target.real.starts_with(folder));
+        read: impl FnOnce(&Target, &Bench) -> Result<ToolResult> + Send + 'static,
+    ) -> Result<Plan> {
+        let target = self.to_read(path)?;
+        let needs = vec![Need::Read(target.clone())];
         let subject = target.shown.clone();
-        let action: Action =
-            Box::new(move |bench, _| read(&target, bench).with_context(|| format!("cannot read {}", target.shown)));
-        Ok(Intent { access: Access::Read, outside, subject, diff: None, action })
+        let action: Action = Box::new(move |bench, _| {
+            let own = bench.clone();
+            let reading = move || read(&target, &own).with_context(|| format!("cannot read {}", target.shown));
+            bench.interrupt.abandon_if_fired(reading).unwrap_or_else(|| Ok(ToolResult::new(ToolStatus::Killed, "")))
+        });
+        Ok(Plan { access: Access::Read, needs, subject, diff: None, remark: None, action })
     }
 }
 

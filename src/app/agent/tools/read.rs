@@ -4,12 +4,16 @@ use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
-use shuvarie::{ToolResult, ToolStatus};
+use shuvarie::{ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
-use super::{Bench, Target, parse};
+use super::{Bench, Seen, parse};
 use crate::agent::media;
+use crate::agent::permissions::Target;
 use crate::{display, files};
+
+/// As git does, a NUL this early marks a file as binary, whichever lines are asked for.
+const SNIFFED_BYTES: u64 = 8000;
 
 pub const READ_FILE: BuiltIn = BuiltIn {
     name: "read_file",
@@ -38,7 +42,7 @@ struct Arguments {
 }
 
 fn read_media(target: &Target, bench: &Bench) -> Result<ToolResult> {
-    let attachment = media::attach(&target.real, bench.interrupt)?;
+    let attachment = media::attach(&target.real, &bench.interrupt)?;
     let described =
         format!("{} ({}, {}) is attached.", target.shown, attachment.media_type, display::size(attachment.size));
     let mut result = ToolResult::new(ToolStatus::Ok, described);
@@ -48,10 +52,16 @@ fn read_media(target: &Target, bench: &Bench) -> Result<ToolResult> {
 
 /// Reads no more of the file than it has to, however large that is.
 fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Result<ToolResult> {
-    let mut file = BufReader::new(files::decoded(files::open(&target.real)?));
-    if file.fill_buf()?.contains(&0) {
-        bail!("it is not text, an image or a PDF");
+    // Before it is read, so that a change meanwhile counts as one that the model has not seen.
+    let fingerprint = Seen::current(&target.real, &bench.workspace);
+    let not_text = "it is not text, an image or a PDF";
+    let mut decoded = files::decoded(disk::open(&target.real)?);
+    let mut start = Vec::new();
+    decoded.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start)?;
+    if start.contains(&0) {
+        bail!(not_text);
     }
+    let mut file = BufReader::new(start.as_slice().chain(decoded));
     for skipped in 0..first - 1 {
         if file.skip_until(b'\n')? == 0 {
             bail!("it has only {}", display::count(skipped as u64, "line"));
@@ -60,15 +70,37 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
             return Ok(ToolResult::new(ToolStatus::Killed, ""));
         }
     }
-    let (mut bytes, mut lines) = (Vec::new(), 0);
+    let mut bytes = Vec::new();
+    let mut lines = 0;
     let mut within_limit = file.by_ref().take(bench.output_limit() as u64);
     while lines < most && within_limit.read_until(b'\n', &mut bytes)? > 0 {
         lines += 1;
     }
-    let mut text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    if !file.fill_buf()?.is_empty() {
-        let separator = if text.ends_with('\n') { "" } else { "\n" };
-        text += &format!("{separator}[The file goes on. Read further with offset={}.]", first + lines);
+    if bytes.contains(&0) {
+        bail!(not_text);
     }
-    Ok(ToolResult::new(ToolStatus::Ok, text))
+    let goes_on = !file.fill_buf()?.is_empty();
+    let mut remark = String::new();
+    if goes_on && !bytes.ends_with(b"\n") {
+        // The limit fell inside a line. The next read starts with that line, unless it alone is too long.
+        match bytes.iter().rposition(|byte| *byte == b'\n') {
+            Some(last_end) => {
+                bytes.truncate(last_end + 1);
+                lines -= 1;
+            }
+            None => {
+                bytes.truncate(bench.workspace.secrets().safe_end(&bytes));
+                remark = format!("\n[Line {first} is cut here; a command such as `cut -c` can read the rest.]\n");
+            }
+        }
+    }
+    if goes_on {
+        remark += &format!("[The file goes on. Read further with offset={}.]", first + lines);
+    }
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let mut result = ToolResult::new(ToolStatus::Ok, text + &remark);
+    if let Some(fingerprint) = fingerprint {
+        bench.seen.note(&target.real, fingerprint, &bench.workspace, &mut result);
+    }
+    Ok(result)
 }

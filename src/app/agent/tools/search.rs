@@ -1,22 +1,25 @@
 //! `list_dir`, `grep` and `glob`. They honour ignore files, and follow no link.
 
 use std::fs;
-use std::path::Path;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use globset::{GlobBuilder, GlobMatcher};
+use anyhow::{Context, Result, anyhow, bail};
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
-use ignore::{DirEntry, WalkBuilder};
 use serde::Deserialize;
-use shuvarie::{ToolResult, ToolStatus};
+use shuvarie::{ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
-use super::{Bench, Target, parse};
+use super::{Bench, parse};
+use crate::agent::permissions::Target;
+use crate::config::rules::Pattern;
+use crate::provider::Interrupt;
 use crate::{display, files};
 
 const MOST_LINES: usize = 2000;
+const LONGEST_PATTERN_BYTES: usize = 10_000;
 const MATCH_COLUMNS: usize = 400;
 const LONGEST_LINE_BYTES: usize = 64 << 20;
 
@@ -28,21 +31,17 @@ pub const LIST_DIR: BuiltIn = BuiltIn {
     plan: |arguments, bench| {
         let Folder { path } = parse(arguments)?;
         bench.reading(&path, |target, bench| {
-            fs::read_dir(&target.real)?;
             let mut listing = Listing::new(bench);
-            let named = |entry: DirEntry| {
-                let mark = entry.file_type().map_or("", |kind| {
-                    if kind.is_dir() {
-                        "/"
-                    } else if kind.is_symlink() {
-                        "@"
-                    } else {
-                        ""
-                    }
-                });
-                format!("{}{mark}", entry.file_name().to_string_lossy())
-            };
-            walk(target, Some(1), bench).filter(|entry| entry.depth() == 1).all(|entry| listing.add(named(entry)));
+            for entry in files::walk(&target.real, 1)? {
+                let mark = match entry.file_type {
+                    kind if kind.is_dir() => "/",
+                    kind if kind.is_symlink() => "@",
+                    _ => "",
+                };
+                if !listing.add(format!("{}{mark}", entry.path.file_name().unwrap_or_default().to_string_lossy())) {
+                    break;
+                }
+            }
             Ok(listing.finish("The folder is empty."))
         })
     },
@@ -60,6 +59,9 @@ pub const GREP: BuiltIn = BuiltIn {
     required: 1,
     plan: |arguments, bench| {
         let Search { pattern, path, glob, ignore_case } = parse(arguments)?;
+        if pattern.len() > LONGEST_PATTERN_BYTES {
+            bail!("the pattern is longer than the limit of {LONGEST_PATTERN_BYTES} bytes");
+        }
         let mut builder = RegexMatcherBuilder::new();
         // `$` matches before either line end, and lines still split at LF as the searcher expects.
         builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
@@ -70,15 +72,15 @@ pub const GREP: BuiltIn = BuiltIn {
             let mut searcher =
                 searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE_BYTES)).build();
             let mut listing = Listing::new(bench);
-            for file in matching_files(target, only.as_ref(), bench)?.filter(|file| !files::is_store_file(file.path()))
-            {
-                let name = bench.shown(file.path());
+            for path in matching_files(target, only.as_ref(), bench)? {
+                // One file that cannot be read should not hide the matches in the others.
+                let Ok(file) = disk::open(&path) else { continue };
+                let name = bench.shown(&path);
                 let found = Lossy(|line, text| {
                     let text = bench.workspace.secrets().mask(text.trim_end());
                     Ok(listing.add(format!("{name}:{line}:{}", display::shorten(&text, MATCH_COLUMNS))))
                 });
-                // One file that cannot be read should not hide the matches in the others.
-                let _unreadable = searcher.search_path(&matcher, file.path(), found);
+                let _unreadable = searcher.search_reader(&matcher, Interruptible(file, &bench.interrupt), found);
                 if listing.is_full {
                     break;
                 }
@@ -100,7 +102,7 @@ pub const GLOB: BuiltIn = BuiltIn {
         )?;
         bench.reading(&path, move |target, bench| {
             let mut listing = Listing::new(bench);
-            matching_files(target, Some(&only), bench)?.all(|file| listing.add(bench.shown(file.path())));
+            matching_files(target, Some(&only), bench)?.all(|file| listing.add(bench.shown(&file)));
             Ok(listing.finish("No files match."))
         })
     },
@@ -124,47 +126,44 @@ struct Search {
 }
 
 /// A pattern without a slash matches at any depth, as in an ignore file.
-fn name_matcher(pattern: &str) -> Result<GlobMatcher> {
+fn name_matcher(pattern: &str) -> Result<Pattern> {
     let pattern =
         if pattern.contains('/') { pattern.trim_start_matches("./").to_owned() } else { format!("**/{pattern}") };
-    Ok(GlobBuilder::new(&pattern).literal_separator(true).build().context("the glob is wrong")?.compile_matcher())
+    Pattern::new(&pattern, true).map_err(|why| anyhow!("the glob is wrong: {why}"))
 }
 
-fn walk<'a>(target: &Target, depth: Option<usize>, bench: &'a Bench) -> impl Iterator<Item = DirEntry> + use<'a> {
-    let mut walker = WalkBuilder::new(&target.real);
-    walker.hidden(false).require_git(false).max_depth(depth).sort_by_file_name(Ord::cmp);
-    walker.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != ".shuvarie");
-    let interrupt = bench.interrupt;
-    walker.build().flatten().take_while(move |_| !interrupt.is_fired())
-}
-
-fn matching_files(
-    target: &Target,
-    only: Option<&GlobMatcher>,
-    bench: &Bench,
-) -> Result<impl Iterator<Item = DirEntry>> {
-    let root = if fs::metadata(&target.real)?.is_dir() {
-        &target.real
-    } else {
-        target.real.parent().unwrap_or(Path::new("/"))
-    };
-    Ok(walk(target, None, bench).filter(move |entry| {
-        let is_wanted =
-            only.is_none_or(|only| entry.path().strip_prefix(root).is_ok_and(|relative| only.is_match(relative)));
-        is_wanted && entry.file_type().is_some_and(|kind| kind.is_file())
+/// The regular files at or under `target` that may be read without a question of their own.
+fn matching_files(target: &Target, only: Option<&Pattern>, bench: &Bench) -> Result<impl Iterator<Item = PathBuf>> {
+    let is_folder = fs::metadata(&target.real)?.is_dir();
+    let root = if is_folder { &target.real } else { target.real.parent().unwrap_or(Path::new("/")) };
+    let inside = is_folder.then(|| files::walk(root, usize::MAX)).transpose()?.into_iter().flatten();
+    let inside = inside.take_while(|_| !bench.interrupt.is_fired()).filter(|entry| entry.file_type.is_file());
+    let files = inside.map(|entry| entry.path).chain(target.real.is_file().then(|| target.real.clone()));
+    Ok(files.filter(move |file| {
+        let is_wanted = only.is_none_or(|only| file.strip_prefix(root).is_ok_and(|relative| only.matches(relative)));
+        is_wanted && !bench.permissions.hides(file, &target.real)
     }))
+}
+
+/// A file that ends early at an interrupt.
+struct Interruptible<'a>(fs::File, &'a Interrupt);
+
+impl Read for Interruptible<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.is_fired() { Ok(0) } else { self.0.read(buffer) }
+    }
 }
 
 /// Lines of output, up to a limit.
 struct Listing<'a> {
-    bench: &'a Bench<'a>,
+    bench: &'a Bench,
     text: String,
     lines: usize,
     is_full: bool,
 }
 
 impl<'a> Listing<'a> {
-    fn new(bench: &'a Bench<'a>) -> Self {
+    fn new(bench: &'a Bench) -> Self {
         Self { bench, text: String::new(), lines: 0, is_full: false }
     }
 

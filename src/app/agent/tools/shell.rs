@@ -1,22 +1,21 @@
-//! `run_shell`. A command runs in a session of its own, so it cannot reach the terminal and all of it can be killed.
+//! `run_shell`.
 
-use std::collections::VecDeque;
-use std::io::{self, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use process_wrap::std::{CommandWrap, ProcessSession};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus};
 
 use super::built_in::BuiltIn;
-use super::{Bench, Intent, Progress, parse};
-use crate::agent::permissions::Access;
-use crate::display;
+use super::minder::Minded;
+use super::output::Printed;
+use super::{Bench, Plan, Progress, parse};
+use crate::agent::permissions::command_line::CommandLine;
+use crate::agent::permissions::{Access, Need};
 
 const USUAL_TIMEOUT_SECONDS: f64 = 120.0;
 const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -30,13 +29,14 @@ pub const RUN_SHELL: BuiltIn = BuiltIn {
     description: "Run a shell command in the work folder, with no input.",
     parameters: &[("command", "string", ""), ("timeout_secs", "integer", "Default 120")],
     required: 1,
-    plan: |arguments, _| {
+    plan: |arguments, bench| {
         let Arguments { command, timeout_secs } = parse(arguments)?;
         let seconds = timeout_secs.filter(|seconds| *seconds > 0.0).unwrap_or(USUAL_TIMEOUT_SECONDS);
         let timeout = Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT_SECONDS));
+        let needs = needs(&command, bench);
         let subject = command.clone();
         let action = Box::new(move |bench: &Bench, progress: Progress| run(&command, timeout, bench, progress));
-        Ok(Intent { access: Access::Run, outside: false, subject, diff: None, action })
+        Ok(Plan { access: Access::Run, needs, subject, diff: None, remark: None, action })
     },
 };
 
@@ -46,152 +46,86 @@ struct Arguments {
     timeout_secs: Option<f64>,
 }
 
-fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> Result<ToolResult> {
-    // One pipe for both streams keeps their lines in the order they were printed.
-    let (pipe, stdout) = io::pipe()?;
-    let stderr = stdout.try_clone()?;
-    let is_key = |name: &str, value: &str| {
-        bench.workspace.config().connections.is_key_variable(name) || bench.workspace.secrets().is_key(value)
-    };
-    let variables = bench
-        .workspace
-        .environment()
-        .variables()
-        .filter(|(name, value)| !is_key(&name.to_string_lossy(), &value.to_string_lossy()));
-    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-    let mut child = CommandWrap::with_new(shell, |shell| {
-        shell.arg("-c").arg(command).current_dir(bench.workspace.dir()).env_clear().envs(variables);
-        shell.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    })
-    .wrap(ProcessSession)
-    .spawn()
-    .context("the shell cannot be started")?;
-    // The command is under way, so it goes on without one if need be.
-    let mut minder = Minder::of(child.id()).ok();
-
-    let (printed, started) = (read_in_background(pipe), Instant::now());
-    let mut output = Output::new(bench.output_limit());
-    let (mut ending, mut is_saved): (Option<(ToolStatus, String, Instant)>, bool) = (None, true);
-    loop {
-        let is_open = output.collect(&printed);
-        if let Some(lines) = output.new_lines().filter(|_| is_saved) {
-            is_saved = progress(bench.workspace.secrets().mask(lines).into_owned());
-        }
-        match &ending {
-            Some((_, _, at)) if !is_open || at.elapsed() > LAST_WORDS => break,
-            Some(_) => continue,
-            None => {}
-        }
-        let ended = if let Some(status) = child.try_wait()? {
-            match (status.code(), status.signal()) {
-                (Some(0), _) => (ToolStatus::Ok, String::new()),
-                (Some(code), _) => (ToolStatus::Error, format!("[Exit code {code}.]")),
-                (None, signal) => (ToolStatus::Error, format!("[Ended by signal {}.]", signal.unwrap_or_default())),
-            }
-        } else if started.elapsed() > timeout || bench.interrupt.is_fired() || !is_saved {
-            minder.take().into_iter().for_each(Minder::kill_command);
-            // It may have ended by itself just now.
-            let _already_gone = child.kill();
-            let timed_out = format!("[Timed out after {} seconds.]", timeout.as_secs_f64());
-            (ToolStatus::Killed, if started.elapsed() > timeout { timed_out } else { String::new() })
-        } else {
-            if !is_open {
-                std::thread::sleep(TICK / 10);
-            }
-            continue;
-        };
-        ending = Some((ended.0, ended.1, Instant::now()));
+fn needs(command: &str, bench: &Bench) -> Vec<Need> {
+    let line = CommandLine::parse(command);
+    // A tilde that is left here was quoted, and is no home folder.
+    let plain = |file: &String| if file.starts_with('~') { format!("./{file}") } else { file.clone() };
+    let reads = line.reads.iter().map(|file| bench.to_read(&plain(file)).map(Need::Read));
+    let writes = line.writes.iter().map(|file| bench.to_write(&plain(file)).map(Need::Write));
+    let mut needs: Vec<Need> = reads.chain(writes).map(|need| need.unwrap_or(Need::RunAnything)).collect();
+    // Where only the shell can tell which program runs, it may be any.
+    if line.is_obscure || line.commands.iter().any(|words| words.first().is_none_or(Option::is_none)) {
+        needs.push(Need::RunAnything);
     }
-    let (status, remark, _) = ending.context("the command's end was not seen")?;
-    let mut text = output.into_text();
+    needs.splice(..0, line.commands.into_iter().map(Need::Run));
+    needs.extend(line.inner.into_iter().map(Need::RunInside));
+    needs
+}
+
+fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> Result<ToolResult> {
+    let workspace = &bench.workspace;
+    let is_key = |name: &str, value: &str| {
+        workspace.config().connections.is_key_variable(name) || workspace.secrets().is_key(value)
+    };
+    let variables = workspace.environment().variables().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+    let variables = variables.filter(|(name, value)| !is_key(&name.to_string_lossy(), &value.to_string_lossy()));
+    let known = bench.seen.unchanged(workspace);
+    let mut command = Minded::start(command, workspace.dir(), variables).context("the shell cannot be started")?;
+
+    let started = Instant::now();
+    let mut printed = Printed::new(bench.output_limit(), workspace.secrets().clone());
+    let mut is_saved = true;
+    let (status, remark) = loop {
+        let is_open = collect(&mut command, &mut printed)?;
+        if let Some(news) = printed.news() {
+            is_saved = progress(news);
+        }
+        if let Some(status) = command.status().context("the command's end was not seen")? {
+            break describe(status);
+        }
+        let is_late = started.elapsed() > timeout;
+        if is_late || bench.interrupt.is_fired() || !is_saved {
+            command.kill();
+            let timed_out = format!("[Timed out after {} seconds.]", timeout.as_secs_f64());
+            break (ToolStatus::Killed, if is_late { timed_out } else { String::new() });
+        }
+        if !is_open {
+            std::thread::sleep(TICK / 10);
+        }
+    };
+    let ended = Instant::now();
+    while collect(&mut command, &mut printed)? && ended.elapsed() < LAST_WORDS {}
+
+    let mut text = printed.into_text();
     if !remark.is_empty() && !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    Ok(ToolResult::new(status, text + &remark))
+    let mut result = ToolResult::new(status, text + &remark);
+    bench.seen.follow_own_changes(known, workspace, &mut result);
+    Ok(result)
 }
 
-/// A process that kills all of a command if this program dies first. Nothing else would then stop it at its timeout,
-/// or keep it from running beside the call that the model makes again.
-struct Minder(Child);
-
-impl Minder {
-    fn of(session: u32) -> io::Result<Self> {
-        let mut shell = Command::new("/bin/sh");
-        // Its input ends when we do, however that comes about. Programs such as `timeout` leave the group, but stay
-        // in the session.
-        let script = r#"read _; kill -s KILL -- "-$0"; pkill -KILL -s "$0""#;
-        shell.args(["-c", script, &session.to_string()]).env_clear().process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
-    }
-
-    fn kill_command(mut self) {
-        // Waiting closes its input.
-        let _ = self.0.wait();
+fn describe(status: ExitStatus) -> (ToolStatus, String) {
+    match (status.code(), status.signal()) {
+        (Some(0), _) => (ToolStatus::Ok, String::new()),
+        (Some(code), _) => (ToolStatus::Error, format!("[Exit code {code}.]")),
+        (None, signal) => (ToolStatus::Error, format!("[Ended by signal {}.]", signal.unwrap_or_default())),
     }
 }
 
-impl Drop for Minder {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-/// Goes on draining the pipe after nobody listens, so that a server which the command left running is not broken.
-fn read_in_background(mut pipe: io::PipeReader) -> Receiver<Vec<u8>> {
-    let (sender, printed) = sync_channel(64);
-    std::thread::spawn(move || {
-        let mut buffer = vec![0; 64 << 10];
-        while let Ok(count @ 1..) = pipe.read(&mut buffer) {
-            let _nobody_listens = sender.send(buffer[..count].to_vec());
+/// Takes what is printed during one tick. Returns whether more may come.
+fn collect(command: &mut Minded, printed: &mut Printed) -> Result<bool> {
+    let until = Instant::now() + TICK;
+    let mut buffer = [0; 64 << 10];
+    while let Some(left) = until.checked_duration_since(Instant::now()) {
+        let waited = poll(&mut [PollFd::new(&command.output, PollFlags::IN)], Some(&Timespec::try_from(left)?));
+        // A signal counts as a wait that ran out.
+        if waited.unwrap_or(0) > 0 {
+            match command.output.read(&mut buffer)? {
+                0 => return Ok(false),
+                count => printed.add(&buffer[..count]),
+            }
         }
-    });
-    printed
-}
-
-/// What a command printed: all of it, or past the limit its start and its end.
-struct Output {
-    half: usize,
-    start: Vec<u8>,
-    end: VecDeque<u8>,
-    dropped: u64,
-    /// How much of `start` has been passed on.
-    shown: usize,
-}
-
-impl Output {
-    fn new(limit: usize) -> Self {
-        Self { half: limit / 2, start: Vec::new(), end: VecDeque::new(), dropped: 0, shown: 0 }
     }
-
-    /// Takes what is printed during one tick. Returns whether more may come.
-    fn collect(&mut self, printed: &Receiver<Vec<u8>>) -> bool {
-        let until = Instant::now() + TICK;
-        while let Some(left) = until.checked_duration_since(Instant::now()) {
-            let bytes = match printed.recv_timeout(left) {
-                Ok(bytes) => bytes,
-                Err(error) => return error == RecvTimeoutError::Timeout,
-            };
-            let (first, rest) = bytes.split_at(bytes.len().min(self.half - self.start.len()));
-            self.start.extend(first);
-            self.end.extend(rest);
-            self.dropped += self.end.drain(..self.end.len().saturating_sub(self.half)).len() as u64;
-        }
-        true
-    }
-
-    /// Whole lines only, so that neither a character nor a key is split between two pieces.
-    fn new_lines(&mut self) -> Option<String> {
-        let fresh = &self.start[self.shown..];
-        let lines = &fresh[..=fresh.iter().rposition(|byte| *byte == b'\n')?];
-        self.shown += lines.len();
-        Some(String::from_utf8_lossy(lines).into_owned())
-    }
-
-    fn into_text(mut self) -> String {
-        if self.dropped > 0 {
-            self.start.extend(format!("\n[{} of output were not kept here.]\n", display::size(self.dropped)).bytes());
-        }
-        self.start.extend(self.end);
-        String::from_utf8_lossy(&self.start).into_owned()
-    }
+    Ok(true)
 }

@@ -56,12 +56,12 @@ impl Offer {
         self.0.iter().map(|tool| tool.spec()).collect()
     }
 
-    pub(super) fn find(&self, name: &str) -> Result<&dyn Tool> {
+    pub(super) fn find(&self, name: &str) -> Result<Arc<dyn Tool>> {
         let Some(tool) = self.0.iter().find(|tool| tool.name() == name) else {
             let names: Vec<&str> = self.0.iter().map(|tool| tool.name()).collect();
             bail!("there is no tool named {name:?}; the tools are: {}", names.join(", "));
         };
-        Ok(tool.as_ref())
+        Ok(Arc::clone(tool))
     }
 }
 

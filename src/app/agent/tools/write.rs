@@ -1,25 +1,18 @@
-//! `write_file` and `edit_file`. A file is replaced whole or not at all, and keeps its permissions.
+//! `write_file` and `edit_file`.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::io::ErrorKind;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use shuvarie::{FileChange, ToolResult, ToolStatus};
-use similar::TextDiff;
+use shuvarie::{FileChange, ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
-use super::{Action, Bench, Intent, Target, parse};
-use crate::agent::permissions::Access;
+use super::text_file::{FILE_BYTES, TextFile};
+use super::{Bench, Plan, parse, seen};
+use crate::agent::permissions::{Access, Need, Target};
 use crate::config::secrets::MASK;
-use crate::{display, files};
-
-const FILE_BYTES: u64 = 16 << 20;
-/// Writing under these names decides what runs later, so no grant short of `yolo` covers it.
-const CONTROL_NAMES: [&str; 3] = [".git", ".shuvarie", "shuvarie.kdl"];
+use crate::display;
 
 pub const WRITE_FILE: BuiltIn = BuiltIn {
     name: "write_file",
@@ -28,14 +21,16 @@ pub const WRITE_FILE: BuiltIn = BuiltIn {
     required: 2,
     plan: |arguments, bench| {
         let Whole { path, content } = parse(arguments)?;
-        intend(bench.target(&path)?, bench, |before| {
+        plan(bench.to_write(&path)?, bench, |file, before| {
+            if before.is_stale {
+                bail!("it has been changed since you last saw it, and this would undo that; read it again first");
+            }
             // The model read the file with its key masked, and would write the mask over the key.
-            if content.contains(MASK)
-                && bench.workspace.secrets().are_in(&String::from_utf8_lossy(before.unwrap_or_default()))
-            {
+            let old_text = String::from_utf8_lossy(before.bytes.as_deref().unwrap_or_default());
+            if content.contains(MASK) && bench.workspace.secrets().are_in(&old_text) {
                 bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
             }
-            Ok(content.into_bytes())
+            file.rewrite(&content)
         })
     },
 };
@@ -52,8 +47,10 @@ pub const EDIT_FILE: BuiltIn = BuiltIn {
     required: 3,
     plan: |arguments, bench: &Bench| {
         let edit: Edit = parse(arguments)?;
-        intend(bench.target(&edit.path)?, bench, |before| {
-            edit.apply(before.context("it does not exist; write_file creates files")?)
+        // It changes only the text that it names, so the user's changes elsewhere are safe from it.
+        plan(bench.to_write(&edit.path)?, bench, |file, before| {
+            before.bytes.as_ref().context("it does not exist; write_file creates files")?;
+            file.edit(&edit.old_string, &edit.new_string, edit.replace_all)
         })
     },
 };
@@ -77,152 +74,76 @@ struct Edit {
     replace_all: bool,
 }
 
-impl Edit {
-    /// Keeps the file's encoding, byte order mark and line ends. Bytes that are not UTF-8 pass through untouched.
-    fn apply(&self, before: &[u8]) -> Result<Vec<u8>> {
-        if self.old_string.is_empty() || self.old_string == self.new_string {
-            bail!("old_string has to be some text, and differ from new_string");
-        }
-        let (unit, encode): (usize, fn(&str) -> Vec<u8>) = match before {
-            [0xFF, 0xFE, ..] => (2, |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-            [0xFE, 0xFF, ..] => (2, |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-            _ => (1, |text| text.into()),
-        };
-        let find = |wanted: &[u8]| {
-            let mut free_from = 0;
-            let starts = (0..before.len()).step_by(unit).filter(|&at| {
-                let is_match = at >= free_from && before[at..].starts_with(wanted);
-                free_from = if is_match { at + wanted.len() } else { free_from };
-                is_match
-            });
-            starts.collect::<Vec<usize>>()
-        };
-        let usual_end =
-            if find(&encode("\r\n")).len() * 2 > find(&encode("\n")).len() { ["\r\n", "\n"] } else { ["\n", "\r\n"] };
-        for line_end in usual_end {
-            let [old, new] = [&self.old_string, &self.new_string]
-                .map(|text| encode(&text.replace("\r\n", "\n").replace('\n', line_end)));
-            let starts = find(&old);
-            if starts.len() > 1 && !self.replace_all {
-                bail!(
-                    "old_string occurs {} times; include more of the text around it, or set replace_all",
-                    starts.len()
-                );
-            }
-            if !starts.is_empty() {
-                let gaps = [0]
-                    .into_iter()
-                    .chain(starts.iter().map(|start| start + old.len()))
-                    .zip(starts.iter().copied().chain([before.len()]));
-                return Ok(gaps.map(|(from, to)| &before[from..to]).collect::<Vec<_>>().join(&new[..]));
-            }
-        }
-        bail!("old_string does not occur in it; read the file, and copy the text exactly")
-    }
+/// A file as the call found it.
+struct Before {
+    /// `None` if there is no such file.
+    bytes: Option<Vec<u8>>,
+    /// Whether someone else has changed it since the model saw it.
+    is_stale: bool,
+}
+
+struct Change {
+    before: Before,
+    after: Vec<u8>,
+    diff: String,
+    remark: Option<String>,
 }
 
 /// Works the change out now, so that the user is asked about the very bytes that will be written.
-fn intend(target: Target, bench: &Bench, change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>>) -> Result<Intent> {
-    let planned = current(&target.real).and_then(|before| {
-        let after = change(before.as_deref())?;
-        Ok((diff(&target.shown, before.as_deref().unwrap_or_default(), &after)?, before, after))
-    });
-    let planned = match planned.with_context(|| format!("cannot write {}", target.shown)) {
-        // Outside the workspace, even why it fails would tell of a file that may not be read.
-        Err(error) if !target.outside => return Err(error),
-        planned => planned,
+fn plan(target: Target, bench: &Bench, make: impl FnOnce(&TextFile, &Before) -> Result<Vec<u8>>) -> Result<Plan> {
+    let change = match work_out(&target, bench, make).with_context(|| format!("cannot write {}", target.shown)) {
+        // Even why it fails would tell of a file that may not be read.
+        Err(error) if !target.outside && !bench.permissions.hides(&target.real, Path::new("")) => return Err(error),
+        change => change,
     };
-    // A link may lead to such a name, or away from it.
-    let is_control = [&target.named, &target.shown]
-        .into_iter()
-        .flat_map(Path::new)
-        .any(|part| CONTROL_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)));
-    let is_setting =
-        bench.workspace.user_settings().any(|file| files::real_path(&file).is_ok_and(|real| real == target.real));
-    let access = if is_control || is_setting { Access::WriteControl } else { Access::Write };
-    let (outside, subject, shown_diff) =
-        (target.outside, target.shown.clone(), planned.as_ref().ok().map(|(diff, ..)| diff.clone()));
-    let action: Action = Box::new(move |bench, _| {
-        let (mut diff, before, after) = planned?;
-        if current(&target.real)? != before {
-            bail!("{} changed while this call waited, so nothing was written; read it again", target.shown);
-        }
-        replace(&target.real, &after).with_context(|| format!("cannot write {}", target.shown))?;
-        let verb = if before.is_some() { "Changed" } else { "Created" };
-        let mut result = ToolResult::new(
-            ToolStatus::Ok,
-            format!("{verb} {} ({}).", target.shown, display::size(after.len() as u64)),
-        );
-        diff.truncate(diff.floor_char_boundary(bench.output_limit()));
-        result.change = Some(FileChange::new(target.shown, diff));
-        Ok(result)
-    });
-    Ok(Intent { access, outside, subject, diff: shown_diff, action })
+    let shown = change.as_ref().ok();
+    Ok(Plan {
+        access: if target.is_control { Access::WriteControl } else { Access::Write },
+        needs: vec![Need::Write(target.clone())],
+        subject: target.shown.clone(),
+        diff: shown.map(|change| bench.workspace.secrets().mask(&change.diff).into_owned()),
+        remark: shown.and_then(|change| change.remark.clone()),
+        action: Box::new(move |bench, _| write(&target, change?, bench)),
+    })
+}
+
+fn work_out(
+    target: &Target,
+    bench: &Bench,
+    make: impl FnOnce(&TextFile, &Before) -> Result<Vec<u8>>,
+) -> Result<Change> {
+    let bytes = current(&target.real)?;
+    let file = TextFile::new(bytes.as_deref().unwrap_or_default())?;
+    let is_stale = |bytes: &Vec<u8>| bench.seen.is_stale(&target.real, seen::fingerprint(bytes, &bench.workspace));
+    let before = Before { is_stale: bytes.as_ref().is_some_and(is_stale), bytes };
+    let after = make(&file, &before)?;
+    let written = TextFile::new(&after).ok().context("text cannot hold a NUL character; use a command")?;
+    let hunks = file.diff(&written);
+    let diff = if hunks.is_empty() { hunks } else { format!("--- {0}\n+++ {0}\n{hunks}", target.shown) };
+    Ok(Change { before, after, diff, remark: file.hidden_change(&written) })
+}
+
+fn write(target: &Target, change: Change, bench: &Bench) -> Result<ToolResult> {
+    let Change { before, after, diff, remark } = change;
+    if current(&target.real)? != before.bytes {
+        bail!("{} changed while this call waited, so nothing was written; read it again", target.shown);
+    }
+    disk::write(&target.real, &after).with_context(|| format!("cannot write {}", target.shown))?;
+    let verb = if before.bytes.is_some() { "Changed" } else { "Created" };
+    let done = format!("{verb} {} ({}).", target.shown, display::size(after.len() as u64));
+    let said: Vec<String> = [done].into_iter().chain(remark).collect();
+    let mut result = ToolResult::new(ToolStatus::Ok, said.join(" "));
+    result.change = Some(FileChange::new(&target.shown, diff));
+    // An edit does not show the model what else has changed.
+    if !before.is_stale {
+        bench.seen.note(&target.real, seen::fingerprint(&after, &bench.workspace), &bench.workspace, &mut result);
+    }
+    Ok(result)
 }
 
 fn current(path: &Path) -> Result<Option<Vec<u8>>> {
-    match files::open(path) {
+    match disk::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        file => Ok(Some(files::read_limited(file?, FILE_BYTES)?)),
-    }
-}
-
-fn diff(name: &str, before: &[u8], after: &[u8]) -> Result<String> {
-    let (before, after) = (files::text_of(before, u64::from(u32::MAX))?, files::text_of(after, u64::from(u32::MAX))?);
-    let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&before, &after);
-    Ok(lines.unified_diff().header(name, name).to_string())
-}
-
-/// The store is about to say that the file was written, so the file has to outlast a power cut too.
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().context("it is not a file")?;
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| existing.permissions().readonly()) {
-        bail!("it is read-only");
-    }
-    // A rename would part it from its other names.
-    if existing.as_ref().is_some_and(|existing| existing.nlink() > 1) {
-        let mut file = File::options().write(true).open(path)?;
-        file.write_all(bytes)?;
-        file.set_len(bytes.len() as u64)?;
-        return Ok(file.sync_all()?);
-    }
-    let missing_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
-    fs::create_dir_all(folder)?;
-    // Created as any new file is, so that the umask applies.
-    let mut staged = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Some(existing) = existing {
-        staged.as_file().set_permissions(existing.permissions())?;
-    }
-    staged.write_all(bytes)?;
-    staged.as_file().sync_all()?;
-    staged.persist(path)?;
-    for changed in folder.ancestors().take(missing_folders + 1) {
-        File::open(changed)?.sync_all()?;
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn edit(before: &[u8], old: &str, new: &str, replace_all: bool) -> Result<Vec<u8>> {
-        Edit { path: String::new(), old_string: old.into(), new_string: new.into(), replace_all }.apply(before)
-    }
-
-    #[test]
-    fn an_edit_keeps_how_the_file_was_saved() {
-        assert_eq!(edit(b"\xEF\xBB\xBFa\r\nb\r\n", "a\nb", "a\nx\nb", false).unwrap(), b"\xEF\xBB\xBFa\r\nx\r\nb\r\n");
-        assert_eq!(edit(b"a\r\nb\r\n", "b", "x\ny", false).unwrap(), b"a\r\nx\r\ny\r\n");
-        assert_eq!(edit(b"\xFF\xFEa\0b\0", "b", "é", false).unwrap(), b"\xFF\xFEa\0\xE9\0");
-        assert_eq!(edit(b"caf\xE9 one", "one", "two", false).unwrap(), b"caf\xE9 two");
-    }
-
-    #[test]
-    fn an_edit_has_to_say_which_place_it_means() {
-        assert!(edit(b"x x", "x", "y", false).unwrap_err().to_string().contains("2 times"));
-        assert_eq!(edit(b"aaaaa", "aa", "b", true).unwrap(), b"bba");
-        assert!(edit(b"x", "z", "y", false).unwrap_err().to_string().contains("does not occur"));
+        file => Ok(Some(disk::read(file?, FILE_BYTES)?)),
     }
 }

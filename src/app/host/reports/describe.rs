@@ -147,6 +147,7 @@ pub fn remark(event: &Event) -> Option<String> {
             let wait = display::duration(wait.as_millis() as u64);
             Some(format!("{reason}. Retrying in {wait} ({attempt} of {most})."))
         }
+        Event::Denied { call, rule, .. } => Some(format!("Denied {} by the rule \"{rule}\".", self::call(call))),
         Event::Compacting => Some("Compacting session history…".to_owned()),
         Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
         _ => None,

@@ -23,5 +23,8 @@ pub fn target(destination: &Path, session: SessionId, format: Option<Format>) ->
 pub fn remarks(exported: &Exported, options: &ExportOptions) -> Vec<String> {
     let masked = options.redact.then(|| format!("Masked {}.", display::count(exported.redacted, "secret")));
     let open = exported.left_out_open_reply.then(|| "A reply that is still being written was left out.".to_owned());
-    masked.into_iter().chain(open).collect()
+    let uninspected = (exported.uninspected > 0).then(|| {
+        format!("Not inspected: {}. Only text can be masked.", display::count(exported.uninspected, "attachment"))
+    });
+    masked.into_iter().chain(uninspected).chain(open).collect()
 }

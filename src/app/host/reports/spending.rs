@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use shuvarie::Content;
 use shuvarie::{ModelSpending, SessionView};
 
 use crate::config::Config;
@@ -107,10 +108,25 @@ pub fn full_name(provider: Option<&str>, model: Option<&str>) -> String {
 /// `Assisted-By: org/model, org/model (Scene) via Shuvarie`. This loads the catalogue.
 pub fn assisted_by(session: &SessionView, config: &Config) -> Result<String> {
     let mut credits: Vec<(String, Option<String>)> = Vec::new();
-    for row in session.spending()?.into_iter().filter(|row| row.replies > 0) {
-        let Some(model) = row.model else { continue };
+    let billed = session.spending()?.into_iter().filter(|row| row.replies > 0);
+    let mut authors: Vec<_> = billed.map(|row| (row.model, row.scene)).collect();
+    // The replies that a fork copied were billed to the session that it came from.
+    if session.info()?.origin.is_some() {
+        let mut copied = Vec::new();
+        for node in session.path() {
+            if let Content::Reply(reply) = node?.content {
+                let author = (reply.model, reply.scene);
+                if !copied.contains(&author) {
+                    copied.push(author);
+                }
+            }
+        }
+        authors.splice(0..0, copied);
+    }
+    for (model, scene) in authors {
+        let Some(model) = model else { continue };
         let code = provider::catalogue_code(&model).unwrap_or(model);
-        let scene = row.scene.filter(|scene| Some(scene) != config.scenes.default.as_ref());
+        let scene = scene.filter(|scene| Some(scene) != config.scenes.default.as_ref());
         match credits.iter_mut().find(|(known, _)| *known == code) {
             Some((_, first_scene)) => *first_scene = first_scene.take().or(scene),
             None => credits.push((code, scene)),

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use ignore::WalkBuilder;
-
+use crate::files;
 use crate::fuzzy::Fuzzy;
 use crate::host::Mode;
 use crate::tui::commands::{self, Slash, Spec, Typed};
@@ -140,10 +139,10 @@ impl Paths {
 
 /// Shortest first, which is how equal matches then rank.
 fn list(root: &Path) -> Vec<String> {
-    let entries = WalkBuilder::new(root).require_git(false).build().flatten().take(MOST_FILES);
-    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    let entries = files::walk(root, usize::MAX).into_iter().flatten().take(MOST_FILES);
+    let files = entries.filter(|entry| !entry.file_type.is_dir());
     let mut paths: Vec<String> =
-        files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.to_owned())).collect();
+        files.filter_map(|file| Some(file.path.strip_prefix(root).ok()?.to_str()?.to_owned())).collect();
     paths.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
     paths
 }

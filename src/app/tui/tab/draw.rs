@@ -9,7 +9,7 @@ use super::Tab;
 use crate::host::Mode;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::{REPORT_SCOPES, Screen};
+use crate::tui::screens::REPORT_SCOPES;
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
@@ -42,14 +42,13 @@ impl Tab {
     fn draw_chat(&mut self, frame: &mut Frame, mut area: Rect, has_panel: bool) {
         let columns = usize::from(area.width);
         let mut line_area = Rect::default();
-        if !has_panel && (self.question.is_none() || !self.composer.is_empty()) {
+        if !has_panel {
             let rows = self.composer.height(area.width, (area.height / 3).max(1));
             self.composer.draw(frame, text::take_bottom(&mut area, rows.into()), self.placeholder(), true);
             line_area = text::take_bottom(&mut area, 1);
         }
         if let Some(question) = self.question.as_mut().filter(|_| !has_panel) {
-            let rows = question.panel.height(area).unwrap_or(0).min((usize::from(area.height) * 3 / 4).max(2));
-            question.panel.draw(frame, text::take_bottom(&mut area, rows), true);
+            question.draw(frame, &mut area, !self.composer.is_empty());
         }
         let mut over = area;
         let standing = if has_panel { Vec::new() } else { self.standing_rows(columns) };
@@ -112,7 +111,11 @@ impl Tab {
     }
 
     fn placeholder(&self) -> &'static str {
-        if self.activity.is_some() { "Type to queue a prompt" } else { "Type a prompt, / for commands, @ for files" }
+        match (&self.question, &self.activity) {
+            (Some(_), _) => "Type a reason for refusing, or a prompt to queue",
+            (None, Some(_)) => "Type to queue a prompt",
+            (None, None) => "Type a prompt, / for commands, @ for files",
+        }
     }
 
     fn welcome(&self, columns: usize) -> Vec<Row> {
@@ -163,7 +166,10 @@ impl Tab {
                 );
                 screen.hints()
             }
-            (None, Some(_)) => keys::hints(&[Scope::Permission]),
+            (None, Some(question)) => {
+                right = self.settings(0);
+                if question.is_ready() { keys::hints(&[Scope::Permission]) } else { Vec::new() }
+            }
             (None, None) => {
                 right = self.settings(columns.saturating_sub(LEAST_HINT_COLUMNS));
                 if self.activity.is_some() { Vec::new() } else { keys::hints(&[Scope::Chat]) }
@@ -180,9 +186,6 @@ impl Tab {
         let left = match self.armed {
             Some((Action::Back, _)) if self.activity.is_some() => {
                 vec![Span::styled(" Esc again interrupts", theme::NOTABLE)]
-            }
-            Some((Action::Yes | Action::Always, _)) => {
-                vec![Span::styled(" The same key again allows it", theme::NOTABLE)]
             }
             Some((Action::Cancel, _)) => vec![Span::styled(" Ctrl+C again quits", theme::NOTABLE)],
             _ => fit_hints(hints, columns.saturating_sub(text::width_of(&right) + 1)),
@@ -202,9 +205,13 @@ impl Tab {
                 style,
             )
         });
+        let mode_style = match mode {
+            Mode::Ask => theme::QUIET,
+            Mode::AutoEdit => theme::NOTABLE,
+            Mode::Yolo => theme::BAD,
+        };
         let settings = [
-            (mode != Mode::Ask)
-                .then(|| Span::styled(mode.name(), if mode == Mode::Yolo { theme::BAD } else { theme::NOTABLE })),
+            Some(Span::styled(mode.name(), mode_style)),
             Some(text::span(model, theme::QUIET)),
             status.scene.as_ref().map(|scene| text::span(scene, theme::QUIET)),
             fullness,

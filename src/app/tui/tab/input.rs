@@ -14,8 +14,6 @@ use crate::tui::screens::{REPORT_SCOPES, Screen, help};
 pub const CHAT_SCOPES: &[Scope] = &[Scope::Chat, Scope::Editing];
 /// How long the first of two presses counts.
 const TWICE_WITHIN: Duration = Duration::from_millis(1500);
-/// A question can come in the middle of a word. Until typing has paused this long, a `y` is only a letter.
-const TYPING_PAUSE: Duration = Duration::from_millis(700);
 
 impl Tab {
     pub fn input(&mut self, input: Input) {
@@ -25,7 +23,12 @@ impl Tab {
         match (input, self.screens.last_mut()) {
             (Input::Key(key), _) => self.key(&key),
             (Input::Paste(text), Some(screen)) => edit_field(screen.as_mut(), |field| field.insert(&text)),
-            (Input::Paste(text), None) => self.composer.paste(&text),
+            (Input::Paste(text), None) => {
+                if let Some(question) = &mut self.question {
+                    question.deselect();
+                }
+                self.composer.paste(&text);
+            }
             (Input::Wheel(rows), Some(screen)) => screen.scroll(rows),
             (Input::Wheel(rows), None) => match &mut self.question {
                 Some(question) if question.panel.overflows() => question.panel.scroll(rows),
@@ -60,7 +63,6 @@ impl Tab {
         if key.action(&[Scope::Everywhere]).or(key.action(scopes)) == Some(Action::Help) {
             return self.screens.push(Box::new(help::keys(scopes)));
         }
-        let is_typing = !self.composer.is_empty() && self.last_typed.is_some_and(|at| at.elapsed() < TYPING_PAUSE);
         if let Some(screen) = self.screens.last_mut() {
             self.notices.dismiss();
             match (key.action(scopes), key.character) {
@@ -69,44 +71,40 @@ impl Tab {
                 (None, Some(typed)) => edit_field(screen.as_mut(), |field| field.insert(&typed.to_string())),
                 (None, None) => {}
             }
-        } else if self.question.is_some() && !is_typing {
-            self.question_key(key, armed);
-        } else {
+        } else if !self.question_takes(key) {
             self.chat_key(key, armed);
         }
     }
 
-    fn question_key(&mut self, key: &Key, armed: Option<Action>) {
-        let action = key.action(question::SCOPES);
-        // Over a draft, a `y` or an `a` may be the next letter of it. It allows only if it comes twice.
-        if let Some(first) = armed.filter(|first| matches!(first, Action::Yes | Action::Always) && action != armed) {
-            self.composer.type_in(if first == Action::Yes { 'y' } else { 'a' });
-            return self.chat_key(key, None);
-        }
-        let answer = match (action, key.action(&[Scope::Chat])) {
-            (Some(allow @ (Action::Yes | Action::Always)), _) if !self.composer.is_empty() && armed != action => {
-                return self.armed = Some((allow, Instant::now() + TWICE_WITHIN));
+    /// Returns whether the key was for the question, if there is one. All others go to the chat.
+    fn question_takes(&mut self, key: &Key) -> bool {
+        let Some(question) = &mut self.question else { return false };
+        let choice = match key.action(question::SCOPES) {
+            Some(Action::Up | Action::Down) if self.composer.menu_height() > 0 => return false,
+            Some(Action::Accept) if !question.has_selection() => return false,
+            Some(scroll @ (Action::PageUp | Action::PageDown)) => {
+                question.panel.act(scroll);
+                return question.panel.overflows();
             }
-            (Some(Action::Yes), _) => Answer::Once,
-            (Some(Action::Always), _) => {
-                self.notices.add(Notice::info("Allowed for this session. /permission clear takes that back."));
+            Some(action) => question.act(action),
+            None => {
+                question.deselect();
+                return false;
+            }
+        };
+        let answer = match choice {
+            Some(Action::Yes) => Answer::Once,
+            Some(Action::Always) => {
+                self.notices
+                    .add(Notice::info("Allowed for this session. /permission lists what is, and can clear it."));
                 Answer::Session
             }
-            (Some(Action::No), _) => Answer::No,
-            (_, Some(Action::Cancel)) => return self.interrupt(),
-            (_, Some(action @ (Action::Back | Action::Unfold))) => return self.chat_action(action, armed),
-            // Whoever types anything else has not seen the question, and the next letter must not answer it.
-            (None, _) => return self.chat_key(key, armed),
-            _ if key.character.is_some() && !self.composer.is_empty() => return self.chat_key(key, armed),
-            (Some(action), _) => {
-                return match self.question.as_mut().filter(|question| question.panel.overflows()) {
-                    Some(question) => _ = question.panel.act(action),
-                    None => _ = self.transcript.act(action),
-                };
-            }
+            Some(_) => Answer::No(Some(self.composer.take()).filter(|reason| !reason.trim().is_empty())),
+            None => return true,
         };
         self.question = None;
         self.runner.answer(answer);
+        true
     }
 
     fn chat_key(&mut self, key: &Key, armed: Option<Action>) {
@@ -114,7 +112,6 @@ impl Tab {
             Some(Action::Quit) if !self.composer.is_empty() => key.action(&[Scope::Editing]),
             action => action,
         };
-        self.last_typed = matches!(action, None | Some(Action::Edit(_) | Action::NewLine)).then(Instant::now);
         match (action, key.character) {
             (Some(Action::Up), _) if self.composer.is_empty() && !self.runner.queue().is_empty() => {
                 self.composer.set_text(&self.runner.unqueue().unwrap_or_default());
@@ -141,6 +138,7 @@ impl Tab {
             Action::Cancel if is_busy && !self.runner.is_interrupted() => self.interrupt(),
             Action::Cancel if !is_second => self.armed = arming,
             Action::Cancel | Action::Quit => self.requests.push(Request::Quit),
+            Action::CycleMode => self.status().permissions.cycle_mode(),
             Action::OpenTree => self.command(Slash::Tree, ""),
             Action::OpenSessions => self.command(Slash::Sessions, ""),
             Action::OpenSearch => self.command(Slash::Search, ""),

@@ -77,7 +77,6 @@ pub struct Tab {
     indexing: Pending<Result<()>>,
     /// A key that acts when it is pressed twice, and was pressed once.
     armed: Option<(Action, Instant)>,
-    last_typed: Option<Instant>,
     requests: Vec<Request>,
     life: Life,
     farewell: Vec<String>,
@@ -106,7 +105,6 @@ impl Tab {
             errands: Vec::new(),
             indexing: Pending::default(),
             armed: None,
-            last_typed: None,
             requests: Vec::new(),
             life: Life::Open,
             farewell: Vec::new(),
@@ -149,7 +147,11 @@ impl Tab {
     pub fn deadline(&self) -> Option<Instant> {
         let spins = self.activity.as_ref().filter(|_| self.question.is_none()).map(|_| Instant::now() + activity::TICK);
         let screens = self.screens.iter().filter_map(|screen| screen.deadline());
-        screens.chain(spins).chain(self.armed.map(|(_, until)| until)).min()
+        screens
+            .chain(spins)
+            .chain(self.question.as_ref().and_then(Asking::deadline))
+            .chain(self.armed.map(|(_, until)| until))
+            .min()
     }
 
     /// Takes in all that has come from other threads.

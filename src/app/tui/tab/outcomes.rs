@@ -60,6 +60,7 @@ impl Tab {
             Event::CallStarted(_) => self.transcript.stream(vec![Delta::CallStarted]),
             Event::CallOutput(_, text) => self.transcript.stream(vec![Delta::CallOutput(text)]),
             Event::CallFinished(call) => self.transcript.stream(vec![Delta::CallFinished(call.result)]),
+            Event::Denied { .. } => self.notices.add(Notice::info(describe::remark(&event).unwrap_or_default())),
             Event::Notice(text) => self.notices.add(Notice::info(text)),
             Event::Warning(text) if self.life == Life::Leaving => self.farewell.insert(0, text),
             Event::Warning(text) => self.notices.add(Notice::warning(text)),

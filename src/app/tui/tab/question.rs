@@ -1,16 +1,32 @@
 //! A tool call that waits for the user's leave.
+//!
+//! A question can come in the middle of a word, so no key that types, and no Enter by itself, answers it. An answer is
+//! a chord, or an arrow and then Enter.
 
+use std::time::{Duration, Instant};
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use crate::host::{Access, Question};
-use crate::tui::keys::Scope;
-use crate::tui::screens::Panel;
-use crate::tui::{text, theme};
+use crate::tui::keys::{Action, Scope};
+use crate::tui::screens::{Panel, Screen};
+use crate::tui::text::{self, Row};
+use crate::tui::theme;
 
-pub const SCOPES: &[Scope] = &[Scope::Permission, Scope::Pager];
+pub const SCOPES: &[Scope] = &[Scope::Permission];
+/// Sooner than this, a key was meant for what was on screen before.
+const READY_AFTER: Duration = Duration::from_millis(300);
 
 pub struct Asking {
     pub panel: Panel,
+    /// What allowing it for the session would grant, if it can be.
+    grants: Option<String>,
+    /// An index into the choices.
+    selected: Option<usize>,
+    /// When it was first drawn.
+    shown_at: Option<Instant>,
 }
 
 impl Asking {
@@ -21,17 +37,88 @@ impl Asking {
             Access::Write | Access::WriteControl => "write this file",
         };
         let mut panel = Panel::new(format!("Allow {} to {deed}?", question.tool), SCOPES);
+        let is_control = question.access == Access::WriteControl;
         let cautions = [
-            (question.outside, "It is outside the workspace."),
-            (question.access == Access::WriteControl, "This file decides what runs later, so each write to it asks."),
+            question.outside.then_some("It is outside the workspace."),
+            is_control.then_some("This file decides what runs later, so each write to it asks."),
+            question.remark.as_deref(),
         ];
-        for (_, caution) in cautions.into_iter().filter(|(applies, _)| *applies) {
-            panel = panel.line(vec![Span::styled(caution, theme::NOTABLE)], 0);
+        for caution in cautions.into_iter().flatten() {
+            panel = panel.line(vec![text::span(caution, theme::NOTABLE)], 0);
         }
         let changes = text::hunks(question.diff.as_deref().unwrap_or_default());
         let panel =
             panel.text(&exposed(&question.subject), |_| theme::STRONG).text(&exposed(changes), text::diff_style);
-        Self { panel }
+        let grants: Vec<String> = question.grants.iter().map(ToString::to_string).collect();
+        let grants =
+            (!grants.is_empty()).then(|| exposed(&grants.join(" and ").replace('\n', "\\n")).trim_end().to_owned());
+        Self { panel, grants, selected: None, shown_at: None }
+    }
+
+    fn choices(&self) -> Vec<Action> {
+        let for_session = self.grants.as_ref().map(|_| Action::Always);
+        [Action::Yes].into_iter().chain(for_session).chain([Action::No]).collect()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.shown_at.is_some_and(|at| at.elapsed() >= READY_AFTER)
+    }
+
+    /// When it starts to take keys, if that is still to come.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.shown_at.map(|at| at + READY_AFTER).filter(|ready| *ready > Instant::now())
+    }
+
+    /// The choice that `action` makes, if it makes one.
+    pub fn act(&mut self, action: Action) -> Option<Action> {
+        let choices = self.choices();
+        let last = choices.len() - 1;
+        match action {
+            _ if !self.is_ready() => {}
+            Action::Down => self.selected = Some(self.selected.map_or(0, |at| last.min(at + 1))),
+            Action::Up => self.selected = Some(self.selected.map_or(last, |at| at.saturating_sub(1))),
+            Action::Accept => return self.selected.map(|at| choices[at]),
+            chord => return choices.into_iter().find(|choice| *choice == chord),
+        }
+        None
+    }
+
+    pub fn has_selection(&self) -> bool {
+        self.selected.is_some()
+    }
+
+    /// Whoever goes on typing means the next Enter for their text.
+    pub fn deselect(&mut self) {
+        self.selected = None;
+    }
+
+    /// Takes the rows that it needs from the foot of `area`. With `has_draft`, a refusal would carry that text.
+    pub fn draw(&mut self, frame: &mut Frame, area: &mut Rect, has_draft: bool) {
+        self.shown_at.get_or_insert_with(Instant::now);
+        let most = (usize::from(area.height) * 3 / 4).max(2);
+        let choices = self.choice_rows(area.width.into(), has_draft);
+        text::draw(frame.buffer_mut(), text::take_bottom(area, choices.len()), &choices);
+        let rows = self.panel.height(*area).unwrap_or(0).min(most.saturating_sub(choices.len()).max(2));
+        self.panel.draw(frame, text::take_bottom(area, rows), true);
+    }
+
+    fn choice_rows(&self, columns: usize, has_draft: bool) -> Vec<Row> {
+        let mut rows = vec![Row::default()];
+        for (index, choice) in self.choices().into_iter().enumerate() {
+            let meaning = match (choice, &self.grants) {
+                (Action::Always, Some(grants)) => format!("Allow {grants} for this session"),
+                (Action::No, _) if has_draft => "Refuse, and tell the model what you have typed".to_owned(),
+                (Action::No, _) => "Refuse".to_owned(),
+                _ => "Allow it once".to_owned(),
+            };
+            let is_selected = self.selected == Some(index);
+            let key = format!("{} {}  ", if is_selected { "›" } else { " " }, Scope::Permission.key(choice));
+            let indent = [Span::raw(" ".repeat(text::width(&key)))];
+            let key = [Span::styled(key, if self.is_ready() { theme::ACCENT } else { theme::QUIET })];
+            let meaning = text::span(&meaning, if is_selected { theme::SELECTED } else { theme::PLAIN });
+            rows.extend(text::hang(&key, &indent, vec![meaning], columns));
+        }
+        rows
     }
 }
 

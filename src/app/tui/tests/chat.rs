@@ -232,7 +232,7 @@ fn naming_a_session_before_its_first_prompt_keeps_its_denials() {
     let folders = Folders::new();
     let mut screen = folders.open(None);
     screen.enter("/permission deny run_shell").enter("/rename careful").enter("/clear");
-    screen.enter("/permission").shows("run_shell: denied").hides("No tool is granted");
+    screen.enter("/permission").shows("run_shell: denied").hides("Nothing is granted");
 }
 
 #[test]

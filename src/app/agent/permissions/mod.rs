@@ -1,0 +1,214 @@
+//! What tools may do without asking.
+//!
+//! A call is the sum of its [`Need`]s, and passes only if each does. For each, the first of these that applies decides:
+//! a rule that denies, a rule that asks, `yolo`, a control file, and then the mode, the rules that allow and the grants.
+
+pub mod command_line;
+pub mod control;
+mod need;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+pub use self::need::{Grant, Need, Target};
+pub use crate::config::rules::Mode;
+use crate::config::rules::{Effect, Rule, Subject};
+use crate::error::misuse;
+use crate::workspace::Workspace;
+
+/// The kind of thing that a question is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// A write to a file that decides what runs later, such as a git hook or this program's settings.
+    WriteControl,
+    Run,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    /// With what would cover it for the session. That is nothing if some part of it has to ask each time.
+    Ask(Vec<Grant>),
+    /// With the rule that says so.
+    Deny(String),
+}
+
+/// Clones are the same permissions, so they can be changed while a turn runs. Grants live in memory.
+#[derive(Clone)]
+pub struct Permissions {
+    workspace: Workspace,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    mode: Mode,
+    /// Whether `yolo` has been chosen by name.
+    knows_yolo: bool,
+    /// Whether each tool is granted or denied as a whole.
+    tools: BTreeMap<String, bool>,
+    grants: Vec<Grant>,
+}
+
+impl Permissions {
+    pub fn new(workspace: &Workspace) -> Self {
+        let permissions = Self { workspace: workspace.clone(), state: Arc::default() };
+        permissions.set_mode(workspace.config().permissions.mode);
+        permissions
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.state().mode
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        let mut state = self.state();
+        state.mode = mode;
+        state.knows_yolo |= mode == Mode::Yolo;
+    }
+
+    /// The way back to `ask` must not lead through `yolo` for someone who never chose it: a turn may be running.
+    pub fn cycle_mode(&self) {
+        let mut state = self.state();
+        state.mode = match state.mode {
+            Mode::Ask => Mode::AutoEdit,
+            Mode::AutoEdit if state.knows_yolo => Mode::Yolo,
+            Mode::AutoEdit | Mode::Yolo => Mode::Ask,
+        };
+    }
+
+    /// For a change of session. The mode stays.
+    pub fn forget_grants(&self) {
+        let mut state = self.state();
+        state.tools.clear();
+        state.grants.clear();
+    }
+
+    /// Carries out what follows `/permission`: nothing, `mode MODE`, `grant TOOL`, `deny TOOL` or `clear`.
+    pub fn command(&self, arguments: &str, tools: &[String]) -> Result<()> {
+        let lowered = arguments.to_lowercase();
+        let usage = "use /permission mode ask|auto-edit|yolo, grant TOOL, deny TOOL or clear";
+        match lowered.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => {}
+            ["clear"] => {
+                self.forget_grants();
+                self.set_mode(self.workspace.config().permissions.mode.min(self.mode()));
+            }
+            ["mode", name] => {
+                self.set_mode(Mode::named(name).ok_or_else(|| misuse(format!("there is no mode \"{name}\""), usage))?);
+            }
+            [verb @ ("grant" | "deny"), name] => {
+                let known = || format!("the tools are {}", tools.join(", "));
+                let tool = tools.iter().find(|tool| tool.eq_ignore_ascii_case(name));
+                let tool = tool.ok_or_else(|| misuse(format!("there is no tool \"{name}\""), known()))?;
+                self.state().tools.insert(tool.clone(), verb == "grant");
+            }
+            _ => return Err(misuse(format!("/permission does not take \"{arguments}\""), usage)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn judge(&self, tool: &str, access: Access, needs: &[Need]) -> Verdict {
+        let state = self.state();
+        if state.tools.get(tool) == Some(&false) {
+            return Verdict::Deny(format!("deny using {tool}"));
+        }
+        let names_tool = |rule: &Rule| matches!(&rule.subject, Subject::Tool(pattern) if pattern.matches(tool));
+        let holds_back = |rule: &&Rule| names_tool(rule) || needs.iter().any(|need| need.meets(rule, &self.workspace));
+        if let Some(rule) = self.rules(Effect::Deny).find(holds_back) {
+            return Verdict::Deny(rule.to_string());
+        }
+        // What cannot be seen into may be what a rule is there to stop.
+        let is_obscure = needs.iter().any(|need| matches!(need, Need::RunAnything));
+        let mut guards = self.rules(Effect::Deny).chain(self.rules(Effect::Ask));
+        let is_guarded = is_obscure && guards.any(|rule| matches!(rule.subject, Subject::Command(_)));
+        if is_guarded || self.rules(Effect::Ask).any(|rule| holds_back(&rule)) {
+            return Verdict::Ask(Vec::new());
+        }
+        let has_tool = state.tools.contains_key(tool) || self.rules(Effect::Allow).any(names_tool);
+        if state.mode == Mode::Yolo || has_tool && access == Access::Run {
+            return Verdict::Allow;
+        }
+
+        let mut grants = Vec::new();
+        for need in needs.iter().filter(|need| !self.is_free(need, has_tool, &state)) {
+            match need.grant(access == Access::Write) {
+                Some(grant) if grants.contains(&grant) => {}
+                Some(grant) => grants.push(grant),
+                None => return Verdict::Ask(Vec::new()),
+            }
+        }
+        if grants.is_empty() { Verdict::Allow } else { Verdict::Ask(grants) }
+    }
+
+    fn is_free(&self, need: &Need, has_tool: bool, state: &State) -> bool {
+        match need {
+            Need::Write(target) if target.is_control => false,
+            Need::RunInside(_) => true,
+            Need::Read(target) if !target.outside => true,
+            Need::Write(target) if !target.outside && (has_tool || state.mode == Mode::AutoEdit) => true,
+            _ => {
+                state.grants.iter().any(|grant| need.is_covered_by(grant))
+                    || self.rules(Effect::Allow).any(|rule| need.meets(rule, &self.workspace))
+            }
+        }
+    }
+
+    /// Whether a search has to pass over `file`, which lies in the folder `searched`, since reading it would be denied
+    /// or would ask. A rule that also covers that folder has had its say on the whole search.
+    pub(super) fn hides(&self, file: &Path, searched: &Path) -> bool {
+        self.workspace.config().permissions.all.iter().any(|rule| match &rule.subject {
+            Subject::Read(pattern) if rule.effect != Effect::Allow => {
+                let covers = |path| pattern.covers(path, self.workspace.dir(), true);
+                covers(file) && !covers(searched)
+            }
+            _ => false,
+        })
+    }
+
+    pub(super) fn remember(&self, grants: Vec<Grant>) {
+        self.state().grants.extend(grants);
+    }
+
+    fn rules(&self, effect: Effect) -> impl Iterator<Item = &Rule> {
+        self.workspace.config().permissions.all.iter().filter(move |rule| rule.effect == effect)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What `/permission` shows.
+impl fmt::Display for Permissions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = self.state();
+        let meaning = match state.mode {
+            Mode::Ask => "writing, commands and paths outside the workspace ask",
+            Mode::AutoEdit => "commands and paths outside the workspace ask",
+            Mode::Yolo => "only what a rule names asks",
+        };
+        write!(f, "Mode: {} ({meaning})", state.mode.name())?;
+        for (tool, granted) in &state.tools {
+            write!(f, "\n{tool}: {}", if *granted { "granted" } else { "denied" })?;
+        }
+        for grant in &state.grants {
+            write!(f, "\nFor this session: {grant}")?;
+        }
+        if state.tools.is_empty() && state.grants.is_empty() {
+            write!(f, "\nNothing is granted or denied for this session.")?;
+        }
+        for rule in &self.workspace.config().permissions.all {
+            write!(f, "\nConfigured: {rule}")?;
+        }
+        Ok(())
+    }
+}

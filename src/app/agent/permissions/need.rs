@@ -1,0 +1,129 @@
+//! What a call needs leave for, and the grants that an answer "for this session" makes.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::command_line::{self, Word};
+use crate::config::rules::{Effect, Pattern, Rule, Subject};
+use crate::workspace::Workspace;
+
+/// One thing that a call would do.
+#[derive(Clone, Debug)]
+pub enum Need {
+    Read(Target),
+    Write(Target),
+    Run(Vec<Word>),
+    /// To run a command that another one starts, and whose leave covers it.
+    RunInside(Vec<Word>),
+    /// To run a line that could not be taken apart.
+    RunAnything,
+}
+
+/// A path that a model named.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// As it was given, but absolute.
+    pub named: PathBuf,
+    /// With every link and `..` followed. This is what is opened.
+    pub real: PathBuf,
+    /// The real path, relative to the work folder if it is inside.
+    pub shown: String,
+    /// Whether it is beyond the workspace and, for reading, the folders that the model is pointed to.
+    pub outside: bool,
+    /// Whether it is to be written, and decides what runs later, as a git hook or this program's settings do.
+    pub is_control: bool,
+}
+
+/// Leave for the rest of a session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Grant {
+    Command {
+        words: Vec<String>,
+        and_more: bool,
+    },
+    WritesInside,
+    /// A file, or a folder with all that is in it.
+    Read(PathBuf),
+    Write(PathBuf),
+}
+
+impl Need {
+    /// The narrowest grant that is of use, if one can cover this at all. A tool that only edits files asks for all the
+    /// workspace's at once.
+    pub(super) fn grant(&self, is_edit: bool) -> Option<Grant> {
+        match self {
+            Self::Read(target) => Some(Grant::Read(target.real.clone())),
+            Self::Write(target) if target.is_control => None,
+            Self::Write(target) if is_edit && !target.outside => Some(Grant::WritesInside),
+            Self::Write(target) => Some(Grant::Write(target.real.clone())),
+            Self::Run(words) => {
+                let prefix = command_line::prefix_length(words);
+                let words: Option<Vec<String>> = words[..prefix.unwrap_or(words.len())].iter().cloned().collect();
+                Some(Grant::Command { words: words?, and_more: prefix.is_some() })
+            }
+            Self::RunInside(_) | Self::RunAnything => None,
+        }
+    }
+
+    pub(super) fn is_covered_by(&self, grant: &Grant) -> bool {
+        match (self, grant) {
+            (Self::Read(target), Grant::Read(path)) => target.real.starts_with(path),
+            (Self::Write(target), Grant::Write(path)) => target.real == *path,
+            (Self::Write(target), Grant::WritesInside) => !target.outside,
+            (Self::Run(words), Grant::Command { words: granted, and_more }) => {
+                let fits = words.len() == granted.len() || *and_more && words.len() > granted.len();
+                fits && words.iter().zip(granted).all(|(word, granted)| word.as_ref() == Some(granted))
+            }
+            _ => false,
+        }
+    }
+
+    /// A rule that allows has to fit exactly. One that holds back is read widely.
+    pub(super) fn meets(&self, rule: &Rule, workspace: &Workspace) -> bool {
+        let is_wide = rule.effect != Effect::Allow;
+        match (self, &rule.subject) {
+            (Self::Read(target), Subject::Read(pattern)) | (Self::Write(target), Subject::Write(pattern)) => {
+                let covers = |path| pattern.covers(path, workspace.dir(), is_wide);
+                covers(&target.real) || is_wide && covers(&target.named)
+            }
+            (Self::Run(words) | Self::RunInside(words), Subject::Command(pattern)) if is_wide => {
+                command_line::programs(words).any(|words| has_in_order(words, pattern))
+            }
+            (Self::Run(words), Subject::Command(pattern)) => {
+                let fits = |(word, pattern): (&Word, &Pattern)| word.as_ref().is_some_and(|word| pattern.matches(word));
+                words.len() >= pattern.len() && words.iter().zip(pattern).all(fits)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Whether the command runs the pattern's program, by any path, with the pattern's other words among its arguments.
+fn has_in_order(words: &[Word], pattern: &[Pattern]) -> bool {
+    let Some((program, arguments)) = pattern.split_first() else { return true };
+    let is_program =
+        |word: &String| program.matches(word) || word.rsplit('/').next().is_some_and(|name| program.matches(name));
+    let mut given = words[1..].iter().flatten();
+    words[0].as_ref().is_some_and(is_program) && arguments.iter().all(|wanted| given.any(|word| wanted.matches(word)))
+}
+
+/// What it allows, to follow "Allow".
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command { words, and_more } => {
+                let quote = |word: &String| {
+                    let is_plain =
+                        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+./:,@".contains(c));
+                    if is_plain { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+                };
+                let command = words.iter().map(quote).collect::<Vec<_>>().join(" ");
+                if *and_more { write!(f, "`{command} …`") } else { write!(f, "exactly `{command}`") }
+            }
+            Self::WritesInside => f.write_str("every edit inside the workspace"),
+            Self::Read(path) if path.is_dir() => write!(f, "reading all of {}", path.display()),
+            Self::Read(path) => write!(f, "reading {}", path.display()),
+            Self::Write(path) => write!(f, "writing {}", path.display()),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Verdicts on real plans, under each mode, rule and grant.
+
+use serde_json::json;
+use shuvarie::ToolCall;
+use tempfile::TempDir;
+
+use super::*;
+use crate::agent::tools::{self, Bench, Toolbox};
+
+struct Judge {
+    bench: Bench,
+    _folder: TempDir,
+}
+
+impl Judge {
+    fn new(own: &str, project: &str) -> Self {
+        let (folder, workspace) = Workspace::scratch(&format!("permissions {{ {own} }}"));
+        std::fs::write(workspace.dir().join("shuvarie.kdl"), format!("permissions {{ {project} }}")).unwrap();
+        let workspace = workspace.elsewhere(workspace.dir()).unwrap();
+        let permissions = Permissions::new(&workspace);
+        let bench = Bench {
+            workspace,
+            readable: [].into(),
+            permissions,
+            seen: Default::default(),
+            interrupt: Default::default(),
+            room: 0,
+        };
+        Self { bench, _folder: folder }
+    }
+
+    /// `call` is `read PATH`, `write PATH`, or a shell line.
+    fn verdict(&self, call: &str) -> Verdict {
+        let (tool, arguments) = match call.split_once(' ') {
+            Some(("read", path)) => ("read_file", json!({ "path": path })),
+            Some(("write", path)) => ("write_file", json!({ "path": path, "content": "" })),
+            _ => ("run_shell", json!({ "command": call })),
+        };
+        let call = ToolCall::new("", tool, arguments.to_string());
+        let plan = tools::plan(&call, &Toolbox::built_in().offer(|_| true), &self.bench).unwrap().unwrap();
+        self.bench.permissions.judge(tool, plan.access, &plan.needs)
+    }
+
+    /// A letter for each call: it is allowed, asks, asks each time, or is denied.
+    fn verdicts(&self, calls: &[&str]) -> String {
+        let letter = |call: &&str| match self.verdict(call) {
+            Verdict::Allow => 'y',
+            Verdict::Ask(grants) if grants.is_empty() => '!',
+            Verdict::Ask(_) => '?',
+            Verdict::Deny(_) => 'n',
+        };
+        calls.iter().map(letter).collect()
+    }
+
+    /// Answers "for this session", and returns what the question said that would allow.
+    fn grant(&self, call: &str) -> String {
+        let Verdict::Ask(grants) = self.verdict(call) else { panic!("{call} does not ask") };
+        let said: Vec<String> = grants.iter().map(ToString::to_string).collect();
+        self.bench.permissions.remember(grants);
+        said.join(", ").replace(self.bench.workspace.dir().to_str().unwrap(), "WORK")
+    }
+}
+
+#[test]
+fn modes_and_whole_tools_free_no_more_than_they_say() {
+    let judge = Judge::new("", "");
+    let tools = ["write_file", "run_shell"].map(str::to_owned);
+    let steps = [
+        ("", "y???!?"),
+        ("mode auto-edit", "y?y?!?"),
+        ("mode yolo", "yyyyyy"),
+        ("deny run_shell", "yyyyyn"),
+        ("clear", "y???!?"),
+        ("grant write_file", "y?y?!?"),
+        ("GRANT run_shell", "y?y?!y"),
+    ];
+    for (command, expected) in steps {
+        judge.bench.permissions.command(command, &tools).unwrap();
+        let calls = ["read a", "read ../a", "write a", "write ../a", "write .git/config", "make"];
+        assert_eq!(judge.verdicts(&calls), expected, "after {command:?}");
+    }
+    assert!(judge.bench.permissions.command("grant everything", &tools).is_err());
+}
+
+#[test]
+fn a_granted_prefix_passes_a_line_only_if_every_part_does() {
+    let judge = Judge::new("", "");
+    assert_eq!(judge.grant("cargo test --all"), "`cargo test …`");
+    let passing =
+        ["cargo test", "cargo test x 2>&1 >/dev/null", "cargo test; cargo test $(cargo test) <a", "'cargo' test *"];
+    assert_eq!(judge.verdicts(&passing), "yyyy");
+    let asking = [
+        "cargo",
+        "cargo tests",
+        "cargo test; rm -r docs",
+        "cargo test && rm x",
+        "cargo test | sh",
+        "cargo test > out",
+        "cargo test < ../secret",
+        "cargo test $(rm x)",
+        "cargo test \"`rm x`\"",
+        "cargo test\nrm x",
+        "cargo test & rm x",
+        "LD_PRELOAD=x cargo test",
+        "./cargo test",
+    ];
+    assert_eq!(judge.verdicts(&asking), "?".repeat(asking.len()));
+    assert_eq!(judge.verdicts(&["PATH=.; cargo test", "cargo test > .git/config", "$cargo test", "cargo $x"]), "!!!!");
+}
+
+#[test]
+fn each_grant_says_what_it_covers_and_covers_no_more() {
+    let judge = Judge::new("", "");
+    assert_eq!(
+        judge.grant("rm -r build && git status -s > log"),
+        "exactly `rm -r build`, `git status …`, writing WORK/log"
+    );
+    assert_eq!(
+        judge.verdicts(&["rm -r build", "git status > log", "rm -r build src", "git status > a", "write a"]),
+        "yy???"
+    );
+    assert_eq!(judge.grant("write a"), "every edit inside the workspace");
+    assert_eq!(judge.verdicts(&["write b/c", "write ../b", "write shuvarie.kdl"]), "y?!");
+    assert_eq!(judge.grant("read /usr/include/x.h"), "reading /usr/include/x.h");
+    assert_eq!(judge.verdicts(&["read /usr/include/x.h", "read /usr/include/y.h", "write /usr/include/x.h"]), "y??");
+
+    judge.bench.permissions.set_mode(Mode::AutoEdit);
+    judge.bench.permissions.forget_grants();
+    assert_eq!(judge.verdicts(&["rm -r build", "write a"]), "?y");
+}
+
+#[test]
+fn the_users_rules_allow_exactly_and_deny_widely() {
+    let rules = r#"commands { allow "git *" "npm run test:*"; deny "git push"; ask "git commit" }
+                   writes { allow "docs/"; deny "*.lock" }
+                   reads { allow "/usr/include/**/*.h"; deny ".env" }"#;
+    let judge = Judge::new(rules, "");
+    assert_eq!(
+        judge.verdicts(&["git", "git log | git am", "npm run test:unit -- x", "npm run build", "git commit"]),
+        "yyy?!"
+    );
+    let pushes = ["git push", "git -C . push -f", "ls && /usr/bin/git push", "A=1 sudo git push", "bash -c 'git push'"];
+    assert_eq!(judge.verdicts(&pushes), "nnnnn");
+    assert_eq!(
+        judge.verdicts(&["write docs/a/b.md", "write docs/../a", "write docs/a.lock", "git log > a.lock"]),
+        "y?nn"
+    );
+    assert_eq!(
+        judge.verdicts(&["read /usr/include/a/b.h", "read /usr/include/b.c", "read a/.env", "git am < .env"]),
+        "y?nn"
+    );
+
+    judge.bench.permissions.set_mode(Mode::Yolo);
+    assert_eq!(judge.verdicts(&["make", "git push", "git commit", "x=git; $x push", "echo git push"]), "yn!!y");
+}
+
+#[test]
+fn a_project_can_only_tighten() {
+    let loosening = r#"mode "yolo"; commands { allow "rm" }; tools { allow "*" }; paths { allow "/" }"#;
+    let judge = Judge::new("", loosening);
+    assert_eq!(judge.verdicts(&["rm x", "write a", "read /etc/hosts"]), "???");
+    assert_eq!(judge.bench.workspace.warnings().len(), 4);
+
+    let judge = Judge::new(r#"mode "yolo"; commands { allow "git" }"#, r#"mode "ask"; commands { deny "git push" }"#);
+    assert_eq!(judge.verdicts(&["git log", "git push", "write a"]), "yn?");
+}
+
+#[test]
+fn the_key_reaches_yolo_only_once_that_was_chosen_by_name() {
+    let permissions = Judge::new("", "").bench.permissions;
+    let round = || {
+        [(); 3].map(|()| {
+            permissions.cycle_mode();
+            permissions.mode().name()
+        })
+    };
+    assert_eq!(round(), ["auto-edit", "ask", "auto-edit"]);
+    permissions.set_mode(Mode::Yolo);
+    assert_eq!(round(), ["ask", "auto-edit", "yolo"]);
+}

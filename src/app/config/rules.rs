@@ -1,0 +1,238 @@
+//! The `permissions` section: the mode to start in, and what is allowed, asked about or denied by pattern.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use globset::{GlobBuilder, GlobSet};
+
+use super::document::{Setting, Unknown};
+use super::{Environment, Trust};
+use crate::files;
+
+/// A pattern's parser recurses, and its matcher has a limit of its own.
+const LONGEST_PATTERN_BYTES: usize = 1000;
+/// Each takes a millisecond or so to compile, before anything is shown.
+const MOST_RULES: usize = 1000;
+
+/// What tools may do without asking. Each frees more than the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Mode {
+    /// Only reading inside the workspace is free
+    #[default]
+    Ask,
+    /// So is writing inside it
+    AutoEdit,
+    /// Everything is, but for what a rule asks about or denies
+    Yolo,
+}
+
+impl Mode {
+    pub const ALL: [Self; 3] = [Self::Ask, Self::AutoEdit, Self::Yolo];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ask => "ask",
+            Self::AutoEdit => "auto-edit",
+            Self::Yolo => "yolo",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name.trim()))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Rules {
+    pub mode: Mode,
+    pub all: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub effect: Effect,
+    pub subject: Subject,
+    /// The pattern as it was written.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Tool(Pattern),
+    /// The words that a command starts with.
+    Command(Vec<Pattern>),
+    Read(PathPattern),
+    Write(PathPattern),
+}
+
+/// Text in which `*` stands for anything. Most are plain, and need no matcher.
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    Plain(String),
+    Glob(GlobSet),
+}
+
+/// A file, or a folder with all that is in it.
+#[derive(Clone, Debug)]
+pub struct PathPattern {
+    pattern: Pattern,
+    /// Whether it has no slash, and so names a file or a folder at any depth.
+    is_name: bool,
+}
+
+impl Pattern {
+    /// With `as_path`, only `**` goes past a slash.
+    pub fn new(text: &str, as_path: bool) -> Result<Self, String> {
+        if text.len() > LONGEST_PATTERN_BYTES {
+            return Err(format!("it is longer than the limit of {LONGEST_PATTERN_BYTES} bytes"));
+        }
+        if !text.contains(['*', '?', '[', '{', '\\']) {
+            return Ok(Self::Plain(text.to_owned()));
+        }
+        let glob = GlobBuilder::new(text).literal_separator(as_path).build();
+        glob.and_then(|glob| GlobSet::new([glob])).map(Self::Glob).map_err(|error| error.kind().to_string())
+    }
+
+    pub fn matches(&self, text: impl AsRef<Path>) -> bool {
+        match self {
+            Self::Plain(plain) => text.as_ref().as_os_str() == plain.as_str(),
+            Self::Glob(glob) => glob.is_match(text),
+        }
+    }
+}
+
+impl PathPattern {
+    fn new(text: &str, environment: &Environment, work_dir: &Path) -> Result<Self, String> {
+        if !text.trim_end_matches('/').contains('/') && !matches!(text.trim_end_matches('/'), "" | "." | ".." | "~") {
+            return Ok(Self { pattern: Pattern::new(text.trim_end_matches('/'), true)?, is_name: true });
+        }
+        // What comes before the first wildcard is a place, which may be a link or have any letters in its name.
+        let plain_end =
+            text.find(['*', '?', '[', '{']).map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |at| at + 1));
+        let (place, wild) = text.split_at(plain_end);
+        let place = work_dir.join(environment.expand_home(Path::new(place)));
+        let place = files::real_path(&place).map_err(|error| error.to_string())?.to_string_lossy().into_owned();
+        let pattern = match wild.trim_end_matches('/') {
+            "" => Pattern::Plain(place),
+            wild => Pattern::new(&format!("{}/{wild}", globset::escape(place.trim_end_matches('/'))), true)?,
+        };
+        Ok(Self { pattern, is_name: false })
+    }
+
+    /// `path` is absolute. A name counts only below the workspace, or if `anywhere` as the last part of any path.
+    pub fn covers(&self, path: &Path, work_dir: &Path, anywhere: bool) -> bool {
+        match path.strip_prefix(work_dir) {
+            _ if !self.is_name => path.ancestors().any(|part| self.pattern.matches(part)),
+            Ok(inside) => inside.iter().any(|name| self.pattern.matches(name)),
+            Err(_) => anywhere && path.iter().any(|name| self.pattern.matches(name)),
+        }
+    }
+}
+
+impl Rule {
+    /// The rules that one pattern makes in the section `scope`.
+    pub fn new(
+        effect: Effect,
+        scope: &str,
+        text: &str,
+        environment: &Environment,
+        work_dir: &Path,
+    ) -> Result<Vec<Self>, String> {
+        let text = text.trim();
+        if text.is_empty() {
+            return Err("it is empty".to_owned());
+        }
+        let path = || PathPattern::new(text, environment, work_dir);
+        let subjects = match scope {
+            "tools" => vec![Subject::Tool(Pattern::new(text, false)?)],
+            "reads" => vec![Subject::Read(path()?)],
+            "writes" => vec![Subject::Write(path()?)],
+            "paths" => vec![Subject::Read(path()?), Subject::Write(path()?)],
+            _ => {
+                let mut words = shlex::split(text).ok_or("a quote is not closed")?;
+                // Whatever follows is covered anyway.
+                words.pop_if(|last| matches!(last.as_str(), "*" | "…" | "..."));
+                vec![Subject::Command(words.iter().map(|word| Pattern::new(word, false)).collect::<Result<_, _>>()?)]
+            }
+        };
+        Ok(subjects.into_iter().map(|subject| Self { effect, subject, text: text.to_owned() }).collect())
+    }
+}
+
+/// As in `deny running git push`.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let effect = match self.effect {
+            Effect::Allow => "allow",
+            Effect::Ask => "ask before",
+            Effect::Deny => "deny",
+        };
+        let deed = match self.subject {
+            Subject::Tool(_) => "using",
+            Subject::Command(_) => "running",
+            Subject::Read(_) => "reading",
+            Subject::Write(_) => "writing",
+        };
+        write!(f, "{effect} {deed} {}", self.text)
+    }
+}
+
+impl Rules {
+    /// Adds to the rules of the files before. A project's file can only tighten them.
+    pub(super) fn read(
+        &mut self,
+        section: Setting,
+        trust: Trust,
+        environment: &Environment,
+        work_dir: &Path,
+    ) -> Result<()> {
+        // `shell-patterns` is what Shuvarie 0.5 calls `commands`.
+        let keys = ["mode", "commands", "shell-patterns", "paths", "reads", "writes", "tools"];
+        for (scope, setting) in section.keys(&keys, Unknown::Warn)? {
+            if scope == "mode" {
+                self.read_mode(setting, trust)?;
+                continue;
+            }
+            for (verb, rule) in setting.keys(&["allow", "ask", "deny"], Unknown::Warn)? {
+                let effect = match verb {
+                    "allow" => Effect::Allow,
+                    "ask" => Effect::Ask,
+                    _ => Effect::Deny,
+                };
+                if effect == Effect::Allow && trust == Trust::Project {
+                    rule.warn("`allow` is ignored here: a project's settings can only tighten permissions");
+                } else if let Some((name, _)) = rule.properties().next() {
+                    rule.warn(format!("this rule is ignored, as this version has no `{name}=`"));
+                } else {
+                    for text in rule.texts()? {
+                        let rules = Rule::new(effect, scope, text, environment, work_dir);
+                        self.all.extend(rules.map_err(|why| rule.mistake(format!("a pattern is wrong: {why}")))?);
+                        if self.all.len() > MOST_RULES {
+                            return Err(rule.mistake(format!("there are more rules than the limit of {MOST_RULES}")));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_mode(&mut self, setting: Setting, trust: Trust) -> Result<()> {
+        let mode =
+            Mode::named(&setting.text()?).ok_or_else(|| setting.mistake("`mode` takes ask, auto-edit or yolo"))?;
+        if trust == Trust::Project && mode > self.mode {
+            setting.warn("this `mode` is ignored: a project's settings can only tighten permissions");
+        } else {
+            self.mode = mode;
+        }
+        Ok(())
+    }
+}

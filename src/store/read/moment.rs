@@ -1,0 +1,207 @@
+//! A session as it was at one instant, read over many short transactions.
+//!
+//! One long transaction would do the same, but the log cannot be emptied behind it, so a stalled reader would let it
+//! grow without bound. A sealed node never changes, so it is enough to note which nodes there were, and to check each
+//! as it is read.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use rusqlite::params;
+use serde_json::Value;
+
+use super::{context, view};
+use crate::store::SessionView;
+use crate::store::db::sql::{self, Fault, Sql, Step};
+use crate::store::rows::head::{Head, Seq};
+use crate::store::rows::nodes::{self, Stored};
+use crate::store::rows::{body, sessions};
+use crate::{Content, Error, Node, NodeId, Place, Prompt, Result, SessionInfo};
+
+/// A stream reads this much in one transaction.
+const PAGE_BYTES: u64 = 1 << 20;
+const PAGE_NODES: usize = 512;
+
+/// Which nodes a moment holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Path,
+    Tree,
+    /// The tree, and which of its nodes are on the active path.
+    TreeAndPath,
+}
+
+pub struct Moment {
+    pub info: SessionInfo,
+    pub options: Option<Value>,
+    pub meta: Option<Value>,
+    pub redo: Vec<Option<NodeId>>,
+    pub place: Place,
+    /// The leaf, or its parent if the leaf is still being written.
+    pub leaf: Option<NodeId>,
+    pub last_summary: Option<NodeId>,
+    /// The prompt that gave the session its first title, even if it is in the trash.
+    pub first_prompt: Option<Prompt>,
+    /// Empty unless the scope is [`Scope::TreeAndPath`].
+    pub active: HashSet<NodeId>,
+    /// The last row of the ledger.
+    pub ledger_end: i64,
+    pub nodes: Pinned,
+}
+
+/// The nodes that there were.
+#[derive(Clone)]
+pub struct Pinned {
+    view: SessionView,
+    /// Each one's place, and a hash of what can change about it.
+    marks: Arc<[(Seq, u64)]>,
+    /// The reply that had not been sealed, as far as it had got.
+    open: Option<(Seq, Node)>,
+}
+
+impl SessionView {
+    /// The active path from its root, as it is at this call. Content is read as it is needed. If one of the nodes is
+    /// erased or relabelled before it is read, the stream ends with [`Error::Changed`].
+    pub fn path(&self) -> impl Iterator<Item = Result<Node>> + Send + use<> {
+        stream(self.read(|sql, head| self.pin(sql, head, Scope::Path)))
+    }
+
+    /// As [`path`](Self::path), for every node outside the trash, in the order of appending. Parents come first.
+    pub fn nodes(&self) -> impl Iterator<Item = Result<Node>> + Send + use<> {
+        stream(self.read(|sql, head| self.pin(sql, head, Scope::Tree)))
+    }
+
+    pub(crate) fn moment(&self, scope: Scope) -> Result<Moment> {
+        self.read(|sql, head| {
+            let nodes = self.pin(sql, head, scope)?;
+            let leaf = match &nodes.open {
+                Some((_, reply)) if reply.content.is_open() => reply.parent,
+                _ => head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?,
+            };
+            let mut active = HashSet::new();
+            if scope == Scope::TreeAndPath {
+                let query =
+                    "SELECT id FROM path CROSS JOIN node USING (session, seq) WHERE session = ? AND path.depth < ?";
+                active.extend(sql.all(query, params![head.key, head.active_length()], |row| row.get(0).map(NodeId))?);
+            }
+            let last_summary = context::last_summary(sql, head, head.leaf)?;
+            Ok(Moment {
+                info: sessions::info(self.db(), sql, head.key)?,
+                options: sql::json(sql.value("SELECT options FROM session WHERE key = ?", [head.key])?)?,
+                meta: sql::json(sql.value("SELECT meta FROM session WHERE key = ?", [head.key])?)?,
+                redo: view::redo_stack(sql, head)?,
+                place: view::place(sql, head)?,
+                leaf,
+                last_summary: last_summary.map(|seq| head.id_of(sql, seq)).transpose()?,
+                first_prompt: self.first_prompt(sql, head)?,
+                active,
+                ledger_end: sql.value("SELECT max(rowid) FROM ledger WHERE session = ?", [head.key])?.unwrap_or(0),
+                nodes,
+            })
+        })
+    }
+
+    fn first_prompt(&self, sql: Sql, head: &Head) -> Step<Option<Prompt>> {
+        let query = "SELECT seq FROM node WHERE session = ? AND kind = 'prompt' ORDER BY seq LIMIT 1";
+        let Some(seq) = sql.value(query, [head.key])? else { return Ok(None) };
+        match nodes::read(self.db(), sql, head.key, seq)?.content {
+            Content::Prompt(prompt) => Ok(Some(prompt)),
+            _ => Ok(None),
+        }
+    }
+
+    fn pin(&self, sql: Sql, head: &Head, scope: Scope) -> Step<Pinned> {
+        let (query, end) = if scope == Scope::Path {
+            let query = "SELECT seq, id, label, meta FROM path CROSS JOIN node USING (session, seq)
+                WHERE session = ? AND path.depth < ? ORDER BY path.depth";
+            (query, head.active_length().into())
+        } else {
+            let query =
+                "SELECT seq, id, label, meta FROM node WHERE session = ? AND seq < ? AND trash IS NULL ORDER BY seq";
+            (query, head.next_seq)
+        };
+        let marks = sql.all(query, [head.key, end], |row| {
+            let label = row.get_ref(2)?.as_str_or_null()?;
+            let meta = row.get_ref(3)?.as_str_or_null()?;
+            Ok((row.get(0)?, mark((NodeId(row.get(1)?), label, meta))))
+        })?;
+        let mut open = None;
+        if let Some(leaf) = head.leaf.filter(|_| head.open) {
+            open = Some((leaf.seq, nodes::read(self.db(), sql, head.key, leaf.seq)?));
+        }
+        Ok(Pinned { view: self.clone(), marks: marks.into(), open })
+    }
+}
+
+fn mark(identity: (NodeId, Option<&str>, Option<&str>)) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    identity.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Pinned {
+    pub fn stream(&self) -> impl Iterator<Item = Result<Node>> + Send + use<> {
+        stream(Ok(self.clone()))
+    }
+
+    /// Fails if gc has begun to erase `node`. While this holds, the node's attachments are there too.
+    pub fn ensure_kept(&self, node: NodeId) -> Result<()> {
+        let query = "SELECT seq FROM node_id WHERE session = ? AND id = ?";
+        let seq: Option<Seq> = self.view.db().read(|sql| sql.value(query, params![self.view.key(), node.0]))?;
+        seq.map(drop).ok_or_else(|| self.changed())
+    }
+
+    fn changed(&self) -> Error {
+        Error::Changed(self.view.id())
+    }
+
+    /// Some of the nodes from the one at `start`, and none if there are no more.
+    fn page(&self, start: usize) -> Result<Vec<Node>> {
+        let marks = &self.marks[start..];
+        if let (Some((seq, reply)), [(next, _), ..]) = (&self.open, marks)
+            && seq == next
+        {
+            return Ok(vec![reply.clone()]);
+        }
+        let open_seq = self.open.as_ref().map(|(seq, _)| *seq);
+        let db = self.view.db();
+        let sealed = db.read(|sql| {
+            let mut sealed = Vec::new();
+            let mut bytes = 0;
+            for &(seq, expected) in marks.iter().take(PAGE_NODES) {
+                if bytes >= PAGE_BYTES || Some(seq) == open_seq {
+                    break;
+                }
+                let stored = Stored::find(sql, self.view.key(), seq)?;
+                let stored =
+                    stored.filter(|stored| mark(stored.identity()) == expected).ok_or_else(|| self.changed())?;
+                bytes += stored.bytes;
+                sealed.push(stored);
+            }
+            Ok(sealed)
+        })?;
+        // Opened after the transaction, so that the connection is free for whoever consumes the stream.
+        let open = |stored: Stored| {
+            let blob = |hash| -> Step<_> {
+                let bytes = db.read(|sql| body::read_blob(sql, hash)).map_err(Fault::from)?;
+                if bytes.is_none() {
+                    self.ensure_kept(stored.identity().0)?;
+                }
+                Ok(bytes)
+            };
+            let content = body::unpack(stored.data.as_deref().unwrap_or_default(), blob);
+            content.and_then(|content| stored.with(content)).map_err(|fault| db.error(fault))
+        };
+        sealed.into_iter().map(open).collect()
+    }
+}
+
+fn stream(pinned: Result<Pinned>) -> impl Iterator<Item = Result<Node>> + Send {
+    let mut pinned = pinned.map_err(Some);
+    let mut read = 0;
+    super::paging::pages(move || match &mut pinned {
+        Ok(pinned) => pinned.page(read).inspect(|page| read += page.len()),
+        Err(error) => error.take().map_or(Ok(Vec::new()), Err),
+    })
+}
