@@ -59,6 +59,15 @@ pub enum Error {
     /// Nodes were erased or altered while the session was being read, so what was read is not all of one state.
     #[error("session {0} changed while it was being read")]
     Changed(SessionId),
+    /// Another process is restoring this folder's files.
+    #[error("the files in {} are being restored by another process", .0.display())]
+    Restoring(PathBuf),
+    /// No scan of the files was recorded at or above this node.
+    #[error("the files were not recorded at node {0}")]
+    NotRecorded(NodeId),
+    /// The session has never restored files.
+    #[error("there is no restore to undo")]
+    NoRestore,
     /// The active path has no prompt.
     #[error("there is no prompt on the active path")]
     NoPrompt,

@@ -12,6 +12,7 @@
 //! | stream a reply so that a crash loses none of it | [`Session::open_reply`], [`Delta`] |
 //! | make several changes in one transaction | [`Edit`] |
 //! | get what a model should see, as messages that any provider accepts | [`SessionView::context`], [`request`] |
+//! | record what tool calls change in a folder, and bring any step back | [`files`] |
 //! | move sessions in and out | [`formats`] |
 //! | read, write and walk a user's files safely, as tools must | [`disk`] |
 //!
@@ -39,6 +40,7 @@
 
 pub mod disk;
 mod error;
+pub mod files;
 pub mod formats;
 pub mod limits;
 pub mod request;

@@ -6,12 +6,17 @@ use crate::display::clean;
 use crate::error::{Exit, Explained, Unsendable};
 use crate::provider::Failure;
 
+pub const FILES_DAMAGED: &str =
+    "move files.db away: no conversation is in it, and a new record starts with the next prompt";
+
 /// Safe to show in a terminal.
 pub fn explain(error: &anyhow::Error) -> Explained {
     let own = error.downcast_ref::<Explained>().or(error.downcast_ref::<Unsendable>().map(|prompt| &prompt.0));
     let (hint, exit) = match (own, error.downcast_ref::<Error>()) {
         (Some(explained), _) => (explained.hint.clone(), explained.exit),
-        (_, Some(error @ (Error::InUse { .. } | Error::TakenOver(_)))) => (next_step(error), Exit::InUse),
+        (_, Some(error @ (Error::InUse { .. } | Error::TakenOver(_) | Error::Restoring(_)))) => {
+            (next_step(error), Exit::InUse)
+        }
         (_, Some(error)) => (next_step(error), Exit::Failed),
         _ => (error.downcast_ref::<Failure>().map(|failure| failure.hint().to_owned()), Exit::Failed),
     };
@@ -39,6 +44,9 @@ fn next_step(error: &Error) -> Option<String> {
             format!("all that was shown here is saved; `shuvarie -s {id} --take-over` takes it back")
         }
         Error::Changed(_) => "what was printed is incomplete; run the command again".into(),
+        Error::Restoring(_) => "try again when it has finished".into(),
+        Error::NotRecorded(_) => "`shuvarie files status` says whether they are recorded here".into(),
+        Error::NoRestore => "`shuvarie files restore` brings the files in step with the conversation".into(),
         Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
         Error::NothingToRedo => "redo reverses an undo, a replay or a fork; the tree shows every branch".into(),
         Error::NothingToRestore => "`shuvarie list --trash` shows the deleted sessions that gc has not erased".into(),
@@ -54,6 +62,7 @@ fn next_step(error: &Error) -> Option<String> {
         Error::NetworkDisk(_) => "put `db { global-store #true }` in config.kdl, and if your home folder is on the \
                                   network too, set SHUVARIE_HOME to a local folder"
             .into(),
+        Error::Damaged { path, .. } if path.ends_with("files.db") => FILES_DAMAGED.into(),
         Error::Damaged { .. } => {
             "it was left as it is. Try `shuvarie check --repair`; failing that, move its folder away, \
                                   and `shuvarie salvage FOLDER/data.db` copies what can be read into a new store"

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use shuvarie::Store;
+use shuvarie::files::{Files, FilesOptions};
 
 use crate::config::secrets::Secrets;
 use crate::config::{Config, Environment, code_workspace};
@@ -122,6 +123,23 @@ impl Workspace {
     /// As [`store`](Self::store), making the store if there is none.
     pub fn store_for_writing(&self) -> Result<Store> {
         Ok(self.scoped(&Store::open(self.store_folder()?)?))
+    }
+
+    /// The record of this folder's files. If there is none it is empty, and nothing is created.
+    pub fn files(&self, store: &Store) -> shuvarie::Result<Files> {
+        Files::open_existing(store, self.dir(), self.files_options())
+    }
+
+    pub fn files_for_writing(&self, store: &Store) -> shuvarie::Result<Files> {
+        Files::open(store, self.dir(), self.files_options())
+    }
+
+    fn files_options(&self) -> FilesOptions {
+        let mut options = FilesOptions::default();
+        options.secrets = self.secrets().keys().to_vec();
+        options.ignore_file = files::own_ignore_file();
+        options.home = self.environment().home.clone();
+        options
     }
 
     fn scoped(&self, store: &Store) -> Store {

@@ -16,7 +16,9 @@ use rustix::fs::OFlags;
 
 pub use self::lines::{changed_lines, unified_diff};
 pub use self::walk::{Entry, Walk};
+pub(crate) use self::walk::{NEVER_ENTERED, Rules};
 pub use self::write::write;
+pub(crate) use self::write::{STAGED_PREFIX, replace, replace_with_link};
 
 /// Opens a regular file to read, through any links. A store's own database is refused too.
 pub fn open(path: &Path) -> io::Result<File> {

@@ -1,5 +1,6 @@
 //! Walking a folder by the rules of its ignore files.
 
+use std::collections::HashMap;
 use std::fs::{self, DirEntry, FileType, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 /// Weakest first.
 const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
-const NEVER_ENTERED: [&str; 2] = [".git", ".shuvarie"];
+pub(crate) const NEVER_ENTERED: [&str; 2] = [".git", ".shuvarie"];
 const IGNORE_FILE_BYTES: u64 = 1 << 20;
 /// No real pattern is longer, and a pattern's parser recurses.
 const LONGEST_PATTERN_BYTES: usize = 1000;
@@ -59,14 +60,7 @@ impl Entry {
 impl Walk {
     /// A walk of the absolute path `root`. `own_rules` is the user's ignore file for all repositories, if they have one.
     pub fn new(root: &Path, own_rules: Option<&Path>) -> io::Result<Self> {
-        let mut walk = Self { rules: Vec::new(), open: Vec::new(), most_depth: usize::MAX };
-        let repository = root.ancestors().position(|folder| folder.join(".git").symlink_metadata().is_ok());
-        let above: Vec<&Path> = root.ancestors().skip(1).take(repository.unwrap_or(usize::MAX)).collect();
-        let top = above.last().filter(|_| repository.is_some()).copied().unwrap_or(root);
-        walk.rules.extend(own_rules.and_then(|file| read_rules(top, file)));
-        for folder in above.into_iter().rev() {
-            walk.rules.extend(IGNORE_FILES.iter().filter_map(|name| read_rules(folder, &folder.join(name))));
-        }
+        let mut walk = Self { rules: rules_above(root, own_rules), open: Vec::new(), most_depth: usize::MAX };
         walk.enter(root)?;
         Ok(walk)
     }
@@ -96,11 +90,6 @@ impl Walk {
         self.open.push(Folder { entries: entries.into_iter(), outer_rules });
         Ok(())
     }
-
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(path, is_folder));
-        matches!(verdicts.find(|verdict| !verdict.is_none()), Some(Match::Ignore(_)))
-    }
 }
 
 impl Iterator for Walk {
@@ -117,12 +106,53 @@ impl Iterator for Walk {
             // It has gone since its folder was listed.
             let Ok(file_type) = entry.file_type() else { continue };
             let path = entry.path();
-            let is_ignored = self.ignores(&path, file_type.is_dir());
+            let is_ignored = ignores(self.rules.iter(), &path, file_type.is_dir());
             let is_entered = file_type.is_dir() && !is_ignored && self.open.len() < self.most_depth;
             let is_unreadable = is_entered && self.enter(&path).is_err();
             return Some(Entry { path, file_type, is_ignored, is_unreadable, entry });
         }
     }
+}
+
+/// What a [`Walk`] would say of single paths.
+pub(crate) struct Rules {
+    above: Vec<Gitignore>,
+    by_folder: HashMap<PathBuf, Vec<Gitignore>>,
+    root: PathBuf,
+}
+
+impl Rules {
+    pub fn new(root: &Path, own_rules: Option<&Path>) -> Self {
+        Self { above: rules_above(root, own_rules), by_folder: HashMap::new(), root: root.to_owned() }
+    }
+
+    /// Whether an ignore file names `path`, which is below the root. The folders on the way are not asked about.
+    pub fn ignores(&mut self, path: &Path, is_folder: bool) -> bool {
+        let folders: Vec<&Path> =
+            path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root)).collect();
+        for &folder in &folders {
+            self.by_folder.entry(folder.to_owned()).or_insert_with(|| rules_of(folder));
+        }
+        let inner = folders.iter().rev().flat_map(|folder| &self.by_folder[*folder]);
+        ignores(self.above.iter().chain(inner), path, is_folder)
+    }
+}
+
+fn ignores<'a>(weakest_first: impl DoubleEndedIterator<Item = &'a Gitignore>, path: &Path, is_folder: bool) -> bool {
+    let mut verdicts = weakest_first.rev().map(|rules| rules.matched(path, is_folder));
+    matches!(verdicts.find(|verdict| !verdict.is_none()), Some(Match::Ignore(_)))
+}
+
+fn rules_above(root: &Path, own_rules: Option<&Path>) -> Vec<Gitignore> {
+    let repository = root.ancestors().position(|folder| folder.join(".git").symlink_metadata().is_ok());
+    let above: Vec<&Path> = root.ancestors().skip(1).take(repository.unwrap_or(usize::MAX)).collect();
+    let top = above.last().filter(|_| repository.is_some()).copied().unwrap_or(root);
+    let own = own_rules.and_then(|file| read_rules(top, file));
+    own.into_iter().chain(above.into_iter().rev().flat_map(rules_of)).collect()
+}
+
+fn rules_of(folder: &Path) -> Vec<Gitignore> {
+    IGNORE_FILES.iter().filter_map(|name| read_rules(folder, &folder.join(name))).collect()
 }
 
 /// An ignore file that cannot be read has no rules, and a line that is no pattern is passed over, as git does.

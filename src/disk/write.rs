@@ -25,67 +25,73 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let missing_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
     fs::create_dir_all(folder)?;
-    Prepared::new(path, bytes, None, File::sync_all)?.finish(path, bytes)?;
+    let staged = match existing(path)? {
+        Some(existing) if existing.nlink() > 1 => None,
+        Some(existing) => stage_like(path, &existing).ok().map(|staged| (staged, Some(existing.permissions()))),
+        // Created as any new file is, so that the umask applies.
+        None => Some((stage(path, 0o666)?, None)),
+    };
+    match staged {
+        Some((staged, permissions)) => put_in_place(staged, path, bytes, permissions)?,
+        None => write_over(path, bytes)?,
+    }
     for changed in folder.ancestors().take(missing_folders + 1) {
         File::open(changed)?.sync_all()?;
     }
     Ok(())
 }
 
-/// A write that has changed nothing yet.
-pub(crate) enum Prepared {
-    Staged(NamedTempFile),
-    InPlace(File, Option<Permissions>),
+/// Puts a file with these permission bits at `path` in one step, in the place of any file or link.
+pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let like = existing(path).ok().flatten().and_then(|existing| stage_like(path, &existing).ok());
+    let staged = like.map_or_else(|| stage(path, 0o600), Ok)?;
+    put_in_place(staged, path, bytes, Some(Permissions::from_mode(mode)))
 }
 
-impl Prepared {
-    /// With a `mode`, the file gets those permission bits. `sync` is given a staged file once it is whole.
-    pub fn new(path: &Path, bytes: &[u8], mode: Option<u32>, sync: fn(&File) -> io::Result<()>) -> io::Result<Self> {
-        let existing = match fs::symlink_metadata(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            found => Some(found?),
-        };
-        existing.as_ref().map(super::ensure_regular).transpose()?;
-        let permissions = mode.map(Permissions::from_mode);
-        let staged = match &existing {
-            Some(existing) if existing.nlink() > 1 => None,
-            Some(existing) => stage_like(path, existing).ok(),
-            // Created as any new file is, so that the umask applies.
-            None => Some(stage(path, mode.unwrap_or(0o666))?),
-        };
-        let Some(mut staged) = staged else {
-            let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
-            let file = File::options().write(true).custom_flags(flags.bits().cast_signed()).open(path)?;
-            return Ok(Self::InPlace(file, permissions));
-        };
-        staged.write_all(bytes)?;
-        // Last, since a write or a change of owner clears the set-id bits.
-        if let Some(permissions) = permissions.or(existing.map(|existing| existing.permissions())) {
-            staged.as_file().set_permissions(permissions)?;
-        }
-        sync(staged.as_file())?;
-        Ok(Self::Staged(staged))
-    }
+/// As [`replace`], with a link.
+pub(crate) fn replace_with_link(path: &Path, target: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let staged = tempfile::Builder::new()
+        .prefix(STAGED_PREFIX)
+        .make_in(folder, |name| std::os::unix::fs::symlink(target, name))?;
+    Ok(staged.persist(path)?)
+}
 
-    pub fn finish(self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let (file, permissions) = match self {
-            Self::Staged(staged) => return Ok(staged.persist(path).map(drop)?),
-            Self::InPlace(file, permissions) => (file, permissions),
-        };
-        // What makes it longer goes first, so that a full disk leaves the old content whole.
-        let old_length = file.metadata()?.len();
-        let (over, beyond) = bytes.split_at(bytes.len().min(old_length as usize));
-        if let Err(error) = file.write_all_at(beyond, old_length) {
-            file.set_len(old_length)?;
-            return Err(error);
-        }
-        file.write_all_at(over, 0)?;
-        file.set_len(bytes.len() as u64)?;
-        if let Some(permissions) = permissions {
-            file.set_permissions(permissions)?;
-        }
-        file.sync_all()
+fn existing(path: &Path) -> io::Result<Option<Metadata>> {
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        found => found.and_then(|found| super::ensure_regular(&found).map(|()| Some(found))),
     }
+}
+
+fn put_in_place(
+    mut staged: NamedTempFile,
+    path: &Path,
+    bytes: &[u8],
+    permissions: Option<Permissions>,
+) -> io::Result<()> {
+    staged.write_all(bytes)?;
+    // Last, since a write or a change of owner clears the set-id bits.
+    if let Some(permissions) = permissions {
+        staged.as_file().set_permissions(permissions)?;
+    }
+    staged.as_file().sync_all()?;
+    Ok(staged.persist(path).map(drop)?)
+}
+
+fn write_over(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    let file = File::options().write(true).custom_flags(flags.bits().cast_signed()).open(path)?;
+    // What makes it longer goes first, so that a full disk leaves the old content whole.
+    let old_length = file.metadata()?.len();
+    let (over, beyond) = bytes.split_at(bytes.len().min(old_length as usize));
+    if let Err(error) = file.write_all_at(beyond, old_length) {
+        file.set_len(old_length)?;
+        return Err(error);
+    }
+    file.write_all_at(over, 0)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
 }
 
 fn stage(path: &Path, mode: u32) -> io::Result<NamedTempFile> {

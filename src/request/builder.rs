@@ -54,6 +54,7 @@ pub fn build(
     for node in &context.nodes {
         match &node.content {
             Content::Prompt(prompt) => {
+                builder.said(prompt.remark.as_deref().unwrap_or_default(), &[]);
                 builder.said(prompt.expanded.as_ref().unwrap_or(&prompt.text), &prompt.attachments)
             }
             Content::Note(note) => builder.said(&note.text, &note.attachments),

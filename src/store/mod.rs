@@ -22,8 +22,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use self::db::Db;
-use self::db::sql;
-pub(crate) use self::db::{open, staging};
+pub(crate) use self::db::{PATIENCE, explain, open, sql, staging, transact};
 pub(crate) use self::read::moment::{Moment, Scope};
 pub use self::read::spending::{ModelSpending, SpendingFilter};
 pub use self::read::view::SessionView;

@@ -67,4 +67,4 @@ macro_rules! spelled {
         }
     };
 }
-use spelled;
+pub(crate) use spelled;

@@ -152,6 +152,9 @@ pub struct Prompt {
     /// What the model was given instead, if a template wrapped the text.
     #[serde(skip_serializing_if = "is_default")]
     pub expanded: Option<String>,
+    /// What the program told the model along with it, such as which files differ from what the path says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub remark: Option<String>,
     /// Images and documents.
     #[serde(skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,

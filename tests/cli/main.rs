@@ -7,6 +7,7 @@ mod attachments;
 mod bench;
 mod compaction;
 mod configuration;
+mod files;
 mod guards;
 mod instructions;
 mod layers;

@@ -4,6 +4,7 @@ mod backup;
 mod check;
 mod edits;
 mod embeddings;
+mod files;
 mod gc;
 mod locks;
 mod model;

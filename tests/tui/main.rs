@@ -5,6 +5,7 @@ pub mod support;
 pub mod terminal;
 
 mod crashes;
+mod files;
 mod manners;
 mod sharing;
 mod turns;

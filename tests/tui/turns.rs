@@ -39,8 +39,7 @@ fn chat_undo_branch_export_and_quit() {
 #[test]
 fn questions_show_the_diff_or_the_command_and_answers_hold() {
     let edit = Scripted::calls("write_file", json!({ "path": "notes.txt", "content": "new line\n" }));
-    let script =
-        [edit, shell("touch refused"), shell("touch -m one"), shell("touch -m two"), Scripted::says("Finished")];
+    let script = [edit, shell("touch refused"), shell("touch one"), shell("touch one two"), Scripted::says("Finished")];
     let (server, sandbox, mut terminal) = connected(script);
     sandbox.write("notes.txt", "old line\n");
     terminal
@@ -52,7 +51,7 @@ fn questions_show_the_diff_or_the_command_and_answers_hold() {
     terminal.wait_for(" choose").enter("").send("yes, and actually, stop\x1b[200~y\x1b[201~").wait_for("stopy");
     assert_eq!(sandbox.read("notes.txt"), "old line\n");
     terminal.control('u').answer('y').wait_for("\n  touch refused").send("not that file").answer('n');
-    terminal.wait_for("\n  touch -m one").wait_for("Allow `touch -m").answer('a');
+    terminal.wait_for("\n  touch one").wait_for("Allow `touch one …` for this session").answer('a');
     terminal.wait_for_turn("Finished").wait_for("touch refused · not allowed");
     assert!(server.last().body.to_string().contains("not that file"));
     assert_eq!(["refused", "one", "two"].map(|file| sandbox.work.join(file).exists()), [false, true, true]);

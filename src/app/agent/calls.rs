@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use shuvarie::{Delta, ToolCall, ToolResult, ToolStatus};
+use shuvarie::{NodeId, SessionView, files};
 
 use super::permissions::{Access, Need, Verdict};
 use super::tools::{self, Bench, Offer, Plan};
@@ -14,10 +15,16 @@ const REPLY_OUTPUT_BYTES: usize = 32 << 20;
 
 impl Chat {
     /// An interrupt leaves the remaining calls without a result.
-    pub(super) fn run_calls(&mut self, calls: Vec<ToolCall>, offer: &Offer, frontend: &mut dyn Frontend) -> Result<()> {
+    pub(super) fn run_calls(
+        &mut self,
+        reply: NodeId,
+        calls: Vec<ToolCall>,
+        offer: &Offer,
+        frontend: &mut dyn Frontend,
+    ) -> Result<()> {
         let mut room = REPLY_OUTPUT_BYTES;
-        for call in calls.into_iter().map(Arc::new) {
-            let Some(result) = self.run_call(&call, offer, room, frontend)? else { break };
+        for (index, call) in calls.into_iter().map(Arc::new).enumerate() {
+            let Some(result) = self.run_call(&call, (reply, index), offer, room, frontend)? else { break };
             log::info!(
                 "call {} of {}: {} after {} ms",
                 call.id,
@@ -39,6 +46,7 @@ impl Chat {
     fn run_call(
         &mut self,
         call: &Arc<ToolCall>,
+        (reply, index): (NodeId, usize),
         offer: &Offer,
         room: usize,
         frontend: &mut dyn Frontend,
@@ -55,10 +63,17 @@ impl Chat {
             interrupt: interrupt.clone(),
             room,
         };
+        let view = SessionView::clone(self.started()?);
+        let may_write = !files::only_reads(&call.name);
         let plan = match tools::plan(call, offer, &bench) {
             Ok(Some(plan)) => plan,
             Ok(None) => return Ok(None),
-            Err(error) => return Ok(Some(bench.failed(&error))),
+            Err(error) => {
+                if may_write {
+                    self.recorder.begin(&view, reply, index, None, frontend);
+                }
+                return Ok(Some(bench.failed(&error)));
+            }
         };
         let refusal = self.seek_leave(call, &plan, frontend);
         if interrupt.is_fired() {
@@ -68,11 +83,27 @@ impl Chat {
             return Ok(Some(ToolResult::new(ToolStatus::Denied, self.workspace.secrets().mask(refusal))));
         }
 
-        let session = self.session.as_mut().ok_or(shuvarie::Error::NoPrompt)?;
+        if !may_write {
+            return self.carry_out(call, plan, &bench, frontend).map(Some);
+        }
+        self.recorder.begin(&view, reply, index, Some(&plan), frontend);
+        let result = (!interrupt.is_fired()).then(|| self.carry_out(call, plan, &bench, frontend));
+        self.recorder.end(&view, result.is_some(), frontend);
+        result.transpose()
+    }
+
+    fn carry_out(
+        &mut self,
+        call: &Arc<ToolCall>,
+        plan: Plan,
+        bench: &Bench,
+        frontend: &mut dyn Frontend,
+    ) -> Result<ToolResult> {
+        let session = self.started()?;
         session.stream(&[Delta::CallStarted])?;
         frontend.event(Event::CallStarted(Arc::clone(call)));
         let mut saved = Ok(());
-        let result = plan.run(&bench, &mut |output| {
+        let result = plan.run(bench, &mut |output| {
             saved = session.stream(&[Delta::CallOutput(output.clone())]);
             if saved.is_ok() {
                 frontend.event(Event::CallOutput(Arc::clone(call), output));
@@ -80,7 +111,7 @@ impl Chat {
             saved.is_ok()
         });
         saved?;
-        Ok(Some(result))
+        Ok(result)
     }
 
     /// Returns what the model is told, if the call may not run.

@@ -9,6 +9,7 @@ use super::instructions::Instructions;
 use super::media::Rendered;
 use super::options::{OptionChange, Options};
 use super::permissions::Permissions;
+use super::recorder::Recorder;
 use super::tools::{Offer, Seen, Toolbox};
 use super::windows::Windows;
 use crate::config::Scene;
@@ -31,6 +32,7 @@ pub struct Chat {
     pub(super) instructions: Instructions,
     pub(super) rendered: Rendered,
     pub(super) windows: Windows,
+    pub(super) recorder: Recorder,
     /// Of the turn in hand.
     pub(super) seen: Seen,
     pub(super) has_suggested_compacting: bool,
@@ -50,6 +52,7 @@ impl Chat {
             instructions: Instructions::read(&workspace),
             rendered: Rendered::default(),
             windows: Windows::default(),
+            recorder: Recorder::new(&workspace),
             seen: Seen::default(),
             has_suggested_compacting: false,
             workspace,

@@ -56,6 +56,8 @@ pub enum Event {
     Compacting,
     /// The active path has changed other than by growing, as it does before a replay runs.
     Moved,
+    /// The files were restored before a replay, or that was refused.
+    FilesRestored(Box<shuvarie::files::Report>),
     Titled(String),
     Notice(String),
     Warning(String),

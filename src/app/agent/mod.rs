@@ -6,6 +6,7 @@
 mod calls;
 mod chat;
 mod compaction;
+mod drift;
 mod fitting;
 mod frontend;
 mod instructions;
@@ -14,6 +15,7 @@ pub mod options;
 pub mod pdf;
 pub mod permissions;
 mod prompt;
+pub mod recorder;
 mod retry;
 mod title;
 pub mod tools;

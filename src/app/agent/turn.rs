@@ -6,6 +6,7 @@
 use anyhow::Result;
 use shuvarie::request::Request;
 use shuvarie::{Delta, Node, Prompt, Reply, ReplyState, Session, ToolCall};
+use shuvarie::{Kind, Note, SessionView};
 
 use super::fitting::{Fitting, Recipient};
 use super::retry::Backoff;
@@ -36,13 +37,16 @@ enum Step {
 
 impl Chat {
     /// Stores `prompt`, which makes the session if it is the first. With no model to answer it, nothing is stored.
-    pub fn store_prompt(&mut self, prompt: Prompt) -> Result<()> {
+    pub fn store_prompt(&mut self, mut prompt: Prompt) -> Result<()> {
         self.model()?;
-        match &mut self.session {
-            Some(session) => drop(session.append(prompt)?),
-            None => self.session = Some(self.create(None, Some(prompt))?),
+        if self.session.is_none() {
+            self.session = Some(self.create(None, Some(prompt))?);
+            return self.recover_files();
         }
-        Ok(())
+        self.recover_files()?;
+        let leaf = self.started()?.leaf()?;
+        prompt.remark = self.remark_on_files(leaf);
+        Ok(self.started()?.append(prompt).map(drop)?)
     }
 
     /// Reports the prompt that is the leaf, once it would outlast a power cut.
@@ -64,12 +68,23 @@ impl Chat {
             return Err(failure("there is no cut turn to continue", "give a prompt, or replay the last one"));
         }
         frontend.event(Event::Session(session.id()));
+        let leaf = session.leaf()?;
+        self.recover_files()?;
+        if let Some(remark) = self.remark_on_files(leaf) {
+            let session = self.started()?;
+            let note = session.append(Note::new(remark, true))?;
+            frontend.event(Event::Appended(Box::new(session.node(note)?)));
+        }
         self.run_turn(frontend)
     }
 
     /// Asks the model for what follows the leaf, until it has no more to do.
     pub fn run_turn(&mut self, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+        let session = SessionView::clone(self.started()?);
+        let prompt = session.last(1)?.pop().filter(|leaf| leaf.content.kind() == Kind::Prompt);
+        self.recorder.checkpoint(&session, prompt.map(|prompt| prompt.id));
         let ended = self.take_steps(&self.recipient()?, frontend);
+        self.recorder.pass_warnings(frontend);
         let synced = self.started()?.store().sync();
         let end = match ended {
             Err(error) if Failure::trouble_of(&error) == Some(Trouble::Interrupted) => TurnEnd::Interrupted,
@@ -142,7 +157,7 @@ impl Chat {
         let outcome = saved.and_then(|()| match outcome {
             Ok(Stop::Finished) if open.calls.is_empty() => Ok(Step::Ended(TurnEnd::Complete)),
             Ok(Stop::Finished) => {
-                self.run_calls(std::mem::take(&mut open.calls), &to.tools, frontend)?;
+                self.run_calls(id, std::mem::take(&mut open.calls), &to.tools, frontend)?;
                 Ok(if frontend.interrupt().is_fired() { Step::Ended(TurnEnd::Interrupted) } else { Step::RanCalls })
             }
             // Its last call may be half written, so none of them runs.

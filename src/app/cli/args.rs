@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::{
-    adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, fork, gc, import,
-    info, list, naming, new, option, run, salvage, search, show, tree, undo,
+    adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
+    import, info, list, naming, new, option, run, salvage, search, show, tree, undo,
 };
 use crate::host::Mode;
 
@@ -76,6 +76,9 @@ pub enum Command {
     Restore(delete::RestoreArgs),
     Label(naming::LabelArgs),
     Diff(diff::Args),
+    Files(files::Args),
+    Changes(files::ChangesArgs),
+    Blame(files::BlameArgs),
     Title(naming::TitleArgs),
     Rename(naming::RenameArgs),
     New(new::Args),

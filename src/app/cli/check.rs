@@ -30,8 +30,14 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     }
     let repaired = found.saturating_sub(problems.len());
     let entry = |problem: &Problem| json!({ "session": problem.session, "problem": problem.description, "repairable": problem.repairable });
-    let report = json!({ "ok": problems.is_empty(), "problems": problems.iter().map(entry).collect::<Value>(), "repaired": repaired });
-    if problems.is_empty() {
+    let of_files: Vec<String> =
+        shuvarie::files::check(&store)?.iter().map(|problem| format!("files.db: {problem}")).collect();
+    let file_entries =
+        of_files.iter().map(|problem| json!({ "session": null, "problem": problem, "repairable": false }));
+    let entries: Value = problems.iter().map(entry).chain(file_entries).collect();
+    let found = problems.len() + of_files.len();
+    let report = json!({ "ok": found == 0, "problems": entries, "repaired": repaired });
+    if found == 0 {
         let mended = if repaired > 0 {
             format!("Repaired {}. ", display::count(repaired as u64, "problem"))
         } else {
@@ -43,10 +49,16 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         let place = problem.session.map(|session| format!("session {session}: ")).unwrap_or_default();
         display::clean_line(&format!("{place}{}", problem.description))
     };
-    let listed = call.print(&report, || Ok(problems.iter().map(line).collect::<Vec<_>>().join("\n")));
+    let listed = call.print(&report, || Ok(problems.iter().map(line).chain(of_files).collect::<Vec<_>>().join("\n")));
     // The exit code has to say so even if nobody reads the list.
     listed.or_else(|error| if output::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
     let can_repair = !args.repair && problems.iter().all(|problem| problem.repairable);
-    let hint = if can_repair { "all are in derived data, which `shuvarie check --repair` rebuilds" } else { SALVAGE };
-    Err(failure(format!("the store has {}", display::count(problems.len() as u64, "problem")), hint))
+    let hint = if problems.is_empty() {
+        crate::explain::FILES_DAMAGED
+    } else if can_repair {
+        "all are in derived data, which `shuvarie check --repair` rebuilds"
+    } else {
+        SALVAGE
+    };
+    Err(failure(format!("the store has {}", display::count(found as u64, "problem")), hint))
 }

@@ -2,6 +2,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use shuvarie::files::Changes;
 use shuvarie::{Kind, NodeId, SessionView};
 
 use super::output::{self, STRONG, paint};
@@ -9,6 +10,7 @@ use super::{Invocation, transcript};
 use crate::display;
 use crate::host::json;
 use crate::host::reports::compare::{self, Side};
+use crate::host::reports::files;
 
 /// Compare two branches from where they part, with each one's models, tokens and cost
 #[derive(clap::Args)]
@@ -26,15 +28,17 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let session = call.view()?;
     let ends = [end_of(&session, &args.one)?, end_of(&session, &args.other)?];
     let comparison = compare::compare(&session, ends[0], ends[1])?;
+    let record = call.workspace.files(session.store())?;
+    let code = files::code_of_branches(&record, &session, &comparison)?;
     if call.flags.json {
-        let branch = |(side, end): (&Side, NodeId)| {
+        let branch = |((side, end), code): ((&Side, NodeId), &Changes)| {
             let nodes: Value = side.nodes.iter().map(json::node).collect();
             json!({
                 "end": end, "models": side.models, "input_tokens": side.input_tokens,
-                "output_tokens": side.output_tokens, "cost": side.cost, "nodes": nodes,
+                "output_tokens": side.output_tokens, "cost": side.cost, "nodes": nodes, "changes": json::changes(code),
             })
         };
-        let branches: Value = comparison.sides.iter().zip(ends).map(branch).collect();
+        let branches: Value = comparison.sides.iter().zip(ends).zip(&code).map(branch).collect();
         return output::json(&json!({ "common": comparison.common.map(|common| common.id), "branches": branches }));
     }
     let mut out = output::styled();
@@ -45,19 +49,19 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         }
         None => writeln!(out, "They share nothing.\n")?,
     }
-    for (side, end) in comparison.sides.iter().zip(ends) {
+    for ((side, end), code) in comparison.sides.iter().zip(ends).zip(&code) {
         writeln!(out, "{}\n", paint(STRONG, format!("── {} · {}", end.short(), side.figures())))?;
         side.nodes.iter().try_for_each(|node| transcript::write(&mut out, node))?;
+        out.flush()?;
+        super::files::print_patch(&record, code)?;
     }
     Ok(out.flush()?)
 }
 
 fn end_of(session: &SessionView, query: &str) -> Result<NodeId> {
-    let mut end = session.node(session.find_node(query)?)?;
-    if end.content.kind() == Kind::Prompt {
-        while let Some(next) = session.after(end.id, 1)?.pop().filter(|next| next.content.kind() != Kind::Prompt) {
-            end = next;
-        }
+    let node = session.find_node(query)?;
+    if session.node(node)?.content.kind() != Kind::Prompt {
+        return Ok(node);
     }
-    Ok(end.id)
+    Ok(session.turn(node)?.last().map_or(node, |end| end.id))
 }

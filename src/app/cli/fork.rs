@@ -1,6 +1,8 @@
 use anyhow::Result;
 
 use super::Invocation;
+use crate::host::Carry;
+use crate::host::words::WithFiles;
 use crate::host::{Command, Move};
 
 /// Branch at a node: the path ends before a prompt, and on anything else
@@ -16,8 +18,10 @@ pub struct Args {
     #[arg(long)]
     summarize: bool,
     /// Leave this session as it is, and make another
-    #[arg(long)]
+    #[arg(long, conflicts_with = "with_files")]
     new_session: bool,
+    #[command(flatten)]
+    files: WithFiles,
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
@@ -25,7 +29,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let node = source.find_node(&args.node)?;
     if !args.new_session {
         let how = if args.summarize { Move::ForkSummarized(node) } else { Move::Fork(node) };
-        return call.carry_out(call.resumed_for_request()?, Command::Move(how));
+        return call.carry_out(call.resumed_for_request()?, args.files.command(Carry::Move(how)));
     }
     // A plain copy only reads its source, which may be in use. A summary is paid for there.
     let host = if args.summarize { call.resumed_for_request()? } else { call.host() };

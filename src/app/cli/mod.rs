@@ -6,6 +6,7 @@ mod assisted_by;
 mod backup;
 mod check;
 mod compact;
+mod compat;
 mod completions;
 mod context;
 mod cost;
@@ -13,6 +14,7 @@ mod delete;
 mod diff;
 mod driver;
 mod export;
+mod files;
 mod fork;
 mod gc;
 mod import;
@@ -47,7 +49,7 @@ use crate::explain::explain;
 use crate::{host, tui};
 
 pub fn main() -> ExitCode {
-    let outcome = host::serve_as_helper().unwrap_or_else(|| dispatch(Cli::parse()));
+    let outcome = host::serve_as_helper().unwrap_or_else(|| dispatch(Cli::parse_from(compat::arguments())));
     match outcome {
         Err(error) if !output::is_closed_pipe(&error) => {
             let Explained { message, hint, exit } = explain(&error);
@@ -78,13 +80,16 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Info(_) => info::run(call),
         Command::Show(args) => show::run(call, args),
         Command::Tree(args) => tree::run(call, args),
-        Command::Undo(_) => undo::undo(call),
-        Command::Redo(_) => undo::redo(call),
+        Command::Undo(args) => undo::undo(call, args),
+        Command::Redo(args) => undo::redo(call, args),
         Command::Fork(args) => fork::run(call, args),
         Command::Delete(args) => delete::delete(call, args),
         Command::Restore(_) => delete::restore(call),
         Command::Label(args) => naming::label(call, args),
         Command::Diff(args) => diff::run(call, args),
+        Command::Files(args) => files::run(call, args),
+        Command::Changes(args) => files::changes(call, args),
+        Command::Blame(args) => files::blame(call, args),
         Command::Title(args) => naming::title(call, args),
         Command::Rename(args) => naming::rename(call, args),
         Command::New(args) => new::run(call, args),

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Invocation, output};
 use crate::display;
 use crate::host::reports::describe;
+use crate::host::reports::files;
 use crate::host::{Forked, Moved, Outcome, Status, json};
 
 pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()> {
@@ -12,12 +13,18 @@ pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()
     match outcome {
         Outcome::Compacted(_, compacted) => call.report(json, compacted.to_string())?,
         Outcome::Context(report) => call.print(json, || Ok(describe::context(report)))?,
+        Outcome::Moved(Moved { restore: Some(done), .. }) | Outcome::FilesRestored(done) if done.report.refused => {
+            call.report(json, files::plan(&done.report))?;
+            return Err(files::refusal(&done.report));
+        }
         Outcome::Moved(moved) => {
             call.report(json, new_end(moved))?;
-            if let Some(notice) = &moved.notice {
-                output::notice(notice);
-            }
+            let restored = moved.restore.as_ref().map(|done| files::restored(&done.report));
+            let offer = (!moved.pending.is_empty())
+                .then(|| format!("`shuvarie files restore` brings {} in step.", files::named(&moved.pending)));
+            moved.notice.iter().chain(&restored).chain(&offer).for_each(output::notice);
         }
+        Outcome::FilesRestored(done) => call.report(json, files::restored(&done.report))?,
         Outcome::Forked(Forked { session, .. }) | Outcome::Made(session) => {
             call.print(json, || Ok(session.to_string()))?;
             output::notice(format!("Resume with: {}", describe::resume_command(*session, &call.workspace)));

@@ -27,6 +27,17 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+pub fn diff_style(line: &str) -> Style {
+    match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => STRONG,
+        [b'+', ..] => AnsiColor::Green.on_default(),
+        [b'-', ..] => AnsiColor::Red.on_default(),
+        [b'@', ..] => ACCENT,
+        [b' ', ..] => Style::new(),
+        _ => STRONG,
+    }
+}
+
 /// The terminal's width, if stdout is one.
 pub fn columns() -> Option<usize> {
     let size = io::stdout().is_terminal().then(crossterm::terminal::size)?;

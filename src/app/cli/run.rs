@@ -12,7 +12,9 @@ use super::{Invocation, driver, output};
 use crate::error::{Exit, Explained, Unsendable, failure, misuse};
 use crate::explain::explain;
 use crate::files;
+use crate::host::Carry;
 use crate::host::reports::describe;
+use crate::host::words::WithFiles;
 use crate::host::{Command, Host, Outcome, Status, TurnEnd};
 
 /// Run one turn, and print the reply as it is written
@@ -41,6 +43,8 @@ Examples:
   shuvarie replay -m ollama/qwen3  the same prompt for another model, this once")]
 pub struct ReplayArgs {
     #[command(flatten)]
+    files: WithFiles,
+    #[command(flatten)]
     permissions: Permissions,
 }
 
@@ -64,7 +68,7 @@ pub fn run(call: &Invocation, args: RunArgs) -> Result<()> {
 }
 
 pub fn replay(call: &Invocation, args: ReplayArgs) -> Result<()> {
-    turn(call, call.resumed_for_request()?, Command::Replay, args.permissions)
+    turn(call, call.resumed_for_request()?, args.files.command(Carry::Replay), args.permissions)
 }
 
 fn prompt(words: &[String]) -> Result<Command> {

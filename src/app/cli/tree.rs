@@ -2,6 +2,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::{Value, json};
+use shuvarie::files::LineCount;
 use shuvarie::formats::{self, ExportOptions, TreeRow};
 use shuvarie::{Kind, NodeId, OutlineEntry};
 
@@ -35,14 +37,22 @@ struct Entry<'a> {
     active: bool,
     label: Option<&'a str>,
     interrupted: bool,
+    /// On a prompt whose turn changed files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lines: Option<Value>,
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let session = call.view()?;
+    // The tree is worth drawing even if the record of the files is damaged.
+    let counts = |outline: &[OutlineEntry]| {
+        call.workspace.files(session.store()).and_then(|files| files.line_counts(&session, outline)).unwrap_or_default()
+    };
     match args.format {
         _ if call.flags.json => {
             let outline = session.outline()?;
-            output::json_array(outline.iter().map(|node| {
+            let counts = counts(&outline);
+            output::json_array(outline.iter().enumerate().map(|(index, node)| {
                 let (parent, label) = (node.parent.map(|parent| outline[parent].id), node.label.as_deref());
                 Ok(Entry {
                     id: node.id,
@@ -52,6 +62,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
                     active: node.active,
                     label,
                     interrupted: node.cut,
+                    lines: counts.get(&index).map(|count| json!({ "added": count.added, "removed": count.removed })),
                 })
             }))
         }
@@ -64,8 +75,16 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         Format::Text => {
             let (outline, mut out) = (session.outline()?, output::styled());
             let (leaf, columns) = (outline.iter().rposition(|node| node.active), output::columns());
+            let counts = counts(&outline);
             for row in formats::tree_rows(&outline) {
-                write_row(&mut out, row, &outline[row.index], Some(row.index) == leaf, columns)?;
+                write_row(
+                    &mut out,
+                    row,
+                    &outline[row.index],
+                    Some(row.index) == leaf,
+                    counts.get(&row.index),
+                    columns,
+                )?;
             }
             Ok(out.flush()?)
         }
@@ -77,6 +96,7 @@ fn write_row(
     row: TreeRow,
     node: &OutlineEntry,
     is_leaf: bool,
+    count: Option<&LineCount>,
     columns: Option<usize>,
 ) -> io::Result<()> {
     const MARGIN: usize = "* 12345678 ".len();
@@ -86,12 +106,14 @@ fn write_row(
     } else {
         rails.clone()
     };
-    let room = columns.map_or(usize::MAX, |columns| columns.saturating_sub(MARGIN + 3 * row.indent).max(12));
+    let count = count.map(|count| format!("  {count}")).unwrap_or_default();
+    let room =
+        columns.map_or(usize::MAX, |columns| columns.saturating_sub(MARGIN + 3 * row.indent + count.len()).max(12));
     let fit = |text: &str| display::shorten(&display::clean_line(text), room).into_owned();
 
     let label = node.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
     let text = match (node.kind, node.preview()) {
-        (Kind::Prompt, preview) => paint(ACCENT, fit(&format!("{label}> {preview}"))),
+        (Kind::Prompt, preview) => paint(ACCENT, fit(&format!("{label}> {preview}"))) + &count,
         (Kind::Reply, "") if node.cut => paint(CAUTION, fit(&format!("{label}(cut)"))),
         (Kind::Reply, "") => {
             paint(FAINT, fit(&format!("{label}{}", if node.calls().next().is_some() { "(calls)" } else { "(empty)" })))

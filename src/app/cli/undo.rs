@@ -3,22 +3,30 @@
 use anyhow::Result;
 
 use super::Invocation;
-use crate::host::{Command, Move};
+use crate::host::Carry;
+use crate::host::Move;
+use crate::host::words::WithFiles;
 
 /// Move the leaf to before the last prompt; nothing is deleted
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  shuvarie undo")]
-pub struct UndoArgs {}
+#[command(after_help = "Examples:\n  shuvarie undo\n  shuvarie undo --with-files")]
+pub struct UndoArgs {
+    #[command(flatten)]
+    files: WithFiles,
+}
 
 /// Move the leaf back to where it was before an undo, a replay or a fork
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie redo")]
-pub struct RedoArgs {}
-
-pub fn undo(call: &Invocation) -> Result<()> {
-    call.carry_out(call.resumed()?, Command::Move(Move::Undo))
+pub struct RedoArgs {
+    #[command(flatten)]
+    files: WithFiles,
 }
 
-pub fn redo(call: &Invocation) -> Result<()> {
-    call.carry_out(call.resumed()?, Command::Move(Move::Redo))
+pub fn undo(call: &Invocation, args: UndoArgs) -> Result<()> {
+    call.carry_out(call.resumed()?, args.files.command(Carry::Move(Move::Undo)))
+}
+
+pub fn redo(call: &Invocation, args: RedoArgs) -> Result<()> {
+    call.carry_out(call.resumed()?, args.files.command(Carry::Move(Move::Redo)))
 }

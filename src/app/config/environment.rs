@@ -9,7 +9,7 @@ use crate::error::failure;
 #[derive(Clone, Default)]
 pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
-    home: Option<PathBuf>,
+    pub home: Option<PathBuf>,
     pub config_dir: PathBuf,
     pub data_dir: PathBuf,
 }

@@ -26,6 +26,7 @@ pub const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
 pub struct Config {
     pub global_store: bool,
     pub auto_title: bool,
+    pub files: FileSettings,
     pub retry: Retry,
     pub context: ContextLimits,
     /// By `MODEL` or `PROVIDER/MODEL`.
@@ -35,6 +36,18 @@ pub struct Config {
     pub permissions: Rules,
     pub connections: Connections,
     pub warnings: Vec<String>,
+}
+
+pub struct FileSettings {
+    pub record: bool,
+    /// Whether moves in the interface bring the files along unasked.
+    pub follow: bool,
+}
+
+impl Default for FileSettings {
+    fn default() -> Self {
+        Self { record: true, follow: false }
+    }
 }
 
 pub struct Retry {
@@ -137,6 +150,18 @@ impl Config {
                     self.auto_title &= !is_first;
                     for (_, title) in section.keys(&["title"], Unknown::Ignore)? {
                         self.auto_title = read_flag(title, "auto-gen", Unknown::Ignore)?;
+                    }
+                }
+                "files" => {
+                    for (key, setting) in section.keys(&["record", "follow"], Unknown::Warn)? {
+                        match key {
+                            "record" if trust == Trust::Project => self.files.record &= setting.flag()?,
+                            "record" => self.files.record = setting.flag()?,
+                            _ if trust == Trust::Project => {
+                                setting.warn("`follow` is ignored here: only you can have files reverted")
+                            }
+                            _ => self.files.follow = setting.flag()?,
+                        }
                     }
                 }
                 "retry" => self.retry = read_retry(section)?,

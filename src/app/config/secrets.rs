@@ -17,6 +17,10 @@ impl Secrets {
         Self(keys)
     }
 
+    pub fn keys(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn longest(&self) -> usize {
         self.0.first().map_or(0, String::len)
     }

@@ -25,6 +25,11 @@ pub enum Command {
     /// Reports what the next request holds.
     Context,
     Move(Move),
+    /// Restores files. With `force`, the record wins over edits that conflict with it.
+    Carry {
+        what: Carry,
+        force: bool,
+    },
     /// Copies a path into a new session, and goes on there. Only a summary needs `of` to be the one in hand.
     ForkSession {
         of: SessionId,
@@ -77,6 +82,18 @@ pub enum Move {
     EndOn(NodeId),
 }
 
+/// What the files are to follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Carry {
+    /// The leaf, as it makes this move.
+    Move(Move),
+    Replay,
+    /// The path to this node, or to the leaf. The leaf stays.
+    PathTo(Option<NodeId>),
+    /// They go back to before the last restore.
+    Undo,
+}
+
 /// What a command does when it comes during a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DuringTurn {
@@ -97,7 +114,7 @@ impl Command {
     pub fn during_turn(&self, held: Option<SessionId>) -> DuringTurn {
         match self {
             Self::Send { .. } => DuringTurn::Queue,
-            Self::Replay | Self::Move(_) => DuringTurn::Interrupt,
+            Self::Replay | Self::Move(_) | Self::Carry { .. } => DuringTurn::Interrupt,
             _ if self.leaves(held) => DuringTurn::Interrupt,
             Self::Continue | Self::Compact(_) | Self::DraftTitle | Self::DeleteNode(_) => DuringTurn::Refuse,
             _ => DuringTurn::Wait,
@@ -123,6 +140,7 @@ impl Command {
                 | Self::Compact(_)
                 | Self::DraftTitle
                 | Self::Move(Move::ForkSummarized(_))
+                | Self::Carry { what: Carry::Replay | Carry::Move(Move::ForkSummarized(_)), .. }
                 | Self::ForkSession { summarize: true, .. }
         )
     }
@@ -136,6 +154,7 @@ impl Command {
             Self::Compact(_) => "compact",
             Self::Context => "context",
             Self::Move(_) => "move",
+            Self::Carry { .. } => "restore files",
             Self::ForkSession { .. } => "fork into a new session",
             Self::Title(_) | Self::DraftTitle => "title",
             Self::Rename { .. } => "rename",
@@ -157,6 +176,8 @@ pub enum Outcome {
     Compacted(SessionId, Compacted),
     Context(Box<ContextReport>),
     Moved(Moved),
+    /// Unless the report says that it was refused.
+    FilesRestored(Box<super::Restore>),
     Forked(Forked),
     Titled {
         session: SessionId,

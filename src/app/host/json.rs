@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use shuvarie::files;
 use shuvarie::{
     Attachment, Content, Delta, Node, Part, ReplyState, SessionId, SessionInfo, Timestamp, ToolCall, Usage,
 };
@@ -106,6 +107,28 @@ fn attachment(attachment: &Attachment) -> Value {
     json!({ "name": attachment.name, "media_type": attachment.media_type, "size": attachment.size, "sha256": attachment.hash })
 }
 
+pub fn restore(report: &files::Report) -> Value {
+    let changed = |file: &files::Restored| json!({ "path": file.path.to_string_lossy(), "action": file.action, "merged": file.merged });
+    let conflict = |file: &files::Conflict| json!({ "path": file.path.to_string_lossy(), "reason": file.reason });
+    json!({
+        "applied": report.applied,
+        "changed": report.changed.iter().map(changed).collect::<Value>(),
+        "skipped": skipped(&report.skipped),
+        "conflicts": report.conflicts.iter().map(conflict).collect::<Value>(),
+        "unrecorded": report.unrecorded,
+    })
+}
+
+pub fn changes(changes: &files::Changes) -> Value {
+    let file = |file: &files::ChangedFile| json!({ "path": file.path.to_string_lossy(), "status": file.status, "mixed": file.mixed });
+    let files: Value = changes.files.iter().map(file).collect();
+    json!({ "files": files, "skipped": skipped(&changes.skipped), "unrecorded": changes.unrecorded })
+}
+
+pub fn skipped(paths: &[files::Skipped]) -> Value {
+    paths.iter().map(|file| json!({ "path": file.path.to_string_lossy(), "reason": file.reason })).collect()
+}
+
 /// What a command's `--json` prints. A turn has [`events`] instead.
 pub fn outcome(outcome: &Outcome, status: &Status) -> Value {
     match outcome {
@@ -114,8 +137,14 @@ pub fn outcome(outcome: &Outcome, status: &Status) -> Value {
         }
         Outcome::Context(report) => json!(report),
         Outcome::Moved(moved) => {
-            json!({ "session": moved.session, "leaf": moved.leaf, "prompt": moved.prompt, "files": moved.files })
+            let mut fields =
+                json!({ "session": moved.session, "leaf": moved.leaf, "prompt": moved.prompt, "files": moved.files });
+            if let Some(done) = &moved.restore {
+                fields["restore"] = restore(&done.report);
+            }
+            fields
         }
+        Outcome::FilesRestored(done) => restore(&done.report),
         Outcome::Forked(fork) => json!({ "session": fork.session, "leaf": fork.leaf }),
         Outcome::Titled { session, title } => json!({ "session": session, "title": title }),
         Outcome::Renamed { session, name } => json!({ "session": session, "name": name }),
@@ -155,6 +184,7 @@ pub fn events(event: &Event) -> Vec<(&'static str, Value)> {
             ("retry", json!({ "message": message, "attempt": attempt, "max_retries": most, "wait_ms": wait_ms }))
         }
         Event::Compacting => ("compacting", json!({ "message": message })),
+        Event::FilesRestored(report) => ("restore", restore(report)),
         Event::Titled(title) => ("title", json!({ "title": title })),
         Event::Notice(_) => ("notice", json!({ "message": message })),
         Event::Warning(_) => ("warning", json!({ "message": message })),

@@ -21,13 +21,14 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod trash;
+pub mod words;
 
 use anyhow::Result;
 use shuvarie::{SessionView, Store};
 
-pub use self::command::{Command, Forked, Move, Outcome};
+pub use self::command::{Carry, Command, Forked, Move, Outcome};
 pub use self::link::{Ended, Report};
-pub use self::moves::Moved;
+pub use self::moves::{Moved, Restore};
 pub use self::runner::{Accepted, Runner};
 pub use self::status::Status;
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};

@@ -1,17 +1,22 @@
-//! Moving in the tree. Files are never reverted, so each move names those that the turns left behind had written.
+//! Moving in the tree. The files come along only when that is asked for; otherwise a move names those left behind.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
+use shuvarie::files::Report;
 use shuvarie::{Content, Node, NodeId, Session, SessionId, SessionView, Summary};
+use shuvarie::{Edit, Error};
 
 use super::link::Link;
 use super::reports::compare::below;
+use super::reports::files;
+use super::{Carry, TurnEnd};
 use super::{Event, Forked, Host, Move};
 use crate::agent::{Frontend, tools};
 use crate::display;
 
 /// Enough for any turn or few; a jump across a whole huge session should not read it all.
 const MOST_NODES_READ: usize = 2000;
-const MOST_FILES_NAMED: usize = 12;
 
 #[derive(Debug)]
 pub struct Moved {
@@ -23,28 +28,91 @@ pub struct Moved {
     pub files: Vec<String>,
     /// What to tell the user about those, and about commands that the turns ran.
     pub notice: Option<String>,
+    /// The files that are now out of step with the path.
+    pub pending: Vec<PathBuf>,
+    /// If the files were to come along. If that was refused, the leaf has not moved.
+    pub restore: Option<Box<Restore>>,
+}
+
+/// A restore of files, done or refused.
+#[derive(Debug)]
+pub struct Restore {
+    pub what: Carry,
+    pub report: Report,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Files {
+    Stay,
+    Follow { force: bool },
 }
 
 impl Host {
-    pub(super) fn move_leaf(&mut self, how: Move, link: &mut Link) -> Result<Moved> {
+    pub(super) fn move_leaf(&mut self, how: Move, files: Files, link: &mut Link) -> Result<Moved> {
+        self.chat.recover_files()?;
         let former = self.chat.started()?.leaf()?;
-        let left_at = match how {
-            Move::ForkSummarized(node) => {
-                let at = self.chat.started()?.node(node)?;
-                let summary = self.chat.summary_before_fork(&at, link)?;
-                self.chat.started()?.fork_with_summary(node, Summary::new(summary, None))?;
-                Some(at)
-            }
-            plain => step(self.chat.started()?, plain)?,
+        let mut summary = None;
+        if let Move::ForkSummarized(node) = how {
+            let at = self.chat.started()?.node(node)?;
+            summary = Some(Summary::new(self.chat.summary_before_fork(&at, link)?, None));
+        }
+        let mut left_at = None;
+        let make_move = |session: &mut Session| step(session, how, summary).map(|node| left_at = node);
+        let restore = match files {
+            Files::Stay => make_move(self.chat.started()?).map(|()| None)?,
+            Files::Follow { force } => Some(self.restore_files(Carry::Move(how), force, make_move)?),
         };
-        self.moved_from(former, left_at.and_then(prompt_text), link)
+        self.moved_from(former, left_at.and_then(prompt_text), restore, link)
     }
 
-    pub(super) fn fork_for_replay(&mut self, link: &mut Link) -> Result<Moved> {
+    pub(super) fn replay(&mut self, files: Files, link: &mut Link) -> Result<TurnEnd> {
+        self.chat.model()?;
+        self.chat.recover_files()?;
+        let former = self.chat.started()?.leaf()?;
+        let restore = match files {
+            Files::Stay => self.replay_over_the_files().map(|()| None)?,
+            Files::Follow { force } => {
+                Some(self.restore_files(Carry::Replay, force, |session| session.replay().map(drop))?)
+            }
+        };
+        if let Some(Restore { report, .. }) = restore.as_ref().filter(|restore| restore.report.refused) {
+            link.event(Event::FilesRestored(Box::new(report.clone())));
+            return Err(files::refusal(report));
+        }
+        let moved = self.moved_from(former, None, restore, link)?;
+        self.chat.announce_prompt(link)?;
+        if let Some(event) = moved
+            .restore
+            .map(|restore| Event::FilesRestored(Box::new(restore.report)))
+            .or(moved.notice.map(Event::Notice))
+        {
+            link.event(event);
+        }
+        self.chat.run_turn(link)
+    }
+
+    /// The copy of the prompt says what the turn that it replaces has left in the files.
+    fn replay_over_the_files(&mut self) -> Result<()> {
+        let prompt = files::last_prompt(self.chat.started()?)?;
+        let Content::Prompt(mut copy) = prompt.content else { return Err(Error::NoPrompt.into()) };
+        copy.remark = self.chat.remark_on_files(prompt.parent);
+        let mut edit = Edit::new();
+        edit.set_leaf(prompt.parent);
+        edit.append(copy);
+        Ok(self.chat.started()?.edit(edit)?)
+    }
+
+    pub(super) fn restore_files(
+        &mut self,
+        what: Carry,
+        force: bool,
+        move_leaf: impl FnOnce(&mut Session) -> shuvarie::Result<()>,
+    ) -> Result<Restore> {
+        self.chat.recover_files()?;
+        let workspace = self.workspace().clone();
         let session = self.chat.started()?;
-        let former = session.leaf()?;
-        session.replay()?;
-        self.moved_from(former, None, link)
+        let goal = files::goal(session, what)?;
+        Ok(Restore { what, report: workspace.files(session.store())?.restore(session, goal, force, move_leaf)? })
     }
 
     pub(super) fn fork_session(
@@ -66,8 +134,15 @@ impl Host {
     }
 
     /// Reports that the leaf has moved away from `former`, and works out what that left behind.
-    fn moved_from(&mut self, former: Option<NodeId>, prompt: Option<String>, link: &mut Link) -> Result<Moved> {
+    fn moved_from(
+        &mut self,
+        former: Option<NodeId>,
+        prompt: Option<String>,
+        restore: Option<Restore>,
+        link: &mut Link,
+    ) -> Result<Moved> {
         link.event(Event::Moved);
+        let workspace = self.workspace().clone();
         let session = self.chat.started()?;
         let leaf = session.leaf()?;
         let abandoned = former.map(|former| abandoned(session, former, leaf)).transpose()?.unwrap_or_default();
@@ -78,17 +153,23 @@ impl Host {
         files.sort();
         files.dedup();
         let commands = calls().filter(|call| tools::may_have_run_command(call)).count();
-        Ok(Moved { session: session.id(), leaf, prompt, notice: notice(&files, commands as u64), files })
+        let notice = notice(&files, commands as u64).filter(|_| restore.is_none());
+        let pending =
+            workspace.files(session.store()).and_then(|files| files.pending(session, leaf)).unwrap_or_default();
+        Ok(Moved { session: session.id(), leaf, prompt, files, notice, pending, restore: restore.map(Box::new) })
     }
 }
 
-/// Makes a move that needs no model. Returns the node that it was made at, if that may be a prompt to send again.
-fn step(session: &mut Session, how: Move) -> shuvarie::Result<Option<Node>> {
+/// Returns the node that the move was made at, if that may be a prompt to send again.
+fn step(session: &mut Session, how: Move, summary: Option<Summary>) -> shuvarie::Result<Option<Node>> {
     match how {
         Move::Undo => return session.undo().map(Some),
         Move::Fork(node) | Move::ForkSummarized(node) => {
             let at = session.node(node)?;
-            session.fork(node)?;
+            match summary {
+                Some(summary) => drop(session.fork_with_summary(node, summary)?),
+                None => drop(session.fork(node)?),
+            }
             return Ok(Some(at));
         }
         Move::Redo => session.redo()?,
@@ -110,11 +191,7 @@ fn abandoned(session: &SessionView, former: NodeId, leaf: Option<NodeId>) -> Res
 }
 
 fn notice(files: &[String], commands: u64) -> Option<String> {
-    let mut named =
-        files.iter().take(MOST_FILES_NAMED).map(|file| display::clean_line(file)).collect::<Vec<_>>().join(", ");
-    if files.len() > MOST_FILES_NAMED {
-        named += &format!(" and {} more", files.len() - MOST_FILES_NAMED);
-    }
+    let named = super::reports::files::named(files);
     let wrote = (!files.is_empty()).then(|| format!("wrote {named}"));
     let ran = (commands > 0).then(|| format!("ran {}", display::count(commands, "command")));
     let deeds: Vec<String> = wrote.into_iter().chain(ran).collect();

@@ -5,9 +5,10 @@ use std::time::Instant;
 use anyhow::Result;
 use shuvarie::{Session, SessionId, SessionView, TitleSource};
 
+use super::Carry;
 use super::link::{Link, Said};
-use super::{Command, Event, Host, Interrupt, Move, Outcome};
-use crate::agent::Frontend;
+use super::moves::Files;
+use super::{Command, Host, Interrupt, Move, Outcome};
 use crate::error::Unsendable;
 use crate::explain::explain;
 
@@ -53,15 +54,14 @@ impl Host {
                 Outcome::Turn(self.chat.run_turn(link)?)
             }
             Command::Continue => Outcome::Turn(self.chat.continue_turn(link)?),
-            Command::Replay => {
-                self.chat.model()?;
-                let moved = self.fork_for_replay(link)?;
-                self.chat.announce_prompt(link)?;
-                if let Some(notice) = moved.notice {
-                    link.event(Event::Notice(notice));
+            Command::Replay => Outcome::Turn(self.replay(Files::Stay, link)?),
+            Command::Carry { what, force } => match what {
+                Carry::Replay => Outcome::Turn(self.replay(Files::Follow { force }, link)?),
+                Carry::Move(how) => Outcome::Moved(self.move_leaf(how, Files::Follow { force }, link)?),
+                Carry::PathTo(_) | Carry::Undo => {
+                    Outcome::FilesRestored(Box::new(self.restore_files(what, force, |_| Ok(()))?))
                 }
-                Outcome::Turn(self.chat.run_turn(link)?)
-            }
+            },
             Command::Compact(instruction) => {
                 let compacted = self.chat.compact(instruction.as_deref(), link)?;
                 Outcome::Compacted(self.chat.started()?.id(), compacted)
@@ -70,7 +70,7 @@ impl Host {
                 let session = self.session().cloned();
                 Outcome::Context(Box::new(self.chat.context_report(session.as_ref(), &link.interrupt)?))
             }
-            Command::Move(how) => Outcome::Moved(self.move_leaf(how, link)?),
+            Command::Move(how) => Outcome::Moved(self.move_leaf(how, Files::Stay, link)?),
             Command::ForkSession { of, at, summarize } => Outcome::Forked(self.fork_session(of, at, summarize, link)?),
             Command::Title(title) => {
                 let session = self.chat.started_now()?;
@@ -118,7 +118,7 @@ impl Host {
         let moved_from = self.chat.resume(id, take_over)?;
         (link.tell)(Said::Status(Box::new(self.status())));
         match then {
-            Some(how) => self.move_leaf(how, link).map(Outcome::Moved),
+            Some(how) => self.move_leaf(how, Files::Stay, link).map(Outcome::Moved),
             None => Ok(Outcome::Resumed { moved_from }),
         }
     }

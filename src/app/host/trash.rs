@@ -9,6 +9,7 @@ use crate::agent::Frontend;
 
 impl Host {
     pub(super) fn delete_node(&mut self, node: NodeId, link: &mut Link) -> Result<Deletion> {
+        self.chat.recover_files()?;
         let deletion = self.chat.started()?.delete_node(node)?;
         link.event(Event::Moved);
         Ok(deletion)

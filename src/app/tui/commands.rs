@@ -16,6 +16,9 @@ pub enum Slash {
     Replay,
     Continue,
     Restore,
+    Files,
+    Changes,
+    Blame,
     Compact,
     Model,
     Scene,
@@ -67,11 +70,14 @@ pub const ALL: &[Spec] = commands! {
     Sessions "sessions" | "resume", "[QUERY]", "pick a session to resume";
     Search "search", "[QUERY]", "search every session and branch";
     New "new", "[NAME]", "start a session with the same model and options";
-    Undo "undo", "", "take back the last prompt, to edit it";
-    Redo "redo", "", "reverse an undo, a replay or a fork";
-    Replay "replay", "", "run the last prompt again, on a new branch";
+    Undo "undo", "[--with-files]", "take back the last prompt, to edit it";
+    Redo "redo", "[--with-files]", "reverse an undo, a replay or a fork";
+    Replay "replay", "[--with-files]", "run the last prompt again, on a new branch";
     Continue "continue", "", "go on with a turn that was cut";
     Restore "restore", "", "bring back the branch or session deleted last";
+    Files "files", "[COMMAND]", "show which files are out of step, or: restore, undo, checkout NODE DIR";
+    Changes "changes" | "diff", "[NODE [NODE]]", "show what the agent changed: in all, in one turn, or between two nodes";
+    Blame "blame", "PATH[:LINE]", "go to the prompt that wrote a line";
     Compact "compact", "[INSTRUCTION]", "summarise older history now";
     Model "model", "[MODEL]", "switch model";
     Scene "scene", "[NAME]", "switch system prompt";
@@ -158,7 +164,7 @@ mod tests {
             ("/udno", "did you mean /undo?"),
             ("/zzz", "/help lists"),
             ("/rename", "use /rename NAME"),
-            ("/undo that", "start with a space"),
+            ("/help that", "start with a space"),
         ];
         for (typed, advice) in cases {
             let hint = explain(&parse(typed).unwrap_err()).hint.unwrap();

@@ -35,6 +35,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+S"] => OpenSessions, "open the session picker", "sessions";
             ["Ctrl+R"] => OpenSearch, "search every session";
             ["Ctrl+O"] => Unfold, "unfold or fold tool calls and notes";
+            ["Alt+R"] => RestoreFiles, "bring the files in step with the conversation";
             ["Shift+Tab"] => CycleMode, "switch permission mode: ask, auto-edit, and yolo if you have chosen that before";
             ["Ctrl+C"] => Cancel, "clear the draft (↑ has it), else interrupt the turn; twice, quit";
             ["Ctrl+D"] => Quit, "quit, if nothing is typed";
@@ -123,6 +124,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
         Scope::Compare => table! {
             ["Tab", "←", "→"] => OtherSide, "choose the other side", "other side";
             ["Enter"] => Switch, "switch to the chosen branch", "switch to it";
+            ["d"] => Code, "show only each branch's code, against the files where they part", "code";
             ["Ctrl+O"] => Unfold, "unfold or fold tool calls and notes", "unfold";
         },
         Scope::Pager => table! {
@@ -150,6 +152,11 @@ pub fn of(scope: Scope) -> &'static [Binding] {
         Scope::Confirm => table! {
             ["y", "Enter"] => Yes, "go ahead", "yes";
             ["n", "Esc", "Ctrl+C"] => Back, "leave things as they are", "no";
+        },
+        Scope::Files => table! {
+            ["y", "Enter"] => Yes, "restore the files as listed", "restore";
+            ["f"] => Force, "take the recorded version of each file that conflicts; /files undo brings yours back", "force";
+            ["n"] => No, "go on, and leave the files as they are", "go on without the files";
         },
         Scope::Copyable => table! {
             ["Enter"] => Copy, "copy it", "copy";

@@ -72,6 +72,7 @@ pub enum Scope {
     Report,
     Permission,
     Confirm,
+    Files,
     Copyable,
 }
 
@@ -101,6 +102,9 @@ pub enum Action {
     Complete,
     Quit,
     CycleMode,
+    RestoreFiles,
+    Force,
+    Code,
     OpenTree,
     OpenSessions,
     OpenSearch,
@@ -179,7 +183,7 @@ impl Binding {
 }
 
 impl Scope {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Chat,
         Self::Editing,
         Self::Permission,
@@ -193,6 +197,7 @@ impl Scope {
         Self::Pager,
         Self::Report,
         Self::Confirm,
+        Self::Files,
         Self::Copyable,
         Self::Everywhere,
     ];
@@ -213,6 +218,7 @@ impl Scope {
             Self::Report => "Reports and help",
             Self::Permission => "Permission questions",
             Self::Confirm => "Confirmations",
+            Self::Files => "Restoring files",
             Self::Copyable => "The commit trailer, and the tree as text",
         }
     }

@@ -112,6 +112,11 @@ pub fn hunks(diff: &str) -> &str {
 }
 
 /// The style of one line of a unified diff.
+/// For several files' hunks, each under its name.
+pub fn patch_style(line: &str) -> Style {
+    if line.starts_with([' ', '+', '-', '@', '\\']) { diff_style(line) } else { theme::STRONG }
+}
+
 pub fn diff_style(line: &str) -> Style {
     match line.as_bytes() {
         _ if ["--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"].iter().any(|header| line.starts_with(header)) => {

@@ -98,7 +98,7 @@ pub fn attachments(content: &Value) -> Vec<Attachment> {
 }
 
 pub fn prompt(content: &Value) -> Prompt {
-    Prompt { text: text(content), expanded: None, attachments: attachments(content) }
+    Prompt { text: text(content), expanded: None, remark: None, attachments: attachments(content) }
 }
 
 pub fn note(content: &Value, in_context: bool) -> Note {

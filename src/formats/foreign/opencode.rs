@@ -102,7 +102,7 @@ impl Reader {
             self.draft.push(
                 key.clone(),
                 at,
-                Prompt { text, expanded: None, attachments: std::mem::take(&mut attachments) },
+                Prompt { text, expanded: None, remark: None, attachments: std::mem::take(&mut attachments) },
             );
         }
         self.draft.note(key.clone(), at, Note { text: blocks::joined(injected), in_context: true, attachments });

@@ -71,7 +71,7 @@ impl Redactor {
 
     pub fn prompt(&mut self, prompt: &mut Prompt) {
         self.text(&mut prompt.text);
-        prompt.expanded.iter_mut().for_each(|expanded| self.text(expanded));
+        prompt.expanded.iter_mut().chain(&mut prompt.remark).for_each(|text| self.text(text));
         self.names(&mut prompt.attachments);
     }
 

@@ -244,7 +244,7 @@ fn fill_call(call: &mut ToolCall, wire: Call) {
 fn plain(message: Message, calls: Vec<Call>, attachments: Vec<Attachment>, session: &wire::Session) -> Content {
     match message.role {
         _ if message.summary => Summary::new(message.content, None).into(),
-        Role::User => Prompt { text: message.content, expanded: None, attachments }.into(),
+        Role::User => Prompt { text: message.content, expanded: None, remark: None, attachments }.into(),
         Role::System => Note { text: message.content, in_context: true, attachments }.into(),
         Role::Assistant => plain_reply(message, calls, attachments, session).into(),
     }

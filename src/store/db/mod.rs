@@ -159,7 +159,7 @@ impl Db {
     }
 }
 
-fn transact<T>(connection: &Connection, begin: &str, work: impl FnOnce(Sql) -> Step<T>) -> Step<T> {
+pub fn transact<T>(connection: &Connection, begin: &str, work: impl FnOnce(Sql) -> Step<T>) -> Step<T> {
     struct RollBack<'a>(&'a Connection);
     impl Drop for RollBack<'_> {
         fn drop(&mut self) {

@@ -70,10 +70,7 @@ pub fn connect(folder: &Path) -> Result<Db> {
     let path = folder.join(DATABASE);
     let path = path.canonicalize().map_err(Error::at(path))?;
     let folder = path.parent().unwrap_or(folder);
-    // A store can arrive with a cloned repository, and SQLite would wait for ever on a pipe.
-    for file in [path.clone(), side_file(&path, "wal"), side_file(&path, "shm"), side_file(&path, "journal")] {
-        unless_absent(fs::metadata(&file).and_then(|found| disk::ensure_regular(&found))).map_err(Error::at(file))?;
-    }
+    ensure_regular(&path)?;
     refuse_network_disk(folder)?;
     let open = || -> Step<(Connection, u32)> {
         let writable = is_writable(&path);
@@ -103,6 +100,15 @@ pub fn connect(folder: &Path) -> Result<Db> {
     };
     let (connection, version) = open().map_err(|fault| db::explain(&path, fault))?;
     Ok(Db::new(connection, Some(path), version))
+}
+
+/// A store can arrive with a cloned repository, and SQLite would wait for ever on a pipe.
+pub fn ensure_regular(database: &Path) -> Result<()> {
+    let sides = ["wal", "shm", "journal"].map(|ending| side_file(database, ending));
+    for file in [database.to_owned()].into_iter().chain(sides) {
+        unless_absent(fs::metadata(&file).and_then(|found| disk::ensure_regular(&found))).map_err(Error::at(file))?;
+    }
+    Ok(())
 }
 
 /// Whether both the database and its folder can be written.
@@ -169,7 +175,7 @@ fn lay_out(connection: &mut Connection) -> Step<()> {
     migrations::run(connection)
 }
 
-fn configure(connection: &Connection) -> Step<()> {
+pub fn configure(connection: &Connection) -> Step<()> {
     connection.set_prepared_statement_cache_capacity(96);
     // A store can arrive with a cloned repository, so nothing in its schema gets to run.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
@@ -212,7 +218,7 @@ pub fn written_by_original(path: &Path) -> bool {
     })
 }
 
-fn open_shared(path: &Path) -> Step<Connection> {
+pub fn open_shared(path: &Path) -> Step<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(db::wait_for_writer))?;
@@ -220,7 +226,7 @@ fn open_shared(path: &Path) -> Step<Connection> {
 }
 
 /// Opens without locks or side files.
-fn open_frozen(path: &Path) -> Step<Connection> {
+pub fn open_frozen(path: &Path) -> Step<Connection> {
     let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     Ok(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags)?)

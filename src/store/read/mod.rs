@@ -1,6 +1,7 @@
 //! Reading, which needs no lock.
 
 mod context;
+pub mod kin;
 pub mod moment;
 pub mod paging;
 mod sessions;

@@ -62,6 +62,7 @@ pub fn upgrade(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
 
     sandbox.ok(&["-c", "run", NEXT]);
     let mut left: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    left.retain(|name| !name.to_string_lossy().starts_with("files.db"));
     left.sort();
     assert_eq!(left, [".gitignore", "data.db", "data.db.v1-backup", "locks"]);
 

@@ -4,6 +4,7 @@
 //! printed is stored. Then come those of [`life_goes_on`].
 
 mod bulk;
+mod files;
 mod migration;
 mod turns;
 
@@ -20,7 +21,7 @@ use crate::support::{Protocol, Ran, Sandbox, Scripted, Server};
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
 
 /// With each one's share of 1,000 kills.
-const SCENARIOS: [(&str, Scenario, usize); 11] = [
+const SCENARIOS: [(&str, Scenario, usize); 12] = [
     ("streaming", turns::streaming, 150),
     ("tool runs", turns::tools, 100),
     ("compaction", turns::compaction, 100),
@@ -32,6 +33,7 @@ const SCENARIOS: [(&str, Scenario, usize); 11] = [
     ("export and backup", bulk::copies, 50),
     ("gc", bulk::gc, 100),
     ("repair", bulk::repair, 50),
+    ("file restores", files::restore, 200),
 ];
 
 #[test]
@@ -44,7 +46,8 @@ fn a_few_kills_of_each_kind() {
 #[test]
 #[ignore = "the long form"]
 fn a_thousand_kills() {
-    for (name, scenario, kills) in SCENARIOS {
+    let only = std::env::var("SHUVARIE_KILLS_OF").unwrap_or_default();
+    for (name, scenario, kills) in SCENARIOS.into_iter().filter(|(name, ..)| name.contains(&only)) {
         campaign(name, scenario, kills);
     }
 }

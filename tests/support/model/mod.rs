@@ -11,7 +11,7 @@ pub use script::Scripted;
 pub use server::{Protocol, Received, Server};
 
 /// Generous, since it is only ever reached by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(45);
 
 /// Waits for `condition`, and fails the test if it never holds.
 #[track_caller]

@@ -148,6 +148,7 @@ pub fn remark(event: &Event) -> Option<String> {
             Some(format!("{reason}. Retrying in {wait} ({attempt} of {most})."))
         }
         Event::Denied { call, rule, .. } => Some(format!("Denied {} by the rule \"{rule}\".", self::call(call))),
+        Event::FilesRestored(report) if report.applied => Some(super::files::restored(report)),
         Event::Compacting => Some("Compacting session history…".to_owned()),
         Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
         _ => None,

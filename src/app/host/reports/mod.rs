@@ -5,5 +5,6 @@
 pub mod compare;
 pub mod describe;
 pub mod export;
+pub mod files;
 pub mod semantic;
 pub mod spending;

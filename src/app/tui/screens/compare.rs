@@ -4,11 +4,13 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
+use shuvarie::files::Changes;
 use shuvarie::{NodeId, SessionId, SessionView};
 
 use super::preview::draw_message;
 use super::{Effect, Screen};
 use crate::host::reports::compare::compare;
+use crate::host::reports::files;
 use crate::host::{Command, Move};
 use crate::lane::Pending;
 use crate::tui::keys::{Action, Scope};
@@ -16,6 +18,7 @@ use crate::tui::reader::Sources;
 use crate::tui::text::{self, Row};
 use crate::tui::theme;
 use crate::tui::transcript::{Entry, Focus, Transcript};
+use crate::workspace::Workspace;
 
 /// Under this width, one side is shown at a time.
 const BESIDE_FROM: u16 = 60;
@@ -26,12 +29,14 @@ pub struct Compare {
     parting: String,
     sides: [Side; 2],
     chosen: usize,
+    shows_only_code: bool,
 }
 
 struct Side {
     end: NodeId,
     heading: Heading,
     transcript: Transcript,
+    code: Transcript,
 }
 
 #[derive(Default)]
@@ -40,31 +45,54 @@ struct Heading {
     figures: String,
 }
 
-/// Where they part, and each side.
-type Reading = (String, Vec<(Heading, Vec<Entry>)>);
+/// Where they part, and each side with its code.
+type Reading = (String, Vec<(Heading, Vec<Entry>, Option<Entry>)>);
+
+impl Side {
+    fn shown(&mut self, only_code: bool) -> &mut Transcript {
+        if only_code { &mut self.code } else { &mut self.transcript }
+    }
+}
 
 impl Compare {
     pub fn new(sources: &Sources, session: SessionId, ends: [NodeId; 2]) -> Self {
+        let workspace = sources.workspace.clone();
         Self {
-            loading: sources.outlines.session(session, move |session| read(session, ends)),
+            loading: sources.outlines.session(session, move |session| read(session, ends, &workspace)),
             parting: String::new(),
-            sides: ends.map(|end| Side { end, heading: Heading::default(), transcript: Transcript::new(sources) }),
+            sides: ends.map(|end| Side {
+                end,
+                heading: Heading::default(),
+                transcript: Transcript::new(sources),
+                code: Transcript::new(sources),
+            }),
             chosen: 1,
+            shows_only_code: false,
         }
     }
 }
 
-fn read(session: &SessionView, ends: [NodeId; 2]) -> Result<Reading> {
+fn read(session: &SessionView, ends: [NodeId; 2], workspace: &Workspace) -> Result<Reading> {
     let (comparison, leaf) = (compare(session, ends[0], ends[1])?, session.leaf()?);
+    let record = workspace.files(session.store())?;
+    let code = files::code_of_branches(&record, session, &comparison)?;
+    let patch =
+        |code: &Changes| if code.files.is_empty() { Ok(String::new()) } else { files::patch_to_show(&record, code) };
+    let patches = code.iter().map(patch).collect::<Result<Vec<_>>>()?;
     let parting = comparison.common.map_or("they part at the start".to_owned(), |common| {
         let opening: String = common.content.text().trim().chars().take(PARTING_CHARS).collect();
         format!("they part after the {} “{opening}”", common.content.kind())
     });
-    let sides = comparison.sides.into_iter().zip(ends).map(|(side, end)| {
+    let sides = comparison.sides.into_iter().zip(ends).zip(patches).map(|((side, end), patch)| {
         let label = side.nodes.iter().find_map(|node| node.label.as_ref()).map(|label| format!(" [{label}]"));
         let name = if leaf == Some(end) { "Active branch".to_owned() } else { format!("Branch {}", end.short()) };
         let heading = Heading { name: name + &label.unwrap_or_default(), figures: side.figures() };
-        (heading, side.nodes.into_iter().map(|node| Entry::new(node, None)).collect())
+        let code =
+            side.nodes.last().filter(|_| !patch.is_empty()).map(|last| Entry::of_patch(last.clone(), patch.clone()));
+        let mut entries: Vec<Entry> = side.nodes.into_iter().map(|node| Entry::new(node, None)).collect();
+        let last = entries.pop().map(|last| last.with_patch(patch));
+        entries.extend(last);
+        (heading, entries, code)
     });
     Ok((parting, sides.collect()))
 }
@@ -79,20 +107,22 @@ impl Screen for Compare {
             Action::Back => return Some(Effect::Close),
             Action::Switch => return Some(Effect::Run(Command::Move(Move::EndOn(self.sides[self.chosen].end)))),
             Action::OtherSide => self.chosen = 1 - self.chosen,
-            _ => self.sides.iter_mut().for_each(|side| _ = side.transcript.act(action)),
+            Action::Code => self.shows_only_code ^= true,
+            _ => self.sides.iter_mut().for_each(|side| _ = side.shown(self.shows_only_code).act(action)),
         }
         None
     }
 
     fn scroll(&mut self, rows: isize) {
-        self.sides.iter_mut().for_each(|side| side.transcript.scroll(rows));
+        self.sides.iter_mut().for_each(|side| side.shown(self.shows_only_code).scroll(rows));
     }
 
     fn poll(&mut self) -> Result<Option<Effect>> {
         if let Some((parting, sides)) = self.loading.take().transpose()? {
             self.parting = parting;
-            for (side, (heading, entries)) in self.sides.iter_mut().zip(sides) {
+            for (side, (heading, entries, code)) in self.sides.iter_mut().zip(sides) {
                 side.heading = heading;
+                side.code.show_excerpt(code.into_iter().collect(), Focus::Start);
                 side.transcript.show_excerpt(entries, Focus::Start);
             }
         }
@@ -131,8 +161,12 @@ impl Screen for Compare {
                 theme::select(buffer, name_area);
             }
             text::draw(buffer, text::take_top(&mut pane, figures_height + 1), &figures(side, pane));
-            match side.transcript.end() {
-                Some(_) => side.transcript.draw(buffer, pane),
+            let transcript = side.shown(self.shows_only_code);
+            match transcript.end() {
+                Some(_) => transcript.draw(buffer, pane),
+                None if self.shows_only_code => {
+                    draw_message(buffer, pane, "No change to the files is recorded on this branch.")
+                }
                 None => draw_message(buffer, pane, "This branch ends where they part."),
             }
         }

@@ -25,6 +25,7 @@ pub use self::panel::{Panel, REPORT_SCOPES};
 pub use self::picker::{Picker, in_use, is_elsewhere};
 pub use self::search::Search;
 pub use self::tree::Tree;
+pub use self::viewer::Viewer;
 use super::editor::Editor;
 use super::keys::{self, Action, Hint, Scope};
 use super::notices::Notice;
@@ -83,6 +84,8 @@ pub enum Effect {
     Copy(String),
     /// For the host to carry out.
     Run(Command),
+    /// As `Run`, and the files stay whatever the settings say.
+    RunAsItIs(Command),
     /// Takes up a session, in whichever tab it belongs.
     Resume(Box<SessionInfo>, Resume),
     /// Exports the session over a file that is there.

@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Effect, Screen};
+use crate::tui::keys::{self, Hint};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
@@ -105,6 +106,17 @@ impl Screen for Panel {
             }
         }
         None
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        let has_answer = |action| self.answers.iter().any(|(answer, _)| *answer == action);
+        let unanswered: Vec<&str> = Scope::Files
+            .bindings()
+            .iter()
+            .filter(|binding| !has_answer(binding.action))
+            .map(|binding| binding.hint)
+            .collect();
+        keys::hints(self.scopes).into_iter().filter(|(_, hint)| !unanswered.contains(hint)).collect()
     }
 
     fn scroll(&mut self, rows: isize) {

@@ -43,11 +43,21 @@ impl<K: PartialEq> Preview<K> {
         focus: Focus,
         read: impl FnOnce(&SessionView) -> Result<Vec<Node>> + Send + 'static,
     ) {
+        self.show_entries(key, session, focus, |session| {
+            Ok(read(session)?.into_iter().map(|node| Entry::new(node, None)).collect())
+        });
+    }
+
+    pub fn show_entries(
+        &mut self,
+        key: K,
+        session: SessionId,
+        focus: Focus,
+        read: impl FnOnce(&SessionView) -> Result<Vec<Entry>> + Send + 'static,
+    ) {
         if self.of.as_ref() != Some(&key) {
             self.of = Some(key);
-            self.loading = self.reader.session(session, move |session| {
-                Ok((read(session)?.into_iter().map(|node| Entry::new(node, None)).collect(), focus))
-            });
+            self.loading = self.reader.session(session, move |session| Ok((read(session)?, focus)));
         }
     }
 

@@ -96,6 +96,7 @@ impl Tab {
         });
         let mut rows: Vec<Row> = trouble
             .iter()
+            .chain(&self.files_offer())
             .chain(&recomposed)
             .chain(&offer)
             .flat_map(|notice| notice.rows(columns).into_iter().take(3))

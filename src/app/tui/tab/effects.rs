@@ -8,6 +8,7 @@ use super::activity::Activity;
 use super::slash::write_export;
 use super::{Request, Tab};
 use crate::display;
+use crate::host::Carry;
 use crate::host::{Accepted, Command, Host};
 use crate::tui::notices::Notice;
 use crate::tui::screens::{Effect, Resume, in_use, is_elsewhere};
@@ -28,6 +29,7 @@ impl Tab {
                 self.requests.push(Request::Copy(display::clean(&text).into_owned()));
             }
             Effect::Run(command) => self.run(command),
+            Effect::RunAsItIs(command) => self.submit_command(command),
             Effect::Resume(session, how) => self.resume(*session, how),
             Effect::Overwrite(path, mut options) => {
                 options.overwrite = true;
@@ -41,9 +43,17 @@ impl Tab {
 
     /// Sends the host a command.
     pub(super) fn run(&mut self, command: Command) {
+        let command = self.following(command);
+        self.submit_command(command);
+    }
+
+    fn submit_command(&mut self, command: Command) {
+        self.out_of_step.clear();
         let doing = match &command {
             Command::DraftTitle => "Drafting a title",
-            Command::Send { .. } | Command::Continue | Command::Replay => "Waiting for the model",
+            Command::Send { .. } | Command::Continue | Command::Replay | Command::Carry { what: Carry::Replay, .. } => {
+                "Waiting for the model"
+            }
             _ => "Compacting session history…",
         };
         match &command {
@@ -51,7 +61,11 @@ impl Tab {
                 self.transcript.set_label(*node, Some(label.trim().to_owned()).filter(|label| !label.is_empty()));
             }
             Command::Send { .. } | Command::Continue | Command::Compact(_) => self.transcript.go_to_end(),
-            Command::Move(_) | Command::ForkSession { .. } | Command::Leave | Command::Resume { .. } => {
+            Command::Move(_)
+            | Command::Carry { .. }
+            | Command::ForkSession { .. }
+            | Command::Leave
+            | Command::Resume { .. } => {
                 self.screens.clear();
             }
             _ => {}

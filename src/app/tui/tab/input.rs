@@ -139,6 +139,7 @@ impl Tab {
             Action::Cancel if !is_second => self.armed = arming,
             Action::Cancel | Action::Quit => self.requests.push(Request::Quit),
             Action::CycleMode => self.status().permissions.cycle_mode(),
+            Action::RestoreFiles => self.bring_files_along(),
             Action::OpenTree => self.command(Slash::Tree, ""),
             Action::OpenSessions => self.command(Slash::Sessions, ""),
             Action::OpenSearch => self.command(Slash::Search, ""),

@@ -10,6 +10,7 @@
 mod activity;
 mod draw;
 mod effects;
+mod files;
 mod input;
 mod outcomes;
 mod question;
@@ -72,6 +73,8 @@ pub struct Tab {
     question: Option<Asking>,
     /// The prompt that a move put in the composer. Another move replaces it, unless it has been edited.
     recomposed: Option<String>,
+    /// The files that the last move left behind, for as long as they are on offer.
+    out_of_step: Vec<std::path::PathBuf>,
     /// Reads whose results are effects.
     errands: Vec<Pending<Result<Option<Effect>>>>,
     indexing: Pending<Result<()>>,
@@ -102,6 +105,8 @@ impl Tab {
             activity: None,
             question: None,
             recomposed: None,
+            out_of_step: Vec::new(),
+
             errands: Vec::new(),
             indexing: Pending::default(),
             armed: None,

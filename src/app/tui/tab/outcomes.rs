@@ -6,6 +6,7 @@ use super::activity::Activity;
 use super::question::Asking;
 use super::updates::{Opening, Update};
 use super::{Life, Tab};
+use crate::host::Carry;
 use crate::host::reports::describe;
 use crate::host::{Ended, Event, Outcome, TurnEnd};
 use crate::tui::composer::History;
@@ -61,6 +62,7 @@ impl Tab {
             Event::CallOutput(_, text) => self.transcript.stream(vec![Delta::CallOutput(text)]),
             Event::CallFinished(call) => self.transcript.stream(vec![Delta::CallFinished(call.result)]),
             Event::Denied { .. } => self.notices.add(Notice::info(describe::remark(&event).unwrap_or_default())),
+            Event::FilesRestored(report) => self.files_restored(Carry::Replay, &report),
             Event::Notice(text) => self.notices.add(Notice::info(text)),
             Event::Warning(text) if self.life == Life::Leaving => self.farewell.insert(0, text),
             Event::Warning(text) => self.notices.add(Notice::warning(text)),
@@ -119,13 +121,11 @@ impl Tab {
             Outcome::Context(report) => {
                 return self.apply(Effect::open(Panel::report("Context", &describe::context(&report))));
             }
-            Outcome::Moved(moved) => {
-                self.recompose(moved.prompt);
-                if let Some(notice) = moved.notice {
-                    self.notices.add(Notice::warning(notice));
-                }
-                return;
+            Outcome::Moved(mut moved) => {
+                self.recompose(moved.prompt.take());
+                return self.files_after_move(moved);
             }
+            Outcome::FilesRestored(done) => return self.files_restored(done.what, &done.report),
             Outcome::Forked(fork) => {
                 self.recompose(fork.prompt);
                 format!("Forked into the new session {}.", fork.session.short())

@@ -9,6 +9,7 @@ use shuvarie::{Error, SessionId, SessionView, SpendingFilter};
 use super::{Request, Tab};
 use crate::display;
 use crate::error::{failure, misuse};
+use crate::host::Carry;
 use crate::host::reports::spending::{self, Cost};
 use crate::host::reports::{describe, export};
 use crate::host::{Command, Host, Move, OptionChange};
@@ -38,9 +39,12 @@ impl Tab {
             Slash::Help => self.apply(Effect::open(help::everything())),
             Slash::New if given.is_none() => self.run(Command::Leave),
             Slash::New => self.run(Command::New { name: given }),
-            Slash::Undo => self.run(Command::Move(Move::Undo)),
-            Slash::Redo => self.run(Command::Move(Move::Redo)),
-            Slash::Replay => self.run(Command::Replay),
+            Slash::Undo => self.move_as_typed("/undo", Carry::Move(Move::Undo), &arguments)?,
+            Slash::Redo => self.move_as_typed("/redo", Carry::Move(Move::Redo), &arguments)?,
+            Slash::Replay => self.move_as_typed("/replay", Carry::Replay, &arguments)?,
+            Slash::Files => self.files(&arguments)?,
+            Slash::Changes => self.changes(&arguments)?,
+            Slash::Blame => self.blame(unquoted(&arguments).to_owned()),
             Slash::Continue => self.run(Command::Continue),
             Slash::Compact => self.run(Command::Compact(given)),
             Slash::GenTitle => self.run(Command::DraftTitle),
@@ -89,7 +93,7 @@ impl Tab {
     }
 
     /// Reads the session in the background, during a turn too.
-    fn errand(&mut self, read: impl FnOnce(&SessionView) -> Result<Effect> + Send + 'static) -> Result<()> {
+    pub(super) fn errand(&mut self, read: impl FnOnce(&SessionView) -> Result<Effect> + Send + 'static) -> Result<()> {
         self.errands.push(self.sources.outlines.session(self.started()?, |session| read(session).map(Some)));
         Ok(())
     }

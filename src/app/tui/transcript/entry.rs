@@ -11,6 +11,8 @@ pub struct Entry {
     /// Which of how many siblings it is, if it has any.
     pub branch: Option<(usize, usize)>,
     pub blocks: Vec<Block>,
+    /// What its turn or its branch did to the files, where that is shown.
+    patch: String,
 }
 
 /// A block holds all that its layout depends on and can change, so an equal block has the same rows.
@@ -42,6 +44,7 @@ pub enum Block {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Body,
+    Patch,
     Prose(usize),
     Reasoning(usize),
     Output(usize),
@@ -67,12 +70,31 @@ pub enum Focus {
 
 impl Entry {
     pub fn new(node: Node, branch: Option<(usize, usize)>) -> Self {
-        let mut entry = Self { node, branch, blocks: vec![Block::Head] };
+        let mut entry = Self { node, branch, blocks: vec![Block::Head], patch: String::new() };
         match entry.node.content.as_reply() {
             Some(_) => entry.cut_parts(0, None),
             None => entry.cut_text(Source::Body, Piece::default()),
         }
         entry.add_foot();
+        entry
+    }
+
+    #[must_use]
+    pub fn with_patch(mut self, patch: String) -> Self {
+        if !patch.is_empty() {
+            self.patch = patch;
+            let foot = self.blocks.pop();
+            self.blocks.push(Block::Gap);
+            self.cut_text(Source::Patch, Piece::default());
+            self.blocks.extend(foot);
+        }
+        self
+    }
+
+    /// A patch by itself. `node` only gives it an id.
+    pub fn of_patch(node: Node, patch: String) -> Self {
+        let mut entry = Self { node, branch: None, blocks: vec![Block::Gap], patch };
+        entry.cut_text(Source::Patch, Piece::default());
         entry
     }
 
@@ -93,6 +115,7 @@ impl Entry {
 
     pub fn text(&self, source: Source) -> &str {
         let part = match source {
+            Source::Patch => return &self.patch,
             Source::Body => {
                 return match &self.node.content {
                     Content::Prompt(prompt) => prompt.text.trim_end(),
@@ -230,7 +253,7 @@ impl Block {
                 Source::Prose(part) | Source::Reasoning(part) | Source::Output(part) | Source::Diff(part) => {
                     Some(*part)
                 }
-                Source::Body => None,
+                Source::Body | Source::Patch => None,
             },
             Self::Head | Self::Gap | Self::Foot { .. } => None,
         }

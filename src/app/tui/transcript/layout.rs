@@ -56,6 +56,7 @@ fn piece_of_text(entry: &Entry, source: Source, piece: &Piece, look: Look, colou
     let (plain, columns) = (&whole[piece.bytes.clone()], look.columns);
     let rows = match (source, &entry.node.content) {
         (Source::Output(_), _) => calls::detail(plain, |_| theme::QUIET, columns),
+        (Source::Patch, _) => calls::detail(plain, text::patch_style, columns),
         (Source::Diff(_), _) => calls::detail(plain, text::diff_style, columns),
         (_, Content::Prompt(_)) => {
             text::paragraphs(plain, theme::STRONG, &[Span::styled("▌ ", theme::ACCENT)], columns)

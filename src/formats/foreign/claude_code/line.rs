@@ -140,7 +140,7 @@ fn user(record: &Value, is_sidechain: bool) -> User {
         && (!text.is_empty() || !attachments.is_empty());
     if is_prompt {
         user.injected = Note::new(blocks::joined(wrappers), true);
-        user.prompt = Some(Prompt { text, expanded: None, attachments });
+        user.prompt = Some(Prompt { text, expanded: None, remark: None, attachments });
     } else {
         let command = tagged(&text, "command-name").filter(|_| text.starts_with("<command-"));
         user.command = command.map(|name| format!("{name} {}", tagged(&text, "command-args").unwrap_or_default()));

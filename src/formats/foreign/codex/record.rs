@@ -124,7 +124,7 @@ pub fn compaction(payload: &Value) -> Says {
 fn user(content: &Value) -> Prompt {
     let is_frame = |text: &&str| *text == "</image>" || text.starts_with("<image") && text.ends_with('>');
     let texts = blocks::blocks(content).iter().filter_map(blocks::text_of).filter(|text| !is_frame(text));
-    Prompt { text: blocks::joined(texts), expanded: None, attachments: blocks::attachments(content) }
+    Prompt { text: blocks::joined(texts), expanded: None, remark: None, attachments: blocks::attachments(content) }
 }
 
 fn output(output: &Value) -> ToolResult {
@@ -182,7 +182,7 @@ pub fn fold_echoes(records: &mut [Record]) {
             if let (Says::Typed(typed), Says::User(sent)) = (echo, &mut records[item].says) {
                 let attachments: Vec<Attachment> = std::mem::take(&mut sent.attachments);
                 let expanded = Some(std::mem::take(&mut sent.text)).filter(|sent| *sent != typed.text);
-                records[item].says = Says::Typed(Prompt { text: typed.text, expanded, attachments });
+                records[item].says = Says::Typed(Prompt { text: typed.text, expanded, remark: None, attachments });
             }
         }
     }

@@ -92,7 +92,10 @@ impl Context<'_> {
             !self.view.is_filtered() && self.view.folded.contains(&shape.entry(place).id) && below.len() > 1;
         let stands_for =
             |other: Option<usize>| other.is_some_and(|other| other == place || is_folded && below.contains(&other));
+        let count = shape.line_count(place);
         let marks = [
+            count.map(|count| (format!("+{}", count.added), theme::GOOD)),
+            count.map(|count| (format!("−{}", count.removed), theme::BAD)),
             shape.entry(place).cut.then(|| ("cut".to_owned(), theme::BAD)),
             is_folded.then(|| (format!("▸ {} more", display::grouped(below.len() as u64 - 1)), theme::ACCENT)),
             stands_for(self.marked).then(|| ("marked".to_owned(), theme::NOTABLE)),

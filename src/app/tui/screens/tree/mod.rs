@@ -16,6 +16,7 @@ use super::compare::Compare;
 use super::preview::{Preview, draw_message};
 use super::{Effect, Panel, Screen};
 use crate::display;
+use crate::host::reports::files;
 use crate::host::{Command, Move};
 use crate::lane::Pending;
 use crate::tui::editor::Editor;
@@ -25,6 +26,7 @@ use crate::tui::notices::Notice;
 use crate::tui::reader::Sources;
 use crate::tui::text::{self, Spans};
 use crate::tui::theme;
+use crate::tui::transcript::Entry;
 use crate::tui::transcript::Focus;
 
 const PREVIEW_BESIDE_FROM: u16 = 100;
@@ -335,7 +337,15 @@ impl Screen for Tree {
     }
 
     fn refresh(&mut self) {
-        self.loading = self.sources.outlines.session(self.session, |session| Ok(Shape::new(session.outline()?)));
+        let workspace = self.sources.workspace.clone();
+        self.loading = self.sources.outlines.session(self.session, move |session| {
+            let outline = session.outline()?;
+            // The tree is worth drawing even if the record of the files is damaged.
+            let counts = workspace.files(session.store()).and_then(|files| files.line_counts(session, &outline));
+            let mut shape = Shape::new(outline);
+            shape.line_counts = counts.unwrap_or_default();
+            Ok(shape)
+        });
     }
 
     fn poll(&mut self) -> Result<Option<Effect>> {
@@ -349,7 +359,19 @@ impl Screen for Tree {
         match self.selected().map(|line| (self.shape.entry(line.place).id, line.call)) {
             Some((node, call)) => {
                 let focus = call.map_or(Focus::Start, Focus::Call);
-                self.preview.show((node, call), self.session, focus, move |session| Ok(vec![session.node(node)?]));
+                let has_changes = self.selected().and_then(|line| self.shape.line_count(line.place)).is_some();
+                let workspace = self.sources.workspace.clone();
+                self.preview.show_entries((node, call), self.session, focus, move |session| {
+                    let mut entry = Entry::new(session.node(node)?, None);
+                    if has_changes {
+                        let record = workspace.files(session.store())?;
+                        entry = entry.with_patch(files::patch_to_show(
+                            &record,
+                            &record.changes(session, shuvarie::files::Span::Turn(node))?,
+                        )?);
+                    }
+                    Ok(vec![entry])
+                });
             }
             None => self.preview.empty(),
         }

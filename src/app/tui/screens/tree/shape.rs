@@ -2,10 +2,12 @@
 //!
 //! A *place* is a node's rank in that order. Depth comes first there, so all that is below a node follows it in one run.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};
+use shuvarie::files::LineCount;
 use shuvarie::formats::{TreeRow, tree_rows};
 use shuvarie::{Kind, NodeId, OutlineEntry};
 
@@ -17,6 +19,8 @@ pub struct Shape {
     kin: Vec<Kin>,
     pub leaf: Option<usize>,
     pub branches: usize,
+    /// Of each turn that changed files, by its prompt's index in the outline.
+    pub line_counts: BTreeMap<usize, LineCount>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -95,11 +99,15 @@ impl Shape {
         order.iter().zip(0..).for_each(|(row, place)| kin[row.index].place = place);
         let leaf = order.iter().rposition(|row| outline[row.index].active);
         let branches = kin[..top].iter().filter(|kin| kin.children == 0).count();
-        Self { outline, order, kin, leaf, branches }
+        Self { line_counts: BTreeMap::new(), outline, order, kin, leaf, branches }
     }
 
     pub fn nodes(&self) -> usize {
         self.order.len()
+    }
+
+    pub fn line_count(&self, place: usize) -> Option<LineCount> {
+        self.line_counts.get(&self.order[place].index).copied()
     }
 
     pub fn entry(&self, place: usize) -> &OutlineEntry {

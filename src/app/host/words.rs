@@ -1,0 +1,86 @@
+//! The words of the commands that the command line and the interface share, so that both take the same.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, FromArgMatches, Subcommand};
+
+use super::{Carry, Command};
+use crate::error::misuse;
+
+#[derive(Args, Clone, Copy)]
+pub struct WithFiles {
+    /// Bring the files along, keeping your own edits
+    #[arg(long)]
+    pub with_files: bool,
+    /// Where your edits conflict, take the recorded version; `files undo` brings yours back
+    #[arg(long, requires = "with_files")]
+    pub force: bool,
+}
+
+impl WithFiles {
+    pub fn command(self, what: Carry) -> Command {
+        match what {
+            Carry::Move(how) if !self.with_files => Command::Move(how),
+            Carry::Replay if !self.with_files => Command::Replay,
+            what => Command::Carry { what, force: self.force },
+        }
+    }
+}
+
+#[derive(Subcommand, Clone)]
+pub enum FilesCommand {
+    /// Say whether files are recorded, and which are out of step with the conversation
+    #[command(after_help = "Example:\n  shuvarie files status")]
+    Status,
+    /// Bring the files in step with the conversation, or with the path to NODE
+    #[command(after_help = "Examples:\n  shuvarie files restore --dry-run\n  shuvarie files restore 3fa9")]
+    Restore {
+        /// The start of a node's id, or its label
+        node: Option<String>,
+        #[command(flatten)]
+        how: Restoring,
+    },
+    /// Take the last restore back
+    #[command(after_help = "Example:\n  shuvarie files undo")]
+    Undo(Restoring),
+    /// Write the files as they were at NODE into a new folder
+    #[command(after_help = "Example:\n  shuvarie files checkout 3fa9 ../first-try")]
+    Checkout {
+        /// The start of a node's id, or its label
+        node: String,
+        /// A folder that is new or empty
+        dir: PathBuf,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Restoring {
+    /// Only show what would change
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Where your edits conflict, take the recorded version, and pass over calls with no record
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Args)]
+pub struct FilesArgs {
+    #[command(subcommand)]
+    pub command: Option<FilesCommand>,
+}
+
+/// Reads what follows the slash command `name`.
+pub fn parse<T: Args + FromArgMatches>(name: &'static str, typed: &str) -> Result<T> {
+    let mut command = T::augment_args(
+        clap::Command::new(name).no_binary_name(true).disable_help_flag(true).disable_help_subcommand(true),
+    );
+    let usage = command.render_usage().to_string().replace("Usage:", "use");
+    let words = shlex::split(typed).ok_or_else(|| misuse("a quote is not closed", &usage))?;
+    command.try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        let said = error.to_string();
+        let said: Vec<&str> =
+            said.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
+        misuse(said.join(" "), usage)
+    })
+}

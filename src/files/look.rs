@@ -1,0 +1,132 @@
+//! Looking at one path on the disk. No link is followed.
+
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use jiff::Timestamp;
+use rustix::fs::OFlags;
+
+use super::Files;
+use super::db::FILE_BYTES;
+use super::entry::{Entry, SkipReason, folders_of, is_inside, path_of};
+use crate::{BlobHash, disk};
+
+/// What tells a file that has changed from one that has not, without reading it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stat {
+    pub hash: i64,
+    pub is_settled: bool,
+}
+
+impl Stat {
+    /// `now` is a time before the metadata was read.
+    pub fn of(file: &Metadata, now: Timestamp) -> Self {
+        if file.is_dir() {
+            return Self { hash: 1, is_settled: true };
+        }
+        let fields = [
+            file.size().cast_signed(),
+            file.ino().cast_signed(),
+            file.mode().into(),
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ];
+        let mix = |hash: i64, field: i64| (hash ^ field).wrapping_mul(0x2545_F491_4F6C_DD1D).rotate_left(29);
+        // A second write within one tick of the file system's clock leaves the same times.
+        let tick_ms = if file.ctime_nsec() == 0 { 2000 } else { 25 };
+        let changed_ms = file.ctime().saturating_mul(1000).saturating_add(file.ctime_nsec() / 1_000_000);
+        Self {
+            hash: fields.into_iter().fold(0, mix),
+            is_settled: now.as_millisecond().saturating_sub(changed_ms) > tick_ms,
+        }
+    }
+}
+
+pub struct Sight {
+    pub entry: Entry,
+    pub stat: Stat,
+    /// Of a file or a link.
+    pub bytes: Vec<u8>,
+}
+
+impl From<Entry> for Sight {
+    fn from(entry: Entry) -> Self {
+        Self { entry, stat: Stat::default(), bytes: Vec::new() }
+    }
+}
+
+impl Files {
+    pub(super) fn rules(&self) -> disk::Rules {
+        disk::Rules::new(&self.root, self.options.ignore_file.as_deref())
+    }
+
+    /// What a scan would find at `key`.
+    pub(super) fn look(&self, key: &[u8], rules: &mut disk::Rules) -> Sight {
+        if !is_inside(key) {
+            return Entry::Unknown(SkipReason::Outside).into();
+        }
+        for folder in folders_of(key).map(|folder| self.root.join(path_of(folder))) {
+            if !fs::symlink_metadata(&folder).is_ok_and(|found| found.is_dir()) {
+                return Entry::Absent.into();
+            }
+            if rules.ignores(&folder, true) {
+                return Entry::Unknown(SkipReason::Ignored).into();
+            }
+        }
+        let path = self.root.join(path_of(key));
+        self.read(&path, |is_folder| rules.ignores(&path, is_folder))
+    }
+
+    /// `is_ignored` is told whether the path is a folder.
+    pub(super) fn read(&self, path: &Path, is_ignored: impl FnOnce(bool) -> bool) -> Sight {
+        let now = Timestamp::now();
+        let file = match fs::symlink_metadata(path) {
+            Ok(file) => file,
+            Err(error) => return failed(&error).into(),
+        };
+        let mut bytes = Vec::new();
+        let entry = if is_ignored(file.is_dir()) {
+            Entry::Unknown(SkipReason::Ignored)
+        } else {
+            self.entry(path, &file, &mut bytes).unwrap_or_else(|error| failed(&error))
+        };
+        Sight { entry, stat: Stat::of(&file, now), bytes }
+    }
+
+    fn entry(&self, path: &Path, file: &Metadata, bytes: &mut Vec<u8>) -> io::Result<Entry> {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        if file.is_dir() {
+            return Ok(Entry::Folder);
+        } else if file.is_symlink() {
+            *bytes = fs::read_link(path)?.into_os_string().into_vec();
+            return Ok(Entry::Link(BlobHash::of(bytes)));
+        } else if !file.is_file() || disk::is_store_file(path) {
+            return Ok(Entry::Unknown(SkipReason::Special));
+        } else if name == b".env" || name.starts_with(b".env.") {
+            return Ok(Entry::Unknown(SkipReason::Secret));
+        } else if file.len() > FILE_BYTES {
+            return Ok(Entry::Unknown(SkipReason::TooLarge));
+        }
+        bytes.reserve_exact(file.len() as usize + 1);
+        disk::open_with(path, OFlags::NOFOLLOW)?.take(FILE_BYTES + 1).read_to_end(bytes)?;
+        Ok(if bytes.len() as u64 > FILE_BYTES {
+            Entry::Unknown(SkipReason::TooLarge)
+        } else if self.options.secrets.iter().any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some()) {
+            Entry::Unknown(SkipReason::Secret)
+        } else {
+            Entry::File { hash: BlobHash::of(bytes), mode: (file.mode() & 0o777) as u16 }
+        })
+    }
+}
+
+fn failed(error: &io::Error) -> Entry {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Entry::Absent,
+        _ => Entry::Unknown(SkipReason::Unreadable),
+    }
+}

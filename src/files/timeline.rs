@@ -1,0 +1,110 @@
+//! What each path of a folder was found to be, tick by tick.
+
+use std::collections::HashMap;
+
+use rusqlite::params;
+
+use super::db;
+use super::entry::{Entry, Key, folders_of};
+use super::look::{Sight, Stat};
+use crate::store::sql::{Sql, Step};
+
+pub type Tick = i64;
+
+/// Later than any tick.
+pub const LATEST: Tick = Tick::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Version {
+    pub tick: Tick,
+    pub entry: Entry,
+    pub stat: Stat,
+}
+
+impl Version {
+    /// Reads `tick, entry, stat, is_settled`.
+    fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        Ok(Self { tick: row.get(0)?, entry: row.get(1)?, stat: Stat { hash: row.get(2)?, is_settled: row.get(3)? } })
+    }
+}
+
+/// One folder's versions, inside a transaction.
+#[derive(Clone, Copy)]
+pub struct Timeline<'a> {
+    pub sql: Sql<'a>,
+    pub folder: i64,
+}
+
+impl Timeline<'_> {
+    pub fn tick(self) -> Step<Tick> {
+        Ok(self.sql.value("SELECT tick FROM folder WHERE id = ?", [self.folder])?.unwrap_or(0))
+    }
+
+    pub fn advance(self) -> Step<Tick> {
+        self.sql.run("UPDATE folder SET tick = tick + 1 WHERE id = ?", [self.folder])?;
+        self.tick()
+    }
+
+    /// Every path that was there at `tick`.
+    pub fn all_at(self, tick: Tick) -> Step<HashMap<Key, Version>> {
+        let mut all = HashMap::new();
+        let query = "SELECT tick, entry, stat, is_settled, path FROM version WHERE folder = ? AND +tick <= ? ORDER BY path, tick";
+        self.sql.each(query, [self.folder, tick], |row| {
+            let version = Version::read(row)?;
+            let key: Key = row.get(4)?;
+            if version.entry == Entry::Absent {
+                all.remove(&key);
+            } else {
+                all.insert(key, version);
+            }
+            Ok(true)
+        })?;
+        Ok(all)
+    }
+
+    pub fn version_at(self, key: &[u8], tick: Tick) -> Step<Option<Version>> {
+        let query = "SELECT tick, entry, stat, is_settled FROM version WHERE folder = ? AND path = ? AND tick <= ? ORDER BY tick DESC LIMIT 1";
+        self.sql.first(query, params![self.folder, key, tick], Version::read)
+    }
+
+    /// A path that no scan found is absent, unless it is in a folder that was not entered.
+    pub fn entry_at(self, key: &[u8], tick: Tick) -> Step<Entry> {
+        if let Some(version) = self.version_at(key, tick)?.filter(|version| version.entry != Entry::Absent) {
+            return Ok(version.entry);
+        }
+        for folder in folders_of(key) {
+            if let Some(version) = self.version_at(folder, tick)?.filter(|version| version.entry.hides()) {
+                return Ok(version.entry);
+            }
+        }
+        Ok(Entry::Absent)
+    }
+
+    /// The paths that have a version after `from` and up to `to`, each with the tick of the last that is claimed.
+    pub fn changed(self, from: Tick, to: Tick) -> Step<Vec<(Key, Option<Tick>)>> {
+        let query = "SELECT path, max(CASE WHEN is_claimed THEN tick END) FROM version INDEXED BY version_tick
+            WHERE folder = ? AND tick > ? AND tick <= ? GROUP BY path ORDER BY path";
+        self.sql.all(query, [self.folder, from, to], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// Notes what `key` is at `tick`, given its `last` version. Returns how many bytes of content that added.
+    pub fn note(self, key: &[u8], last: Option<Version>, sight: &Sight, tick: Tick, is_claimed: bool) -> Step<u64> {
+        let Sight { entry, stat, bytes } = sight;
+        match last {
+            None if *entry == Entry::Absent => return Ok(0),
+            // Of an unknown file, the stat is all that tells of a change.
+            Some(last) if last.entry == *entry && (entry.unknown().is_none() || last.stat.hash == stat.hash) => {
+                if last.stat != *stat {
+                    let query =
+                        "UPDATE version SET stat = ?, is_settled = ? WHERE folder = ? AND path = ? AND tick = ?";
+                    self.sql.run(query, params![stat.hash, stat.is_settled, self.folder, key, last.tick])?;
+                }
+                return Ok(0);
+            }
+            _ => {}
+        }
+        let query = "INSERT OR REPLACE INTO version VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.sql.run(query, params![self.folder, key, tick, entry, stat.hash, stat.is_settled, is_claimed])?;
+        entry.content().map_or(Ok(0), |hash| db::put(self.sql, self.folder, hash, bytes))
+    }
+}

@@ -1,0 +1,121 @@
+//! How nodes and sessions are related: turns, the way between two nodes, and the forks that share a node.
+
+use std::collections::HashMap;
+
+use rusqlite::params;
+
+use super::view;
+use crate::store::db::sql::{SessionKey, Sql, Step};
+use crate::store::rows::head::{Head, Spot};
+use crate::store::rows::sessions;
+use crate::store::{SessionView, Store};
+use crate::{Error, Kind, Node, NodeId, Result, SessionId};
+
+const PAGE_NODES: usize = 32;
+
+/// What lies between two ends of a path. Both lists are oldest first.
+pub struct Way {
+    pub left: Vec<NodeId>,
+    pub entered: Vec<NodeId>,
+}
+
+impl SessionView {
+    /// The turn that `node` belongs to: its prompt, and what follows up to the next one. Below `node` it goes as
+    /// [`after`](Self::after) does.
+    pub fn turn(&self, node: NodeId) -> Result<Vec<Node>> {
+        let last = self.node(node)?;
+        let top = self.prompt_of(node)?.map_or(0, |prompt| prompt.depth);
+        let mut turn = self.before(node, (last.depth - top) as usize)?;
+        turn.push(last);
+        let mut end = node;
+        loop {
+            let page = self.after(end, PAGE_NODES)?;
+            let known = turn.len();
+            turn.extend(page.into_iter().take_while(|next| next.content.kind() != Kind::Prompt));
+            if turn.len() - known < PAGE_NODES {
+                return Ok(turn);
+            }
+            end = turn[turn.len() - 1].id;
+        }
+    }
+
+    /// Where [`Session::redo`](crate::Session::redo) would put the leaf.
+    pub fn redo_target(&self) -> Result<Option<NodeId>> {
+        self.read(|sql, head| {
+            let leaf = head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?;
+            let target = view::redo_stack(sql, head)?.into_iter().rfind(|target| *target != leaf);
+            Ok(target.ok_or(Error::NothingToRedo)?)
+        })
+    }
+
+    pub(crate) fn way(&self, from: Option<NodeId>, to: Option<NodeId>) -> Result<Way> {
+        self.read(|sql, head| {
+            let from = from.map(|node| head.find(sql, node)).transpose()?;
+            let to = to.map(|node| head.find(sql, node)).transpose()?;
+            let shared =
+                from.zip(to).map(|(from, to)| view::common_ancestor(sql, head, from, to)).transpose()?.flatten();
+            Ok(Way { left: below(sql, head, shared, from)?, entered: below(sql, head, shared, to)? })
+        })
+    }
+
+    /// Those of `nodes` that the session has, in its trash or not, and whether each is on the active path.
+    pub(crate) fn activity(&self, nodes: impl Iterator<Item = NodeId>) -> Result<HashMap<NodeId, bool>> {
+        let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq) WHERE session = ? AND id = ?";
+        self.read(|sql, head| {
+            let mut found = HashMap::new();
+            for node in nodes {
+                if let Some(spot) = sql.first(query, params![head.key, node.0], Spot::read)? {
+                    found.insert(node, head.is_active(sql, spot)?);
+                }
+            }
+            Ok(found)
+        })
+    }
+
+    /// This session, the one that it was forked from, and so on.
+    pub(crate) fn lineage(&self) -> Result<Vec<SessionId>> {
+        let query = "SELECT origin_session FROM session WHERE id = ? AND origin_reason = 'fork'";
+        self.db().read(|sql| {
+            let mut lineage = vec![self.id()];
+            while let Some(origin) =
+                sql.first(query, [lineage[lineage.len() - 1].0.as_bytes()], |row| sessions::id_at(row, 0))?
+                && !lineage.contains(&origin)
+            {
+                lineage.push(origin);
+            }
+            Ok(lineage)
+        })
+    }
+}
+
+impl Store {
+    /// For each node, the session that it was made in, or a fork that still has it if gc has erased it there.
+    pub(crate) fn keepers(&self, nodes: &[(SessionId, NodeId)]) -> Result<Vec<Option<SessionId>>> {
+        self.db.read(|sql| {
+            let query = "SELECT key, id FROM session NOT INDEXED WHERE origin_reason = 'fork' AND state != 'erased'";
+            let forks: Vec<(SessionKey, SessionId)> =
+                sql.all(query, [], |row| Ok((row.get(0)?, sessions::id_at(row, 1)?)))?;
+            let keeper = |&(session, node): &(SessionId, NodeId)| {
+                let own = sessions::locate(sql, session)?.map(|(key, _)| (key, session));
+                for &(key, id) in own.iter().chain(&forks) {
+                    let query = "SELECT seq FROM node_id WHERE session = ? AND id = ?";
+                    if sql.value::<i64>(query, params![key, node.0])?.is_some() {
+                        return Ok(Some(id));
+                    }
+                }
+                Ok(None)
+            };
+            nodes.iter().map(keeper).collect()
+        })
+    }
+}
+
+fn below(sql: Sql, head: &Head, top: Option<Spot>, mut walker: Option<Spot>) -> Step<Vec<NodeId>> {
+    let mut ids = Vec::new();
+    while let Some(spot) = walker.filter(|_| walker != top) {
+        ids.push(head.id_of(sql, spot.seq)?);
+        walker = head.parent(sql, spot)?;
+    }
+    ids.reverse();
+    Ok(ids)
+}
