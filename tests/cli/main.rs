@@ -8,6 +8,7 @@ mod bench;
 mod compaction;
 mod configuration;
 mod files;
+mod golden;
 mod guards;
 mod instructions;
 mod layers;
