@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Block, Message, Prelude, Request, Role, Size, Target, estimate_tokens};
+use crate::Signature;
 use crate::{Attachment, Content, Context, Node, Part, Reply, ReplyState, ToolCall, ToolStatus};
 
 /// Follows a reply that was cut, in place of a trailing assistant message, which some models refuse.
@@ -147,19 +148,25 @@ impl Builder<'_> {
         self.end_user_turn();
         let follows_its_prefix = reply.prefix.is_some() && reply.prefix == Some(self.prefix());
 
+        let author = reply.provider.as_deref().zip(reply.model.as_deref());
+        let is_its_own = author.is_some() && author == self.target.identity.split_once('/');
+        let is_lasting = |part: &Part| matches!(part, Part::Reasoning(thought) if thought.signature.as_ref().is_some_and(|signed| signed.lasting));
+        let is_signed = is_its_own && reply.parts.iter().any(is_lasting);
         let mut calls: Vec<(String, &ToolCall)> = Vec::new();
         for part in &reply.parts[..=last] {
             // An imported reply can hold several steps, and each step's results have to come before the next step.
             // One that was a single response is sent back as that.
-            if !follows_its_prefix && matches!(part, Part::Text(text) if !is_blank(text)) {
+            if !follows_its_prefix && !is_signed && matches!(part, Part::Text(text) if !is_blank(text)) {
                 self.results(std::mem::take(&mut calls));
             }
             match part {
                 Part::Text(text) if !is_blank(text) => self.push(Role::Assistant, Block::Text(text.clone())),
-                Part::Reasoning(thought) if follows_its_prefix => {
-                    if let Some(signature) =
-                        thought.signature.clone().filter(|signed| signed.origin == self.target.signature_origin)
-                    {
+                Part::Reasoning(thought) => {
+                    let is_wanted = |signed: &&Signature| {
+                        signed.origin == self.target.signature_origin
+                            && (follows_its_prefix || signed.lasting && is_its_own)
+                    };
+                    if let Some(signature) = thought.signature.as_ref().filter(is_wanted).cloned() {
                         self.push(Role::Assistant, Block::Thought { text: thought.text.clone(), signature });
                     }
                 }

@@ -5,7 +5,8 @@
 //!
 //! What comes out: roles alternate, starting and ending with the user's; no text is blank; each call has a valid,
 //! unique id and an object for arguments, and its result leads the next message; and a signed thought appears only
-//! after exactly the messages that it was first written after. Putting that in a provider's own JSON is left to you.
+//! after exactly the messages that it was first written after, or for its own model if it is
+//! [lasting](Signature::lasting). Putting that in a provider's own JSON is left to you.
 //!
 //! ```
 //! use shuvarie::request::{self, Block, Prelude, Role, Target};

@@ -94,6 +94,11 @@ impl Store {
         self.db.path()
     }
 
+    /// Whether it is on 9p or FUSE. Such a disk is safe only if no other machine opens the store.
+    pub fn may_be_on_network(&self) -> bool {
+        self.path().is_some_and(open::may_be_network)
+    }
+
     /// The bytes of an attachment, or `None` if its source had only its name.
     pub fn attachment(&self, attachment: &Attachment) -> Result<Option<Vec<u8>>> {
         match &attachment.bytes {

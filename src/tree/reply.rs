@@ -95,12 +95,15 @@ pub struct Signature {
     /// Whether it stands for reasoning that the provider withheld.
     #[serde(default, skip_serializing_if = "is_default")]
     pub redacted: bool,
+    /// Whether its model wants it back whatever came before it. Otherwise it holds only after the same messages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lasting: bool,
 }
 
 impl Signature {
     /// A signature over visible reasoning.
     pub fn new(origin: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { origin: origin.into(), value: value.into(), redacted: false }
+        Self { origin: origin.into(), value: value.into(), redacted: false, lasting: false }
     }
 }
 

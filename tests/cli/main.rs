@@ -15,6 +15,7 @@ mod layers;
 mod log;
 mod options;
 mod permissions;
+mod providers;
 mod requests;
 mod samples;
 mod search;

@@ -14,7 +14,7 @@ use super::tools::{Offer, Seen, Toolbox};
 use super::windows::Windows;
 use crate::config::Scene;
 use crate::error::failure;
-use crate::provider::{self, Interrupt, Model};
+use crate::provider::{self, Model};
 use crate::workspace::Workspace;
 
 pub struct Chat {
@@ -107,7 +107,9 @@ impl Chat {
 
     /// What was wrong with the configuration and instruction files, short of an error.
     pub fn warnings(&self) -> Vec<String> {
-        self.workspace.warnings().iter().chain(&self.instructions.warnings).cloned().collect()
+        let disk = "The store is on a 9p or FUSE disk. That is safe only if no other machine opens it; `db { global-store #true }` keeps it at home.";
+        let disk = self.store.iter().filter(|store| store.may_be_on_network()).map(|_| disk.to_owned());
+        self.workspace.warnings().iter().chain(&self.instructions.warnings).cloned().chain(disk).collect()
     }
 
     /// Takes a session in place of the one in hand, which is kept if that fails. Returns what [`hold`](Self::hold) does.
@@ -224,12 +226,6 @@ impl Chat {
     /// The next step for someone who has only the built-in model.
     pub fn how_to_connect(&self) -> String {
         provider::how_to_connect(self.workspace.environment())
-    }
-
-    /// What `/model` offers, the one in use first. This may ask the server in use, and load the catalogue.
-    pub fn model_choices(&self, interrupt: &Interrupt) -> Vec<String> {
-        let config = self.workspace.config();
-        self.model().unwrap_or_else(|_| Model::echo(config)).choices(config, self.workspace.environment(), interrupt)
     }
 
     /// The session's scene if it is still configured, else the default one.

@@ -179,6 +179,7 @@ impl Chat {
                         "try again, or ask for a shorter one",
                     ));
                 }
+                (_, Stop::Paused) => return Err(failure("the provider broke the summary off", "try again")),
                 (text, Stop::Finished) if text.is_empty() => {
                     return Err(failure("the summary was empty", "try again, or use another model"));
                 }

@@ -89,7 +89,7 @@ impl Chat {
 
     fn report(&mut self, session: Option<&SessionView>, budget: u64, interrupt: &Interrupt) -> Result<ContextReport> {
         let to = self.recipient()?;
-        let window = self.window(&to.model, interrupt);
+        let window = self.windows.of(&to.model, &self.workspace, interrupt);
         let read = |session: &SessionView| session.clipped_context(None, budget, self.result_chars(window));
         let context = session.map(read).transpose()?.unwrap_or_default();
         let mut size = self.build(&to, window, &context, session, interrupt).size;
@@ -115,7 +115,13 @@ impl Chat {
         Ok(Recipient { tools: self.offer(&model), model })
     }
 
+    /// For a request that is about to be made.
     pub(super) fn window(&mut self, model: &Model, interrupt: &Interrupt) -> Window {
+        let window = self.windows.of(model, &self.workspace, interrupt);
+        if window.source != WindowSource::Fallback || !model.tells_window_late() {
+            return window;
+        }
+        model.load(interrupt);
         self.windows.of(model, &self.workspace, interrupt)
     }
 

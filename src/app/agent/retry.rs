@@ -29,6 +29,7 @@ impl Backoff {
         let asked = match failure.trouble {
             _ if self.attempt == self.most => return Err(failure),
             Trouble::Unreachable => None,
+            Trouble::Garbled if self.attempt == 0 => Some(Duration::ZERO),
             Trouble::Passing { wait } if wait.is_none_or(|wait| wait <= LONGEST_WAIT) => wait,
             _ => return Err(failure),
         };

@@ -31,6 +31,8 @@ pub enum TurnEnd {
 enum Step {
     /// The model has results to see.
     RanCalls,
+    /// The provider broke it off, to go on in the next.
+    Paused,
     Ended(TurnEnd),
     Failed(Failure),
 }
@@ -108,7 +110,7 @@ impl Chat {
             let failure = match self.step(to, &request, frontend)? {
                 Step::Ended(end) => return Ok(end),
                 Step::Failed(failure) => failure,
-                Step::RanCalls => {
+                Step::RanCalls | Step::Paused => {
                     backoff = Backoff::new(self);
                     fitting.overflows = 0;
                     continue;
@@ -140,7 +142,7 @@ impl Chat {
         reply.scene = self.scene().map(|scene| scene.name.clone());
         reply.prefix = Some(request.prefix.clone());
         let mut sampling = self.options().sampling();
-        // An image comes as one huge event, which a stream is very slow to read.
+        // Servers that draw often cannot stream.
         sampling.whole |= self.options().stream.is_none()
             && (model.name.contains("image") || sampling.extra.contains_key("modalities"));
         let session = self.started()?;
@@ -162,6 +164,7 @@ impl Chat {
             }
             // Its last call may be half written, so none of them runs.
             Ok(Stop::Early(why)) => Ok(Step::Ended(TurnEnd::Stopped(why))),
+            Ok(Stop::Paused) => Ok(Step::Paused),
             Err(failure) if failure.trouble == Trouble::Interrupted => Ok(Step::Ended(TurnEnd::Interrupted)),
             Err(failure) => Ok(Step::Failed(failure)),
         });
@@ -174,6 +177,7 @@ impl Chat {
             Ok(Step::RanCalls | Step::Ended(TurnEnd::Complete)) => session.finish_reply(),
             Ok(Step::Ended(TurnEnd::Interrupted)) => session.cut_reply("interrupted"),
             Ok(Step::Ended(TurnEnd::Stopped(why))) => session.cut_reply(why),
+            Ok(Step::Paused) => session.cut_reply("the provider paused it"),
             Ok(Step::Failed(failure)) => session.cut_reply(&failure.message),
             Err(error) => session.cut_reply(&error.to_string()),
         };

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
-    import, info, list, naming, new, option, run, salvage, search, show, tree, undo,
+    import, info, list, models, naming, new, option, run, salvage, search, show, tree, undo,
 };
 use crate::host::Mode;
 
@@ -86,6 +86,7 @@ pub enum Command {
     Context(context::Args),
     #[command(visible_alias = "session-option")]
     Option(option::Args),
+    Models(models::Args),
     Cost(cost::Args),
     AssistedBy(assisted_by::Args),
     Search(search::Args),

@@ -21,6 +21,7 @@ mod import;
 mod info;
 mod invocation;
 mod list;
+mod models;
 mod naming;
 mod new;
 mod option;
@@ -96,6 +97,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Compact(args) => compact::run(call, args),
         Command::Context(_) => context::run(call),
         Command::Option(args) => option::run(call, args),
+        Command::Models(args) => models::run(call, args),
         Command::Cost(args) => cost::run(call, args),
         Command::AssistedBy(_) => assisted_by::run(call),
         Command::Search(args) => search::run(call, args),

@@ -28,13 +28,16 @@ struct Usual {
     key_variables: &'static [&'static str],
 }
 
+/// What gateways in front of Anthropic take, as a bearer token.
+const TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
+
 #[rustfmt::skip]
 const USUAL: [Usual; 7] = [
     Usual { kind: Kind::OpenAi, name: "openai", url: "https://api.openai.com/v1", url_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"], key_variables: &["OPENAI_API_KEY"] },
     Usual { kind: Kind::OpenAiResponses, name: "openai-responses", url: "https://api.openai.com/v1", url_variables: &["OPENAI_BASE_URL"], key_variables: &["OPENAI_API_KEY"] },
     Usual { kind: Kind::OpenAiCompatible, name: "openai-compat", url: "", url_variables: &[], key_variables: &[] },
     Usual { kind: Kind::OpenRouter, name: "openrouter", url: "https://openrouter.ai/api/v1", url_variables: &["OPENROUTER_BASE_URL"], key_variables: &["OPENROUTER_API_KEY"] },
-    Usual { kind: Kind::Anthropic, name: "anthropic", url: "https://api.anthropic.com", url_variables: &["ANTHROPIC_BASE_URL"], key_variables: &["ANTHROPIC_API_KEY"] },
+    Usual { kind: Kind::Anthropic, name: "anthropic", url: "https://api.anthropic.com", url_variables: &["ANTHROPIC_BASE_URL"], key_variables: &["ANTHROPIC_API_KEY", TOKEN_VARIABLE] },
     Usual { kind: Kind::Google, name: "google", url: "https://generativelanguage.googleapis.com", url_variables: &["GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"], key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"] },
     Usual { kind: Kind::Ollama, name: "ollama", url: "http://127.0.0.1:11434", url_variables: &["OLLAMA_HOST", "OLLAMA_BASE_URL"], key_variables: &["OLLAMA_API_KEY"] },
 ];
@@ -78,6 +81,7 @@ pub struct Endpoint {
     /// Ends in a slash.
     pub url: Url,
     pub key: Option<String>,
+    pub key_is_token: bool,
     /// Whether it is the provider's own service, and not some server that speaks its protocol.
     pub is_official: bool,
 }
@@ -152,8 +156,7 @@ impl Connections {
     pub fn is_key_variable(&self, name: &str) -> bool {
         let is_named =
             |key: &String| key.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name);
-        name == "ANTHROPIC_AUTH_TOKEN"
-            || USUAL.iter().any(|usual| usual.key_variables.contains(&name))
+        USUAL.iter().any(|usual| usual.key_variables.contains(&name))
             || self.providers.iter().filter_map(|provider| provider.api_key.as_ref()).any(is_named)
     }
 }
@@ -234,7 +237,10 @@ impl Connection {
                 "paste it again",
             ));
         }
-        Ok(Endpoint { provider: id.clone(), kind: self.kind, url, key, is_official })
+        let key_is_token = key.is_some()
+            && key.as_deref() == environment.get(TOKEN_VARIABLE)
+            && key.as_deref() != environment.get("ANTHROPIC_API_KEY");
+        Ok(Endpoint { provider: id.clone(), kind: self.kind, url, key, key_is_token, is_official })
     }
 
     /// `OLLAMA_HOST` is usually a bare host, with or without a port.

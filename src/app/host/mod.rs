@@ -37,6 +37,7 @@ use crate::agent::tools::minder;
 pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd};
 use crate::agent::{Chat, pdf};
 use crate::provider::Model;
+pub use crate::provider::{Offered, Offers, offers};
 use crate::workspace::Workspace;
 
 /// A conversation, which can be changed only by commands.
@@ -92,9 +93,33 @@ impl Host {
         self.chat.how_to_connect()
     }
 
-    /// What `/model` offers, the one in use first. This may ask the server in use, and load the catalogue.
+    /// What `/model` offers: the one in use, those that the configuration names, and then all that the providers list.
     pub fn model_choices(&self, interrupt: &Interrupt) -> Vec<String> {
-        self.chat.model_choices(interrupt)
+        let config = self.workspace().config();
+        let environment = self.workspace().environment();
+        let in_use = self.chat.model().unwrap_or_else(|_| Model::echo(config));
+        let mut choices = vec![in_use.to_string()];
+        choices.extend(Model::resolve(None, config, environment).ok().flatten().map(|active| active.to_string()));
+        let full_name = |name: &String| {
+            if name.contains('/') { Some(name.clone()) } else { Some(format!("{}/{name}", in_use.provider()?)) }
+        };
+        choices.extend(config.models.keys().filter(|name| *name != "echo").filter_map(full_name));
+        choices.extend(offers(config, environment, interrupt).models.iter().map(ToString::to_string));
+        choices.push(Model::echo(config).to_string());
+        let mut seen = std::collections::HashSet::new();
+        choices.retain(|choice| seen.insert(choice.clone()));
+        choices
+    }
+
+    /// A warning, if the server of the model in use has a list that lacks it.
+    pub fn doubt_about_model(&self, interrupt: &Interrupt) -> Option<String> {
+        let model =
+            self.chat.model().ok().filter(|model| model.is_unlisted(self.workspace().environment(), interrupt))?;
+        Some(format!(
+            "{} does not list a model named \"{}\". /model shows those that it has.",
+            model.provider()?,
+            model.name
+        ))
     }
 
     /// What the next request of a session that is only read would hold, under this host's options.

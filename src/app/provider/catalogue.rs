@@ -57,8 +57,3 @@ pub fn code(model: &str) -> Option<String> {
         format!("{}/{}", found.provider_id, found.model_id)
     })
 }
-
-pub fn models(kind: Kind) -> Vec<&'static str> {
-    let provider = Calculator::bundled().providers().filter(|provider| Some(provider.id()) == provider_id(kind));
-    provider.flat_map(|provider| provider.models()).map(|model| model.id()).collect()
-}

@@ -1,25 +1,25 @@
-//! A context in, a stream of deltas out. This is the only part of the program that knows HTTP.
+//! A context in, a stream of deltas out. This is the only part of the program that speaks to a model's server.
 //!
 //! Calls block, and end at once when their [`Interrupt`] fires. Nothing here is set up before the first of them.
 
-mod anthropic;
 mod catalogue;
-mod chat_calls;
+mod dialect;
 mod echo;
+mod embedding;
+mod exchange;
 mod failure;
-mod flood;
-mod http;
+pub mod http;
 mod interrupt;
+mod listing;
 mod model;
-mod server;
+mod refusal;
 mod stop;
-mod stream;
-mod wire;
 
+pub use self::catalogue::code as catalogue_code;
+pub use self::dialect::Sampling;
+pub use self::embedding::embed;
 pub use self::failure::{Failure, Trouble};
 pub use self::interrupt::Interrupt;
+pub use self::listing::{Offered, Offers, offers};
 pub use self::model::{Model, Window, WindowSource, how_to_connect};
-pub use self::server::embed;
 pub use self::stop::Stop;
-pub use self::wire::Sampling;
-pub use catalogue::code as catalogue_code;

@@ -1,6 +1,5 @@
 //! Which model `[PROVIDER/]MODEL` means, and what is known of it.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Instant;
 
@@ -8,8 +7,8 @@ use anyhow::Result;
 use shuvarie::request::{Request, Target};
 use shuvarie::{Delta, Usage};
 
-use super::wire::Protocol;
-use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, server, stream};
+use super::dialect::{Ask, Dialect};
+use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, exchange, listing};
 use crate::config::{Config, Connection, Endpoint, Environment, Kind, ModelFacts};
 use crate::error::failure;
 
@@ -110,23 +109,25 @@ impl Model {
         Ok(Self { name: name.to_owned(), endpoint, facts: facts.copied().unwrap_or_default() })
     }
 
-    /// Every model on offer, as [`resolve`](Self::resolve) takes them. Only this model's own server is asked.
-    pub fn choices(&self, config: &Config, environment: &Environment, interrupt: &Interrupt) -> Vec<String> {
-        let mut choices = vec![self.to_string()];
-        if let Some(endpoint) = &self.endpoint {
-            let configured = config.models.keys().filter(|name| *name != ECHO && !name.contains('/')).cloned();
-            let served = if endpoint.is_official { Vec::new() } else { server::models(endpoint, interrupt) };
-            choices.extend(configured.chain(served).map(|name| format!("{}/{name}", endpoint.provider)));
+    /// Whether its server has a list of models that lacks it.
+    pub fn is_unlisted(&self, environment: &Environment, interrupt: &Interrupt) -> bool {
+        let Some(endpoint) = &self.endpoint else { return false };
+        // A name may leave out a date or a tag, or add an effort.
+        let is_meant = |listed: &str| {
+            let extends = |long: &str, short: &str| {
+                long.strip_prefix(short).is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', ':']))
+            };
+            extends(listed, &self.name) || extends(&self.name, listed)
+        };
+        let listed = listing::list(endpoint, environment, interrupt).unwrap_or_default();
+        !listed.is_empty() && !listed.iter().any(|offered| is_meant(&offered.model))
+    }
+
+    /// For a model that [tells its window late](Self::tells_window_late), before a request that would load it anyway.
+    pub fn load(&self, interrupt: &Interrupt) {
+        if let Some(endpoint) = self.endpoint.as_ref().filter(|_| self.tells_window_late()) {
+            listing::load(endpoint, &self.name, interrupt);
         }
-        choices.extend(Self::resolve(None, config, environment).ok().flatten().map(|active| active.to_string()));
-        choices.extend(config.models.keys().filter(|name| name.contains('/')).cloned());
-        for connection in config.connections.available(environment) {
-            choices.extend(catalogue::models(connection.kind).iter().map(|name| format!("{}/{name}", connection.id)));
-        }
-        choices.push(ECHO.to_owned());
-        let mut seen = BTreeSet::new();
-        choices.retain(|choice| seen.insert(choice.clone()));
-        choices
     }
 
     pub fn is_echo(&self) -> bool {
@@ -139,7 +140,7 @@ impl Model {
 
     /// What the request builder needs to know of it.
     pub fn target(&self) -> Target {
-        let signature_origin = self.endpoint.as_ref().map_or("", |endpoint| Protocol::of(endpoint).signature_origin());
+        let signature_origin = self.endpoint.as_ref().map_or("", |endpoint| Dialect::of(endpoint).signature_origin());
         Target::new(self.to_string(), signature_origin)
     }
 
@@ -159,7 +160,7 @@ impl Model {
         let unloaded =
             || environment.get("OLLAMA_CONTEXT_LENGTH").and_then(|length| length.parse().ok()).unwrap_or(OLLAMA_WINDOW);
         (self.facts.window.map(from(WindowSource::Configuration)))
-            .or_else(|| server::window(endpoint?, &self.name, interrupt).map(from(WindowSource::Server)))
+            .or_else(|| listing::window(endpoint?, &self.name, environment, interrupt).map(from(WindowSource::Server)))
             .or_else(|| self.tells_window_late().then(unloaded).map(from(WindowSource::Fallback)))
             .or_else(|| catalogue::window(endpoint?, &self.name).map(from(WindowSource::Catalogue)))
             .unwrap_or(Window { tokens: config.context.fallback_window, source: WindowSource::Fallback })
@@ -176,7 +177,7 @@ impl Model {
         let mut priced = |mut deltas: Vec<Delta>| {
             for delta in &mut deltas {
                 if let Delta::Usage(usage) = delta {
-                    usage.cost = self.cost(usage);
+                    usage.cost = usage.cost.or_else(|| self.cost(usage));
                 }
             }
             deltas.is_empty() || receive(deltas)
@@ -184,7 +185,9 @@ impl Model {
         let started = Instant::now();
         log::info!("request to {self}: {} messages, about {} tokens", request.messages.len(), request.size.total());
         let outcome = match &self.endpoint {
-            Some(endpoint) => stream::send(endpoint, &self.name, request, sampling, interrupt, &mut priced),
+            Some(endpoint) => {
+                exchange::send(Ask { endpoint, model: &self.name, request, sampling }, interrupt, &mut priced)
+            }
             None => echo::send(request, interrupt, &mut priced),
         };
         match &outcome {

@@ -9,6 +9,8 @@ pub enum Stop {
     Finished,
     /// It is not whole, and asking again as before would not help. The text says why.
     Early(String),
+    /// The provider has broken off a long reply, and goes on if it is asked to.
+    Paused,
 }
 
 /// The last five are what local servers say.
@@ -43,21 +45,34 @@ const FILTERED: [&str; 11] = [
 ];
 const WORTH_RETRYING: [&str; 3] = ["error", "insufficient_system_resource", "network_error"];
 
+const GARBLED: [&str; 3] = ["malformed_function_call", "malformed_response", "unexpected_tool_call"];
+const PAUSED: [&str; 2] = ["pause_turn", "continuation"];
+
 impl Stop {
     /// From a provider's own word for it, in any dialect.
-    pub fn of(reason: &str) -> Result<Self, Failure> {
+    pub fn of(reason: &str, explanation: Option<&str>) -> Result<Self, Failure> {
         let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(reason));
         let named = display::shorten(&display::clean_line(reason), 80).into_owned();
+        let more = explanation
+            .map(|said| format!(": {}", display::shorten(&display::clean_line(said), 400)))
+            .unwrap_or_default();
         if is_among(&FINISHED) {
             Ok(Self::Finished)
         } else if is_among(&AT_LIMIT) {
             Ok(Self::Early("it reached its length limit".to_owned()))
+        } else if is_among(&PAUSED) {
+            Ok(Self::Paused)
+        } else if is_among(&GARBLED) {
+            Err(Failure::new(
+                Trouble::Garbled,
+                format!("the model wrote what the provider could not read ({named}){more}"),
+            ))
         } else if is_among(&FILTERED) {
-            Ok(Self::Early(format!("the provider's filter stopped it ({named})")))
+            Ok(Self::Early(format!("the provider's filter stopped it ({named}){more}")))
         } else if is_among(&WORTH_RETRYING) {
             Err(Failure::new(Trouble::Passing { wait: None }, format!("the provider gave up in mid-reply ({named})")))
         } else {
-            Ok(Self::Early(format!("the provider ended it with the reason \"{named}\"")))
+            Ok(Self::Early(format!("the provider ended it with the reason \"{named}\"{more}")))
         }
     }
 }

@@ -123,7 +123,9 @@ impl Redactor {
                 let before = self.count;
                 self.text(&mut block.text);
                 // The signature no longer fits the text, and may hold it encrypted.
-                block.signature.take_if(|_| self.count != before);
+                let mut uncounted = Self::new(true);
+                block.signature.iter().for_each(|signature| uncounted.text(&mut signature.value.clone()));
+                block.signature.take_if(|_| self.count != before || uncounted.count > 0);
             }
             Part::Media(media) => self.text(&mut media.name),
             Part::Call(call) => {

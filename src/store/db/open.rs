@@ -186,6 +186,7 @@ pub fn configure(connection: &Connection) -> Step<()> {
     Ok(connection.execute_batch(
         "PRAGMA foreign_keys = ON;
          PRAGMA synchronous = NORMAL;
+         PRAGMA checkpoint_fullfsync = ON;
          PRAGMA cache_size = -8192;
          PRAGMA wal_autocheckpoint = 4000;
          PRAGMA journal_size_limit = 16777216;",
@@ -282,6 +283,17 @@ pub fn sync(path: &Path) -> Result<()> {
 
 pub fn unless_absent(result: std::io::Result<()>) -> std::io::Result<()> {
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// 9p and FUSE are as often local as not, so they are not refused.
+pub fn may_be_network(folder: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::fs::statfs(folder).is_ok_and(|found| [0x0102_1997, 0x6573_5546].contains(&(found.f_type as u32)));
+    #[cfg(not(target_os = "linux"))]
+    return {
+        let _ = folder;
+        false
+    };
 }
 
 /// The log's index is shared memory, which two machines cannot share.

@@ -20,6 +20,8 @@ pub enum Ending {
     LengthLimit,
     Reason(String),
     Cut,
+    /// These events, exactly as given.
+    Raw(Vec<Value>),
     Hang,
     Overloaded,
     Flood {
@@ -56,6 +58,16 @@ impl Scripted {
     /// A reply of one call.
     pub fn calls(name: &str, arguments: Value) -> Self {
         Self::empty().call(name, arguments)
+    }
+
+    /// A stream of exactly these events.
+    pub fn events(events: impl IntoIterator<Item = Value>) -> Self {
+        Self::empty().ending(Ending::Raw(events.into_iter().collect()))
+    }
+
+    /// An HTTP error with this as its `error`.
+    pub fn refusal(status: u16, error: Value) -> Self {
+        Self::empty().ending(Ending::Refuse { status, body: serde_json::json!({ "error": error }).to_string() })
     }
 
     /// An HTTP error with this message.

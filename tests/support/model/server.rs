@@ -250,10 +250,13 @@ fn decide(received: &Received, state: &mut State) -> (usize, Scripted) {
 fn aside(path: &str, body: &Value, state: &State) -> Option<Value> {
     match path {
         "/props" if state.tells_window => Some(json!({ "default_generation_settings": { "n_ctx": state.window } })),
-        "/api/ps" if state.tells_window => {
+        "/api/generate" => Some(json!({ "done": true })),
+        "/api/ps" if state.tells_window || state.other_requests.iter().any(|(path, _)| path == "/api/generate") => {
             Some(json!({ "models": [{ "name": "local:latest", "context_length": state.window }] }))
         }
-        "/v1/models" => Some(json!({ "data": [{ "id": "mock" }, { "id": "mock-large" }] })),
+        "/v1/models" => Some(
+            json!({ "data": [{ "id": "mock" }, { "id": "mock-large", "created": 2, "context_length": 777_000, "max_input_tokens": 777_000 }] }),
+        ),
         "/v1/embeddings" => {
             let texts = body["input"].as_array().cloned().unwrap_or_else(|| vec![body["input"].clone()]);
             let vector = |text: &Value| {

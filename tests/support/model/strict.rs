@@ -64,6 +64,7 @@ pub fn check(request: &Received) -> Verdict {
         )?;
     }
 
+    check_particulars(request)?;
     let turns = turns(request)?;
     require(turns.first().is_some_and(|turn| turn.is_user), "it does not start with the user")?;
     require(turns.last().is_some_and(|turn| turn.is_user), "it ends with the assistant")?;
@@ -108,6 +109,43 @@ pub fn check(request: &Received) -> Verdict {
                 }
             }
         }
+    }
+    Ok(())
+}
+
+/// What only some services ask.
+fn check_particulars(request: &Received) -> Verdict {
+    let model = text(&request.body["model"]);
+    let calling = || messages(request).iter().filter(|message| message["tool_calls"].is_array());
+    if model.starts_with("deepseek") {
+        require(
+            calling().all(|message| message["reasoning_content"].is_string()),
+            "reasoning_content must be passed back",
+        )?;
+    }
+    if model.starts_with("gemini") {
+        require(
+            calling().all(|message| message["tool_calls"][0]["extra_content"].is_object()),
+            "a call lacks its thought_signature",
+        )?;
+    }
+    if model.starts_with("google/") {
+        require(
+            calling().all(|message| message["reasoning_details"].is_array()),
+            "reasoning_details must be preserved",
+        )?;
+    }
+    if request.protocol == Protocol::Responses {
+        require(
+            items(&request.body["tools"]).iter().all(|tool| tool["strict"] == false),
+            "a strict schema has no optional parameter",
+        )?;
+    }
+    if request.protocol == Protocol::Google {
+        let mut first_calls = messages(request)
+            .iter()
+            .filter_map(|content| items(&content["parts"]).iter().find(|part| part["functionCall"].is_object()));
+        require(first_calls.all(|part| part["thoughtSignature"].is_string()), "a call lacks its thought_signature")?;
     }
     Ok(())
 }
@@ -208,6 +246,7 @@ fn gemini_part(part: &Value) -> Vec<Piece> {
     };
     let signed = part["thoughtSignature"]
         .as_str()
+        .filter(|signature| *signature != "skip_thought_signature_validator")
         .map(|signature| Piece::Signed { signature: signature.to_owned(), thought: String::new() });
     signed.into_iter().chain([piece]).collect()
 }

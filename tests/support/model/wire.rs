@@ -215,6 +215,7 @@ impl Writer<'_> {
         let overload = json!({ "type": "overloaded_error", "message": "Overloaded" });
         match (&self.reply.ending, protocol) {
             (Ending::Cut | Ending::Hang | Ending::Flood { .. } | Ending::Refuse { .. }, _) => Vec::new(),
+            (Ending::Raw(events), _) => events.clone(),
             (Ending::Overloaded, Protocol::OpenAi | Protocol::Google) => vec![json!({ "error": overload })],
             (Ending::Overloaded, _) => vec![json!({ "type": "error", "error": overload })],
             (_, Protocol::OpenAi) => vec![

@@ -59,6 +59,8 @@ pub struct Tab {
     sources: Sources,
     runner: Runner<Update>,
     how_to_connect: String,
+    /// The last model that was looked for in its server's list.
+    checked_model: Option<String>,
     fullness: Option<Fullness>,
     measuring: Pending<Result<Fullness>>,
     /// Whether the context has changed since `fullness` was asked for.
@@ -93,6 +95,7 @@ impl Tab {
         let warnings = host.warnings();
         let mut tab = Self {
             how_to_connect: host.how_to_connect(),
+            checked_model: None,
             runner: Runner::new(host, waker, updates::prepare),
             fullness: None,
             measuring: Pending::default(),
@@ -115,6 +118,7 @@ impl Tab {
             farewell: Vec::new(),
             sources,
         };
+        tab.checked_model = tab.status().model.clone();
         tab.open(opening);
         tab.composer.tools = tab.status().tools.clone();
         warnings.into_iter().for_each(|warning| tab.notices.add(Notice::warning(warning)));

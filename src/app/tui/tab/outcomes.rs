@@ -136,7 +136,17 @@ impl Tab {
             Outcome::Renamed { name: Some(name), .. } if self.screens.is_empty() => {
                 format!("Named. `shuvarie -s {}` resumes it.", shlex::try_quote(&name).unwrap_or_default())
             }
-            Outcome::Options => describe::options(self.runner.status()),
+            Outcome::Options => {
+                let host = self.stand_in();
+                let warn = |doubt| Effect::Say(Notice::warning(doubt));
+                if self.checked_model != self.status().model {
+                    self.checked_model = self.status().model.clone();
+                    self.errands.push(
+                        self.sources.slow.aside(move || Ok(host.doubt_about_model(&Default::default()).map(warn))),
+                    );
+                }
+                describe::options(self.runner.status())
+            }
             Outcome::Deleted(deletion) => {
                 let in_tree = if deletion.node.is_some() { ", and so does u in the tree" } else { "" };
                 format!("{} /restore brings it back{in_tree}.", describe::deleted(&deletion))

@@ -1,26 +1,25 @@
 //! The tool calls of a chat completion, put together from the frames of its stream.
-//!
-//! genai would copy all of a call's arguments again for each piece, which costs the square of their length.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 use shuvarie::ToolCall;
 
-use super::flood::PART_BYTES;
+use super::incoming::PART_BYTES;
 
 #[derive(Default)]
 pub struct Calls {
     calls: Vec<ToolCall>,
+    /// What Gemini sent with a call and wants back, by the call's place.
+    extra_content: HashMap<usize, Value>,
     /// The latest call under each of the server's indexes. Some servers give none, and some the same for all.
     latest: HashMap<Option<u64>, usize>,
 }
 
 impl Calls {
-    /// Returns how much the frame added to the reply's size.
-    pub fn frame(&mut self, frame: &Value) -> usize {
-        let pieces = frame.pointer("/choices/0/delta/tool_calls").and_then(Value::as_array);
-        pieces.into_iter().flatten().filter(|piece| piece["function"].is_object()).map(|piece| self.piece(piece)).sum()
+    /// Returns how much these pieces added to the reply's size.
+    pub fn add(&mut self, pieces: &[Value]) -> usize {
+        pieces.iter().filter(|piece| piece["function"].is_object()).map(|piece| self.piece(piece)).sum()
     }
 
     fn piece(&mut self, piece: &Value) -> usize {
@@ -47,18 +46,23 @@ impl Calls {
             }
         }
         call.arguments.push_str(&arguments);
-        arguments.len() + if continued.is_some() { 0 } else { PART_BYTES + id.len() + name.len() }
+        let extra = piece.get("extra_content").filter(|extra| extra.is_object());
+        self.extra_content.extend(extra.map(|extra| (at, extra.clone())));
+        extra.map_or(0, |extra| extra.to_string().len())
+            + arguments.len()
+            + if continued.is_some() { 0 } else { PART_BYTES + id.len() + name.len() }
     }
 
-    pub fn take(&mut self) -> Vec<ToolCall> {
-        let mut calls = std::mem::take(self).calls;
+    /// Each call, with its `extra_content`.
+    pub fn take(&mut self) -> Vec<(ToolCall, Option<Value>)> {
+        let Self { mut calls, mut extra_content, .. } = std::mem::take(self);
         for call in &mut calls {
             // Some servers encode them twice.
             if let Ok(inner) = serde_json::from_str(&call.arguments) {
                 call.arguments = inner;
             }
         }
-        calls
+        calls.into_iter().zip(0..).map(|(call, at)| (call, extra_content.remove(&at))).collect()
     }
 }
 
@@ -75,9 +79,9 @@ mod tests {
     fn calls_of(pieces: &[Value]) -> Vec<String> {
         let mut calls = Calls::default();
         for piece in pieces {
-            calls.frame(&json!({ "choices": [{ "delta": { "tool_calls": [piece] } }] }));
+            calls.add(std::slice::from_ref(piece));
         }
-        calls.take().into_iter().map(|call| [call.id, call.name, call.arguments].join(" ")).collect()
+        calls.take().into_iter().map(|(call, _)| [call.id, call.name, call.arguments].join(" ")).collect()
     }
 
     #[test]

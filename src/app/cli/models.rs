@@ -1,0 +1,35 @@
+use anyhow::Result;
+
+use super::{Invocation, output};
+use crate::display;
+use crate::error::failure;
+use crate::host::{self, Interrupt, Offered, Offers};
+
+/// List the models that your providers offer, newest first
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  shuvarie models\n  shuvarie models sonnet")]
+pub struct Args {
+    /// Only those whose name holds this
+    query: Option<String>,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let Offers { mut models, failures } =
+        host::offers(call.workspace.config(), call.workspace.environment(), &Interrupt::default());
+    if models.is_empty() && !failures.is_empty() {
+        return Err(failure(failures.join("\n"), "check each provider's address and key"));
+    }
+    failures.iter().for_each(|failure| output::notice(format!("warning: {failure}")));
+    if models.is_empty() {
+        output::notice(format!("No provider lists a model. To add one, {}.", call.host().how_to_connect()));
+    }
+    let query = args.query.unwrap_or_default().to_lowercase();
+    models.retain(|offered| offered.to_string().to_lowercase().contains(&query));
+    let row = |offered: &Offered| {
+        vec![
+            display::clean_line(&offered.to_string()),
+            offered.window.map(|window| display::tokens(window.into())).unwrap_or_default(),
+        ]
+    };
+    call.print(&models, || Ok(display::table(&models.iter().map(row).collect::<Vec<_>>())))
+}

@@ -1,0 +1,146 @@
+//! One request for a reply, and its response as deltas.
+
+use std::num::NonZeroUsize;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use reqwest::Response;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use serde_json::Value;
+use shuvarie::Delta;
+use sse_core::{SseDecoder, SseEvent};
+
+use super::dialect::{Ask, Decoder, Dialect, Incoming};
+use super::http::{self, EVENT_BYTES, Line};
+use super::{Failure, Interrupt, Stop, Trouble, refusal};
+
+/// A local server may read a long prompt for minutes before its first byte, and a model may think as long.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
+/// Far more than any model writes at once. Past it, a server is not answering but flooding.
+const REPLY_BYTES: usize = 16 << 20;
+
+type Receive<'a> = &'a mut dyn FnMut(Vec<Delta>) -> bool;
+
+pub fn send(ask: Ask, interrupt: &Interrupt, receive: Receive) -> Result<Stop, Failure> {
+    let dialect = Dialect::of(ask.endpoint);
+    let line = Line { endpoint: ask.endpoint, interrupt, patience: SILENCE_TIMEOUT };
+    let response = open(line, dialect, ask)?;
+    let mut exchange = Exchange { line, decoder: dialect.decoder(), reply: Incoming::default(), receive };
+    let mut read = exchange.read(response, ask.sampling.whole);
+    if exchange.reply.reason.is_some() && read.is_ok() {
+        exchange.decoder.end(&mut exchange.reply);
+        read = exchange.pass_on();
+    }
+    // A cut request is still paid for, as far as it was counted.
+    let Exchange { reply, receive, .. } = exchange;
+    if reply.usage.is_some_and(|usage| !receive(vec![Delta::Usage(usage)])) {
+        return Err(Failure::interrupted());
+    }
+    read?;
+    Stop::of(&reply.reason.ok_or_else(Failure::cut_stream)?, reply.explanation.as_deref())
+}
+
+/// OpenAI gives summaries of reasoning only to organisations that it has verified. The others get their reply without.
+fn open(line: Line, dialect: Dialect, ask: Ask) -> Result<Response, Failure> {
+    static UNVERIFIED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let unverified = || UNVERIFIED.lock().unwrap_or_else(PoisonError::into_inner);
+    let (path, mut body) = dialect.request(ask);
+    let asks_unbidden = dialect == Dialect::Responses && !ask.sampling.extra.contains_key("reasoning");
+    if !asks_unbidden || !unverified().contains(&ask.endpoint.provider) {
+        match line.send(&path, Some(&body)) {
+            Err(failure) if asks_unbidden && failure.trouble == Trouble::NoSummaries => {
+                unverified().push(ask.endpoint.provider.clone())
+            }
+            sent => return sent,
+        }
+    }
+    if let Some(fields) = body.as_object_mut() {
+        fields.shift_remove("reasoning");
+    }
+    line.send(&path, Some(&body))
+}
+
+struct Exchange<'a> {
+    line: Line<'a>,
+    decoder: Box<dyn Decoder>,
+    reply: Incoming,
+    receive: Receive<'a>,
+}
+
+impl Exchange<'_> {
+    fn read(&mut self, mut response: Response, is_whole: bool) -> Result<(), Failure> {
+        if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html")) {
+            return Err(Failure::not_a_reply(self.line.endpoint));
+        }
+        let mut next = self.line.wait(SILENCE_TIMEOUT, response.chunk())?;
+        // Some servers answer in one piece whatever they are asked.
+        if is_whole || next.as_ref().is_some_and(|start| start.starts_with(b"{")) {
+            let bytes = self.line.rest(&mut response, next.unwrap_or_default().into(), EVENT_BYTES)?;
+            let whole = http::parse(&bytes)?.ok_or_else(|| Failure::not_a_reply(self.line.endpoint))?;
+            self.decoder.whole(&whole, &mut self.reply);
+            self.note_error(whole);
+            return self.pass_on();
+        }
+        let mut events = SseDecoder::with_limit(NonZeroUsize::new(EVENT_BYTES).expect("the limit is not zero"));
+        let mut heard_at = Instant::now();
+        while let Some(mut chunk) = next {
+            while !self.reply.has_ended
+                && self.reply.error.is_none()
+                && let Some(event) = events.next(&mut chunk)
+            {
+                // A server that only says that it is there counts as silent.
+                if let SseEvent::Message(event) = event.map_err(|_| Failure::too_large("one event", EVENT_BYTES))?
+                    && event.event != "ping"
+                {
+                    heard_at = Instant::now();
+                    self.event(&event.data)?;
+                }
+            }
+            self.pass_on()?;
+            let Some(patience) = SILENCE_TIMEOUT.checked_sub(heard_at.elapsed()) else {
+                return Err(Failure::silence(self.line.endpoint));
+            };
+            if self.reply.has_ended {
+                break;
+            }
+            next = match self.line.wait(patience, response.chunk()) {
+                // Some servers drop the connection once they have given the reason.
+                Err(failure) if failure.trouble != Trouble::Interrupted && self.reply.reason.is_some() => None,
+                next => next?,
+            };
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, data: &str) -> Result<(), Failure> {
+        if data.trim() == "[DONE]" {
+            self.reply.has_ended = true;
+        } else if !data.trim().is_empty() {
+            // Passing over it could leave a hole in the text or in a call.
+            let unreadable = || Failure::new(Trouble::Passing { wait: None }, "an event of the reply is not JSON");
+            let event = http::parse(data.as_bytes())?.ok_or_else(unreadable)?;
+            self.decoder.event(&event, &mut self.reply);
+            self.note_error(event);
+        }
+        Ok(())
+    }
+
+    fn note_error(&mut self, body: Value) {
+        if !body["error"].is_null() || body["type"] == "error" {
+            self.reply.error = Some(body);
+        }
+    }
+
+    fn pass_on(&mut self) -> Result<(), Failure> {
+        if self.reply.bytes() > REPLY_BYTES {
+            return Err(Failure::too_large("the reply", REPLY_BYTES));
+        }
+        if !(self.receive)(self.reply.take()) {
+            return Err(Failure::interrupted());
+        }
+        match &self.reply.error {
+            Some(error) => Err(refusal::read(self.line.endpoint, None, &error.to_string(), &HeaderMap::new())),
+            None => Ok(()),
+        }
+    }
+}
