@@ -20,6 +20,7 @@ mod fuzzy;
 mod host;
 mod lane;
 mod logging;
+mod project;
 mod provider;
 #[cfg(test)]
 #[path = "../../tests/support/model/mod.rs"]

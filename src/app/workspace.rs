@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use shuvarie::SessionInfo;
 use shuvarie::Store;
 use shuvarie::files::{Files, FilesOptions};
 
@@ -11,6 +12,10 @@ use crate::config::secrets::Secrets;
 use crate::config::{Config, Environment, code_workspace};
 use crate::error::failure;
 use crate::files;
+use crate::project;
+
+const IN_A_WORKTREE: &str = "`git worktree remove` would erase this worktree's sessions. To keep them with the repository, \
+    run `mv .shuvarie ../sessions`, and then `shuvarie import ../sessions`.";
 
 /// What the command line says about where to work.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +30,9 @@ pub struct Workspace(Arc<Shared>);
 
 struct Shared {
     dir: PathBuf,
+    project: PathBuf,
+    /// The folder that has the store, unless that is global.
+    keeper: PathBuf,
     environment: Environment,
     config: Config,
     secrets: Secrets,
@@ -38,12 +46,25 @@ impl Workspace {
         let dir = given.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(|| {
             failure(format!("{} is not a folder", given.display()), "make it first, or name one that exists")
         })?;
-        let mut config = Config::load(&environment, &dir, launch.config_file.as_deref())?;
+        let mut project = match launch.work_dir {
+            Some(_) => dir.clone(),
+            None => project::root(&dir, environment.home.as_deref()),
+        };
+        let mut config = Config::load(&environment, &project, &dir, launch.config_file.as_deref())?;
+        // Release 0.6.0 filed sessions under the folder that they were begun in.
+        if config.global_store && project != dir && has_sessions(&environment.data_dir, &dir) {
+            project.clone_from(&dir);
+        }
+        let main = project::main_worktree(&project).filter(|_| !config.global_store);
+        if main.is_some() && project::has_store(&project) {
+            config.warnings.push(IN_A_WORKTREE.to_owned());
+        }
+        let keeper = main.filter(|_| !project::has_store(&project)).unwrap_or_else(|| project.clone());
         let listed = launch.workspace_file.as_deref().map(|file| code_workspace::folders(file, &mut config.warnings));
         let other_folders = listed.transpose()?.unwrap_or_default();
         let secrets = config.connections.secrets(&environment);
         let config_file = launch.config_file.clone();
-        Ok(Self(Arc::new(Shared { dir, environment, config, secrets, config_file, other_folders })))
+        Ok(Self(Arc::new(Shared { dir, project, keeper, environment, config, secrets, config_file, other_folders })))
     }
 
     /// Another work folder, under the same environment and `--config`.
@@ -59,6 +80,38 @@ impl Workspace {
     /// Canonical.
     pub fn dir(&self) -> &Path {
         &self.0.dir
+    }
+
+    /// The work folder, or the one above it that its sessions and its files are recorded for.
+    pub fn project(&self) -> &Path {
+        &self.0.project
+    }
+
+    /// What this project's sessions are filed under, if the store has other projects' too.
+    pub fn filed_under(&self) -> Option<&Path> {
+        (self.is_global() || self.0.keeper != self.0.project).then_some(self.project())
+    }
+
+    /// The session of `-c`. In a repository's store, those of its linked worktrees are theirs.
+    pub fn most_recent(&self, store: &Store) -> shuvarie::Result<Option<SessionInfo>> {
+        let own = store.within(Some(self.filed_under().unwrap_or(Path::new("")))).most_recent()?;
+        let is_elsewhere =
+            |session: &SessionInfo| session.workspace.as_deref().and_then(project::main_worktree).is_some();
+        own.map_or_else(|| Ok(store.most_recent()?.filter(|session| !is_elsewhere(session))), |own| Ok(Some(own)))
+    }
+
+    /// What to say if the store is global, and the project's own has sessions that were not brought along.
+    pub fn left_behind(&self) -> Option<String> {
+        let folder = Store::project_folder(self.project());
+        let last = Store::open_existing(
+            Some(&folder).filter(|folder| self.is_global() && **folder != self.environment().data_dir)?,
+        )
+        .ok()??
+        .most_recent()
+        .ok()??;
+        let was_brought = self.store().ok()?.is_some_and(|store| store.view(last.id).is_ok());
+        let folder = shlex::try_quote(folder.to_str()?).ok()?;
+        (!was_brought).then(|| format!("This project has sessions in its own store. `shuvarie import {folder}` brings them into the global one."))
     }
 
     pub fn config(&self) -> &Config {
@@ -102,10 +155,10 @@ impl Workspace {
         if self.is_global() {
             return Ok(self.environment().data_dir.clone());
         }
-        let folder = Store::project_folder(self.dir());
+        let folder = Store::project_folder(&self.0.keeper);
         // A cloned repository can hold links, and must not be able to steer writes out of itself.
         for path in [folder.clone(), folder.join("data.db"), folder.join("locks")] {
-            if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(self.dir())) {
+            if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(&self.0.keeper)) {
                 return Err(failure(
                     format!("{} is a link that leads out of the workspace", path.display()),
                     "remove the link; to keep sessions elsewhere, put `db { global-store #true }` in config.kdl",
@@ -127,11 +180,11 @@ impl Workspace {
 
     /// The record of this folder's files. If there is none it is empty, and nothing is created.
     pub fn files(&self, store: &Store) -> shuvarie::Result<Files> {
-        Files::open_existing(store, self.dir(), self.files_options())
+        Files::open_existing(store, self.project(), self.files_options())
     }
 
     pub fn files_for_writing(&self, store: &Store) -> shuvarie::Result<Files> {
-        Files::open(store, self.dir(), self.files_options())
+        Files::open(store, self.project(), self.files_options())
     }
 
     fn files_options(&self) -> FilesOptions {
@@ -143,8 +196,13 @@ impl Workspace {
     }
 
     fn scoped(&self, store: &Store) -> Store {
-        store.within(self.is_global().then_some(self.dir()))
+        store.within(self.filed_under())
     }
+}
+
+fn has_sessions(store: &Path, workspace: &Path) -> bool {
+    let store = Store::open_existing(store).ok().flatten();
+    store.is_some_and(|store| store.within(Some(workspace)).most_recent().is_ok_and(|session| session.is_some()))
 }
 
 #[cfg(test)]

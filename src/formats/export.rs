@@ -61,6 +61,10 @@ pub struct ExportOptions {
     pub redact: bool,
     /// Whether [`export_to_file`] may replace a file.
     pub overwrite: bool,
+    /// Whether to leave out the other branches.
+    pub active_path: bool,
+    /// Whether to leave out what tools returned.
+    pub no_tool_output: bool,
 }
 
 /// What an export wrote.
@@ -114,13 +118,14 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
 
 fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
     let scope = match options.format {
+        _ if options.active_path => Scope::Path,
         Format::Json => Scope::Tree,
         Format::Markdown => Scope::Path,
         Format::Html => Scope::TreeAndPath,
     };
     let moment = session.moment(scope)?;
     let redactor = Redactor::new(options.redact);
-    let mut job = Job { session, moment: &moment, format: options.format, redactor, exported: Exported::default() };
+    let mut job = Job { session, moment: &moment, options, redactor, exported: Exported::default() };
     let mut out = BufWriter::with_capacity(128 << 10, out);
     let written = match options.format {
         Format::Json => snapshot::write(&mut job, &mut out),
@@ -149,7 +154,7 @@ pub(super) type Written<T = ()> = Result<T, Failure>;
 pub(super) struct Job<'a> {
     pub session: &'a SessionView,
     pub moment: &'a Moment,
-    format: Format,
+    pub options: &'a ExportOptions,
     pub redactor: Redactor,
     exported: Exported,
 }
@@ -181,6 +186,9 @@ impl Job<'_> {
                     self.exported.left_out_open_reply = true;
                     break;
                 }
+                if self.options.no_tool_output {
+                    node.content.drop_results();
+                }
                 self.redactor.node(&mut node);
                 if self.redactor.is_on() {
                     node.content.attachments_mut().into_iter().try_for_each(|attachment| self.inspect(attachment))?;
@@ -200,7 +208,7 @@ impl Job<'_> {
 
     /// Masks an attachment that is text, and counts one that is not, if this format holds its bytes.
     fn inspect(&mut self, attachment: &mut Attachment) -> Result<()> {
-        let is_written = match self.format {
+        let is_written = match self.options.format {
             Format::Json => true,
             Format::Html => html::embedded_as(attachment).is_some(),
             Format::Markdown => false,
@@ -211,7 +219,7 @@ impl Job<'_> {
         let Some(bytes) = self.session.store().attachment(attachment)? else { return Ok(()) };
         let is_document = attachment.media_type == "application/pdf";
         match String::from_utf8(bytes) {
-            Ok(mut text) if self.format == Format::Json && !is_document && !text.contains('\0') => {
+            Ok(mut text) if self.options.format == Format::Json && !is_document && !text.contains('\0') => {
                 self.redactor.text(&mut text);
                 *attachment = Attachment::new(&attachment.name, &attachment.media_type, text.into_bytes());
             }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ToolResult;
 use super::{BlobHash, NodeId, Part, Reply, ReplyState, ToolCall, is_default, spelled, text};
 
 /// One step of a session. Once sealed, its content and its parent never change.
@@ -118,6 +119,18 @@ impl Content {
             }
             Self::Reply(reply) => reply.parts.iter_mut().flat_map(Part::attachments_mut).collect(),
             Self::Summary(_) => Vec::new(),
+        }
+    }
+
+    /// Keeps the calls and how they went, and drops what they returned.
+    pub(crate) fn drop_results(&mut self) {
+        if let Self::Reply(reply) = self {
+            for result in reply.calls_mut().map(|call| &mut call.result).filter(|result| result.status.is_final()) {
+                *result = ToolResult {
+                    change: result.change.take(),
+                    ..ToolResult::new(result.status, "[The output is left out.]")
+                };
+            }
         }
     }
 

@@ -46,6 +46,7 @@ fn the_program_is_layered() {
         "logging",
         "workspace",
         "config",
+        "project",
         "files",
         "fuzzy",
         "lane",

@@ -6,6 +6,7 @@ pub mod terminal;
 
 mod crashes;
 mod files;
+mod habits;
 mod manners;
 mod sharing;
 mod turns;

@@ -95,13 +95,15 @@ fn a_retry_counts_down_and_a_refusal_shows_the_providers_words() {
 }
 
 #[test]
-fn prompts_typed_during_a_turn_follow_it_in_order() {
+fn queued_prompts_follow_the_turn_in_order() {
     let (_server, sandbox, mut terminal) =
         connected([gate(), Scripted::says("A"), Scripted::says("B"), Scripted::says("Last")]);
     terminal.enter("/permission mode yolo").enter("one").wait_for("Running a tool");
     terminal
-        .enter("two")
-        .enter("three")
+        .send("two")
+        .control('q')
+        .send("three")
+        .control('q')
         .wait_for("queued: two\n▌ queued: three")
         .enter("/compact")
         .wait_for("a turn is running");
@@ -111,9 +113,21 @@ fn prompts_typed_during_a_turn_follow_it_in_order() {
 }
 
 #[test]
+fn a_prompt_typed_during_a_turn_reaches_its_next_request_and_kills_nothing() {
+    let (server, sandbox, mut terminal) = connected([gate(), Scripted::says("Steered")]);
+    terminal.enter("/permission mode yolo").enter("one").wait_for("Running a tool");
+    terminal.enter("wrong file").wait_for("next step: wrong file");
+    sandbox.write("go", "");
+    terminal.wait_for_turn("Steered");
+    assert_eq!(sandbox.texts(), ["one", "", "wrong file", "Steered"]);
+    assert_eq!(sandbox.path()[1]["tool_calls"][0]["status"], "ok");
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
 fn an_interrupt_gives_the_queue_back() {
     let (server, _sandbox, mut terminal) = connected([Scripted::says("Slow").hang()]);
-    terminal.enter("one").wait_for("Slow").enter("two").wait_for("queued: two").esc_esc().wait_for("› two");
+    terminal.enter("one").wait_for("Slow").enter("two").wait_for("next step: two").esc_esc().wait_for("› two");
     assert_eq!(server.requests().len(), 1);
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use shuvarie::{Delta, ToolCall, ToolResult, ToolStatus};
 use shuvarie::{NodeId, SessionView, files};
 
+use super::Interrupt;
 use super::permissions::{Access, Need, Verdict};
 use super::tools::{self, Bench, Offer, Plan};
 use super::{Answer, Chat, Event, Frontend, Question};
@@ -42,6 +43,38 @@ impl Chat {
         Ok(())
     }
 
+    fn bench(&self, interrupt: Interrupt, room: usize) -> Bench {
+        Bench {
+            workspace: self.workspace.clone(),
+            readable: self.instructions.readable.as_slice().into(),
+            permissions: self.permissions().clone(),
+            seen: self.seen.clone(),
+            interrupt,
+            room,
+        }
+    }
+
+    /// Runs a command of the user's own, and keeps it with its output as a note. What it changes is the user's edit.
+    pub fn run_for_user(&mut self, command: &str, in_context: bool, frontend: &mut dyn Frontend) -> Result<()> {
+        const NO_TIMEOUT_SECONDS: u32 = 86_400;
+        self.started_now()?;
+        let bench = Bench { seen: tools::Seen::default(), ..self.bench(frontend.interrupt(), REPLY_OUTPUT_BYTES) };
+        let call = ToolCall::new(
+            "",
+            "run_shell",
+            serde_json::json!({ "command": command, "timeout_secs": NO_TIMEOUT_SECONDS }).to_string(),
+        );
+        let Some(plan) = tools::plan(&call, &self.toolbox().offer(|_| true), &bench)? else { return Ok(()) };
+        let output =
+            plan.run(&bench, &mut |_| true).for_model(self.workspace.config().context.tool_output_max_chars as usize);
+        let text =
+            format!("{} {}\n{output}", if in_context { "$" } else { "$$" }, self.workspace.secrets().mask(command));
+        let session = self.started()?;
+        let note = session.append(shuvarie::Note::new(text, in_context))?;
+        frontend.event(Event::Appended(Box::new(session.node(note)?)));
+        Ok(())
+    }
+
     /// `None` if an interrupt came before it started.
     fn run_call(
         &mut self,
@@ -55,14 +88,7 @@ impl Chat {
         if interrupt.is_fired() {
             return Ok(None);
         }
-        let bench = Bench {
-            workspace: self.workspace.clone(),
-            readable: self.instructions.readable.as_slice().into(),
-            permissions: self.permissions().clone(),
-            seen: self.seen.clone(),
-            interrupt: interrupt.clone(),
-            room,
-        };
+        let bench = self.bench(interrupt.clone(), room);
         let view = SessionView::clone(self.started()?);
         let may_write = !files::only_reads(&call.name);
         let plan = match tools::plan(call, offer, &bench) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use shuvarie::Attachment;
 use shuvarie::{Error, NewSession, Prompt, Session, SessionId, Store};
 
 use super::instructions::Instructions;
@@ -25,7 +26,7 @@ pub struct Chat {
     pub(super) session: Option<Session>,
     options: Options,
     /// A model for this chat's requests that is not kept with the session.
-    passing_model: Option<Model>,
+    pub(super) passing_model: Option<Model>,
     falls_back_to_echo: bool,
     permissions: Permissions,
     toolbox: Toolbox,
@@ -36,6 +37,8 @@ pub struct Chat {
     /// Of the turn in hand.
     pub(super) seen: Seen,
     pub(super) has_suggested_compacting: bool,
+    /// The attachments of a prompt that was taken back, which its text does not name. They go with the next one.
+    pub(super) taken_back: Vec<Attachment>,
 }
 
 impl Chat {
@@ -55,6 +58,7 @@ impl Chat {
             recorder: Recorder::new(&workspace),
             seen: Seen::default(),
             has_suggested_compacting: false,
+            taken_back: Vec::new(),
             workspace,
         }
     }
@@ -109,7 +113,14 @@ impl Chat {
     pub fn warnings(&self) -> Vec<String> {
         let disk = "The store is on a 9p or FUSE disk. That is safe only if no other machine opens it; `db { global-store #true }` keeps it at home.";
         let disk = self.store.iter().filter(|store| store.may_be_on_network()).map(|_| disk.to_owned());
-        self.workspace.warnings().iter().chain(&self.instructions.warnings).cloned().chain(disk).collect()
+        self.workspace
+            .warnings()
+            .iter()
+            .chain(&self.instructions.warnings)
+            .cloned()
+            .chain(disk)
+            .chain(self.workspace.left_behind())
+            .collect()
     }
 
     /// Takes a session in place of the one in hand, which is kept if that fails. Returns what [`hold`](Self::hold) does.
@@ -126,13 +137,13 @@ impl Chat {
     /// Goes on in a session that is already held, such as a fork. In a global store it moves to this workspace, and
     /// the one that it had is returned.
     pub fn hold(&mut self, mut session: Session) -> Result<Option<PathBuf>> {
-        let mut former_home = None;
-        if self.workspace.is_global() {
-            former_home = session.info()?.workspace;
-            if former_home.take_if(|home| home == self.workspace.dir()).is_none() {
-                session.set_workspace(self.workspace.dir())?;
-            }
+        let home = self.workspace.filed_under();
+        let filed_under = session.info()?.workspace;
+        let has_moved = filed_under.as_deref() != home;
+        if has_moved {
+            session.set_workspace(home.unwrap_or(std::path::Path::new("")))?;
         }
+        let former_home = filed_under.filter(|_| has_moved);
         self.options = Options::from_stored(session.options()?);
         self.switch_to_session(Some(session));
         Ok(former_home)
@@ -161,6 +172,7 @@ impl Chat {
         self.instructions = Instructions::read(&self.workspace);
         self.rendered = Rendered::default();
         self.has_suggested_compacting = false;
+        self.taken_back.clear();
     }
 
     pub(super) fn create(&mut self, name: Option<&str>, prompt: Option<Prompt>) -> Result<Session> {

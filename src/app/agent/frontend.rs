@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use shuvarie::{Delta, Node, ToolCall};
 
+use super::Steer;
 use super::permissions::{Access, Grant};
 use crate::provider::Interrupt;
 
@@ -16,6 +17,9 @@ pub trait Frontend {
 
     /// Stops the action in hand.
     fn interrupt(&self) -> Interrupt;
+
+    /// The next prompt that was typed for the running turn. Whoever gets it says whether it was stored.
+    fn steering(&mut self) -> Option<Steer>;
 }
 
 /// Something that has happened. Whatever it carries is already stored.

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::config::Environment;
 use crate::config::Scene;
 use crate::workspace::Workspace;
 use crate::{display, files};
@@ -13,6 +14,7 @@ use crate::{display, files};
 const FILE_NAMES: [&str; 4] = ["SHUVARIE.md", "AGENTS.md", "CLAUDE.md", "docs/RESEARCH.md"];
 const IDENTITY: &str = "You are Shuvarie, a coding agent in the user's terminal. Be brief and exact. \
                         Read before you change, make the smallest change that does the job, and check it.";
+const MOST_FILES: usize = 64;
 const MOST_NOTES_LISTED: usize = 50;
 
 #[derive(Default)]
@@ -20,6 +22,7 @@ pub struct Instructions {
     /// The most general first, so that the closest has the last word.
     pub files: Vec<(PathBuf, String)>,
     skills: Vec<Skill>,
+    environment: Environment,
     knowledge_base: Option<(PathBuf, Vec<String>)>,
     /// The user's own folders that the model is pointed to, and so may read without asking.
     pub readable: Vec<PathBuf>,
@@ -34,7 +37,8 @@ struct Skill {
 
 impl Instructions {
     pub fn read(workspace: &Workspace) -> Self {
-        let (mut found, config_dir) = (Self::default(), &workspace.environment().config_dir);
+        let mut found = Self { environment: workspace.environment().clone(), ..Self::default() };
+        let config_dir = &workspace.environment().config_dir;
         FILE_NAMES.iter().any(|name| found.add_file(&config_dir.join(name), None));
         for folder in workspace.other_folders().iter().map(PathBuf::as_path).filter(|folder| *folder != workspace.dir())
         {
@@ -42,14 +46,37 @@ impl Instructions {
                 found.add_file(&folder.join(name), Some(folder));
             }
         }
-        let project_start = found.files.len();
-        for name in FILE_NAMES {
-            workspace.dir().ancestors().any(|folder| found.add_file(&folder.join(name), Some(folder)));
+        let project = workspace.project();
+        let mut inside: Vec<&Path> =
+            workspace.dir().ancestors().take_while(|folder| folder.starts_with(project)).collect();
+        inside.reverse();
+        // Above the project, only the closest of a name that the project lacks.
+        let lacking = FILE_NAMES.into_iter().filter(|name| !inside.iter().any(|folder| folder.join(name).exists()));
+        let mut above: Vec<_> = lacking
+            .filter_map(|name| Some((project.ancestors().find(|folder| folder.join(name).exists())?, name)))
+            .collect();
+        above.sort_by_key(|(folder, _)| folder.components().count());
+        for (folder, name) in above {
+            found.add_file(&folder.join(name), Some(folder));
         }
-        found.files[project_start..]
-            .sort_by_key(|(path, _)| path.components().count() - usize::from(path.ends_with(FILE_NAMES[3])));
-
-        found.add_skills(&shuvarie::Store::project_folder(workspace.dir()), Some(workspace.dir()));
+        for folder in &inside {
+            for name in FILE_NAMES {
+                found.add_file(&folder.join(name), Some(project));
+            }
+        }
+        for folder in inside.iter().rev() {
+            for name in [".shuvarie", ".agents", ".claude"] {
+                found.add_skills(&folder.join(name), Some(project));
+            }
+        }
+        found.readable.extend(
+            found
+                .skills
+                .iter()
+                .filter_map(|skill| skill.path.parent()?.canonicalize().ok())
+                .filter(|folder| folder.starts_with(project))
+                .collect::<Vec<_>>(),
+        );
         found.add_skills(config_dir, None);
         found.readable.extend(config_dir.join("skills").canonicalize());
         if let Some(folder) = workspace.environment().path("SHUVARIE_KB_DIR") {
@@ -64,8 +91,33 @@ impl Instructions {
         // CLAUDE.md is often a link to AGENTS.md, or a copy of it.
         if !text.trim().is_empty() && !self.files.iter().any(|(_, known)| *known == text.trim()) {
             self.files.push((path.to_owned(), text.trim().to_owned()));
+            self.add_imports(path, &text, project);
         }
         true
+    }
+
+    /// Each `@path` outside code names a file to read too. A project's file can name only the project's.
+    fn add_imports(&mut self, from: &Path, text: &str, project: Option<&Path>) {
+        let prose: Vec<&str> = text.split("```").step_by(2).flat_map(|prose| prose.split('`').step_by(2)).collect();
+        for mention in super::prompt::mentions(&prose.join(" ")) {
+            let named = from.parent().unwrap_or(from).join(self.environment.expand_home(mention.as_ref()));
+            let Some(real) = named.canonicalize().ok().filter(|real| real.is_file()) else { continue };
+            let is_private = |name: &std::ffi::OsStr| {
+                [".git", ".shuvarie"].iter().any(|private| name == *private)
+                    || name.as_encoded_bytes().starts_with(b".env")
+            };
+            let problem = if project
+                .is_some_and(|project| real.strip_prefix(project).map_or(true, |inside| inside.iter().any(is_private)))
+            {
+                "it is outside the project, or private"
+            } else if self.files.len() >= MOST_FILES {
+                "there are too many instruction files"
+            } else {
+                self.add_file(&real, project);
+                continue;
+            };
+            self.warnings.push(format!("@{mention} in {} is left out: {problem}", from.display()));
+        }
     }
 
     fn text_of(&mut self, path: &Path, project: Option<&Path>) -> Option<String> {
@@ -151,7 +203,7 @@ impl Instructions {
 }
 
 /// A top-level text field of a file's front matter, which may be quoted or run over indented lines.
-fn front_matter(text: &str, key: &str) -> Option<String> {
+pub fn front_matter(text: &str, key: &str) -> Option<String> {
     let mut lines = text.trim_start().strip_prefix("---")?.lines().take_while(|line| line.trim_end() != "---");
     let first =
         lines.find_map(|line| line.split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case(key)))?.1.trim();

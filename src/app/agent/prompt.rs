@@ -1,13 +1,16 @@
 //! From typed text to a prompt: `@path` attachments, and the session's template.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::Result;
+use anyhow::ensure;
 use shuvarie::limits::NODE_ATTACHMENT_BYTES;
 use shuvarie::{Attachment, Error, Prompt, disk};
 
 use super::{Chat, Interrupt, media};
+use super::{Event, recipes};
 use crate::error::{failure, misuse};
 use crate::files;
 use crate::workspace::Workspace;
@@ -15,13 +18,15 @@ use crate::workspace::Workspace;
 const PLACEHOLDER: &str = "{{arguments}}";
 /// A longer file stays a name in the prompt, which the model can read in parts.
 const INLINE_TEXT_BYTES: u64 = 64 << 10;
+const RANGED_FILE_BYTES: u64 = 16 << 20;
 const LONGEST_PATH_BYTES: usize = 4096;
 
 impl Chat {
-    /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet.
+    /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet. The events say which
+    /// mentions attached nothing.
     ///
     /// Only what the user `typed` can attach a file from outside the workspace.
-    pub fn compose(&self, typed: &str, piped: Option<&str>) -> Result<Prompt> {
+    pub fn compose(&self, typed: &str, piped: Option<&str>) -> Result<(Prompt, Vec<Event>)> {
         let text = &match piped {
             Some(piped) if typed.is_empty() => piped.to_owned(),
             Some(piped) => format!("{typed}\n\n{piped}"),
@@ -31,19 +36,32 @@ impl Chat {
             return Err(misuse("the prompt is empty", "give it some text"));
         }
         let mut prompt = Prompt::new(self.workspace().secrets().mask(text));
+        let recipe =
+            recipes::called(text, self.workspace()).map(|(recipe, arguments)| recipe.fill(arguments)).transpose()?;
+        prompt.expanded = recipe.as_ref().map(|filled| self.workspace().secrets().mask(filled).into_owned());
+        let mut notices = Vec::new();
         let typed_mentions: HashSet<String> = mentions(typed).into_iter().collect();
         let is_one_line = !typed.trim().contains('\n');
         let mut attached = HashSet::new();
         let mut attached_bytes = 0;
-        for mention in mentions(text) {
-            let path = self.workspace().resolve_path(&mention);
+        for mention in mentions(recipe.as_ref().unwrap_or(text)) {
+            let ranged = with_lines(&mention).filter(|_| !self.workspace().resolve_path(&mention).exists());
+            let path = self.workspace().resolve_path(ranged.as_ref().map_or(mention.as_str(), |(path, _)| path));
             let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(self.workspace().dir()));
             // In pasted code, `@/assets/logo.png` is no file of the user's, so its absence is no error.
             let is_meant = typed_mentions.contains(&mention) && (is_one_line || path.exists());
             let attachment = match (is_inside || is_meant) && media::is_media(&path) {
                 // Leaving the session interrupts it too, and a prompt that was sent has to be stored even then.
                 true => media::attach(&path, &Interrupt::default()).map(Some),
-                false => Ok(is_inside.then(|| self.text_attachment(&mention, &path)).flatten()),
+                false => {
+                    let text = self.text_attachment(&mention, &path, is_inside, ranged.map(|(_, lines)| lines));
+                    if let Some(why) = text.as_ref().err().filter(|_| is_meant) {
+                        notices.push(Event::Notice(format!(
+                            "@{mention} attached nothing: {why}. The model gets only its name."
+                        )));
+                    }
+                    Ok(text.ok())
+                }
             };
             let attachment = attachment.map_err(|error| {
                 failure(
@@ -63,22 +81,67 @@ impl Chat {
             prompt.expanded = Some(
                 self.workspace()
                     .secrets()
-                    .mask(template(name, self.workspace())?.replace(PLACEHOLDER, &prompt.text))
+                    .mask(
+                        template(name, self.workspace())?
+                            .replace(PLACEHOLDER, prompt.expanded.as_ref().unwrap_or(&prompt.text)),
+                    )
                     .into_owned(),
             );
         }
-        Ok(prompt)
+        Ok((prompt, notices))
     }
 
-    fn text_attachment(&self, name: &str, path: &Path) -> Option<Attachment> {
-        let text = files::text_of(disk::open(path).ok()?, INLINE_TEXT_BYTES).ok();
-        let text = text.filter(|text| !text.contains('\0') && !text.trim().is_empty())?;
-        Some(Attachment::new(name, media::TEXT, self.workspace().secrets().mask(text).into_owned().into_bytes()))
+    /// After a move, keeps for the next prompt what sending `prompt`'s text again would not attach. Returns the names.
+    pub fn take_back_attachments(&mut self, prompt: Option<&Prompt>) -> Vec<String> {
+        self.taken_back.clear();
+        if let Some(prompt) = prompt {
+            let named = mentions(&prompt.text);
+            let is_named = |file: &&Attachment| named.iter().any(|mention| mention.ends_with(&file.name));
+            self.taken_back.extend(prompt.attachments.iter().filter(|file| !is_named(file)).cloned());
+        }
+        self.taken_back.iter().map(|file| file.name.clone()).collect()
+    }
+
+    fn text_attachment(
+        &self,
+        name: &str,
+        path: &Path,
+        is_inside: bool,
+        lines: Option<RangeInclusive<usize>>,
+    ) -> Result<Attachment> {
+        ensure!(path.exists(), "there is no such file");
+        ensure!(is_inside, "it is outside the workspace");
+        let limit = if lines.is_some() { RANGED_FILE_BYTES } else { INLINE_TEXT_BYTES };
+        let mut text = files::text_of(disk::open(path)?, limit)?;
+        ensure!(!text.contains('\0'), "it is not text");
+        if let Some(lines) = lines {
+            text = text
+                .split_inclusive('\n')
+                .zip(1..)
+                .filter(|(_, number)| lines.contains(number))
+                .map(|(line, _)| line)
+                .collect();
+            ensure!(!text.is_empty(), "it has no such lines");
+            ensure!(
+                text.len() as u64 <= INLINE_TEXT_BYTES,
+                "those lines are longer than the limit of {} KiB",
+                INLINE_TEXT_BYTES >> 10
+            );
+        }
+        ensure!(!text.trim().is_empty(), "it is empty");
+        Ok(Attachment::new(name, media::TEXT, self.workspace().secrets().mask(text).into_owned().into_bytes()))
     }
 }
 
+/// `file:7` or `file:7-9`.
+fn with_lines(mention: &str) -> Option<(&str, RangeInclusive<usize>)> {
+    let (path, lines) = mention.rsplit_once(':')?;
+    let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+    Some((path, first.parse().ok()?..=last.parse().ok()?))
+}
+
 /// The paths after each `@` that starts a word, once each. One with spaces is written `@"a b"` or `@a\ b`.
-fn mentions(text: &str) -> Vec<String> {
+pub fn mentions(text: &str) -> Vec<String> {
     let mut seen = HashSet::new();
     let mut paths = Vec::new();
     let mut free_from = 0;

@@ -48,6 +48,7 @@ impl Chat {
         self.recover_files()?;
         let leaf = self.started()?.leaf()?;
         prompt.remark = self.remark_on_files(leaf);
+        prompt.attachments.splice(..0, std::mem::take(&mut self.taken_back));
         Ok(self.started()?.append(prompt).map(drop)?)
     }
 
@@ -87,6 +88,7 @@ impl Chat {
         self.recorder.checkpoint(&session, prompt.map(|prompt| prompt.id));
         let ended = self.take_steps(&self.recipient()?, frontend);
         self.recorder.pass_warnings(frontend);
+        self.passing_model = None;
         let synced = self.started()?.store().sync();
         let end = match ended {
             Err(error) if Failure::trouble_of(&error) == Some(Trouble::Interrupted) => TurnEnd::Interrupted,
@@ -102,7 +104,10 @@ impl Chat {
     fn take_steps(&mut self, to: &Recipient, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
         let mut fitting = Fitting::default();
         let mut backoff = Backoff::new(self);
-        for _ in 0..MOST_REQUESTS {
+        for made in 0..MOST_REQUESTS {
+            if made > 0 {
+                self.take_steering(frontend)?;
+            }
             let request = self.fitted_request(to, &mut fitting, frontend)?;
             if frontend.interrupt().is_fired() {
                 return Ok(TurnEnd::Interrupted);

@@ -22,8 +22,14 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 session in use.";
 #[derive(Parser)]
 #[command(name = "shuvarie", version, after_help = EXAMPLES, subcommand_precedence_over_arg = true, max_term_width = 110)]
 pub struct Cli {
-    /// Work, and keep the store, in this folder
+    /// Work, and keep the store, in this folder; several words in quotes are a first prompt instead
     pub work_dir: Option<PathBuf>,
+    /// Open the interface, and send this
+    #[arg(long, value_name = "TEXT")]
+    pub prompt: Option<String>,
+    /// What a bare `--resume` stands for.
+    #[arg(long, hide = true)]
+    pub pick_session: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten, next_help_heading = "Options for every command")]
@@ -63,7 +69,7 @@ pub struct Flags {
 
 #[derive(Subcommand)]
 pub enum Command {
-    Run(run::RunArgs),
+    Run(Box<run::RunArgs>),
     List(list::Args),
     Info(info::Args),
     Show(show::Args),

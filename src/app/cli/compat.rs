@@ -14,7 +14,15 @@ const LATER_COMMANDS: &[&str] = &["files", "changes", "blame", "models"];
 
 /// This process's arguments. In `shuvarie files list`, `files` is a folder if that folder has sessions.
 pub fn arguments() -> Vec<OsString> {
-    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    // The flag's value cannot be optional, or `--resume list` would change its meaning.
+    if arguments.last().is_some_and(|last| ["--resume", "--session", "-s"].iter().any(|flag| last == flag))
+        && Cli::try_parse_from(&arguments[..arguments.len() - 1]).is_ok_and(|cli| cli.command.is_none())
+        && std::io::IsTerminal::is_terminal(&std::io::stdin())
+    {
+        arguments.pop();
+        arguments.push("--pick-session".into());
+    }
     let is_later = |word: &OsString| LATER_COMMANDS.iter().any(|command| word == command);
     let Some(at) = arguments.iter().position(|word| is_later(word) && Path::new(word).is_dir()) else {
         return arguments;

@@ -1,12 +1,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use anyhow::Result;
 use serde_json::json;
 use shuvarie::formats::{self, ExportOptions, Format};
 
 use super::{Invocation, output};
 use crate::display;
+use crate::error::misuse;
 use crate::host::reports::export;
 
 /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
@@ -29,6 +31,15 @@ pub struct Args {
     /// Replace the file if it exists
     #[arg(long)]
     force: bool,
+    /// Leave out the other branches
+    #[arg(long)]
+    active_path: bool,
+    /// Leave out what tools returned
+    #[arg(long)]
+    no_tool_output: bool,
+    /// Every session of the workspace, each as a file in the folder DEST
+    #[arg(long)]
+    all: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -40,7 +51,6 @@ enum FormatName {
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
-    let session = call.view()?;
     let format = args.format.map(|name| match name {
         FormatName::Json => Format::Json,
         FormatName::Markdown => Format::Markdown,
@@ -48,6 +58,12 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     });
     let mut options = ExportOptions::default();
     (options.format, options.redact, options.overwrite) = (format.unwrap_or_default(), args.redact, args.force);
+    options.active_path = args.active_path;
+    options.no_tool_output = args.no_tool_output;
+    if args.all {
+        return all(call, &call.path(&args.destination), &options);
+    }
+    let session = call.view()?;
     let exported = if args.destination == Path::new("-") {
         formats::export(&session, &mut io::stdout().lock(), &options)?
     } else {
@@ -61,4 +77,22 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     };
     export::remarks(&exported, &options).iter().for_each(output::notice);
     Ok(())
+}
+
+fn all(call: &Invocation, folder: &Path, options: &ExportOptions) -> Result<()> {
+    if call.names_session() || folder == Path::new("-") {
+        return Err(misuse("--all writes every session into a folder", "leave out -c and -s, and name a folder"));
+    }
+    let store = call.existing_store()?;
+    std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+    let mut written = Vec::new();
+    for info in store.sessions_with_workers()? {
+        let path = folder.join(format!("{}.{}", info.id, options.format.extension()));
+        let exported = formats::export_to_file(&store.view(info.id)?, &path, options)?;
+        export::remarks(&exported, options)
+            .iter()
+            .for_each(|remark| output::notice(format!("{}: {remark}", info.id.short())));
+        written.push(json!({ "session": info.id, "path": path.to_string_lossy(), "nodes": exported.nodes, "redacted": exported.redacted }));
+    }
+    call.report(&written, format!("Wrote {} to {}.", display::count(written.len() as u64, "session"), folder.display()))
 }

@@ -120,8 +120,9 @@ pub fn blame(call: &Invocation, args: BlameArgs) -> Result<()> {
     let session = call.names_session().then(|| call.view()).transpose()?;
     let store = call.workspace.store()?.map_or_else(shuvarie::Store::in_memory, Ok)?;
     let resolve = |typed: &str| {
-        let here =
-            std::path::absolute(call.path(typed.as_ref())).ok().filter(|path| path.starts_with(call.workspace.dir()));
+        let here = std::path::absolute(call.path(typed.as_ref()))
+            .ok()
+            .filter(|path| path.starts_with(call.workspace.project()));
         here.unwrap_or_else(|| call.workspace.resolve_path(typed))
     };
     let lines = files::blame(&store, session.as_ref(), &call.workspace, &args.place, resolve)?;

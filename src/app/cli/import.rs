@@ -56,9 +56,35 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let mut options = ImportOptions::default();
     (options.copy, options.take_over) = (args.copy, call.flags.take_over);
     let mut outcome = Outcome::default();
+    let database = |path: &PathBuf| {
+        [call.path(path), call.path(path).join("data.db")].into_iter().find(|file| disk::is_store_file(file))
+    };
+    if let [path] = args.paths.as_slice()
+        && let Some(database) = database(path).filter(|_| !args.copy)
+    {
+        return whole_store(call, &database);
+    }
     let inputs = inputs(call, &args.paths, &mut outcome);
     import_all(call, &inputs, &options, &mut outcome)?;
     report(call, outcome)
+}
+
+fn whole_store(call: &Invocation, database: &Path) -> Result<()> {
+    let store = call.workspace.store_for_writing()?;
+    let known: HashSet<_> = store.within(None).sessions()?.into_iter().map(|session| session.id).collect();
+    let merged = store.salvage(database)?;
+    let entry = |done: &shuvarie::Salvaged| {
+        let warnings =
+            Vec::from_iter((done.lost > 0).then(|| format!("{} could not be read", count(done.lost, "node"))));
+        warnings.iter().for_each(|warning| output::notice(format!("warning: {}: {warning}", done.session)));
+        let is_new = !known.contains(&done.session);
+        json!({ "source": database.to_string_lossy(), "session": done.session, "added": done.added, "warnings": warnings, "new": is_new, "worker_of": null })
+    };
+    let nodes = count(merged.iter().map(|done| done.added).sum(), "node");
+    call.report(
+        &merged.iter().map(entry).collect::<Value>(),
+        format!("Imported {} ({nodes}). That store is as it was.", count(merged.len() as u64, "session")),
+    )
 }
 
 fn inputs(call: &Invocation, typed: &[PathBuf], outcome: &mut Outcome) -> Vec<Input> {
@@ -82,7 +108,7 @@ fn read(path: &Path) -> Result<Source, Error> {
     if path == Path::new("-") {
         Source::from_reader("stdin", io::stdin().lock())
     } else if disk::is_store_file(path) {
-        let reason = "it is a whole store; export its sessions, and import those".to_owned();
+        let reason = "it is a whole store; import it by itself, without --copy".to_owned();
         Err(Error::NotASession { path: path.to_owned(), reason })
     } else {
         Source::open(path)

@@ -16,7 +16,7 @@ pub fn run(call: &Invocation) -> Result<()> {
         return output::line(describe::info(&session, &call.workspace)?);
     }
     let info = session.info()?;
-    let mut entry = json!(json::session(&info, call.workspace.dir()));
+    let mut entry = json!(json::session(&info, call.workspace.project()));
     let more = json!({
         "leaf": session.leaf()?,
         "branches": session.branches()?,

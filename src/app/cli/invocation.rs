@@ -27,8 +27,11 @@ impl Invocation {
         if flags.current && flags.session.is_some() {
             return Err(misuse("-c and -s both choose a session", "give one of them"));
         }
-        if let Some(word) =
-            work_dir.as_deref().filter(|dir| !dir.exists()).and_then(Path::to_str).filter(|word| !word.contains('/'))
+        if let Some(word) = work_dir
+            .as_deref()
+            .filter(|dir| !dir.exists())
+            .and_then(Path::to_str)
+            .filter(|word| !word.contains('/') || word.contains(' '))
         {
             return Err(neither_command_nor_folder(word));
         }
@@ -59,7 +62,7 @@ impl Invocation {
         let found = match (&store, &self.flags.session) {
             (Some(store), Some(query)) => Some(store.find(query)?),
             (None, Some(query)) => return Err(Error::UnknownSession(query.clone()).into()),
-            (Some(store), None) => store.most_recent()?.map(|session| session.id),
+            (Some(store), None) => self.workspace.most_recent(store)?.map(|session| session.id),
             (None, None) => None,
         };
         match (store, found) {
@@ -80,7 +83,7 @@ impl Invocation {
             return self.view().map(Some);
         }
         let Some(store) = self.workspace.store()? else { return Ok(None) };
-        Ok(store.most_recent()?.map(|session| store.view(session.id)).transpose()?)
+        Ok(self.workspace.most_recent(&store)?.map(|session| store.view(session.id)).transpose()?)
     }
 
     /// A host that holds no session.
@@ -173,7 +176,10 @@ impl Invocation {
     }
 
     fn no_session(&self, store: Option<&Store>) -> Result<anyhow::Error> {
-        let message = format!("there is no session in {}", self.workspace.dir().display());
+        let message = format!("there is no session in {}", self.workspace.project().display());
+        if let Some(offer) = self.workspace.left_behind() {
+            return Ok(failure(message, offer));
+        }
         let all =
             store.filter(|_| self.workspace.is_global()).map(|store| store.within(None).sessions()).transpose()?;
         let folders: BTreeSet<PathBuf> = all.into_iter().flatten().filter_map(|session| session.workspace).collect();
@@ -199,6 +205,9 @@ fn neither_command_nor_folder(word: &str) -> anyhow::Error {
         .get_subcommands()
         .map(|command| (strsim::damerau_levenshtein(word, command.get_name()), command.get_name()));
     let hint = match distances.min().filter(|(distance, _)| *distance <= 2) {
+        _ if matches!(word, "resume" | "continue") => {
+            "`shuvarie -c` resumes the last session, and `shuvarie --resume` lets you pick one".to_owned()
+        }
         Some((_, meant)) => format!("did you mean `shuvarie {meant}`?"),
         None => "`shuvarie --help` lists the commands, and `shuvarie run PROMPT` sends a prompt".to_owned(),
     };

@@ -42,8 +42,9 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
             .map(|index| &sessions[index])
             .collect(),
     };
+    call.workspace.left_behind().iter().for_each(output::notice);
     if call.flags.json {
-        return output::json_array(chosen.iter().map(|session| Ok(json::session(session, call.workspace.dir()))));
+        return output::json_array(chosen.iter().map(|session| Ok(json::session(session, call.workspace.project()))));
     }
     if chosen.is_empty() {
         output::notice(if sessions.is_empty() { "No sessions." } else { "No session matches." });

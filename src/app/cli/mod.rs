@@ -19,6 +19,7 @@ mod fork;
 mod gc;
 mod import;
 mod info;
+mod interface;
 mod invocation;
 mod list;
 mod models;
@@ -37,20 +38,20 @@ mod transcript;
 mod tree;
 mod undo;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use self::args::{Cli, Command};
 use self::invocation::Invocation;
-use crate::error::{Explained, failure};
+use crate::error::Explained;
+use crate::error::misuse;
 use crate::explain::explain;
-use crate::{host, tui};
+use crate::host;
 
 pub fn main() -> ExitCode {
-    let outcome = host::serve_as_helper().unwrap_or_else(|| dispatch(Cli::parse_from(compat::arguments())));
+    let outcome = host::serve_as_helper().unwrap_or_else(|| parse().and_then(dispatch));
     match outcome {
         Err(error) if !output::is_closed_pipe(&error) => {
             let Explained { message, hint, exit } = explain(&error);
@@ -65,17 +66,30 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn parse() -> Result<Cli> {
+    let matches = Cli::command().get_matches_from(compat::arguments());
+    if let Some(run) = matches.subcommand_matches("run") {
+        run::refuse_flags_between_words(run)?;
+    }
+    Ok(Cli::from_arg_matches(&matches)?)
+}
+
 fn dispatch(mut cli: Cli) -> Result<()> {
     let command = cli.command.take();
-    if let Some(Command::Completions(args)) = &command {
+    if let Some(Command::Completions(args)) = &command
+        && args.values.is_none()
+    {
         return completions::run(args);
     }
     signals::survive_file_size_limit()?;
+    let Some(command) = command else { return interface::open(cli) };
+    if cli.prompt.is_some() {
+        return Err(misuse("--prompt opens the interface", "give `run` its prompt as words"));
+    }
     let call = &Invocation::new(cli)?;
-    let Some(command) = command else { return interface(call) };
     signals::suspend_between_writes()?;
     match command {
-        Command::Run(args) => run::run(call, args),
+        Command::Run(args) => run::run(call, *args),
         Command::Replay(args) => run::replay(call, args),
         Command::List(args) => list::run(call, args),
         Command::Info(_) => info::run(call),
@@ -108,14 +122,6 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Gc(args) => gc::run(call, args),
         Command::Backup(args) => backup::run(call, args),
         Command::Salvage(args) => salvage::run(call, args),
-        Command::Completions(args) => completions::run(&args),
+        Command::Completions(args) => completions::values(call, &args),
     }
-}
-
-fn interface(call: &Invocation) -> Result<()> {
-    let is_dumb = call.workspace.environment().get("TERM") == Some("dumb");
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() || is_dumb {
-        return Err(failure("the interface needs a terminal", "in a script or a pipe, use `shuvarie run PROMPT`"));
-    }
-    tui::run(call.conversation()?.falling_back_to_echo())
 }

@@ -42,7 +42,7 @@ pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()
             call.report(json, format!("{} `shuvarie restore` brings it back.", describe::deleted(deletion)))?;
         }
         Outcome::Restored(deletion) => call.report(json, describe::restored(deletion))?,
-        Outcome::Turn(_) | Outcome::Left | Outcome::Resumed { .. } => {}
+        Outcome::Turn(_) | Outcome::Left | Outcome::Done | Outcome::Resumed { .. } => {}
     }
     Ok(())
 }

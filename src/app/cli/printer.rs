@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use shuvarie::{Delta, SessionId, ToolStatus};
+use shuvarie::{Node, Usage};
 
 use super::output;
 use crate::display::{self, Cleaner};
@@ -29,6 +30,12 @@ pub struct Printer {
     session: Option<SessionId>,
     cleaner: Cleaner,
     is_mid_line: bool,
+    only_answer: bool,
+    /// The replies since the last that made a call.
+    answer: Vec<Node>,
+    /// Of all the turn's replies.
+    usage: Option<Usage>,
+    denied: Vec<Value>,
     /// Why stdout could not be written, which ends the turn.
     pub broken: Option<io::Error>,
 }
@@ -37,6 +44,11 @@ impl Printer {
     /// For a turn. The default is for any other command, and leaves stdout alone.
     pub fn new(as_json: bool, handle: PermissionHandle) -> Self {
         Self { as_json, handle, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn printing_only_the_answer(self, only_answer: bool) -> Self {
+        Self { only_answer, ..self }
     }
 
     /// The session, once a turn has begun.
@@ -48,6 +60,7 @@ impl Printer {
         if let Event::Session(id) = event {
             self.session = Some(*id);
         }
+        self.tally(event);
         if let Some(remark) = describe::remark(event) {
             self.say(&remark);
         }
@@ -58,7 +71,7 @@ impl Printer {
             return;
         }
         match event {
-            Event::Streamed(deltas) => {
+            Event::Streamed(deltas) if !self.only_answer => {
                 for delta in deltas {
                     if let Delta::Text(text) = delta {
                         self.prose(text);
@@ -71,6 +84,43 @@ impl Printer {
             }
             _ => {}
         }
+    }
+
+    fn tally(&mut self, event: &Event) {
+        match event {
+            Event::CallFinished(call) if call.result.status == ToolStatus::Denied => {
+                self.denied.push(json!({ "id": call.id, "name": call.name, "subject": call.subject() }));
+            }
+            Event::Sealed(node) => {
+                if let Some(more) = node.content.as_reply().and_then(|reply| reply.usage) {
+                    let cost = self.usage.map_or(more.cost, |so_far| Some(so_far.cost? + more.cost?));
+                    let usage = self.usage.get_or_insert_default();
+                    usage.input += more.input;
+                    usage.cached += more.cached;
+                    usage.output += more.output;
+                    usage.cost = cost;
+                }
+                self.answer.push(Node::clone(node));
+                if node.content.calls().next().is_some() {
+                    self.answer.clear();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The last event, with what the turn came to.
+    pub fn end(&mut self, mut fields: Value) {
+        let text = describe::answer(&self.answer);
+        if self.only_answer && !self.as_json {
+            self.prose(&text);
+            self.end_line();
+        }
+        json::extend(
+            &mut fields,
+            json!({ "text": text, "usage": self.usage.as_ref().map(json::usage), "denied": self.denied }),
+        );
+        self.emit("end", fields);
     }
 
     pub fn answer(&mut self, question: &Question) -> Answer {

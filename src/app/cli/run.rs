@@ -3,6 +3,8 @@
 use std::io;
 
 use anyhow::{Context, Result};
+use clap::ArgMatches;
+use rustix::fs::FileType;
 use serde_json::json;
 use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
 use shuvarie::{Error, Store, limits};
@@ -16,6 +18,7 @@ use crate::host::Carry;
 use crate::host::reports::describe;
 use crate::host::words::WithFiles;
 use crate::host::{Command, Host, Outcome, Status, TurnEnd};
+use crate::host::{OptionChange, OptionFlags};
 
 /// Run one turn, and print the reply as it is written
 #[derive(clap::Args)]
@@ -31,8 +34,13 @@ pub struct RunArgs {
     /// Save nothing
     #[arg(short, long)]
     transient: bool,
+    /// Print only the final answer, and not what the model says between its calls
+    #[arg(long)]
+    last: bool,
     #[command(flatten)]
     permissions: Permissions,
+    #[command(flatten, next_help_heading = "Options that the session keeps")]
+    options: OptionFlags,
 }
 
 /// Fork before the last prompt, and run it again
@@ -63,12 +71,57 @@ pub fn run(call: &Invocation, args: RunArgs) -> Result<()> {
         ));
     }
     let command = if args.prompt.is_empty() { Command::Continue } else { prompt(&args.prompt)? };
-    let host = if args.transient { transient(call)? } else { call.conversation()? };
-    turn(call, host, command, args.permissions)
+    let mut host = if args.transient { transient(call)? } else { call.conversation()? };
+    if args.options != OptionFlags::default() {
+        host.prepare(Command::Options(OptionChange::Set { model: None, flags: Box::new(args.options) }))?;
+    }
+    let printer = Printer::new(call.flags.json, args.permissions.permission_handle).printing_only_the_answer(args.last);
+    // Stdin may be a loop's, or never close, so it is not read unasked. What writes to it may be slow to start.
+    let reads_stdin = args.prompt.iter().any(|word| word == "-");
+    let has_warned = reads_stdin || warn_of_unread_input();
+    let ended = turn(call, host, command, printer);
+    if !has_warned {
+        warn_of_unread_input();
+    }
+    ended
+}
+
+fn warn_of_unread_input() -> bool {
+    let stdin = io::stdin();
+    let is_data = rustix::fs::fstat(&stdin)
+        .is_ok_and(|found| FileType::from_raw_mode(found.st_mode) != FileType::CharacterDevice);
+    let has_input = is_data && rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0);
+    if has_input {
+        output::notice("warning: what is on stdin was not sent. Add `-` to the prompt to send it.");
+    }
+    has_input
+}
+
+/// In `run why does grep -c count`, the flag is far more likely a word of the prompt.
+pub fn refuse_flags_between_words(matches: &ArgMatches) -> Result<()> {
+    let words = matches
+        .indices_of("prompt")
+        .into_iter()
+        .flatten()
+        .zip(matches.get_many::<String>("prompt").into_iter().flatten());
+    let places: Vec<(usize, &String)> = words.collect();
+    let typed = places.iter().position(|(_, word)| *word != "-").zip(places.iter().rposition(|(_, word)| *word != "-"));
+    if typed.is_some_and(|(first, last)| places[last].0 - places[first].0 != last - first) {
+        return Err(misuse(
+            "a flag stands between the words of the prompt, so nothing was sent",
+            "put the prompt in quotes, or the flags before it",
+        ));
+    }
+    Ok(())
 }
 
 pub fn replay(call: &Invocation, args: ReplayArgs) -> Result<()> {
-    turn(call, call.resumed_for_request()?, args.files.command(Carry::Replay), args.permissions)
+    turn(
+        call,
+        call.resumed_for_request()?,
+        args.files.command(Carry::Replay),
+        Printer::new(call.flags.json, args.permissions.permission_handle),
+    )
 }
 
 fn prompt(words: &[String]) -> Result<Command> {
@@ -98,11 +151,11 @@ fn transient(call: &Invocation) -> Result<Host> {
     call.with_model(host)
 }
 
-fn turn(call: &Invocation, host: Host, command: Command, permissions: Permissions) -> Result<()> {
+fn turn(call: &Invocation, host: Host, command: Command, printer: Printer) -> Result<()> {
     for warning in host.warnings() {
         output::notice(format!("warning: {warning}"));
     }
-    let printer = Printer::new(call.flags.json, permissions.permission_handle);
+
     driver::drive(host, command, printer, |outcome, status, printer| end(call, outcome, status, printer))
 }
 
@@ -124,7 +177,7 @@ fn end(call: &Invocation, outcome: Result<Outcome>, held: &Status, mut printer: 
     if outcome.is_err() {
         printer.emit("error", json!({ "message": reason }));
     }
-    printer.emit("end", json!({ "status": status, "reason": reason }));
+    printer.end(json!({ "status": status, "reason": reason }));
     if let Some(error) = printer.broken.take() {
         return Err(error.into());
     }

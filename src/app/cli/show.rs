@@ -19,6 +19,9 @@ Examples:
   shuvarie show --last 4
   shuvarie -s refactor show --follow  watch a session that is open elsewhere")]
 pub struct Args {
+    /// Only the turn that this node is in, on any branch
+    #[arg(conflicts_with_all = ["last", "follow"])]
+    node: Option<String>,
     /// Only the last N nodes
     #[arg(long, value_name = "N")]
     last: Option<usize>,
@@ -35,9 +38,10 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     if args.follow {
         return follow(&session, args.last.unwrap_or(FOLLOW_NODES), call.flags.json);
     }
-    let nodes: Box<dyn Iterator<Item = shuvarie::Result<Node>>> = match args.last {
-        Some(count) => Box::new(session.last(count)?.into_iter().map(Ok)),
-        None => Box::new(session.path()),
+    let nodes: Box<dyn Iterator<Item = shuvarie::Result<Node>>> = match (&args.node, args.last) {
+        (Some(node), _) => Box::new(session.turn(session.find_node(node)?)?.into_iter().map(Ok)),
+        (_, Some(count)) => Box::new(session.last(count)?.into_iter().map(Ok)),
+        _ => Box::new(session.path()),
     };
     if call.flags.json {
         return output::json_array(nodes.map(|node| Ok(json::node(&node?))));
@@ -47,7 +51,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         transcript::write(&mut out, &node?)?;
     }
     out.flush()?;
-    if session.leaf()?.is_none() {
+    if args.node.is_none() && session.leaf()?.is_none() {
         output::notice("The active path is empty. `shuvarie tree` shows any other branches.");
     }
     Ok(())

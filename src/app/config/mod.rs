@@ -26,6 +26,8 @@ pub const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
 pub struct Config {
     pub global_store: bool,
     pub auto_title: bool,
+    /// Whether the interface never rings.
+    pub is_silent: bool,
     pub files: FileSettings,
     pub retry: Retry,
     pub context: ContextLimits,
@@ -113,9 +115,9 @@ enum Trust {
 
 impl Config {
     /// With `only_file`, that takes the place of `config.kdl` and the project's files.
-    pub fn load(environment: &Environment, work_dir: &Path, only_file: Option<&Path>) -> Result<Self> {
+    pub fn load(environment: &Environment, project: &Path, work_dir: &Path, only_file: Option<&Path>) -> Result<Self> {
         let mut config = Self::default();
-        let mut read = |path: &Path, trust| config.read(path, trust, environment, work_dir);
+        let mut read = |path: &Path, trust| config.read(path, trust, environment, project);
         read(&environment.config_dir.join("connections.kdl"), Trust::User)?;
         if let Some(path) = only_file {
             if !read(path, Trust::User)? {
@@ -123,8 +125,11 @@ impl Config {
             }
         } else {
             read(&environment.config_dir.join("config.kdl"), Trust::User)?;
-            for name in PROJECT_FILES {
-                read(&work_dir.join(name), Trust::Project)?;
+            let folders: Vec<&Path> = work_dir.ancestors().take_while(|folder| folder.starts_with(project)).collect();
+            for folder in folders.into_iter().rev() {
+                for name in PROJECT_FILES {
+                    config.read(&folder.join(name), Trust::Project, environment, folder)?;
+                }
             }
         }
         Ok(config)
@@ -148,8 +153,11 @@ impl Config {
                 "db" => self.global_store = read_flag(section, "global-store", Unknown::Warn)?,
                 "ui" => {
                     self.auto_title &= !is_first;
-                    for (_, title) in section.keys(&["title"], Unknown::Ignore)? {
-                        self.auto_title = read_flag(title, "auto-gen", Unknown::Ignore)?;
+                    for (key, setting) in section.keys(&["title", "notify"], Unknown::Ignore)? {
+                        match key {
+                            "title" => self.auto_title = read_flag(setting, "auto-gen", Unknown::Ignore)?,
+                            _ => self.is_silent = !setting.flag()?,
+                        }
                     }
                 }
                 "files" => {

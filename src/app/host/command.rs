@@ -16,6 +16,13 @@ pub enum Command {
         /// Input that came with it, and that the user may not have read.
         piped: Option<String>,
     },
+    /// Runs a command of the user's own, and keeps its output.
+    Shell {
+        command: String,
+        in_context: bool,
+    },
+    /// Sends the next turn's requests to this model, and leaves the session's own choice as it is.
+    BorrowModel(String),
     /// Goes on with a turn that was cut.
     Continue,
     /// Forks before the last prompt, and runs it again.
@@ -114,9 +121,11 @@ impl Command {
     pub fn during_turn(&self, held: Option<SessionId>) -> DuringTurn {
         match self {
             Self::Send { .. } => DuringTurn::Queue,
-            Self::Replay | Self::Move(_) | Self::Carry { .. } => DuringTurn::Interrupt,
+            Self::Replay | Self::BorrowModel(_) | Self::Move(_) | Self::Carry { .. } => DuringTurn::Interrupt,
             _ if self.leaves(held) => DuringTurn::Interrupt,
-            Self::Continue | Self::Compact(_) | Self::DraftTitle | Self::DeleteNode(_) => DuringTurn::Refuse,
+            Self::Continue | Self::Shell { .. } | Self::Compact(_) | Self::DraftTitle | Self::DeleteNode(_) => {
+                DuringTurn::Refuse
+            }
             _ => DuringTurn::Wait,
         }
     }
@@ -130,7 +139,7 @@ impl Command {
         }
     }
 
-    /// Whether it may wait on a model, and so can be interrupted.
+    /// Whether it may wait on a model or a command, and so can be interrupted.
     pub fn asks_model(&self) -> bool {
         matches!(
             self,
@@ -139,6 +148,7 @@ impl Command {
                 | Self::Replay
                 | Self::Compact(_)
                 | Self::DraftTitle
+                | Self::Shell { .. }
                 | Self::Move(Move::ForkSummarized(_))
                 | Self::Carry { what: Carry::Replay | Carry::Move(Move::ForkSummarized(_)), .. }
                 | Self::ForkSession { summarize: true, .. }
@@ -150,6 +160,8 @@ impl Command {
         match self {
             Self::Send { .. } => "send",
             Self::Continue => "continue",
+            Self::Shell { .. } => "shell",
+            Self::BorrowModel(_) => "borrow a model",
             Self::Replay => "replay",
             Self::Compact(_) => "compact",
             Self::Context => "context",
@@ -198,6 +210,8 @@ pub enum Outcome {
     Restored(Deletion),
     Made(SessionId),
     Left,
+    /// Its events have said all there is to say.
+    Done,
     /// With the workspace that the session had before, if resuming it moved it to this one.
     Resumed {
         moved_from: Option<PathBuf>,

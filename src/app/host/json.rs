@@ -153,7 +153,7 @@ pub fn outcome(outcome: &Outcome, status: &Status) -> Value {
         Outcome::Deleted(deletion) | Outcome::Restored(deletion) => {
             json!({ "session": deletion.session, "node": deletion.node, "nodes": deletion.nodes })
         }
-        Outcome::Made(_) | Outcome::Turn(_) | Outcome::Left | Outcome::Resumed { .. } => {
+        Outcome::Made(_) | Outcome::Turn(_) | Outcome::Left | Outcome::Done | Outcome::Resumed { .. } => {
             json!({ "session": status.session_id() })
         }
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Answer, Event, Interrupt, Outcome, Question, Status};
 use crate::agent::Frontend;
+use crate::agent::Steer;
 use crate::provider::Failure;
 
 /// What a front end is told, in order.
@@ -42,6 +43,7 @@ pub(super) enum Said {
 pub(super) struct Link<'a> {
     pub tell: &'a mut dyn FnMut(Said),
     pub interrupt: Interrupt,
+    pub steering: Option<mpsc::Receiver<Steer>>,
 }
 
 impl Frontend for Link<'_> {
@@ -56,6 +58,10 @@ impl Frontend for Link<'_> {
         let said = if matches!(answer, Answer::No(_)) { "refused" } else { "allowed" };
         log::info!("asked about call {} of {}: {said}", question.call, question.tool);
         answer
+    }
+
+    fn steering(&mut self) -> Option<Steer> {
+        self.steering.as_ref()?.try_iter().find(Steer::claim)
     }
 
     fn interrupt(&self) -> Interrupt {

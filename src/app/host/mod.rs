@@ -21,6 +21,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod trash;
+mod unsent;
 pub mod words;
 
 use anyhow::Result;
@@ -33,6 +34,7 @@ pub use self::runner::{Accepted, Runner};
 pub use self::status::Status;
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
 pub use crate::agent::permissions::{Access, Mode, Permissions};
+pub use crate::agent::recipes;
 use crate::agent::tools::minder;
 pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd};
 use crate::agent::{Chat, pdf};

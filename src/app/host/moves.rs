@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use shuvarie::Prompt;
 use shuvarie::files::Report;
 use shuvarie::{Content, Node, NodeId, Session, SessionId, SessionView, Summary};
 use shuvarie::{Edit, Error};
@@ -24,6 +25,8 @@ pub struct Moved {
     pub leaf: Option<NodeId>,
     /// The text of the prompt that the path now ends before, to be edited and sent again.
     pub prompt: Option<String>,
+    /// The names of that prompt's attachments that will go with the next one.
+    pub attachments: Vec<String>,
     /// The files that the abandoned turns wrote.
     pub files: Vec<String>,
     /// What to tell the user about those, and about commands that the turns ran.
@@ -62,7 +65,7 @@ impl Host {
             Files::Stay => make_move(self.chat.started()?).map(|()| None)?,
             Files::Follow { force } => Some(self.restore_files(Carry::Move(how), force, make_move)?),
         };
-        self.moved_from(former, left_at.and_then(prompt_text), restore, link)
+        self.moved_from(former, left_at.and_then(as_prompt), restore, link)
     }
 
     pub(super) fn replay(&mut self, files: Files, link: &mut Link) -> Result<TurnEnd> {
@@ -128,7 +131,11 @@ impl Host {
             Some(node) => source.fork_session_with_summary(at, &self.chat.summary_before_fork(node, link)?)?,
             None => source.fork_session(at)?,
         };
-        let forked = Forked { session: fork.id(), leaf: fork.leaf()?, prompt: node.and_then(prompt_text) };
+        let forked = Forked {
+            session: fork.id(),
+            leaf: fork.leaf()?,
+            prompt: node.and_then(as_prompt).map(|prompt| prompt.text),
+        };
         self.chat.hold(fork)?;
         Ok(forked)
     }
@@ -137,11 +144,13 @@ impl Host {
     fn moved_from(
         &mut self,
         former: Option<NodeId>,
-        prompt: Option<String>,
+        prompt: Option<Prompt>,
         restore: Option<Restore>,
         link: &mut Link,
     ) -> Result<Moved> {
         link.event(Event::Moved);
+        let attachments = self.chat.take_back_attachments(prompt.as_ref());
+        let prompt = prompt.map(|prompt| prompt.text);
         let workspace = self.workspace().clone();
         let session = self.chat.started()?;
         let leaf = session.leaf()?;
@@ -156,7 +165,16 @@ impl Host {
         let notice = notice(&files, commands as u64).filter(|_| restore.is_none());
         let pending =
             workspace.files(session.store()).and_then(|files| files.pending(session, leaf)).unwrap_or_default();
-        Ok(Moved { session: session.id(), leaf, prompt, files, notice, pending, restore: restore.map(Box::new) })
+        Ok(Moved {
+            session: session.id(),
+            leaf,
+            prompt,
+            attachments,
+            files,
+            notice,
+            pending,
+            restore: restore.map(Box::new),
+        })
     }
 }
 
@@ -179,8 +197,8 @@ fn step(session: &mut Session, how: Move, summary: Option<Summary>) -> shuvarie:
     Ok(None)
 }
 
-fn prompt_text(node: Node) -> Option<String> {
-    if let Content::Prompt(prompt) = node.content { Some(prompt.text) } else { None }
+fn as_prompt(node: Node) -> Option<Prompt> {
+    if let Content::Prompt(prompt) = node.content { Some(prompt) } else { None }
 }
 
 /// The newest of the nodes that were on the path to `former` and are not on the path to `leaf`.

@@ -9,6 +9,7 @@ use super::Carry;
 use super::link::{Link, Said};
 use super::moves::Files;
 use super::{Command, Host, Interrupt, Move, Outcome};
+use crate::agent::Frontend;
 use crate::error::Unsendable;
 use crate::explain::explain;
 
@@ -16,7 +17,7 @@ impl Host {
     /// Carries out a command that sets the host up, before anything is shown. Nobody hears its events, and the disk is
     /// not waited for.
     pub fn prepare(&mut self, command: Command) -> Result<Outcome> {
-        self.perform(command, &mut Link { tell: &mut drop, interrupt: Interrupt::default() })
+        self.perform(command, &mut Link { tell: &mut drop, interrupt: Interrupt::default(), steering: None })
     }
 
     /// Returns once what the command changed would outlast a power cut.
@@ -46,13 +47,22 @@ impl Host {
     fn dispatch(&mut self, command: Command, link: &mut Link) -> Result<Outcome> {
         Ok(match command {
             Command::Send { text, piped } => {
-                let prompt = self.chat.compose(&text, piped.as_deref()).map_err(|error| Unsendable(explain(&error)))?;
+                let (prompt, notices) =
+                    self.chat.compose(&text, piped.as_deref()).map_err(|error| Unsendable(explain(&error)))?;
                 self.chat.store_prompt(prompt)?;
                 // The first prompt has just made the session, in which the draft can be kept from now on.
                 (link.tell)(Said::Status(Box::new(self.status())));
                 self.chat.announce_prompt(link)?;
+                notices.into_iter().for_each(|notice| link.event(notice));
                 Outcome::Turn(self.chat.run_turn(link)?)
             }
+            Command::Shell { command, in_context } => {
+                self.chat.started_now()?;
+                (link.tell)(Said::Status(Box::new(self.status())));
+                self.chat.run_for_user(&command, in_context, link)?;
+                Outcome::Done
+            }
+            Command::BorrowModel(model) => self.chat.borrow_model(&model).map(|()| Outcome::Done)?,
             Command::Continue => Outcome::Turn(self.chat.continue_turn(link)?),
             Command::Replay => Outcome::Turn(self.replay(Files::Stay, link)?),
             Command::Carry { what, force } => match what {

@@ -14,7 +14,9 @@ use shuvarie::{Anchor, Kind, Place, SessionView};
 use super::command::DuringTurn;
 use super::link::{Link, Said};
 use super::place::{PlaceSaver, Unsaved};
+use super::unsent::Unsent;
 use super::{Answer, Command, Ended, Event, Fullness, Host, Interrupt, Outcome, Report, Status, TurnEnd};
+use crate::agent::Steer;
 use crate::error::failure;
 use crate::lane::{Lane, Pending, Waker};
 
@@ -37,6 +39,7 @@ pub enum Accepted {
 struct Job {
     asks_model: bool,
     is_leaving: bool,
+    steering: Sender<Steer>,
     interrupt: Interrupt,
 }
 
@@ -69,10 +72,7 @@ pub struct Runner<Shown> {
     /// Stops a look-up, which may be waiting on a server, when there is real work to do.
     look_up: Interrupt,
     question: Option<Sender<Answer>>,
-    /// The prompt that is on its way to the store, those that wait their turn, and those that go back to the user.
-    sending: Option<String>,
-    queue: VecDeque<String>,
-    returned: Vec<String>,
+    unsent: Unsent,
     /// What the user is typing, and where they are reading.
     place: Place,
     saver: PlaceSaver,
@@ -99,9 +99,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
             shutdown: Interrupt::default(),
             look_up: Interrupt::default(),
             question: None,
-            sending: None,
-            queue: VecDeque::new(),
-            returned: Vec::new(),
+            unsent: Unsent::default(),
             place: Place::default(),
             saver: PlaceSaver::new(waker),
         }
@@ -123,10 +121,10 @@ impl<Shown: Send + 'static> Runner<Shown> {
         let mut unsaved = None;
         match (command.during_turn(held), &command) {
             (DuringTurn::Queue, Command::Send { text, .. }) if !self.is_idle() => {
-                self.queue.push_back(text.clone());
+                self.unsent.queue.push_back(text.clone());
                 return Ok(Accepted::Queued);
             }
-            (DuringTurn::Queue, Command::Send { text, .. }) => self.sending = Some(text.clone()),
+            (DuringTurn::Queue, Command::Send { text, .. }) => self.unsent.sending = Some(text.clone()),
             (DuringTurn::Refuse, _) if self.is_asking_model() => {
                 return Err(failure("a turn is running", "wait for it to end, or interrupt it"));
             }
@@ -146,13 +144,31 @@ impl<Shown: Send + 'static> Runner<Shown> {
         Ok(accepted)
     }
 
+    /// Sends a prompt. If a turn is running, its model gets it before the next request.
+    pub fn steer(&mut self, text: String) -> Result<Accepted> {
+        let Some(job) =
+            self.jobs.front().filter(|job| self.jobs.len() == 1 && job.asks_model && !job.interrupt.is_fired())
+        else {
+            return self.submit(Command::send(text));
+        };
+        // If the turn has just ended, this is sent after it.
+        let _ = job.steering.send(self.unsent.steer(text));
+        Ok(Accepted::Queued)
+    }
+
+    pub fn steering(&self) -> impl Iterator<Item = &str> {
+        self.unsent.steering()
+    }
+
     fn start(&mut self, command: Command, unsaved: Option<(Unsaved, String)>) {
         std::mem::take(&mut self.look_up).fire();
         let interrupt = self.shutdown.child();
         let was_leaving = command.leaves(self.status.session_id());
+        let (steer, steering) = mpsc::channel();
         self.jobs.push_back(Job {
             asks_model: command.asks_model(),
             is_leaving: was_leaving,
+            steering: steer,
             interrupt: interrupt.clone(),
         });
 
@@ -171,7 +187,8 @@ impl<Shown: Send + 'static> Runner<Shown> {
                 reporter.tell(Said::Event(Event::Warning(format!("The draft was not saved ({error})."))));
                 reporter.send(News::Unkept(draft));
             }
-            let mut link = Link { tell: &mut |said| reporter.tell(said), interrupt: interrupt.clone() };
+            let mut link =
+                Link { tell: &mut |said| reporter.tell(said), interrupt: interrupt.clone(), steering: Some(steering) };
             let result = host.run(command, &mut link);
             reporter.tell(Said::Status(Box::new(host.status())));
             reporter.end(Ended { result, was_interrupted: interrupt.is_fired(), was_leaving });
@@ -184,7 +201,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
             match self.news.try_recv().ok()? {
                 News::Shown(shown) => return Some(shown),
                 News::PromptStored(shown) => {
-                    self.sending = None;
+                    self.unsent.sending = None;
                     return Some(shown);
                 }
                 News::Asks(..) if self.is_interrupted() => {}
@@ -193,7 +210,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
                     return Some(shown);
                 }
                 News::Status(status) => self.status = *status,
-                News::Unkept(draft) => self.returned.push(draft),
+                News::Unkept(draft) => self.unsent.returned.push(draft),
                 News::Ended { shown, went_well } => {
                     self.end_job(went_well);
                     return Some(shown);
@@ -205,20 +222,18 @@ impl<Shown: Send + 'static> Runner<Shown> {
     fn end_job(&mut self, went_well: bool) {
         let job = self.jobs.pop_front();
         self.question = None;
-        if job.is_some_and(|job| job.asks_model)
-            && let Some(unstored) = self.sending.take()
-        {
-            self.returned.insert(0, unstored);
+        if job.is_some_and(|job| job.asks_model) {
+            self.unsent.end_turn();
         }
         if !self.is_idle() {
             return;
         }
         // What was queued was written for a turn that would end well.
         if !went_well {
-            self.returned.extend(self.queue.drain(..));
+            self.unsent.give_back();
         }
-        if let Some(prompt) = self.queue.pop_front() {
-            self.sending = Some(prompt.clone());
+        if let Some(prompt) = self.unsent.queue.pop_front() {
+            self.unsent.sending = Some(prompt.clone());
             self.start(Command::send(prompt), None);
         }
     }
@@ -236,7 +251,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
             job.interrupt.fire();
         }
         self.question = None;
-        self.returned.extend(self.queue.drain(..));
+        self.unsent.give_back();
     }
 
     pub fn is_idle(&self) -> bool {
@@ -257,17 +272,17 @@ impl<Shown: Send + 'static> Runner<Shown> {
     }
 
     pub fn queue(&self) -> &VecDeque<String> {
-        &self.queue
+        &self.unsent.queue
     }
 
     /// Takes back the prompt that was queued last.
     pub fn unqueue(&mut self) -> Option<String> {
-        self.queue.pop_back()
+        self.unsent.take_back()
     }
 
     /// The prompts that will not be sent after all, oldest first.
     pub fn take_returned(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.returned)
+        std::mem::take(&mut self.unsent.returned)
     }
 
     /// How full the window is, once the host has nothing else to do.
@@ -303,8 +318,8 @@ impl<Shown: Send + 'static> Runner<Shown> {
 
     /// Prompts that are on screen and not yet stored count as draft, so that a crash loses none.
     fn whole_place(&self) -> Place {
-        let unsent = self.sending.iter().chain(&self.returned).chain(&self.queue).chain([&self.place.draft]);
-        let texts: Vec<&str> = unsent.map(String::as_str).filter(|text| !text.is_empty()).collect();
+        let texts: Vec<&str> =
+            self.unsent.all().chain([self.place.draft.as_str()]).filter(|text| !text.is_empty()).collect();
         let mut place = self.place.clone();
         place.draft = texts.join("\n\n");
         place
@@ -313,13 +328,13 @@ impl<Shown: Send + 'static> Runner<Shown> {
     /// Leaves the draft and the queue with the session in hand. Returns what is to be written, and the draft's text.
     fn hand_over_draft(&mut self) -> Option<(Unsaved, String)> {
         // The prompt in flight is stored by its own job, which runs first.
-        self.sending = None;
+        self.unsent.sending = None;
         let held = self.status.session.as_ref().filter(|_| !self.is_leaving())?;
         let place = self.whole_place();
         let draft = place.draft.clone();
         let unsaved = self.saver.hand_over(&held.place, place);
-        self.queue.clear();
-        self.returned.clear();
+        self.unsent.give_back();
+        self.unsent.returned.clear();
         self.place.draft.clear();
         Some((unsaved, draft))
     }

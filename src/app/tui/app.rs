@@ -16,6 +16,7 @@ use super::theme;
 use crate::host::Host;
 use crate::lane::Waker;
 
+const LOOKS_AWAY_AFTER: std::time::Duration = std::time::Duration::from_secs(3);
 const WIDEST_LABEL: usize = 32;
 const NARROWEST_LABEL: usize = 8;
 
@@ -24,6 +25,8 @@ const NARROWEST_LABEL: usize = 8;
 pub enum Order {
     Copy(String),
     Redraw,
+    Edit(String),
+    Notify(&'static str),
     Suspend,
 }
 
@@ -36,12 +39,22 @@ pub struct App {
     closing: Vec<Tab>,
     farewell: Vec<String>,
     orders: Vec<Order>,
+    /// Whether the window is in front, if the terminal has said.
+    pub has_focus: Option<bool>,
 }
 
 impl App {
     pub fn new(host: Host, waker: &Waker) -> Result<Self> {
         let (closing, farewell, orders) = Default::default();
-        Ok(Self { waker: waker.clone(), tabs: vec![Tab::new(host, waker)?], shown: 0, closing, farewell, orders })
+        Ok(Self {
+            waker: waker.clone(),
+            tabs: vec![Tab::new(host, waker)?],
+            shown: 0,
+            closing,
+            farewell,
+            orders,
+            has_focus: None,
+        })
     }
 
     pub fn input(&mut self, input: Input) {
@@ -102,12 +115,28 @@ impl App {
                     self.closing.push(tab);
                     self.shown = self.shown.min(self.tabs.len() - 1);
                 }
-                Request::Quit => self.quit(),
+                Request::Edit(draft) => self.orders.push(Order::Edit(draft)),
+                Request::Attention(why, waited) => {
+                    let may_be_away = self
+                        .has_focus
+                        .map_or(waited.is_none_or(|waited| waited >= LOOKS_AWAY_AFTER), |has_focus| !has_focus);
+                    self.orders.extend(may_be_away.then_some(Order::Notify(why)));
+                }
+                Request::QuitIfAlone
+                    if self.tabs.iter().enumerate().any(|(index, tab)| index != self.shown && tab.is_busy()) =>
+                {
+                    self.say(Notice::warning("Another tab is at work. Ctrl+D again quits all the same."));
+                }
+                Request::Quit | Request::QuitIfAlone => self.quit(),
             }
         }
     }
 
-    fn say(&mut self, notice: Notice) {
+    pub fn shown(&mut self) -> Option<&mut Tab> {
+        self.tabs.get_mut(self.shown)
+    }
+
+    pub fn say(&mut self, notice: Notice) {
         self.tabs[self.shown].apply(Effect::Say(notice));
     }
 

@@ -72,7 +72,7 @@ pub const ALL: &[Spec] = commands! {
     New "new", "[NAME]", "start a session with the same model and options";
     Undo "undo", "[--with-files]", "take back the last prompt, to edit it";
     Redo "redo", "[--with-files]", "reverse an undo, a replay or a fork";
-    Replay "replay", "[--with-files]", "run the last prompt again, on a new branch";
+    Replay "replay", "[-m MODEL]", "run the last prompt again on a new branch; it takes --with-files too";
     Continue "continue", "", "go on with a turn that was cut";
     Restore "restore", "", "bring back the branch or session deleted last";
     Files "files", "[COMMAND]", "show which files are out of step, or: restore, undo, checkout NODE DIR";
@@ -90,9 +90,9 @@ pub const ALL: &[Spec] = commands! {
     Cost "cost", "[total]", "show what this session, or all of them, cost";
     ContextWindow "context-window" | "context", "", "show what the next request holds";
     AssistedBy "assisted-by", "", "show a commit trailer that names the models";
-    Copy "copy", "", "copy the last reply";
+    Copy "copy", "", "copy the last answer";
     Export "export", "[--redact] [PATH]", "write the session to a .json, .md or .html file";
-    Clear "clear", "", "clear the screen, and nothing else";
+    Clear "clear", "", "clear the screen, but not the context; /new starts afresh";
     NewTab "newtab", "[PATH]", "open a tab, here or in another folder";
     CloseTab "closetab", "", "close this tab";
     Help "help", "", "list the commands and keys";
@@ -102,13 +102,22 @@ pub const ALL: &[Spec] = commands! {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Typed<'a> {
     Prompt(&'a str),
+    /// A command, and whether the model gets its output.
+    Shell(&'a str, bool),
     Command(Slash, &'a str),
 }
 
 /// Refuses what looks like a command and is none, so that a slip of the finger never reaches the model.
 pub fn parse(text: &str) -> Result<Typed<'_>> {
+    if let Some(command) = text.strip_prefix('!') {
+        let kept_out = command.strip_prefix('!');
+        return match kept_out.unwrap_or(command).trim() {
+            "" => Err(misuse("! needs a command", "use !COMMAND, or !!COMMAND to keep its output from the model")),
+            command => Ok(Typed::Shell(command, kept_out.is_none())),
+        };
+    }
     let Some(rest) = text.strip_prefix('/') else {
-        return Ok(Typed::Prompt(text.strip_prefix(' ').filter(|text| text.starts_with('/')).unwrap_or(text)));
+        return Ok(Typed::Prompt(text.strip_prefix(' ').filter(|text| text.starts_with(['/', '!'])).unwrap_or(text)));
     };
     let (word, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     // A path, or a comment in pasted code.
@@ -118,7 +127,7 @@ pub fn parse(text: &str) -> Result<Typed<'_>> {
     let (name, arguments) = (word.to_lowercase(), arguments.trim());
     let Some(spec) = ALL.iter().find(|spec| spec.names.contains(&name.as_str())) else {
         let advice =
-            nearest(&name).map_or("/help lists the commands".to_owned(), |near| format!("did you mean /{near}?"));
+            nearest(&name).map_or("/help lists the commands.".to_owned(), |near| format!("did you mean /{near}?"));
         let message = format!("/{} is not a command", display::shorten(word, 40));
         return Err(misuse(message, format!("{advice} To send it as a prompt, start with a space")));
     };
@@ -194,6 +203,7 @@ mod tests {
             let typed: String = characters.into_iter().collect();
             match parse(&typed) {
                 Ok(Typed::Prompt(prompt)) => assert_eq!(prompt.trim(), typed.trim()),
+                Ok(Typed::Shell(..)) => panic!("{typed:?}"),
                 Ok(Typed::Command(command, arguments)) => {
                     assert!(typed.starts_with('/') && typed.trim_end().ends_with(arguments), "{typed:?}");
                     let refusal = match command {

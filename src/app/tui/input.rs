@@ -16,10 +16,15 @@ use crate::lane::{Wake, Waker};
 const ROWS_A_NOTCH: isize = 3;
 const GLANCE: Duration = Duration::from_millis(2);
 
+/// Whoever holds this reads the terminal.
+pub static KEYBOARD: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 pub enum Message {
     Input(Input),
     /// Something has changed, or a result is ready.
     Wake,
+    /// The window has come to the front, or left it.
+    Focus(bool),
     /// A signal asked the program to pause.
     Stop,
     /// The process runs again after a stop, and the terminal may have been used meanwhile.
@@ -61,19 +66,20 @@ pub fn listen_for_signals(messages: Sender<Message>) -> io::Result<()> {
 
 pub fn listen_for_keys(messages: Sender<Message>) {
     std::thread::spawn(move || {
-        while forward_input(&|input| _ = messages.send(Message::Input(input))).is_ok() {}
+        while forward_input(&|message| _ = messages.send(message)).is_ok() {}
         let _ = messages.send(Message::Terminate);
     });
 }
 
 /// Waits here and not in crossterm, which spins when the terminal is gone, and reads two Escs that arrive together as
 /// one. Over ssh or tmux they often do.
-fn forward_input(send: &dyn Fn(Input)) -> io::Result<()> {
+fn forward_input(send: &dyn Fn(Message)) -> io::Result<()> {
     let stdin = io::stdin();
     match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) {
         Err(Errno::INTR) => return Ok(()),
         waited => waited?,
     };
+    let _reading = KEYBOARD.lock();
     let mut bytes = rustix::io::ioctl_fionread(&stdin)?;
     if bytes == 0 && !stdin.is_terminal() {
         return Err(io::ErrorKind::UnexpectedEof.into());
@@ -84,16 +90,20 @@ fn forward_input(send: &dyn Fn(Input)) -> io::Result<()> {
         let input = match event::read()? {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 if key.code == KeyCode::Esc && is_two_bytes {
-                    send(Input::Key(Key::from_event(key)));
+                    send(Message::Input(Input::Key(Key::from_event(key))));
                 }
                 Input::Key(Key::from_event(key))
             }
             Event::Paste(text) => Input::Paste(text),
             Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::Wheel(-ROWS_A_NOTCH),
             Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Input::Wheel(ROWS_A_NOTCH),
+            focus @ (Event::FocusGained | Event::FocusLost) => {
+                send(Message::Focus(focus == Event::FocusGained));
+                continue;
+            }
             _ => continue,
         };
-        send(input);
+        send(Message::Input(input));
     }
     Ok(())
 }

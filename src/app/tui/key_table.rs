@@ -21,7 +21,9 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+Z"] => Suspend, "suspend; the session stays held";
         },
         Scope::Chat => table! {
-            ["Enter"] => Accept, "send the prompt, or queue it during a turn; with nothing typed, continue a cut turn";
+            ["Enter"] => Accept, "send the prompt; a running turn gets it at its next step. With nothing typed, continue a cut turn";
+            ["Ctrl+Q"] => Queue, "queue the prompt for after the turn";
+            ["Ctrl+G"] => EditDraft, "edit the draft in $VISUAL or $EDITOR";
             ["Shift+Enter", "Alt+Enter", "Ctrl+J"] => NewLine, "start a new line";
             ["Tab"] => Complete, "complete a slash command or an @path";
             ["↑", "Ctrl+P"] => Up, "go up a line, then to earlier prompts; take back a queued prompt";
@@ -34,7 +36,8 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+T"] => OpenTree, "open the tree", "tree";
             ["Ctrl+S"] => OpenSessions, "open the session picker", "sessions";
             ["Ctrl+R"] => OpenSearch, "search every session";
-            ["Ctrl+O"] => Unfold, "unfold or fold tool calls and notes";
+            ["Ctrl+O"] => Unfold, "unfold or fold all tool calls, notes and long prompts";
+            ["Alt+O"] => UnfoldOne, "unfold the last call by itself; again, the one before it";
             ["Alt+R"] => RestoreFiles, "bring the files in step with the conversation";
             ["Shift+Tab"] => CycleMode, "switch permission mode: ask, auto-edit, and yolo if you have chosen that before";
             ["Ctrl+C"] => Cancel, "clear the draft (↑ has it), else interrupt the turn; twice, quit";
@@ -142,7 +145,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
         Scope::Permission => table! {
             ["↓"] => Down, "select a choice; none is selected at first", "choose";
             ["↑"] => Up, "select the choice above, or at first the last one";
-            ["Enter"] => Accept, "answer with the selected choice; with none, queue what is typed", "answer";
+            ["Enter"] => Accept, "answer with the selected choice; with none, send what is typed", "answer";
             ["Alt+Y"] => Yes, "allow it once";
             ["Alt+A"] => Always, "allow what the question names, for this session";
             ["Alt+N"] => No, "refuse it; what you have typed goes to the model as the reason";

@@ -16,9 +16,11 @@ mod editor;
 mod input;
 mod key_table;
 mod keys;
+pub mod last_model;
 mod list;
 mod markdown;
 mod notices;
+mod outside_editor;
 mod reader;
 mod screens;
 mod tab;
@@ -40,8 +42,11 @@ use anyhow::Result;
 
 use self::app::{App, Order};
 use self::input::Message;
+use self::notices::Notice;
+use self::screens::Effect;
 use self::terminal::Terminal;
 use crate::error::failure;
+use crate::host::Command;
 use crate::host::Host;
 
 /// A stream is drawn no more often than this. A key is drawn at once.
@@ -52,10 +57,24 @@ const CLOSING: Duration = Duration::from_secs(10);
 /// The last panic's message, held back until there is a screen that would keep it.
 static PANIC: Mutex<Option<String>> = Mutex::new(None);
 
-pub fn run(host: Host) -> Result<()> {
+/// What the interface does first.
+pub enum Start {
+    Run(Command),
+    PickSession,
+}
+
+pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
     let (sender, messages) = mpsc::channel();
     let mut app = App::new(host, &input::waker(sender.clone()))?;
 
+    if let Some(tab) = app.shown() {
+        for step in start {
+            match step {
+                Start::Run(command) => tab.apply(Effect::Run(command)),
+                Start::PickSession => tab.pick_session(),
+            }
+        }
+    }
     let usual_hook = panic::take_hook();
     panic::set_hook(Box::new(|panic| PANIC.lock().into_iter().for_each(|mut last| *last = Some(panic.to_string()))));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| interact(&mut app, &sender, &messages)));
@@ -82,6 +101,9 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
         let drawn_at = Instant::now();
         terminal.draw(|frame| app.draw(frame))?;
         app.after_frame();
+        if let Some(tab) = app.shown() {
+            terminal.set_title(tab.title())?;
+        }
 
         let mut next = match app.deadline() {
             Some(deadline) => messages.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok(),
@@ -95,6 +117,7 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
                     due = Instant::now();
                 }
                 Message::Wake => {}
+                Message::Focus(has_focus) => app.has_focus = Some(has_focus),
                 Message::Stop => terminal.suspend()?,
                 Message::Continued => terminal.retake()?,
                 Message::Terminate => app.quit(),
@@ -108,6 +131,11 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
         for order in app.take_orders() {
             match order {
                 Order::Copy(text) => terminal.copy(&text)?,
+                Order::Notify(why) => terminal.notify(why)?,
+                Order::Edit(draft) => match terminal.lend(|| outside_editor::edit(&draft))? {
+                    Ok(edited) => app.shown().into_iter().for_each(|tab| tab.set_draft(&edited)),
+                    Err(error) => app.say(Notice::error(&error)),
+                },
                 Order::Redraw => terminal.forget_screen()?,
                 // To the whole job, as Ctrl+Z does outside raw mode. Our own share comes back as `Stop`.
                 Order::Suspend => rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?,

@@ -8,7 +8,9 @@ use crossterm::event::{
     DisableBracketedPaste, EnableBracketedPaste, KeyboardEnhancementFlags, PopKeyboardEnhancementFlags,
     PushKeyboardEnhancementFlags,
 };
+use crossterm::event::{DisableFocusChange, EnableFocusChange};
 use crossterm::style::Print;
+use crossterm::terminal::SetTitle;
 use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
@@ -23,11 +25,15 @@ use super::theme;
 const REPORT_WHEEL: &str = "\x1b[?1000h\x1b[?1006h";
 const STOP_REPORTING_WHEEL: &str = "\x1b[?1006l\x1b[?1000l";
 
+const SAVE_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b[23;2t";
+
 /// Dropping it restores the terminal.
 pub struct Terminal {
     /// Its own drop prints to a terminal that may be gone, and panics if it is.
     screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     colour: bool,
+    title: String,
 }
 
 impl Terminal {
@@ -35,7 +41,8 @@ impl Terminal {
         // A frame leaves in one write.
         let backend = CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout()));
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let mut terminal = Self { screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?), colour };
+        let mut terminal =
+            Self { screen: ManuallyDrop::new(ratatui::Terminal::new(backend)?), colour, title: String::new() };
         terminal.take()?;
         Ok(terminal)
     }
@@ -46,6 +53,8 @@ impl Terminal {
         let tell_keys_apart = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
         let out = self.screen.backend_mut();
         queue!(out, EnterAlternateScreen, EnableBracketedPaste, Print(REPORT_WHEEL), tell_keys_apart)?;
+        queue!(out, EnableFocusChange, Print(SAVE_TITLE))?;
+        self.title.clear();
         self.forget_screen()
     }
 
@@ -56,6 +65,8 @@ impl Terminal {
             PopKeyboardEnhancementFlags,
             Print(STOP_REPORTING_WHEEL),
             DisableBracketedPaste,
+            DisableFocusChange,
+            Print(RESTORE_TITLE),
             LeaveAlternateScreen,
             cursor::Show
         );
@@ -73,6 +84,27 @@ impl Terminal {
         self.give_back()?;
         Store::between_writes(|| emulate_default_handler(SIGTSTP))?;
         self.take()
+    }
+
+    /// Leaves the screen and the keyboard to another program.
+    pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        let _keyboard = super::input::KEYBOARD.lock();
+        self.give_back()?;
+        let outcome = borrower();
+        self.take().map(|()| outcome)
+    }
+
+    pub fn set_title(&mut self, title: String) -> io::Result<()> {
+        if title != self.title {
+            execute!(self.screen.backend_mut(), SetTitle(&title))?;
+            self.title = title;
+        }
+        Ok(())
+    }
+
+    /// A desktop notification where the terminal has them, and the bell.
+    pub fn notify(&mut self, why: &'static str) -> io::Result<()> {
+        execute!(self.screen.backend_mut(), Print(format_args!("\x1b]9;{why}\x1b\\\x07")))
     }
 
     /// After a stop that gave no warning, the shell may have changed the terminal's modes.

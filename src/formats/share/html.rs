@@ -110,6 +110,7 @@ struct Row<'a> {
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
     let Moment { info, active, .. } = job.moment;
+    let only_path = job.options.active_path;
     let top = Top {
         title: clean(or_untitled(&job.title())),
         facts: format!("{} · {}", minute(info.created_at), info.id),
@@ -127,7 +128,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
             parent: node.parent.and_then(|parent| indexes.get(&parent).copied()),
             kind: node.content.kind(),
             cut: node.content.is_cut(),
-            active: active.contains(&node.id),
+            active: only_path || active.contains(&node.id),
             label: node.label.as_deref().map(Into::into),
             lines: OutlineEntry::lines_of(&node.content).into(),
         };

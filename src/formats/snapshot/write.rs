@@ -44,6 +44,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let (mut provider, mut scene, mut anchor) = (None, None, None);
     // Many summaries that each keep a long tail would make the file grow by the square. So the tails together may be
     // only a few times as long as the nodes, apart from the one that the active path's context needs.
+    let keeps_results = !job.options.no_tool_output;
     let mut tail_room = TAIL_BYTES as i64;
     job.each(|node| {
         let (id, number) = (node.id, numbers.len() as u64 + 1);
@@ -59,7 +60,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
         }
         let has_tail = matches!(node.content, Content::Summary(Summary { kept: Some(_), .. }));
         let (mut message, calls) = message::from_node(session.store(), node, number, parent)?;
-        if has_tail && (tail_room > 0 || moment.last_summary == Some(id)) {
+        if has_tail && keeps_results && (tail_room > 0 || moment.last_summary == Some(id)) {
             let tail = tail(session, id, &mut uncounted)?;
             tail_room -= tail.len() as i64;
             message.content += &tail;

@@ -67,6 +67,13 @@ impl Store {
         self.list("live", -1)
     }
 
+    /// As [`sessions`](Self::sessions), with the runs of subagents among them.
+    pub fn sessions_with_workers(&self) -> Result<Vec<SessionInfo>> {
+        let query =
+            select_info!("state = 'live' AND (?1 IS NULL OR workspace = ?1) ORDER BY updated_at DESC, key DESC");
+        self.db.read(|sql| sql.all(query, [&self.workspace], |row| read_info(&self.db, row)))
+    }
+
     /// The first of [`sessions`](Self::sessions), without reading the others.
     pub fn most_recent(&self) -> Result<Option<SessionInfo>> {
         Ok(self.list("live", 1)?.pop())

@@ -128,6 +128,8 @@ struct Survey {
     erased: HashSet<NodeId>,
     /// How many records were left out for that.
     left_out: u64,
+    /// The labels that came on nodes which were here already.
+    known_labels: Vec<(NodeId, String)>,
     /// Each new node's parent, from the session's `next_seq` on.
     parents: Vec<Option<Seq>>,
     visible_nodes: i64,
@@ -225,6 +227,9 @@ impl Store {
                 survey.left_out
             ));
         }
+        if !is_new {
+            warnings.extend(not_taken(self, sql, &head, header, survey)?);
+        }
         if is_new {
             self.describe(sql, &head, header, survey)?;
             for leaf in header.redo.iter().filter(|leaf| leaf.as_ref().is_none_or(|leaf| visible(leaf).is_some())) {
@@ -277,6 +282,27 @@ impl Store {
     }
 }
 
+/// What is local wins, and the user should hear what lost.
+fn not_taken(store: &Store, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> Step<Option<String>> {
+    let mut lost = Vec::new();
+    for (id, label) in &survey.known_labels {
+        let here: Option<String> =
+            sql.value("SELECT label FROM node WHERE session = ? AND seq = ?", [head.key, survey.placed[id].seq])?;
+        if here.as_deref() != Some(&text::one_line(label, NAME_CHARS)) {
+            lost.push(format!("the label \"{label}\" on {}", id.short()));
+        }
+    }
+    if let Some((title, TitleSource::User)) = &header.title
+        && sessions::info(&store.db, sql, head.key)?.title != text::one_line(title, NAME_CHARS)
+        && !title.trim().is_empty()
+    {
+        lost.push(format!("the title \"{title}\""));
+    }
+    Ok((!lost.is_empty()).then(|| {
+        format!("an import changes nothing that is here, so it left out {}; sync carries those", lost.join(", "))
+    }))
+}
+
 fn enter_ids(session: &Session, mut nodes: Vec<(NodeId, Seq)>) -> Result<()> {
     nodes.sort_unstable();
     session.write_in_batches(&nodes, |sql, nodes| {
@@ -322,6 +348,7 @@ fn place(
     for record in records {
         let Record { id, parent, created_at, content, label, meta } = record?;
         if survey.placed.contains_key(&id) {
+            survey.known_labels.extend(label.map(|label| (id, label)));
             continue;
         }
         if survey.erased.contains(&id) || parent.is_some_and(|parent| survey.erased.contains(&parent)) {

@@ -8,6 +8,7 @@ use shuvarie::{Deletion, SessionId, SessionView, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, count, grouped};
+use crate::host::Options;
 use crate::host::Status;
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
@@ -20,7 +21,9 @@ fn facts<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
 
 /// The command that resumes a session from the folder this process was started in.
 pub fn resume_command(session: SessionId, workspace: &Workspace) -> String {
-    let is_here = Path::new(".").canonicalize().is_ok_and(|here| here == workspace.dir());
+    let is_here = Path::new(".").canonicalize().is_ok_and(|here| {
+        here == workspace.dir() || here.starts_with(workspace.project()) && workspace.project() != workspace.dir()
+    });
     let folder = display::clean_line(&workspace.dir().to_string_lossy());
     match shlex::try_quote(&folder) {
         Ok(folder) if !is_here => format!("shuvarie -s {session} {folder}"),
@@ -38,6 +41,11 @@ pub fn info(session: &SessionView, workspace: &Workspace) -> Result<String> {
         let at = origin.node.map(|node| format!(" at {}", node.short())).unwrap_or_default();
         format!("{} of {}{at}", origin.reason, origin.session)
     });
+    let source = session.meta()?.unwrap_or_default()["source"].take();
+    let ran_in = source["folder"].as_str().map(|folder| format!(", where it ran in {folder}")).unwrap_or_default();
+    let imported = source["format"].as_str().map(|agent| format!("from {agent}{ran_in}"));
+    let chosen = Options::from_stored(session.options()?).model;
+    let chosen = chosen.filter(|chosen| info.model.as_ref().is_some_and(|last| !chosen.ends_with(last.as_str())));
     let state = match (info.trashed, session.turn_is_cut()?) {
         (true, _) => Some("in the trash"),
         (_, true) if info.holder.is_none() => Some("its last turn was cut"),
@@ -47,8 +55,10 @@ pub fn info(session: &SessionView, workspace: &Workspace) -> Result<String> {
         ("id", Some(info.id.to_string())),
         ("name", info.name),
         ("title", Some(info.title).filter(|title| !title.is_empty())),
-        ("folder", Some(info.workspace.as_deref().unwrap_or(workspace.dir()).display().to_string())),
+        ("folder", Some(info.workspace.as_deref().unwrap_or(workspace.project()).display().to_string())),
+        ("imported", imported),
         ("model", info.model),
+        ("next model", chosen),
         ("created", Some(display::time(info.created_at))),
         ("updated", Some(display::time(info.updated_at))),
         ("size", Some(size)),
@@ -111,6 +121,18 @@ pub fn options(status: &Status) -> String {
         ("included-tools", options.included_tools.clone()),
         ("option", Some(extra.collect::<Vec<_>>().join(" ")).filter(|extra| !extra.is_empty())),
     ])
+}
+
+/// The prose of these replies. One that was cut goes on in the next without a break.
+pub fn answer(nodes: &[shuvarie::Node]) -> String {
+    let mut answer = String::new();
+    for reply in nodes.iter().filter_map(|node| node.content.as_reply()) {
+        answer += &reply.text();
+        if reply.state == shuvarie::ReplyState::Complete && !answer.is_empty() {
+            answer = format!("{}\n\n", answer.trim_end());
+        }
+    }
+    answer.trim().to_owned()
 }
 
 /// The tool and what it was called on, with its status unless that is success.

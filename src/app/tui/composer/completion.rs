@@ -16,7 +16,7 @@ pub struct Candidate {
     /// What takes the word's place.
     pub text: String,
     pub shown: String,
-    pub detail: &'static str,
+    pub detail: String,
     /// Whether it is a command that Enter can run as it stands.
     pub runs: bool,
 }
@@ -60,7 +60,7 @@ impl Word {
     }
 
     /// Its candidates, unless finding them takes the file system.
-    pub fn known_candidates(&self) -> Option<Vec<Candidate>> {
+    pub fn known_candidates(&self, recipes: &[(String, String)]) -> Option<Vec<Candidate>> {
         let typed = self.text.to_lowercase();
         match &self.kind {
             Kind::Command => {
@@ -70,10 +70,17 @@ impl Word {
                 let candidate = |(name, spec): (&str, &Spec)| Candidate {
                     text: format!("/{name} "),
                     shown: format!("/{name} {}", spec.arguments),
-                    detail: spec.help,
+                    detail: spec.help.to_owned(),
                     runs: !spec.needs_arguments(),
                 };
-                Some(found.into_iter().map(candidate).collect())
+                let own = recipes.iter().filter(|(name, _)| name.starts_with(&typed[1..]));
+                let own = own.map(|(name, detail)| Candidate {
+                    detail: crate::display::clean_line(detail),
+                    ..plain(format!("/{name} "), format!("/{name}"))
+                });
+                let mut candidates: Vec<Candidate> = found.into_iter().map(candidate).chain(own).collect();
+                candidates.sort_by_key(|candidate| candidate.text.trim_end() != typed);
+                Some(candidates)
             }
             Kind::OneOf(words) => {
                 let words = words.iter().filter(|word| word.starts_with(&typed));
@@ -85,7 +92,7 @@ impl Word {
 }
 
 fn plain(text: String, shown: String) -> Candidate {
-    Candidate { text, shown, detail: "", runs: false }
+    Candidate { text, shown, detail: String::new(), runs: false }
 }
 
 /// Finds paths, off the thread that draws.

@@ -1,4 +1,5 @@
-//! Earlier prompts, for ↑. Those of a resumed session are read a page at a time, as the user goes back.
+//! Earlier prompts, for ↑: this session's, and then recent sessions'.
+//! Those of a resumed session are read a page at a time, as the user goes back.
 
 use std::collections::VecDeque;
 
@@ -8,6 +9,7 @@ use shuvarie::{Content, Node, NodeId, SessionId};
 use crate::lane::Pending;
 use crate::tui::reader::Reader;
 
+const RECENT_SESSIONS: usize = 30;
 const PAGE_NODES: usize = 100;
 
 #[derive(Default)]
@@ -19,6 +21,10 @@ pub struct History {
     /// The node above which there are more.
     unread: Option<(SessionId, NodeId)>,
     reading: Pending<Result<Vec<Node>>>,
+    /// Those of other sessions, which come after this one's.
+    others: Option<Pending<Result<Vec<String>>>>,
+    /// Whether ↑ found nothing, as they had not come yet.
+    is_awaited: bool,
 }
 
 impl History {
@@ -63,9 +69,21 @@ impl History {
         {
             self.reading = reader.session(session, move |session| Ok(session.before(node, PAGE_NODES)?));
         }
+        if self.unread.is_none() && self.others.is_none() {
+            self.others = Some(reader.store(recent_prompts));
+        }
+        self.is_awaited = self.prompts.is_empty();
         let prompt = self.prompts.get(next)?.clone();
         self.shown = Some((next, self.shown.take().map_or(current, |(_, draft)| draft)));
         Some(prompt)
+    }
+
+    /// Takes in the other sessions' prompts. Returns whether a key was waiting for them.
+    pub fn has_caught_up(&mut self) -> bool {
+        let Some(Ok(others)) = self.others.as_mut().and_then(Pending::take) else { return false };
+        let mut known: std::collections::HashSet<String> = self.prompts.iter().cloned().collect();
+        self.prompts.extend(others.into_iter().filter(|prompt| known.insert(prompt.clone())));
+        std::mem::take(&mut self.is_awaited)
     }
 
     pub fn newer(&mut self) -> Option<String> {
@@ -77,4 +95,18 @@ impl History {
             }
         }
     }
+}
+
+/// Newest first.
+fn recent_prompts(store: Option<&shuvarie::Store>) -> Result<Vec<String>> {
+    let Some(store) = store else { return Ok(Vec::new()) };
+    let mut prompts = Vec::new();
+    for session in store.sessions()?.iter().take(RECENT_SESSIONS) {
+        for node in store.view(session.id)?.last(PAGE_NODES)?.into_iter().rev() {
+            if let Content::Prompt(prompt) = node.content {
+                prompts.push(prompt.text);
+            }
+        }
+    }
+    Ok(prompts)
 }

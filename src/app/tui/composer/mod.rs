@@ -5,7 +5,6 @@ mod history;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use ratatui::text::Span;
 
 use self::completion::{Candidate, Kind, Paths, Word};
 pub use self::history::History;
@@ -15,7 +14,9 @@ use super::list::List;
 use super::reader::{Reader, Sources};
 use super::text::{self, Row};
 use super::theme;
+use crate::host::recipes;
 use crate::lane::{Lane, Pending, Waker};
+use crate::workspace::Workspace;
 
 const PROMPT: &str = "› ";
 const MOST_MENU_ROWS: usize = 8;
@@ -26,6 +27,9 @@ pub struct Composer {
     /// The names that `/permission` completes.
     pub tools: Vec<String>,
     reader: Reader,
+    workspace: Workspace,
+    /// The names and descriptions of the commands that are files, as of the last `/`.
+    recipes: Vec<(String, String)>,
     paths: Lane<Paths>,
     /// The word that the menu is for.
     word: Option<Word>,
@@ -43,6 +47,8 @@ impl Composer {
             history: History::default(),
             tools: Vec::new(),
             reader: sources.quick.clone(),
+            workspace: sources.workspace.clone(),
+            recipes: Vec::new(),
             paths: Lane::new(Paths::new(sources.workspace.clone()), waker),
             word: None,
             candidates: Vec::new(),
@@ -126,7 +132,11 @@ impl Composer {
         let (Some(word), Some(candidate)) = (&self.word, self.candidates.get(self.menu.selected)) else { return false };
         let is_whole = candidate.text.trim_end() == word.text;
         let runs = candidate.runs && (word.text != "/" || self.menu.selected > 0);
-        if !is_whole && (word.kind == Kind::Command || self.menu.selected > 0) {
+        let named = word.text.strip_prefix('@').filter(|name| word.kind == Kind::Mention && !name.is_empty());
+        let is_half_a_name = named.is_some_and(|name| {
+            !self.workspace.resolve_path(name.trim_end_matches(['.', ',', '?', '!', ')'])).exists()
+        });
+        if !is_whole && (word.kind == Kind::Command || is_half_a_name || self.menu.selected > 0) {
             self.complete();
             return !runs;
         }
@@ -153,10 +163,16 @@ impl Composer {
         if self.word.as_ref().is_none_or(|earlier| earlier.kind != word.kind) {
             self.close_menu();
             self.paths.run(Paths::forget);
+            if word.kind == Kind::Command {
+                self.recipes = recipes::all(&self.workspace)
+                    .iter()
+                    .map(|recipe| (recipe.name.clone(), recipe.description()))
+                    .collect();
+            }
         }
         self.word = Some(word.clone());
         self.completes_when_found = false;
-        match word.known_candidates() {
+        match word.known_candidates(&self.recipes) {
             Some(candidates) => self.show(candidates),
             None => self.finding = self.paths.ask(move |paths| paths.candidates(&word)),
         }
@@ -173,6 +189,9 @@ impl Composer {
     }
 
     pub fn poll(&mut self) {
+        if self.history.has_caught_up() && self.is_empty() {
+            self.step(true);
+        }
         if let Some(candidates) = self.finding.take() {
             self.show(candidates);
             if std::mem::take(&mut self.completes_when_found) {
@@ -198,7 +217,7 @@ impl Composer {
         self.menu.draw(frame.buffer_mut(), area, |index, columns| {
             let candidate = &self.candidates[index];
             let mut spans = text::pad(vec![text::span(&candidate.shown, theme::PLAIN)], (widest + 2).min(columns));
-            spans.push(Span::styled(candidate.detail, theme::QUIET));
+            spans.push(text::span(&candidate.detail, theme::QUIET));
             Row::from(text::shorten(spans, columns))
         });
     }

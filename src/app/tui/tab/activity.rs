@@ -45,6 +45,10 @@ impl Activity {
         };
     }
 
+    pub fn lasted(&self) -> Duration {
+        self.since.elapsed()
+    }
+
     /// Why the last request is being made again.
     pub fn trouble(&self) -> Option<&str> {
         if let Stage::Retrying { reason, .. } = &self.stage { Some(reason) } else { None }

@@ -101,21 +101,23 @@ impl Tab {
             .chain(&offer)
             .flat_map(|notice| notice.rows(columns).into_iter().take(3))
             .collect();
-        let queued = |prompt: &String| {
+        let steering = self.runner.steering().map(|prompt| ("▌ next step: ", prompt));
+        let waiting: Vec<(&str, &str)> =
+            steering.chain(self.runner.queue().iter().map(|prompt| ("▌ queued: ", prompt.as_str()))).collect();
+        for &(lead, prompt) in waiting.iter().take(MOST_QUEUED_ROWS) {
             let opening = text::span(&prompt[..prompt.floor_char_boundary(columns * 4)], theme::PLAIN);
-            Row::from(text::shorten(vec![Span::styled("▌ queued: ", theme::QUIET), opening], columns))
-        };
-        rows.extend(self.runner.queue().iter().take(MOST_QUEUED_ROWS).map(queued));
-        let more = self.runner.queue().len().saturating_sub(MOST_QUEUED_ROWS);
+            rows.push(text::shorten(vec![text::span(lead, theme::QUIET), opening], columns).into());
+        }
+        let more = waiting.len().saturating_sub(MOST_QUEUED_ROWS);
         rows.extend((more > 0).then(|| Row::from(Span::styled(format!("▌ and {more} more"), theme::QUIET))));
         rows
     }
 
     fn placeholder(&self) -> &'static str {
         match (&self.question, &self.activity) {
-            (Some(_), _) => "Type a reason for refusing, or a prompt to queue",
-            (None, Some(_)) => "Type to queue a prompt",
-            (None, None) => "Type a prompt, / for commands, @ for files",
+            (Some(_), _) => "Type a reason for refusing, or a prompt",
+            (None, Some(_)) => "Type to steer it; Ctrl+Q queues for afterwards",
+            (None, None) => "Type a prompt, / for commands, @ for files, ! for the shell",
         }
     }
 
@@ -227,6 +229,24 @@ impl Tab {
         }
     }
 
+    /// For the terminal's window.
+    pub fn title(&self) -> String {
+        let mark = if self.question.is_some() {
+            "? "
+        } else if self.activity.is_some() {
+            "… "
+        } else {
+            ""
+        };
+        format!("{mark}{}", crate::display::clean_line(&self.name()))
+    }
+
+    fn name(&self) -> String {
+        let folder = self.sources.workspace.dir().file_name().unwrap_or_default().to_string_lossy();
+        let session = self.status().session.as_ref().map(|session| session.name.as_ref().unwrap_or(&session.title));
+        session.map_or_else(|| folder.to_string(), |session| format!("{folder}: {session}"))
+    }
+
     /// Its name in the strip of tabs, after a mark if it is busy or waits for an answer.
     pub fn label(&self, columns: usize) -> Spans {
         let mark = match (&self.question, &self.activity) {
@@ -235,9 +255,7 @@ impl Tab {
             _ if self.notices.has_error() => Span::styled("✗ ", theme::BAD),
             _ => Span::raw(""),
         };
-        let folder = self.sources.workspace.dir().file_name().unwrap_or_default().to_string_lossy();
-        let session = self.status().session.as_ref().map(|session| session.name.as_ref().unwrap_or(&session.title));
-        let name = session.map_or_else(|| folder.to_string(), |session| format!("{folder}: {session}"));
+        let name = self.name();
         text::shorten(vec![mark, text::span(&name, theme::PLAIN)], columns)
     }
 }

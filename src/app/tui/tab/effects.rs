@@ -49,8 +49,14 @@ impl Tab {
 
     fn submit_command(&mut self, command: Command) {
         self.out_of_step.clear();
+        if matches!(command, Command::Replay | Command::Carry { what: Carry::Replay, .. })
+            && let Some(model) = self.replay_model.take()
+        {
+            self.submit_command(Command::BorrowModel(model));
+        }
         let doing = match &command {
             Command::DraftTitle => "Drafting a title",
+            Command::Shell { .. } => "Running your command",
             Command::Send { .. } | Command::Continue | Command::Replay | Command::Carry { what: Carry::Replay, .. } => {
                 "Waiting for the model"
             }
@@ -60,7 +66,9 @@ impl Tab {
             Command::Label(node, label) => {
                 self.transcript.set_label(*node, Some(label.trim().to_owned()).filter(|label| !label.is_empty()));
             }
-            Command::Send { .. } | Command::Continue | Command::Compact(_) => self.transcript.go_to_end(),
+            Command::Send { .. } | Command::Shell { .. } | Command::Continue | Command::Compact(_) => {
+                self.transcript.go_to_end()
+            }
             Command::Move(_)
             | Command::Carry { .. }
             | Command::ForkSession { .. }
@@ -94,12 +102,13 @@ impl Tab {
             return self.apply(Effect::open(in_use(&sources, &session)));
         }
         let is_held_here = session.holder.is_some() && !is_elsewhere(&session);
-        let folder = session.workspace.clone().filter(|folder| folder != sources.workspace.dir() && folder.is_dir());
+        let folder =
+            session.workspace.clone().filter(|folder| folder != sources.workspace.project() && folder.is_dir());
         self.screens.clear();
         if is_held_here && !is_own {
             return self.requests.push(Request::Forward(id, Effect::Resume(Box::new(session), how)));
         }
-        if let Some(folder) = folder.filter(|_| sources.workspace.is_global() && !is_own) {
+        if let Some(folder) = folder.filter(|_| !is_own) {
             return self.new_tab(folder, Some(Effect::Resume(Box::new(session), how)));
         }
         let still_has_it = is_own && is_held_here && self.notices.not_saving.is_none();

@@ -15,9 +15,24 @@ use crate::tui::screens::{Effect, Panel, Viewer};
 use crate::tui::transcript::Focus;
 use crate::tui::{text, theme};
 
+#[derive(clap::Args)]
+struct ReplayWords {
+    #[arg(short, long)]
+    model: Option<String>,
+    #[command(flatten)]
+    files: WithFiles,
+}
+
 impl Tab {
     pub(super) fn move_as_typed(&mut self, name: &'static str, what: Carry, typed: &str) -> Result<()> {
-        let words: WithFiles = words::parse(name, typed)?;
+        let words = if what == Carry::Replay {
+            let ReplayWords { model, files } = words::parse(name, typed)?;
+            model.iter().try_for_each(|model| crate::host::check_model(model, &self.sources.workspace))?;
+            self.replay_model = model;
+            files
+        } else {
+            words::parse(name, typed)?
+        };
         if words.with_files {
             return self.offer(move |_| Ok(what), words.force);
         }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Request, Tab, question};
+use crate::host::recipes;
 use crate::host::{Answer, Command};
 use crate::tui::commands::{self, Slash, Typed};
 use crate::tui::editor::Editor;
@@ -27,7 +28,7 @@ impl Tab {
                 if let Some(question) = &mut self.question {
                     question.deselect();
                 }
-                self.composer.paste(&text);
+                self.composer.paste(&dropped_file(&text).unwrap_or(text));
             }
             (Input::Wheel(rows), Some(screen)) => screen.scroll(rows),
             (Input::Wheel(rows), None) => match &mut self.question {
@@ -113,8 +114,11 @@ impl Tab {
             action => action,
         };
         match (action, key.character) {
-            (Some(Action::Up), _) if self.composer.is_empty() && !self.runner.queue().is_empty() => {
-                self.composer.set_text(&self.runner.unqueue().unwrap_or_default());
+            (Some(Action::Up), _)
+                if self.composer.is_empty()
+                    && let Some(prompt) = self.runner.unqueue() =>
+            {
+                self.composer.set_text(&prompt);
             }
             (Some(action), _) if self.composer.act(action) => {}
             (Some(action), _) => self.chat_action(action, armed),
@@ -127,17 +131,24 @@ impl Tab {
         let (is_second, is_busy) = (armed == Some(action), self.activity.is_some());
         let arming = Some((action, Instant::now() + TWICE_WITHIN));
         match action {
-            Action::Accept => self.submit(),
+            Action::Accept | Action::Queue => self.submit(action),
+            Action::EditDraft => self.requests.push(Request::Edit(self.composer.text())),
             Action::Back if is_busy && is_second => self.interrupt(),
             Action::Back => {
                 self.armed = arming.filter(|_| is_busy);
                 self.notices.dismiss();
+                self.transcript.fold_the_one();
                 self.transcript.go_to_end();
             }
             Action::Cancel if !self.composer.is_empty() => _ = self.composer.take(),
             Action::Cancel if is_busy && !self.runner.is_interrupted() => self.interrupt(),
             Action::Cancel if !is_second => self.armed = arming,
-            Action::Cancel | Action::Quit => self.requests.push(Request::Quit),
+            Action::Cancel => self.requests.push(Request::Quit),
+            Action::Quit if is_second => self.requests.push(Request::Quit),
+            Action::Quit => {
+                self.armed = arming;
+                self.requests.push(Request::QuitIfAlone);
+            }
             Action::CycleMode => self.status().permissions.cycle_mode(),
             Action::RestoreFiles => self.bring_files_along(),
             Action::OpenTree => self.command(Slash::Tree, ""),
@@ -147,10 +158,19 @@ impl Tab {
         }
     }
 
-    fn submit(&mut self) {
+    fn submit(&mut self, how: Action) {
         let text = self.composer.text();
         self.notices.dismiss();
-        match commands::parse(text.trim_end()) {
+        let text = text.trim_end();
+        let is_recipe = || recipes::called(text, &self.sources.workspace).is_some();
+        match commands::parse(text).or_else(|mistake| if is_recipe() { Ok(Typed::Prompt(text)) } else { Err(mistake) })
+        {
+            Ok(Typed::Shell(command, in_context)) => {
+                if !self.runner.is_asking_model() {
+                    self.composer.take();
+                }
+                self.run(Command::Shell { command: command.to_owned(), in_context });
+            }
             Err(mistake) => self.report(&mistake),
             Ok(Typed::Command(command, arguments)) => {
                 self.composer.take();
@@ -160,6 +180,10 @@ impl Tab {
             Ok(Typed::Prompt("")) => {}
             Ok(Typed::Prompt(prompt)) => {
                 self.composer.take();
+                if how == Action::Accept && self.runner.is_asking_model() {
+                    let steered = self.runner.steer(prompt.to_owned());
+                    return self.take_result(steered.map(|_| None));
+                }
                 self.run(Command::send(prompt));
             }
         }
@@ -168,6 +192,16 @@ impl Tab {
     pub(super) fn offers_to_continue(&self) -> bool {
         self.runner.is_idle() && self.status().session.as_ref().is_some_and(|session| session.turn_is_cut)
     }
+}
+
+/// A terminal pastes the path of a file that is dropped on it. An image or a PDF is meant to be attached.
+fn dropped_file(pasted: &str) -> Option<String> {
+    let words = shlex::split(pasted.trim()).filter(|_| pasted.len() < 4096)?;
+    let [path] = words.as_slice() else { return None };
+    let extension = path.rsplit('.').next()?.to_lowercase();
+    let is_media = ["png", "jpg", "jpeg", "gif", "webp", "pdf"].contains(&extension.as_str());
+    (is_media && path.starts_with('/') && std::path::Path::new(path).is_file())
+        .then(|| format!("@{} ", path.replace(' ', "\\ ")))
 }
 
 fn edit_field(screen: &mut dyn Screen, edit: impl FnOnce(&mut Editor)) {

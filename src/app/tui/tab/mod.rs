@@ -43,6 +43,11 @@ pub enum Request {
     /// For the tab that has this session.
     Forward(SessionId, Effect),
     CloseTab,
+    Edit(String),
+    /// It wants the user, who has waited this long, or is sure to be needed.
+    Attention(&'static str, Option<std::time::Duration>),
+    /// Quits, unless another tab is at work.
+    QuitIfAlone,
     Quit,
 }
 
@@ -61,6 +66,8 @@ pub struct Tab {
     how_to_connect: String,
     /// The last model that was looked for in its server's list.
     checked_model: Option<String>,
+    /// The model of the replay that is being asked about.
+    replay_model: Option<String>,
     fullness: Option<Fullness>,
     measuring: Pending<Result<Fullness>>,
     /// Whether the context has changed since `fullness` was asked for.
@@ -96,6 +103,7 @@ impl Tab {
         let mut tab = Self {
             how_to_connect: host.how_to_connect(),
             checked_model: None,
+            replay_model: None,
             runner: Runner::new(host, waker, updates::prepare),
             fullness: None,
             measuring: Pending::default(),
@@ -146,6 +154,24 @@ impl Tab {
             "No model is configured, so this is echo: built in, offline, and only repeating you. For a real one, {}.",
             self.how_to_connect
         )
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.activity.is_some()
+    }
+
+    pub fn set_draft(&mut self, text: &str) {
+        self.composer.set_text(text);
+    }
+
+    pub fn pick_session(&mut self) {
+        self.command(super::commands::Slash::Sessions, "");
+    }
+
+    fn call_user(&mut self, why: &'static str, waited: Option<std::time::Duration>) {
+        if !self.sources.workspace.config().is_silent {
+            self.requests.push(Request::Attention(why, waited));
+        }
     }
 
     pub fn take_requests(&mut self) -> Vec<Request> {

@@ -10,6 +10,7 @@ use crate::host::Carry;
 use crate::host::reports::describe;
 use crate::host::{Ended, Event, Outcome, TurnEnd};
 use crate::tui::composer::History;
+use crate::tui::last_model;
 use crate::tui::notices::Notice;
 use crate::tui::screens::{Effect, Panel, in_use};
 
@@ -37,7 +38,10 @@ impl Tab {
                 self.transcript.show(Some(page), None);
             }
             Update::Path(Err(error)) => self.report(&error),
-            Update::Asks(question) => self.question = Some(Asking::new(&question)),
+            Update::Asks(question) => {
+                self.question = Some(Asking::new(&question));
+                self.call_user("Shuvarie is waiting for your answer", None);
+            }
             Update::Ended(ended, opened) => {
                 match opened {
                     Some(Ok(opening)) => self.open(opening),
@@ -72,6 +76,7 @@ impl Tab {
 
     pub(super) fn open(&mut self, opening: Option<Opening>) {
         let (page, place) = opening.map_or((None, Place::default()), |(page, place)| (Some(page), place));
+        self.out_of_step.clear();
         if let Some(page) = &page {
             self.composer.history = History::of(page.session, page.entries.iter().map(|entry| &entry.node));
         }
@@ -87,6 +92,7 @@ impl Tab {
 
     fn ended(&mut self, ended: Ended) {
         let is_news = ended.is_failure_news();
+        let was_interrupted = ended.was_interrupted;
         match ended.result {
             Ok(outcome) => self.outcome(outcome),
             Err(error) => match error.downcast_ref() {
@@ -100,7 +106,12 @@ impl Tab {
                 _ => {}
             },
         }
-        if !self.runner.is_asking_model() && self.activity.take().is_some() {
+        if !self.runner.is_asking_model()
+            && let Some(activity) = self.activity.take()
+        {
+            if !was_interrupted {
+                self.call_user("Shuvarie has finished", Some(activity.lasted()));
+            }
             self.indexing =
                 self.sources.slow.store(|store| Ok(store.map_or(Ok(()), |store| store.update_index(|_, _| {}))?));
         }
@@ -123,6 +134,10 @@ impl Tab {
             }
             Outcome::Moved(mut moved) => {
                 self.recompose(moved.prompt.take());
+                if !moved.attachments.is_empty() {
+                    let names = moved.attachments.join(", ");
+                    self.notices.add(Notice::info(format!("Still attached to your next prompt: {names}")));
+                }
                 return self.files_after_move(moved);
             }
             Outcome::FilesRestored(done) => return self.files_restored(done.what, &done.report),
@@ -141,6 +156,7 @@ impl Tab {
                 let warn = |doubt| Effect::Say(Notice::warning(doubt));
                 if self.checked_model != self.status().model {
                     self.checked_model = self.status().model.clone();
+                    last_model::remember(&self.sources.workspace, self.status().options.model.as_deref());
                     self.errands.push(
                         self.sources.slow.aside(move || Ok(host.doubt_about_model(&Default::default()).map(warn))),
                     );

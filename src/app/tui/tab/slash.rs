@@ -70,16 +70,12 @@ impl Tab {
                     Panel::new("Commit trailer", &[Scope::Copyable, Scope::Pager]).text(&trailer, |_| theme::PLAIN);
                 Ok(Effect::open(panel.answer(Action::Copy, Effect::Copy(trailer))))
             })?,
-            Slash::Copy => self.errand(|session| {
-                let recent = session.last(50)?;
-                let mut replies = recent.iter().rev().filter_map(|node| Some(node.content.as_reply()?.text()));
-                let text = replies.find(|text| !text.trim().is_empty());
-                Ok(Effect::Copy(
-                    text.ok_or_else(|| failure("there is no reply to copy", "send a prompt first"))?.into_owned(),
-                ))
-            })?,
+            Slash::Copy => self.errand(|session| Ok(Effect::Copy(last_answer(session)?)))?,
             Slash::Export => self.export(&arguments, None)?,
-            Slash::Clear => self.transcript.clear(),
+            Slash::Clear => {
+                self.transcript.clear();
+                self.notices.add(Notice::info("The model still has the conversation. /new starts afresh."));
+            }
             Slash::NewTab => self.new_tab(workspace.resolve_path(unquoted(&arguments)), None),
             Slash::CloseTab => self.requests.push(Request::CloseTab),
             Slash::Quit => self.requests.push(Request::Quit),
@@ -159,7 +155,7 @@ impl Tab {
                 self.apply(Effect::open(Tree::new(&self.sources, self.started()?)));
                 Ok(())
             }
-            "html" => self.export("", Some(Format::Html)),
+            "html" => self.export(&format!("tree-{}.html", self.started()?.short()), Some(Format::Html)),
             "markdown" | "md" => self.errand(|session| {
                 let markdown = formats::tree_markdown(session)?;
                 if markdown.len() > MOST_REPORT_BYTES {
@@ -211,6 +207,13 @@ pub fn write_export(session: &SessionView, folder: &Path, path: &Path, options: 
     let shown = path.strip_prefix(folder).unwrap_or(path);
     let wrote = format!("Exported {} to {}", display::count(exported.nodes, "node"), shown.display());
     Ok(Effect::Say(Notice::info([vec![wrote], export::remarks(&exported, &options)].concat().join("\n"))))
+}
+
+/// All that the model said in the last turn in which it said anything.
+fn last_answer(session: &SessionView) -> Result<String> {
+    let recent = session.last(500)?;
+    let mut turns = recent.rsplit(|node| node.content.kind() == shuvarie::Kind::Prompt).map(describe::answer);
+    turns.find(|answer| !answer.is_empty()).ok_or_else(|| failure("there is no reply to copy", "send a prompt first"))
 }
 
 fn report(title: &str, text: &str) -> Effect {

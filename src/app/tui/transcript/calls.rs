@@ -10,8 +10,9 @@ use crate::display;
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
-/// How much of a running command's output shows while it is folded.
+/// How much of a running or failed command's output shows while it is folded.
 const LIVE_LINES: usize = 4;
+const DIFF_LINES: usize = 8;
 const LIVE_BYTES: usize = 2000;
 /// Arguments are laid out in one go, and can hold a whole file.
 const ARGUMENT_BYTES: usize = 16_000;
@@ -39,10 +40,32 @@ pub fn rows(call: &ToolCall, look: Look) -> Vec<Row> {
             rows.extend(detail(&arguments(call, &subject), |_| theme::PLAIN, look.columns));
         }
         rows.extend(result.attachments.iter().map(|file| attachment(file, "    ")));
-    } else if result.status == ToolStatus::Running {
-        let tail = &result.output[result.output.ceil_char_boundary(result.output.len().saturating_sub(LIVE_BYTES))..];
+    } else if let Some(change) = result.change.as_ref().filter(|change| !change.diff.is_empty()) {
+        rows.extend(short_diff(text::hunks(&change.diff), look.columns));
+    } else if matches!(result.status, ToolStatus::Running | ToolStatus::Error | ToolStatus::Killed) {
+        // An error's last line is on the call's own.
+        let printed = match result.status {
+            ToolStatus::Error => result.output.trim_end().rsplit_once('\n').map_or("", |(printed, _)| printed),
+            _ => &result.output,
+        };
+        let tail = &printed[printed.ceil_char_boundary(printed.len().saturating_sub(LIVE_BYTES))..];
         let live = detail(tail, |_| theme::QUIET, look.columns);
         rows.extend_from_slice(&live[live.len().saturating_sub(LIVE_LINES)..]);
+    }
+    rows
+}
+
+/// The first changed lines, each cut to one row.
+fn short_diff(hunks: &str, columns: usize) -> Vec<Row> {
+    let row = |line: &str, style| {
+        let line = text::printable(&line[..line.floor_char_boundary(4 * columns)]);
+        Row::from(text::shorten(vec![Span::styled("  │ ", theme::QUIET), Span::styled(line, style)], columns))
+    };
+    let mut changed = hunks.lines().filter(|line| line.starts_with(['+', '-']));
+    let mut rows: Vec<Row> = changed.by_ref().take(DIFF_LINES).map(|line| row(line, text::diff_style(line))).collect();
+    match changed.count() {
+        0 => {}
+        more => rows.push(row(&format!("… and {} more", display::grouped(more as u64)), theme::QUIET)),
     }
     rows
 }

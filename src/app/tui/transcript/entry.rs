@@ -228,10 +228,21 @@ impl Entry {
                     _ => return None,
                 };
                 let is_prose = matches!(block, Block::Text { source: Source::Body | Source::Prose(_), .. });
-                let unfolds = !is_prose || matches!(self.node.content, Content::Note(_));
+                let unfolds = !is_prose || self.lines_when_folded().is_some();
                 // With the call or the marks that head it.
                 text.contains(words.first()?.as_str()).then_some((index - usize::from(is_first), unfolds))
             }),
+        }
+    }
+
+    /// How much of its text shows while it is folded, unless all does.
+    pub fn lines_when_folded(&self) -> Option<usize> {
+        const LONG_LINES: usize = 24;
+        match &self.node.content {
+            Content::Note(note) if note.text.starts_with("$ ") || note.text.starts_with("$$ ") => Some(LONG_LINES),
+            Content::Note(_) => Some(1),
+            Content::Prompt(prompt) => prompt.text.lines().nth(LONG_LINES).map(|_| LONG_LINES / 4),
+            _ => None,
         }
     }
 
@@ -239,14 +250,14 @@ impl Entry {
     pub fn folds_away(&self, block: &Block) -> bool {
         match block {
             Block::Text { source: Source::Output(_) | Source::Diff(_), .. } => true,
-            Block::Text { piece, .. } => matches!(self.node.content, Content::Note(_)) && piece.bytes.start > 0,
+            Block::Text { piece, .. } => self.lines_when_folded().is_some() && piece.bytes.start > 0,
             _ => false,
         }
     }
 }
 
 impl Block {
-    fn part(&self) -> Option<usize> {
+    pub fn part(&self) -> Option<usize> {
         match self {
             Self::Call { part, .. } | Self::Media { part } => Some(*part),
             Self::Text { source, .. } => match source {

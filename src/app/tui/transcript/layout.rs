@@ -1,5 +1,6 @@
 //! What each block looks like.
 
+use ratatui::style::Style;
 use ratatui::text::Span;
 use shuvarie::{Attachment, Content, Part, Reply, ReplyState};
 
@@ -58,17 +59,8 @@ fn piece_of_text(entry: &Entry, source: Source, piece: &Piece, look: Look, colou
         (Source::Output(_), _) => calls::detail(plain, |_| theme::QUIET, columns),
         (Source::Patch, _) => calls::detail(plain, text::patch_style, columns),
         (Source::Diff(_), _) => calls::detail(plain, text::diff_style, columns),
-        (_, Content::Prompt(_)) => {
-            text::paragraphs(plain, theme::STRONG, &[Span::styled("▌ ", theme::ACCENT)], columns)
-        }
-        (_, Content::Note(_)) => {
-            let margin = Span::styled("· ", theme::QUIET);
-            if look.unfolded {
-                text::paragraphs(plain, theme::QUIET, &[margin], columns)
-            } else {
-                vec![text::shorten(vec![margin, text::span(plain, theme::QUIET)], columns).into()]
-            }
-        }
+        (_, Content::Prompt(_)) => folded(entry, plain, theme::STRONG, Span::styled("▌ ", theme::ACCENT), look),
+        (_, Content::Note(_)) => folded(entry, plain, theme::QUIET, Span::styled("· ", theme::QUIET), look),
         _ => {
             let style = if matches!(source, Source::Reasoning(_)) { theme::REASONING } else { theme::PLAIN };
             let mut rendered = markdown::render(&piece.markdown(whole), style, MARGIN, columns, colours);
@@ -79,6 +71,29 @@ fn piece_of_text(entry: &Entry, source: Source, piece: &Piece, look: Look, colou
         }
     };
     Rendered { rows, code: Vec::new() }
+}
+
+/// `piece` whole, or if it is folded its first lines and how many more there are.
+fn folded(entry: &Entry, piece: &str, style: Style, margin: Span<'static>, look: Look) -> Vec<Row> {
+    let margin = [margin];
+    let Some(lines) = entry.lines_when_folded().filter(|_| !look.unfolded) else {
+        return text::paragraphs(piece, style, &margin, look.columns);
+    };
+    if lines == 1 {
+        return vec![text::shorten(vec![margin[0].clone(), text::span(piece, style)], look.columns).into()];
+    }
+    let start: String = piece.split_inclusive('\n').take(lines).collect();
+    let mut rows = text::paragraphs(start.trim_end(), style, &margin, look.columns);
+    let more = entry.text(Source::Body).lines().count().saturating_sub(start.lines().count());
+    if more > 0 {
+        rows.extend(text::paragraphs(
+            &format!("… and {} more lines · Ctrl+O", display::grouped(more as u64)),
+            theme::QUIET,
+            &margin,
+            look.columns,
+        ));
+    }
+    rows
 }
 
 pub fn attachment(file: &Attachment, margin: &'static str) -> Row {

@@ -15,6 +15,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use shuvarie::{Anchor, Delta, Node, NodeId, SessionId, SessionView};
 
+use self::entry::Block;
 pub use self::entry::{Entry, Focus};
 use self::rows::{Layouts, Spot};
 pub use self::window::Page;
@@ -169,10 +170,38 @@ impl Transcript {
             Action::Top if self.session.is_some() && !self.window.has_start() => self.fetch(Fetch::Start),
             Action::Top => self.go_to_first(),
             Action::Bottom => self.go_to_end(),
+            Action::UnfoldOne => self.unfold_one(),
             Action::Unfold => self.layouts.look.unfolded ^= true,
             _ => return false,
         }
         true
+    }
+
+    /// The call before the one that is unfolded, or else the last that is not below the screen.
+    fn unfold_one(&mut self) {
+        if self.window.entries.is_empty() {
+            return;
+        }
+        let top = self.find_top();
+        let bottom = self.layouts.down(&self.window, top, self.height).0;
+        let mut calls = Vec::new();
+        for (index, entry) in self.window.entries.iter().enumerate() {
+            for (block, found) in entry.blocks.iter().enumerate() {
+                if let Block::Call { part, .. } = found {
+                    calls.push(((entry.id(), *part), Spot { entry: index, block, row: 0 }));
+                }
+            }
+        }
+        let opened = calls.iter().position(|(call, _)| Some(*call) == self.layouts.opened);
+        let next = calls[..opened.unwrap_or_else(|| calls.partition_point(|(_, spot)| *spot < bottom))].last();
+        self.layouts.opened = next.map(|(call, _)| *call);
+        if let Some(&((node, _), spot)) = next {
+            self.top = Some(anchor(node, spot));
+        }
+    }
+
+    pub fn fold_the_one(&mut self) {
+        self.layouts.opened = None;
     }
 
     fn go_to_first(&mut self) {

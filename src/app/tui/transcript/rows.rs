@@ -23,6 +23,8 @@ pub struct Spot {
 
 pub struct Layouts {
     pub look: Look,
+    /// The one call that is unfolded by itself: its node, and its part.
+    pub opened: Option<(NodeId, usize)>,
     laid: HashMap<(NodeId, usize), Laid>,
     frame: u64,
     highlighter: Highlighter,
@@ -41,7 +43,7 @@ struct Laid {
 
 impl Layouts {
     pub fn new(highlighter: Highlighter) -> Self {
-        Self { look: Look::default(), laid: HashMap::new(), frame: 0, highlighter }
+        Self { look: Look::default(), opened: None, laid: HashMap::new(), frame: 0, highlighter }
     }
 
     pub fn forget(&mut self) {
@@ -62,16 +64,21 @@ impl Layouts {
     }
 
     fn block(&mut self, entry: &Entry, index: usize) -> Option<&mut Laid> {
-        let block = entry.blocks.get(index).filter(|block| self.look.unfolded || !entry.folds_away(block))?;
+        let block = entry.blocks.get(index)?;
+        let is_opened = self.opened.is_some() && self.opened == block.part().map(|part| (entry.id(), part));
+        let wanted = Look { unfolded: self.look.unfolded || is_opened, ..self.look };
+        if !wanted.unfolded && entry.folds_away(block) {
+            return None;
+        }
         let laid = self.laid.entry((entry.id(), index)).or_default();
         if let Some(colours) = laid.colouring.take() {
             (laid.colours, laid.made_for) = (colours, None);
         }
-        if laid.made_for.as_ref().is_none_or(|(known, look)| known != block || *look != self.look) {
-            let rendered = layout::lay_out(entry, block, self.look, &laid.colours);
+        if laid.made_for.as_ref().is_none_or(|(known, look)| known != block || *look != wanted) {
+            let rendered = layout::lay_out(entry, block, wanted, &laid.colours);
             let is_coloured = laid.colours.iter().map(|coloured| &coloured.code).eq(&rendered.code);
             (laid.rows, laid.uncoloured) = (rendered.rows, (!is_coloured).then_some(rendered.code));
-            laid.made_for = Some((block.clone(), self.look));
+            laid.made_for = Some((block.clone(), wanted));
         }
         laid.last_frame = self.frame;
         Some(laid)
