@@ -3,63 +3,66 @@
 
 PRAGMA user_version = 2;
 
--- Every node that gc erased from a session that lives on, so that no merge brings it back.
+-- Every node that gc erased, so that no merge brings it back.
 CREATE TABLE tombstone (
     session INTEGER NOT NULL,
     node    BLOB NOT NULL CHECK (length(node) = 8),
+    -- Another machine may have gone on below the node, and what it wrote needs a place.
+    parent  BLOB CHECK (length(parent) = 8),
     PRIMARY KEY (session, node)
 ) STRICT, WITHOUT ROWID;
 
--- The node that a copy was made from. The copy has an id of its own, and no row in the ledger.
-CREATE TABLE derivation (
-    session      INTEGER NOT NULL,
-    seq          INTEGER NOT NULL,
-    from_session BLOB NOT NULL CHECK (length(from_session) = 16),
-    from_node    BLOB NOT NULL CHECK (length(from_node) = 8),
-    how          TEXT NOT NULL CHECK (how IN ('pick', 'amend')),
+-- The notes that exclude or include other nodes, so that a page of a long path can be dimmed without walking it.
+CREATE TABLE mark (
+    session INTEGER NOT NULL,
+    seq     INTEGER NOT NULL,
     PRIMARY KEY (session, seq)
 ) STRICT, WITHOUT ROWID;
+
+-- The node that a copy, or a copy of a copy, was made from in the same session. Its calls' changes to files are
+-- recorded under that node.
+CREATE TABLE derivation (
+    session  INTEGER NOT NULL,
+    seq      INTEGER NOT NULL,
+    original BLOB NOT NULL CHECK (length(original) = 8),
+    how      TEXT NOT NULL CHECK (how IN ('pick', 'amend')),
+    PRIMARY KEY (session, seq)
+) STRICT, WITHOUT ROWID;
+
+-- Whether an erased node lives on in a copy.
+CREATE INDEX derivation_original ON derivation (session, original);
 
 -- When a field that can change was last changed, so that two machines agree on which change is the later.
 CREATE TABLE stamp (
     session INTEGER NOT NULL,
     -- Empty for a field of the session itself.
     node    BLOB NOT NULL,
-    field   TEXT NOT NULL CHECK (field IN ('title', 'name', 'options', 'label', 'trash')),
-    -- The time, or one more than the latest stamp seen if that is later: clocks can be wrong.
+    field   TEXT NOT NULL CHECK (field IN ('title', 'name', 'options', 'label', 'trash', 'generation')),
+    -- The time, or one more than the session's latest stamp if that is later: clocks can be wrong.
     clock   INTEGER NOT NULL,
-    -- Breaks ties. A machine's id is kept outside the store, since stores get copied.
-    machine BLOB NOT NULL,
     PRIMARY KEY (session, node, field)
 ) STRICT, WITHOUT ROWID;
 
--- How much of a session a remote has.
+-- What a session and a remote had in common at the end of their last sync.
 CREATE TABLE remote (
-    name      TEXT NOT NULL,
-    session   INTEGER NOT NULL,
-    sent_seq  INTEGER NOT NULL,
-    commit_id TEXT NOT NULL,
+    -- A hash of its address, which can hold a password.
+    name    TEXT NOT NULL,
+    session INTEGER NOT NULL,
+    -- JSON.
+    common  TEXT NOT NULL,
     PRIMARY KEY (name, session)
 ) STRICT, WITHOUT ROWID;
 
--- The file that a session was imported from, as it then was.
+-- A file of another agent as it was when discovery last read it, so that an unchanged one is not read again.
 CREATE TABLE source (
-    session   INTEGER NOT NULL,
-    path      TEXT NOT NULL,
-    agent     TEXT NOT NULL,
-    -- What that agent calls the session.
-    native_id TEXT,
-    -- Where the session ran.
-    folder    TEXT,
-    size      INTEGER NOT NULL,
-    mtime     INTEGER NOT NULL,
-    hash      BLOB,
-    PRIMARY KEY (session, path)
+    -- Whose discovery it was. Empty if that took every project's sessions.
+    project TEXT NOT NULL,
+    path    TEXT NOT NULL,
+    size    INTEGER NOT NULL,
+    mtime   INTEGER NOT NULL,
+    PRIMARY KEY (project, path)
 ) STRICT, WITHOUT ROWID;
 
--- Skipping a file that has not changed.
-CREATE INDEX source_path ON source (path);
--- Keeping a list or a search to one agent.
-CREATE INDEX source_agent ON source (agent);
--- Finding a session by the id that its own agent gave it.
-CREATE INDEX source_native_id ON source (native_id) WHERE native_id IS NOT NULL;
+-- The index now also has hints for ranking, so the next search builds it again.
+INSERT INTO search (search) VALUES ('delete-all');
+UPDATE derived SET indexed_through = 0;

@@ -144,6 +144,17 @@ pub enum Error {
         /// What is wrong, and where.
         detail: String,
     },
+    /// Git could not be run, or could not reach the remote.
+    #[error("git failed: {0}")]
+    Git(String),
+    /// What a remote has of a session breaks the rules of its layout.
+    #[error("the remote's copy of session {session} is broken: {detail}")]
+    BrokenRemote {
+        /// The session.
+        session: SessionId,
+        /// What is wrong.
+        detail: String,
+    },
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {

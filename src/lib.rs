@@ -11,9 +11,11 @@
 //! | say what a node holds | [`Content`], [`Reply`], [`Part`] |
 //! | stream a reply so that a crash loses none of it | [`Session::open_reply`], [`Delta`] |
 //! | make several changes in one transaction | [`Edit`] |
+//! | leave nodes out, copy a turn or reword one | [`Session::exclude`], [`Session::pick`], [`Session::amend`] |
 //! | get what a model should see, as messages that any provider accepts | [`SessionView::context`], [`request`] |
 //! | record what tool calls change in a folder, and bring any step back | [`files`] |
 //! | move sessions in and out | [`formats`] |
+//! | exchange sessions with other machines | [`sync`] |
 //! | read, write and walk a user's files safely, as tools must | [`disk`] |
 //!
 //! The engine is synchronous. It has no settings in the environment, prints nothing, and its handles are owned and `Send`.
@@ -45,18 +47,19 @@ pub mod formats;
 pub mod limits;
 pub mod request;
 mod store;
+pub mod sync;
 mod tree;
 
 pub use error::{Error, Result};
 pub use jiff::Timestamp;
 pub use store::{
-    Collected, Deletion, Edit, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem, Salvaged,
-    Session, SessionView, SpendingFilter, Store,
+    Collected, Deletion, Edit, Filter, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem,
+    Salvaged, Session, SessionView, SpendingFilter, Store,
 };
 pub use tree::{
-    Anchor, Attachment, BlobHash, Content, Context, Delta, FileChange, Holder, Kind, Node, NodeId, Note, Origin,
-    OriginReason, OutlineEntry, Part, Place, Prompt, Purpose, Reasoning, Reply, ReplyState, SessionId, SessionInfo,
-    Signature, Spend, Summary, TitleSource, ToolCall, ToolResult, ToolStatus, Usage,
+    Agent, Anchor, Attachment, BlobHash, Content, Context, Delta, Exclusion, Exclusions, FileChange, Holder, Kind,
+    Node, NodeId, Note, Origin, OriginReason, OutlineEntry, Part, Place, Prompt, Purpose, Reasoning, Reply, ReplyState,
+    SessionId, SessionInfo, Signature, Spend, Summary, TitleSource, ToolCall, ToolResult, ToolStatus, Usage,
 };
 
 #[cfg(doctest)]

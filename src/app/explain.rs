@@ -24,7 +24,7 @@ pub fn explain(error: &anyhow::Error) -> Explained {
     Explained { message, hint: hint.map(|hint| clean(&hint).into_owned()), exit }
 }
 
-fn next_step(error: &Error) -> Option<String> {
+pub fn next_step(error: &Error) -> Option<String> {
     let one_of = |candidates: Vec<String>| format!("give more of the id; it could be {}", candidates.join(", "));
     Some(match error {
         Error::UnknownSession(_) => {
@@ -73,6 +73,12 @@ fn next_step(error: &Error) -> Option<String> {
         Error::Exists(_) => "choose another name, or add --force to replace it".into(),
         Error::NotASession { .. } => "docs/moving-in.md lists the formats that can be imported".into(),
         Error::BrokenSnapshot { .. } => "nothing of it was stored; export it again where it came from".into(),
+        Error::Git(_) => {
+            "nothing was lost; check that git is installed and that `git ls-remote` reaches the remote".into()
+        }
+        Error::BrokenRemote { session, .. } => format!(
+            "nothing of it was taken; delete refs/shuvarie/sessions/{session} on the remote, and sync where the session is whole"
+        ),
         Error::Io { .. } => "check the path and its permissions".into(),
         Error::Database { .. } => "check that the disk has room and is sound, then run `shuvarie check`".into(),
         _ => return None,

@@ -133,6 +133,11 @@ impl Files {
             *removed += step.removed;
         }
         let mut counts = BTreeMap::new();
+        for (copy, original) in session.copies()? {
+            if let Some(count) = by_reply.get(&original).copied() {
+                by_reply.insert(copy, count);
+            }
+        }
         if by_reply.is_empty() {
             return Ok(counts);
         }
@@ -185,7 +190,7 @@ impl Files {
 
     /// A node with no state of its own has its parent's.
     fn state(&self, session: &SessionView, node: NodeId) -> Result<Tick> {
-        let path = session.way(None, Some(node))?.entered;
+        let path = session.path_as_run(node)?;
         self.db.read(|sql| {
             for above in path.iter().rev() {
                 if let Some(tick) =

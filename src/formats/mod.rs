@@ -46,5 +46,6 @@ pub use export::{ExportOptions, Exported, Format, export, export_to_file};
 pub use files::files_in;
 pub use import::{ImportOptions, Imported, Importer, import};
 pub use layout::{TreeRow, tree_rows};
+pub use redact::{redact, redact_text};
 pub use share::markdown::tree_markdown;
 pub use source::Source;

@@ -1,7 +1,7 @@
 //! All SQL. `migrations/` has the schema, with the reason for each table and index.
 //!
 //! ```text
-//! upkeep  →  search, write  →  read  →  rows  →  db
+//! replica  →  upkeep  →  search, write  →  read  →  rows  →  db
 //! ```
 //!
 //! Every action is one short transaction, and none is held between calls. Work follows what is asked for, not what
@@ -11,6 +11,7 @@ mod db;
 #[cfg(test)]
 mod plans;
 mod read;
+pub(crate) mod replica;
 mod rows;
 mod search;
 mod upkeep;
@@ -28,6 +29,7 @@ pub use self::read::spending::{ModelSpending, SpendingFilter};
 pub use self::read::view::SessionView;
 use self::rows::body;
 pub use self::search::embeddings::Passage;
+pub use self::search::filter::Filter;
 pub use self::search::words::Hit;
 pub use self::upkeep::check::Problem;
 pub use self::upkeep::gc::{Collected, GcOptions};
@@ -47,6 +49,7 @@ pub struct Store {
     clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// The workspace that lists and searches keep to, and that new sessions record.
     workspace: Option<Arc<str>>,
+    filter: Arc<Filter>,
 }
 
 impl Store {
@@ -73,7 +76,7 @@ impl Store {
     }
 
     fn new(db: Db) -> Self {
-        Self { db: Arc::new(db), clock: Arc::new(Timestamp::now), workspace: None }
+        Self { db: Arc::new(db), clock: Arc::new(Timestamp::now), workspace: None, filter: Arc::default() }
     }
 
     /// This store, taking its times from `clock`.
@@ -87,6 +90,12 @@ impl Store {
     #[must_use]
     pub fn within(&self, workspace: Option<&Path>) -> Self {
         Self { workspace: workspace.map(|path| path.to_string_lossy().into()), ..self.clone() }
+    }
+
+    /// This store, listing and searching only what passes `filter`.
+    #[must_use]
+    pub fn filtered(&self, filter: Filter) -> Self {
+        Self { filter: Arc::new(filter), ..self.clone() }
     }
 
     /// The database file, unless the store is in memory.

@@ -5,8 +5,10 @@
 //!                 └─ prompt ─ reply                              <- left behind by an undo
 //! ```
 
+mod agent;
 pub(crate) mod clip;
 mod context;
+mod exclusion;
 mod ids;
 mod node;
 mod outline;
@@ -18,7 +20,10 @@ mod tool;
 mod usage;
 pub(crate) mod words;
 
+pub use agent::Agent;
 pub use context::Context;
+pub(crate) use exclusion::Marks;
+pub use exclusion::{Exclusion, Exclusions};
 pub(crate) use ids::RequestId;
 pub use ids::{BlobHash, NodeId, SessionId};
 pub use node::{Attachment, Content, Kind, Node, Note, Prompt, Summary};

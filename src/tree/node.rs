@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Marks;
 use super::ToolResult;
 use super::{BlobHash, NodeId, Part, Reply, ReplyState, ToolCall, is_default, spelled, text};
 
@@ -220,12 +221,14 @@ pub struct Note {
     /// Images and documents.
     #[serde(skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) marks: Marks,
 }
 
 impl Note {
     /// A note that the model sees or does not.
     pub fn new(text: impl Into<String>, in_context: bool) -> Self {
-        Self { text: text.into(), in_context, attachments: Vec::new() }
+        Self { text: text.into(), in_context, ..Self::default() }
     }
 }
 

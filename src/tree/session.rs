@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Agent;
 use super::{NodeId, SessionId, spelled};
 
 /// A session's row in the list.
@@ -34,6 +35,10 @@ pub struct SessionInfo {
     pub model: Option<String>,
     /// The session that it was made from.
     pub origin: Option<Origin>,
+    /// The program that it began in.
+    pub source: Agent,
+    /// What that program calls it.
+    pub source_id: Option<String>,
     /// Whether it is in the trash.
     pub trashed: bool,
     /// The live process that holds it.

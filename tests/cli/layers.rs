@@ -60,5 +60,5 @@ fn the_program_is_layered() {
 
 #[test]
 fn the_store_is_layered() {
-    assert_layered("src/store", "crate::store::", &["upkeep", "search", "write", "read", "rows", "db"]);
+    assert_layered("src/store", "crate::store::", &["replica", "upkeep", "search", "write", "read", "rows", "db"]);
 }

@@ -16,5 +16,7 @@ mod salvage;
 mod scratch;
 mod search;
 mod sessions;
+mod shaping;
 mod spending;
 mod streaming;
+mod sync;

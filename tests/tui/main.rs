@@ -8,5 +8,6 @@ mod crashes;
 mod files;
 mod habits;
 mod manners;
+mod shaping;
 mod sharing;
 mod turns;

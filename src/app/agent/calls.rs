@@ -43,22 +43,23 @@ impl Chat {
         Ok(())
     }
 
-    fn bench(&self, interrupt: Interrupt, room: usize) -> Bench {
-        Bench {
+    fn bench(&mut self, interrupt: Interrupt, room: usize) -> Result<Bench> {
+        Ok(Bench {
+            session: SessionView::clone(self.started()?),
             workspace: self.workspace.clone(),
             readable: self.instructions.readable.as_slice().into(),
             permissions: self.permissions().clone(),
             seen: self.seen.clone(),
             interrupt,
             room,
-        }
+        })
     }
 
     /// Runs a command of the user's own, and keeps it with its output as a note. What it changes is the user's edit.
     pub fn run_for_user(&mut self, command: &str, in_context: bool, frontend: &mut dyn Frontend) -> Result<()> {
         const NO_TIMEOUT_SECONDS: u32 = 86_400;
         self.started_now()?;
-        let bench = Bench { seen: tools::Seen::default(), ..self.bench(frontend.interrupt(), REPLY_OUTPUT_BYTES) };
+        let bench = Bench { seen: tools::Seen::default(), ..self.bench(frontend.interrupt(), REPLY_OUTPUT_BYTES)? };
         let call = ToolCall::new(
             "",
             "run_shell",
@@ -88,8 +89,8 @@ impl Chat {
         if interrupt.is_fired() {
             return Ok(None);
         }
-        let bench = self.bench(interrupt.clone(), room);
-        let view = SessionView::clone(self.started()?);
+        let bench = self.bench(interrupt.clone(), room)?;
+        let view = bench.session.clone();
         let may_write = !files::only_reads(&call.name);
         let plan = match tools::plan(call, offer, &bench) {
             Ok(Some(plan)) => plan,

@@ -105,8 +105,9 @@ impl Chat {
     }
 
     /// The tools that `model` is offered now.
-    pub(super) fn offer(&self, model: &Model) -> Offer {
-        self.toolbox.offer(|name| !model.is_echo() && self.options.includes(name))
+    pub(super) fn offer(&self, model: &Model, has_summary: bool) -> Offer {
+        let is_of_use = |name: &str| has_summary || !super::tools::needs_summary(name);
+        self.toolbox.offer(|name| !model.is_echo() && self.options.includes(name) && is_of_use(name))
     }
 
     /// What was wrong with the configuration and instruction files, short of an error.
@@ -154,6 +155,23 @@ impl Chat {
         let session = name.map(|name| self.create(Some(name), None)).transpose()?;
         self.switch_to_session(session);
         Ok(())
+    }
+
+    /// Frees the session while `work` runs, and then takes it again, unless it has been deleted meanwhile.
+    pub fn letting_go<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
+        self.recorder.settle();
+        let held = self.session.take().map(|session| session.id());
+        let outcome = work();
+        if let Some(id) = held {
+            match self.store()?.resume(id) {
+                Err(Error::Trashed(_) | Error::UnknownSession(_)) => self.switch_to_session(None),
+                session => {
+                    let session = self.session.insert(session?);
+                    self.options = Options::from_stored(session.options()?);
+                }
+            }
+        }
+        Ok(outcome)
     }
 
     /// Names the session in hand, which is made now if no prompt has made it yet.

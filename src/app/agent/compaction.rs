@@ -5,9 +5,11 @@
 use std::fmt::Write;
 
 use anyhow::Result;
+use shuvarie::SessionView;
 use shuvarie::request::{self, Request};
 use shuvarie::{Content, Context, Kind, Node, NodeId, Part, Purpose, Summary};
 
+use super::fitting::CONTEXT_BYTES;
 use super::{Chat, Event, Frontend};
 use crate::display;
 use crate::error::failure;
@@ -27,6 +29,8 @@ const MOST_HALVINGS: u32 = 2;
 const INSTRUCTION: &str = "You summarise a conversation between a user and a coding agent, so that the agent can go on \
     from the summary alone. Keep the user's goals and constraints, decisions and their reasons, exact names of files, \
     commands and errors, what is done and what is left. Do not answer or continue the conversation.";
+
+const BRANCH_INSTRUCTION: &str = "This was a side branch. Say what was tried, what worked, what failed and why.";
 
 /// What a compaction did.
 #[derive(Debug)]
@@ -74,6 +78,25 @@ impl Chat {
         self.summarise(&model, &context, context.nodes.len(), None, frontend)
     }
 
+    /// What the branch of `from` that runs through `node` learned below `shared`, where it parts from the active path.
+    pub fn summary_of_branch(
+        &mut self,
+        from: &SessionView,
+        node: NodeId,
+        shared: Option<NodeId>,
+        frontend: &mut dyn Frontend,
+    ) -> Result<String> {
+        let model = self.model()?;
+        let mut context = from.clipped_context(Some(from.tip(node)?), CONTEXT_BYTES, RESULT_CHARS)?;
+        let top = shared.map(|shared| from.node(shared)).transpose()?.map_or(0, |shared| shared.depth + 1);
+        context.nodes.retain(|node| node.depth >= top);
+        context.summary.take_if(|summary| summary.depth < top);
+        if context.nodes.is_empty() && context.summary.is_none() {
+            return Err(failure("that branch has nothing that the active path lacks", "pick a node of another branch"));
+        }
+        self.summarise(&model, &context, context.nodes.len(), Some(BRANCH_INSTRUCTION), frontend)
+    }
+
     /// Appends a summary of `context` up to `cut`.
     pub(super) fn compact_at(
         &mut self,
@@ -90,6 +113,7 @@ impl Chat {
         if !context.nodes[cut..].iter().any(|node| node.content.kind() == Kind::Prompt)
             && let Some(last) = context.nodes.last()
             && let Some(task) = session.prompt_of(last.id)?
+            && session.exclusions()?.of(task.id).is_none()
         {
             let task = task.content.text();
             // In columns, and so about a twentieth of the window.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
+use shuvarie::Kind;
 use shuvarie::request::{self, Prelude, Request, Size, estimate_tokens};
 use shuvarie::{Content, Context, Node, NodeId, Part, SessionView};
 
@@ -13,9 +14,10 @@ use crate::display;
 use crate::provider::{Interrupt, Model, Window, WindowSource};
 
 /// The most text that is read for one request or summary. No window comes near it.
-const CONTEXT_BYTES: u64 = 64 << 20;
+pub(super) const CONTEXT_BYTES: u64 = 64 << 20;
 /// The most that is read only to say how full the window is.
 const GLANCE_BYTES: u64 = 4 << 20;
+const HEAVIEST_LISTED: usize = 8;
 const COMPACT_AT_PERCENT: u64 = 70;
 const KEEP_PERCENT: u64 = 30;
 const SUGGEST_AT_TOKENS: u64 = 256_000;
@@ -49,6 +51,17 @@ pub struct ContextReport {
     pub nodes_not_counted: u64,
     pub has_summary: bool,
     pub instruction_files: Vec<PathBuf>,
+    /// The nodes that take most of it, heaviest first.
+    pub heaviest: Vec<Weight>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Weight {
+    pub node: NodeId,
+    pub kind: Kind,
+    pub tokens: u64,
+    pub preview: String,
+    pub has_results: bool,
 }
 
 /// Who a turn's requests are for.
@@ -88,7 +101,7 @@ impl Chat {
     }
 
     fn report(&mut self, session: Option<&SessionView>, budget: u64, interrupt: &Interrupt) -> Result<ContextReport> {
-        let to = self.recipient()?;
+        let to = self.recipient(session)?;
         let window = self.windows.of(&to.model, &self.workspace, interrupt);
         let read = |session: &SessionView| session.clipped_context(None, budget, self.result_chars(window));
         let context = session.map(read).transpose()?.unwrap_or_default();
@@ -106,13 +119,15 @@ impl Chat {
             nodes: context.nodes.len(),
             nodes_not_counted: context.omitted,
             has_summary: context.summary.is_some(),
+            heaviest: heaviest(&context, self.result_chars(window)),
             instruction_files: self.instructions.files.iter().map(|(path, _)| path.clone()).collect(),
         })
     }
 
-    pub(super) fn recipient(&self) -> Result<Recipient> {
+    pub(super) fn recipient(&self, session: Option<&SessionView>) -> Result<Recipient> {
         let model = self.model()?;
-        Ok(Recipient { tools: self.offer(&model), model })
+        let has_summary = session.map(SessionView::has_summary).transpose()?.unwrap_or(false);
+        Ok(Recipient { tools: self.offer(&model, has_summary), model })
     }
 
     /// For a request that is about to be made.
@@ -167,7 +182,7 @@ impl Chat {
     /// The next request, after compacting if it would fill too much of the window.
     pub(super) fn fitted_request(
         &mut self,
-        to: &Recipient,
+        to: &mut Recipient,
         fitting: &mut Fitting,
         frontend: &mut dyn Frontend,
     ) -> Result<Request> {
@@ -185,7 +200,7 @@ impl Chat {
 
     fn shrunk_request(
         &mut self,
-        to: &Recipient,
+        to: &mut Recipient,
         window: Window,
         fitting: &mut Fitting,
         frontend: &mut dyn Frontend,
@@ -219,6 +234,8 @@ impl Chat {
         if (cut > 0 || context.omitted > 0) && !is_futile && !fitting.summariser_failed {
             match self.compact_at(&to.model, &context, cut, None, frontend) {
                 Ok(_) => {
+                    // A summary voids the prompt cache anyway, so the tools may change with it.
+                    to.tools = self.offer(&to.model, true);
                     context = self.context(None, window)?;
                     request = self.build(to, window, &context, Some(&view), &frontend.interrupt());
                     fitting.futile_tries += u32::from(request.size.total() > threshold);
@@ -270,6 +287,18 @@ fn futility(size: &Size, window: Window) -> String {
          {fixed} tokens{with_summary} of a window of {window}. Shorten the instruction files, offer fewer tools, or use \
          a model with a larger window."
     )
+}
+
+fn heaviest(context: &Context, result_chars: usize) -> Vec<Weight> {
+    let mut weighed: Vec<(u64, &Node)> = context.nodes.iter().map(|node| (weigh(node, result_chars), node)).collect();
+    weighed.sort_by_key(|(tokens, _)| std::cmp::Reverse(*tokens));
+    let describe = |(tokens, node): (u64, &Node)| {
+        let call = node.content.calls().max_by_key(|call| call.result.output.len());
+        let text = call.map_or_else(|| node.content.text(), |call| format!("{} {}", call.name, call.subject()).into());
+        let preview = display::clean_line(&display::shorten(text.trim(), 80));
+        Weight { node: node.id, kind: node.content.kind(), tokens, preview, has_results: call.is_some() }
+    };
+    weighed.into_iter().take(HEAVIEST_LISTED).map(describe).collect()
 }
 
 /// About what a node adds to a request.

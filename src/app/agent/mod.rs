@@ -15,6 +15,7 @@ pub mod options;
 pub mod pdf;
 pub mod permissions;
 mod prompt;
+pub mod recall;
 pub mod recipes;
 pub mod recorder;
 mod retry;
@@ -26,7 +27,7 @@ mod windows;
 
 pub use self::chat::Chat;
 pub use self::compaction::Compacted;
-pub use self::fitting::{ContextReport, Fullness};
+pub use self::fitting::{ContextReport, Fullness, Weight};
 pub use self::frontend::{Answer, Event, Frontend, Question};
 pub use self::steer::Steer;
 pub use self::turn::TurnEnd;

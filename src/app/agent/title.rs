@@ -1,6 +1,7 @@
 //! Titles drafted by the model.
 
 use anyhow::Result;
+use shuvarie::Exclusion;
 use shuvarie::request::Request;
 use shuvarie::{Error, Kind, Purpose, TitleSource};
 
@@ -44,6 +45,8 @@ impl Chat {
         let session = self.started()?;
         let mut nodes = session.first(NODES_READ)?;
         nodes.extend(session.last(2)?.into_iter().filter(|node| node.depth as usize >= NODES_READ));
+        let exclusions = session.exclusions()?;
+        nodes.retain(|node| exclusions.of(node.id) != Some(Exclusion::Whole));
         let said = nodes.iter().filter(|node| node.content.kind() != Kind::Note).map(|node| node.content.text());
         let said: Vec<String> = said.map(|text| display::shorten(text.trim(), COLUMNS_A_NODE).into_owned()).collect();
         if said.iter().all(String::is_empty) {

@@ -86,7 +86,7 @@ impl Chat {
         let session = SessionView::clone(self.started()?);
         let prompt = session.last(1)?.pop().filter(|leaf| leaf.content.kind() == Kind::Prompt);
         self.recorder.checkpoint(&session, prompt.map(|prompt| prompt.id));
-        let ended = self.take_steps(&self.recipient()?, frontend);
+        let ended = self.take_steps(&mut self.recipient(Some(&session))?, frontend);
         self.recorder.pass_warnings(frontend);
         self.passing_model = None;
         let synced = self.started()?.store().sync();
@@ -101,7 +101,7 @@ impl Chat {
         Ok(end)
     }
 
-    fn take_steps(&mut self, to: &Recipient, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+    fn take_steps(&mut self, to: &mut Recipient, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
         let mut fitting = Fitting::default();
         let mut backoff = Backoff::new(self);
         for made in 0..MOST_REQUESTS {

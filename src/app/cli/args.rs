@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
-    import, info, list, models, naming, new, option, run, salvage, search, show, tree, undo,
+    import, info, list, models, naming, new, option, run, salvage, search, shape, show, sync, tree, undo,
 };
 use crate::host::Mode;
 
@@ -78,6 +78,10 @@ pub enum Command {
     Redo(undo::RedoArgs),
     Replay(run::ReplayArgs),
     Fork(fork::Args),
+    Exclude(shape::ExcludeArgs),
+    Include(shape::IncludeArgs),
+    Pick(shape::PickArgs),
+    Amend(shape::AmendArgs),
     Delete(delete::DeleteArgs),
     Restore(delete::RestoreArgs),
     Label(naming::LabelArgs),
@@ -98,6 +102,7 @@ pub enum Command {
     Search(search::Args),
     Export(export::Args),
     Import(import::Args),
+    Sync(sync::Args),
     Adopt(adopt::Args),
     Check(check::Args),
     Gc(gc::Args),

@@ -14,5 +14,12 @@ pub fn run(call: &Invocation) -> Result<()> {
     let mut host = call.host_like(session.as_ref())?.falling_back_to_echo();
     host.warnings().iter().for_each(|warning| output::notice(format!("warning: {warning}")));
     let report = host.context_of(session.as_ref(), &Interrupt::default())?;
-    call.print(&report, || Ok(describe::context(&report)))
+    call.print(&report, || {
+        let mut lines = vec![describe::context(&report)];
+        if !report.heaviest.is_empty() {
+            lines.push("\nThe heaviest, in tokens. `shuvarie exclude NODE` leaves one out.".to_owned());
+            lines.extend(describe::heaviest(&report));
+        }
+        Ok(lines.join("\n"))
+    })
 }

@@ -32,7 +32,8 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let code = files::code_of_branches(&record, &session, &comparison)?;
     if call.flags.json {
         let branch = |((side, end), code): ((&Side, NodeId), &Changes)| {
-            let nodes: Value = side.nodes.iter().map(json::node).collect();
+            let exclusions = side.nodes.last().and_then(|end| session.exclusions_at(end.id).ok()).unwrap_or_default();
+            let nodes: Value = side.nodes.iter().map(|node| json::node(node, &exclusions)).collect();
             json!({
                 "end": end, "models": side.models, "input_tokens": side.input_tokens,
                 "output_tokens": side.output_tokens, "cost": side.cost, "nodes": nodes, "changes": json::changes(code),
@@ -51,7 +52,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     }
     for ((side, end), code) in comparison.sides.iter().zip(ends).zip(&code) {
         writeln!(out, "{}\n", paint(STRONG, format!("── {} · {}", end.short(), side.figures())))?;
-        side.nodes.iter().try_for_each(|node| transcript::write(&mut out, node))?;
+        side.nodes.iter().try_for_each(|node| transcript::write(&mut out, node, None))?;
         out.flush()?;
         super::files::print_patch(&record, code)?;
     }

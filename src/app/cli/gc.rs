@@ -1,5 +1,5 @@
 use anyhow::Result;
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use serde_json::json;
 use shuvarie::{Collected, Error, Store};
 use shuvarie::{GcOptions, SessionInfo};
@@ -7,6 +7,7 @@ use shuvarie::{GcOptions, SessionInfo};
 use super::Invocation;
 use crate::display::{self, count};
 use crate::error::failure;
+use crate::host::filters::time_ago;
 
 /// Erase the trash for good, and shrink the store; sessions in use are skipped
 #[derive(clap::Args)]
@@ -99,14 +100,4 @@ fn collect(store: &Store, options: &GcOptions) -> Result<Collected> {
         Ok(collected) if !options.dry_run => shuvarie::files::gc(store).map(|_| collected).map_err(Into::into),
         collected => Ok(collected?),
     }
-}
-
-fn time_ago(text: &str) -> Result<Timestamp, String> {
-    let text = text.trim().to_lowercase();
-    // `6m` could be minutes or months, and the difference is everything.
-    let is_ambiguous = text.strip_suffix('m').is_some_and(|number| number.ends_with(|c: char| c.is_ascii_digit()));
-    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative() && !is_ambiguous);
-    let then = span.and_then(|span| ZonedDateTime::now().checked_sub(span).ok());
-    then.map(|then| then.timestamp())
-        .ok_or_else(|| "write an age with its unit, such as 30min, 12h, 90d, 8w, 6mo or 1y".to_owned())
 }

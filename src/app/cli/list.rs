@@ -1,12 +1,14 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use shuvarie::Agent;
 use shuvarie::{SessionInfo, Timestamp};
 
 use super::Invocation;
 use super::output::{self, FAINT};
 use crate::display;
 use crate::fuzzy::{self, Fuzzy};
+use crate::host::filters::Filters;
 use crate::host::json;
 
 const TITLE_COLUMNS: usize = 60;
@@ -17,6 +19,7 @@ const TITLE_COLUMNS: usize = 60;
 Examples:
   shuvarie list
   shuvarie list parser bug  match titles and names, fuzzily
+  shuvarie list --source codex --since 7d
   shuvarie list --trash")]
 pub struct Args {
     /// Letters of a title or a name
@@ -27,15 +30,21 @@ pub struct Args {
     /// The deleted sessions instead
     #[arg(long)]
     trash: bool,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
+    let store = store.map(|store| store.filtered(args.filters.to_filter(&call.workspace)));
     let sessions =
         store.map(|store| if args.trash { store.trashed_sessions() } else { store.sessions() }).transpose()?;
     let sessions = sessions.unwrap_or_default();
     let chosen: Vec<&SessionInfo> = match args.query.join(" ") {
         query if query.trim().is_empty() => sessions.iter().collect(),
+        query if sessions.iter().any(|session| session.source_id.as_ref() == Some(&query)) => {
+            sessions.iter().filter(|session| session.source_id.as_ref() == Some(&query)).collect()
+        }
         query => Fuzzy::new(&query)
             .rank(sessions.iter().map(fuzzy::session_text))
             .into_iter()
@@ -47,7 +56,11 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         return output::json_array(chosen.iter().map(|session| Ok(json::session(session, call.workspace.project()))));
     }
     if chosen.is_empty() {
-        output::notice(if sessions.is_empty() { "No sessions." } else { "No session matches." });
+        output::notice(if sessions.is_empty() && args.filters == Filters::default() {
+            "No sessions."
+        } else {
+            "No session matches."
+        });
         return Ok(());
     }
 
@@ -59,6 +72,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
             session.id.short(),
             display::age(session.updated_at, now),
             display::count(session.nodes, "node"),
+            if session.source == Agent::Shuvarie { "" } else { session.source.as_str() }.to_owned(),
             if session.holder.is_some() { "in use" } else { "" }.to_owned(),
             session.name.as_deref().map(display::clean_line).unwrap_or_default(),
             if folder.is_some() { display::shorten(&title, TITLE_COLUMNS).into_owned() } else { title },

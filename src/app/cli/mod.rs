@@ -32,8 +32,10 @@ mod printer;
 mod run;
 mod salvage;
 mod search;
+mod shape;
 mod show;
 mod signals;
+mod sync;
 mod transcript;
 mod tree;
 mod undo;
@@ -101,6 +103,11 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Delete(args) => delete::delete(call, args),
         Command::Restore(_) => delete::restore(call),
         Command::Label(args) => naming::label(call, args),
+        Command::Exclude(args) => shape::exclude(call, args),
+        Command::Include(args) => shape::include(call, args),
+        Command::Pick(args) => shape::pick(call, args),
+        Command::Amend(args) => shape::amend(call, args),
+        Command::Sync(args) => sync::run(call, args),
         Command::Diff(args) => diff::run(call, args),
         Command::Files(args) => files::run(call, args),
         Command::Changes(args) => files::changes(call, args),

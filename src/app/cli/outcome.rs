@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::{Invocation, output};
 use crate::display;
+use crate::error::failure;
+use crate::explain::next_step;
 use crate::host::reports::describe;
 use crate::host::reports::files;
 use crate::host::{Forked, Moved, Outcome, Status, json};
@@ -37,6 +39,15 @@ pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()
             call.report(json, format!("{} is labelled \"{label}\".", node.short()))?;
         }
         Outcome::Labelled { node, label: None, .. } => call.report(json, format!("{} has no label.", node.short()))?,
+        Outcome::Marked(marked) => call.report(json, marked.to_string())?,
+        Outcome::Synced(synced) => {
+            call.report(json, synced.to_string())?;
+            let mut failures = synced.done.failed.iter().map(|(_, error)| error);
+            if let Some(last) = failures.next_back() {
+                failures.for_each(|error| output::notice(format!("error: {error}")));
+                return Err(failure(last.to_string(), next_step(last).unwrap_or_default()));
+            }
+        }
         Outcome::Options => call.print(json, || Ok(describe::options(status)))?,
         Outcome::Deleted(deletion) => {
             call.report(json, format!("{} `shuvarie restore` brings it back.", describe::deleted(deletion)))?;

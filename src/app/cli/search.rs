@@ -2,12 +2,15 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::json;
+use shuvarie::Agent;
 use shuvarie::{Hit, Timestamp};
 
 use super::output::{self, CAUTION, FAINT, STRONG, paint};
 use super::{Invocation, signals};
 use crate::display::{self, Cleaner};
 use crate::host::Interrupt;
+use crate::host::filters::Filters;
+use crate::host::reports::describe;
 use crate::host::reports::semantic::Embedder;
 
 /// Find words on every branch of every session
@@ -15,6 +18,7 @@ use crate::host::reports::semantic::Embedder;
 #[command(after_help = "\
 Examples:
   shuvarie search busy timeout
+  shuvarie search retry --source codex --file src/fetch.rs
   shuvarie search -- --force                  a query that starts with a dash
   shuvarie search --semantic why we chose WAL")]
 pub struct Args {
@@ -30,11 +34,16 @@ pub struct Args {
     /// The most results
     #[arg(long, value_name = "N", default_value_t = 20)]
     limit: usize,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let embedder = args.semantic.then(|| Embedder::of(&call.workspace)).transpose()?;
     let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
+    let mut filter = args.filters.to_filter(&call.workspace);
+    filter.session = call.names_session().then(|| call.find()).transpose()?.map(|(_, session)| session);
+    let store = store.map(|store| if call.names_session() { store.within(None) } else { store }.filtered(filter));
     let query = args.query.join(" ");
     let hits = match (store, embedder) {
         (None, _) => Vec::new(),
@@ -51,7 +60,8 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         return output::json_array(hits.iter().map(|hit| {
             Ok(json!({
                 "session": hit.session.id, "node": hit.node, "snippet": hit.snippet, "kind": hit.kind,
-                "title": hit.session.title, "created_at": hit.created_at, "score": hit.score,
+                "title": hit.session.title,
+                "source": hit.session.source, "created_at": hit.created_at, "score": hit.score,
                 "highlights": hit.highlights.iter().map(|bytes| [bytes.start, bytes.end]).collect::<Vec<_>>(),
             }))
         }));
@@ -60,22 +70,16 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         output::notice("No matches.");
     }
     let (mut out, now) = (output::styled(), Timestamp::now());
-    for hit in &hits {
-        let title = display::clean_line(hit.session.name.as_ref().unwrap_or(&hit.session.title));
-        let place = format!(
-            "session {} · {} {} · {}",
-            hit.session.id.short(),
-            hit.kind,
-            hit.node.short(),
-            display::age(hit.created_at, now)
-        );
-        writeln!(
-            out,
-            "{}  {}\n  {}",
-            paint(STRONG, display::shorten(&title, 50)),
-            paint(FAINT, place),
-            highlighted(hit)
-        )?;
+    for group in describe::by_session(hits).chunk_by(|one, next| one.session.id == next.session.id) {
+        let session = &group[0].session;
+        let title = display::clean_line(session.name.as_ref().unwrap_or(&session.title));
+        let source = if session.source == Agent::Shuvarie { String::new() } else { format!(" · {}", session.source) };
+        let facts = format!("session {}{source}", session.id.short());
+        writeln!(out, "{}  {}", paint(STRONG, display::shorten(&title, 50)), paint(FAINT, facts))?;
+        for hit in group {
+            let place = format!("{} {} · {}", hit.kind, hit.node.short(), display::age(hit.created_at, now));
+            writeln!(out, "  {}  {}", paint(FAINT, place), highlighted(hit))?;
+        }
     }
     Ok(out.flush()?)
 }

@@ -38,17 +38,20 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     if args.follow {
         return follow(&session, args.last.unwrap_or(FOLLOW_NODES), call.flags.json);
     }
-    let nodes: Box<dyn Iterator<Item = shuvarie::Result<Node>>> = match (&args.node, args.last) {
-        (Some(node), _) => Box::new(session.turn(session.find_node(node)?)?.into_iter().map(Ok)),
+    let named = args.node.as_deref().map(|node| session.find_node(node)).transpose()?;
+    let exclusions = named.map_or_else(|| session.exclusions(), |node| session.exclusions_at(node))?;
+    let nodes: Box<dyn Iterator<Item = shuvarie::Result<Node>>> = match (named, args.last) {
+        (Some(node), _) => Box::new(session.turn(node)?.into_iter().map(Ok)),
         (_, Some(count)) => Box::new(session.last(count)?.into_iter().map(Ok)),
         _ => Box::new(session.path()),
     };
     if call.flags.json {
-        return output::json_array(nodes.map(|node| Ok(json::node(&node?))));
+        return output::json_array(nodes.map(|node| Ok(json::node(&node?, &exclusions))));
     }
     let mut out = output::styled();
     for node in nodes {
-        transcript::write(&mut out, &node?)?;
+        let node = node?;
+        transcript::write(&mut out, &node, exclusions.of(node.id))?;
     }
     out.flush()?;
     if args.node.is_none() && session.leaf()?.is_none() {
@@ -78,7 +81,7 @@ fn follow(session: &SessionView, count: usize, as_json: bool) -> Result<()> {
         for node in &page {
             let open = node.content.as_reply().filter(|reply| reply.state == ReplyState::Open);
             if as_json && open.is_none() {
-                writeln!(out, "{}", output::json_text(&json::node(node))?)?;
+                writeln!(out, "{}", output::json_text(&json::node(node, &session.exclusions()?))?)?;
             } else if !as_json && open.is_none_or(|reply| !reply.parts.is_empty()) {
                 growing.take_if(|(id, _)| *id != node.id);
                 growing.get_or_insert_with(|| (node.id, Written::default())).1.write_more(&mut out, node)?;

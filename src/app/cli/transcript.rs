@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use shuvarie::Exclusion;
 use shuvarie::{Content, Node, Part, Reply, ReplyState};
 
 use super::output::{ACCENT, CAUTION, FAINT, STRONG, paint};
@@ -18,8 +19,10 @@ pub struct Written {
     cleaner: Cleaner,
 }
 
-pub fn write(out: &mut impl Write, node: &Node) -> io::Result<()> {
-    Written::default().write_more(out, node)
+pub fn write(out: &mut impl Write, node: &Node, exclusion: Option<Exclusion>) -> io::Result<()> {
+    let remark = exclusion.map(|exclusion| format!(" {}", paint(CAUTION, describe::exclusion(exclusion))));
+    writeln!(out, "{}{}", heading(node), remark.unwrap_or_default())?;
+    Written { has_heading: true, ..Written::default() }.write_more(out, node)
 }
 
 impl Written {

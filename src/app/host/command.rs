@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use shuvarie::Exclusion;
 use shuvarie::{Deletion, NodeId, SessionId};
 
 use super::{ContextReport, Moved, OptionChange, TurnEnd};
+use super::{Marked, SyncRequest, Synced};
 use crate::agent::Compacted;
 
 /// Unless it names another session, a command is about the one in hand.
@@ -44,6 +46,17 @@ pub enum Command {
         at: Option<NodeId>,
         summarize: bool,
     },
+    /// Leaves a node out of requests, or with `None` puts it back.
+    Exclude(NodeId, Option<Exclusion>),
+    /// Copies a turn onto the leaf, or sums its whole branch up there.
+    Pick {
+        from: Option<SessionId>,
+        node: NodeId,
+        summarize: bool,
+    },
+    Amend(NodeId, String),
+    /// Lets the session in hand go for as long as it takes.
+    Sync(SyncRequest),
     Title(String),
     /// Has the model draft a title.
     DraftTitle,
@@ -121,7 +134,10 @@ impl Command {
     pub fn during_turn(&self, held: Option<SessionId>) -> DuringTurn {
         match self {
             Self::Send { .. } => DuringTurn::Queue,
-            Self::Replay | Self::BorrowModel(_) | Self::Move(_) | Self::Carry { .. } => DuringTurn::Interrupt,
+            Self::Replay | Self::BorrowModel(_) | Self::Move(_) | Self::Carry { .. } | Self::Amend(..) => {
+                DuringTurn::Interrupt
+            }
+            Self::Sync(_) | Self::Pick { .. } => DuringTurn::Refuse,
             _ if self.leaves(held) => DuringTurn::Interrupt,
             Self::Continue | Self::Shell { .. } | Self::Compact(_) | Self::DraftTitle | Self::DeleteNode(_) => {
                 DuringTurn::Refuse
@@ -133,7 +149,7 @@ impl Command {
     /// Whether it means to let go of `held`, the session in hand.
     pub fn leaves(&self, held: Option<SessionId>) -> bool {
         match self {
-            Self::ForkSession { .. } | Self::New { .. } | Self::Leave | Self::Resume { .. } => true,
+            Self::ForkSession { .. } | Self::New { .. } | Self::Leave | Self::Resume { .. } | Self::Sync(_) => true,
             Self::DeleteSession(session) => Some(*session) == held,
             _ => false,
         }
@@ -152,6 +168,7 @@ impl Command {
                 | Self::Move(Move::ForkSummarized(_))
                 | Self::Carry { what: Carry::Replay | Carry::Move(Move::ForkSummarized(_)), .. }
                 | Self::ForkSession { summarize: true, .. }
+                | Self::Pick { summarize: true, .. }
         )
     }
 
@@ -171,6 +188,10 @@ impl Command {
             Self::Title(_) | Self::DraftTitle => "title",
             Self::Rename { .. } => "rename",
             Self::Label(..) => "label",
+            Self::Exclude(..) => "exclude",
+            Self::Pick { .. } => "pick",
+            Self::Amend(..) => "amend",
+            Self::Sync(_) => "sync",
             Self::Options(_) => "options",
             Self::DeleteNode(_) | Self::DeleteSession(_) => "delete",
             Self::Restore { .. } => "restore",
@@ -191,6 +212,8 @@ pub enum Outcome {
     /// Unless the report says that it was refused.
     FilesRestored(Box<super::Restore>),
     Forked(Forked),
+    Marked(Marked),
+    Synced(Box<Synced>),
     Titled {
         session: SessionId,
         title: String,

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 use shuvarie::files;
+use shuvarie::{Agent, Exclusion, Exclusions};
 use shuvarie::{
     Attachment, Content, Delta, Node, Part, ReplyState, SessionId, SessionInfo, Timestamp, ToolCall, Usage,
 };
@@ -23,6 +24,8 @@ pub struct SessionEntry<'a> {
     nodes: u64,
     bytes: u64,
     model: Option<&'a str>,
+    source: Agent,
+    source_id: Option<&'a str>,
     in_use: bool,
     trashed: bool,
 }
@@ -39,12 +42,14 @@ pub fn session<'a>(session: &'a SessionInfo, work_dir: &'a Path) -> SessionEntry
         nodes: session.nodes,
         bytes: session.bytes,
         model: session.model.as_deref(),
+        source: session.source,
+        source_id: session.source_id.as_deref(),
         in_use: session.holder.is_some(),
         trashed: session.trashed,
     }
 }
 
-pub fn node(node: &Node) -> Value {
+pub fn node(node: &Node, exclusions: &Exclusions) -> Value {
     let reply = node.content.as_reply();
     let thoughts = reply.iter().flat_map(|reply| &reply.parts).filter_map(|part| match part {
         Part::Reasoning(thought) if !thought.text.is_empty() => Some(thought.text.as_str()),
@@ -59,6 +64,8 @@ pub fn node(node: &Node) -> Value {
         "interrupted": node.content.is_cut(),
         "model": reply.and_then(|reply| reply.model.as_ref()),
         "label": node.label,
+        "excluded": exclusions.of(node.id) == Some(Exclusion::Whole),
+        "results_excluded": exclusions.of(node.id) == Some(Exclusion::Results),
         "tool_calls": node.content.calls().map(call).collect::<Value>(),
         "attachments": node.content.attachments().into_iter().map(attachment).collect::<Value>(),
     });
@@ -149,6 +156,23 @@ pub fn outcome(outcome: &Outcome, status: &Status) -> Value {
         Outcome::Titled { session, title } => json!({ "session": session, "title": title }),
         Outcome::Renamed { session, name } => json!({ "session": session, "name": name }),
         Outcome::Labelled { session, node, label } => json!({ "session": session, "node": node, "label": label }),
+        Outcome::Marked(marked) => {
+            json!({ "session": marked.session, "nodes": marked.nodes.len(), "ids": marked.nodes, "earlier_summary": marked.earlier_summary })
+        }
+        Outcome::Synced(synced) => {
+            let done = &synced.done;
+            let failed = |(session, error): &(SessionId, shuvarie::Error)| json!({ "session": session, "error": error.to_string() });
+            json!({
+                        "remote": synced.remote,
+                        "dry_run": synced.dry_run,
+                        "received": done.received,
+                        "sent": done.sent,
+                        "sessions": done.sessions,
+                        "skipped": done.skipped,
+                        "failed": done.failed.iter().map(failed).collect::<Value>(),
+                        "warnings": done.warnings,
+            })
+        }
         Outcome::Options => json!(status.options),
         Outcome::Deleted(deletion) | Outcome::Restored(deletion) => {
             json!({ "session": deletion.session, "node": deletion.node, "nodes": deletion.nodes })

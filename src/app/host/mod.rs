@@ -4,12 +4,13 @@
 //! | file | job |
 //! |---|---|
 //! | `command` | what can be asked, what comes of it, and what each does to a running turn |
-//! | `run`, `moves`, `trash` | carrying commands out |
+//! | `run`, `moves`, `shape`, `sync`, `trash` | carrying commands out |
 //! | `runner`, `link`, `place` | a turn's life: the queue, the interrupt, questions, and the draft |
 //! | `json` | outcomes and events as scripts read them |
 //! | `reports` | what is only read, and so needs no command |
 
 mod command;
+pub mod filters;
 pub mod json;
 mod link;
 mod moves;
@@ -17,7 +18,9 @@ mod place;
 pub mod reports;
 mod run;
 mod runner;
+mod shape;
 mod status;
+mod sync;
 #[cfg(test)]
 mod tests;
 mod trash;
@@ -31,12 +34,14 @@ pub use self::command::{Carry, Command, Forked, Move, Outcome};
 pub use self::link::{Ended, Report};
 pub use self::moves::{Moved, Restore};
 pub use self::runner::{Accepted, Runner};
+pub use self::shape::Marked;
 pub use self::status::Status;
+pub use self::sync::{SyncRequest, Synced};
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
 pub use crate::agent::permissions::{Access, Mode, Permissions};
 pub use crate::agent::recipes;
 use crate::agent::tools::minder;
-pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd};
+pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, Weight};
 use crate::agent::{Chat, pdf};
 use crate::provider::Model;
 pub use crate::provider::{Offered, Offers, offers};

@@ -96,11 +96,11 @@ impl Host {
 
     /// The copy of the prompt says what the turn that it replaces has left in the files.
     fn replay_over_the_files(&mut self) -> Result<()> {
-        let prompt = files::last_prompt(self.chat.started()?)?;
+        let prompt = self.chat.started()?.prompt_to_replay()?;
         let Content::Prompt(mut copy) = prompt.content else { return Err(Error::NoPrompt.into()) };
         copy.remark = self.chat.remark_on_files(prompt.parent);
         let mut edit = Edit::new();
-        edit.set_leaf(prompt.parent);
+        edit.fork(prompt.id);
         edit.append(copy);
         Ok(self.chat.started()?.edit(edit)?)
     }
@@ -141,7 +141,7 @@ impl Host {
     }
 
     /// Reports that the leaf has moved away from `former`, and works out what that left behind.
-    fn moved_from(
+    pub(super) fn moved_from(
         &mut self,
         former: Option<NodeId>,
         prompt: Option<Prompt>,

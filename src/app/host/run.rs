@@ -82,6 +82,10 @@ impl Host {
             }
             Command::Move(how) => Outcome::Moved(self.move_leaf(how, Files::Stay, link)?),
             Command::ForkSession { of, at, summarize } => Outcome::Forked(self.fork_session(of, at, summarize, link)?),
+            Command::Exclude(node, exclusion) => Outcome::Marked(self.exclude(node, exclusion, link)?),
+            Command::Pick { from, node, summarize } => Outcome::Moved(self.pick(from, node, summarize, link)?),
+            Command::Amend(node, text) => Outcome::Moved(self.amend(node, &text, link)?),
+            Command::Sync(request) => Outcome::Synced(Box::new(self.sync(request, link)?)),
             Command::Title(title) => {
                 let session = self.chat.started_now()?;
                 session.set_title(&title, TitleSource::User)?;

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
+use shuvarie::{Exclusion, SessionId, SessionView, Store};
 
+use super::SyncRequest;
 use super::{Carry, Command};
 use crate::error::misuse;
 
@@ -83,4 +85,59 @@ pub fn parse<T: Args + FromArgMatches>(name: &'static str, typed: &str) -> Resul
             said.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
         misuse(said.join(" "), usage)
     })
+}
+
+#[derive(Args)]
+pub struct Excluding {
+    /// The start of a node's id, or its label; a prompt takes its turn along
+    pub node: String,
+    /// Keep the calls, and drop only what they returned
+    #[arg(long)]
+    pub results: bool,
+}
+
+impl Excluding {
+    pub fn command(&self, session: &SessionView) -> Result<Command> {
+        let exclusion = if self.results { Exclusion::Results } else { Exclusion::Whole };
+        Ok(Command::Exclude(session.find_node(&self.node)?, Some(exclusion)))
+    }
+}
+
+#[derive(Args)]
+pub struct Picking {
+    /// The start of the id, or the label, of any node in that turn
+    pub node: String,
+    /// The session that the node is in
+    #[arg(long, value_name = "SESSION")]
+    pub from: Option<String>,
+    /// Bring what the whole branch learned, as one note
+    #[arg(long)]
+    pub summarize: bool,
+}
+
+impl Picking {
+    /// `own` is the session to pick into.
+    pub fn command(&self, store: &Store, own: Option<SessionId>) -> Result<Command> {
+        let from = self.from.as_deref().map(|from| store.find(from)).transpose()?;
+        let source = store.view(from.or(own).ok_or(shuvarie::Error::NoPrompt)?)?;
+        Ok(Command::Pick { from, node: source.find_node(&self.node)?, summarize: self.summarize })
+    }
+}
+
+#[derive(Args)]
+pub struct Syncing {
+    /// A git address, or a folder that is empty or a repository; later syncs remember it
+    pub remote: Option<String>,
+    /// In the global store, every workspace's sessions
+    #[arg(long)]
+    pub all: bool,
+    /// Only count what would move
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl Syncing {
+    pub fn request(self) -> SyncRequest {
+        SyncRequest { remote: self.remote, all: self.all, dry_run: self.dry_run, ..SyncRequest::default() }
+    }
 }

@@ -19,6 +19,11 @@ pub enum Slash {
     Files,
     Changes,
     Blame,
+    Exclude,
+    Include,
+    Pick,
+    Amend,
+    Sync,
     Compact,
     Model,
     Scene,
@@ -78,6 +83,11 @@ pub const ALL: &[Spec] = commands! {
     Files "files", "[COMMAND]", "show which files are out of step, or: restore, undo, checkout NODE DIR";
     Changes "changes" | "diff", "[NODE [NODE]]", "show what the agent changed: in all, in one turn, or between two nodes";
     Blame "blame", "PATH[:LINE]", "go to the prompt that wrote a line";
+    Exclude "exclude", "NODE [--results]", "leave a message, or its tool output, out of what the model gets";
+    Include "include", "NODE", "give the model an excluded message again";
+    Pick "pick", "NODE [FLAGS]", "copy a turn here; it takes --from SESSION and --summarize";
+    Amend "amend", "NODE TEXT", "reword a message on a new branch, keeping what followed";
+    Sync "sync", "[REMOTE]", "exchange sessions with your other machines";
     Compact "compact", "[INSTRUCTION]", "summarise older history now";
     Model "model", "[MODEL]", "switch model";
     Scene "scene", "[NAME]", "switch system prompt";

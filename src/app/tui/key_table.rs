@@ -96,6 +96,11 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["s"] => Summarize, "fork, with a summary in place of the path so far", "summarise";
             ["f"] => Fork, "fork into a new session";
             ["F"] => ForkSummarized, "fork into a new session, with a summary in place of the path so far";
+            ["x"] => Exclude, "leave this message out of what the model gets, or put it back";
+            ["X"] => ExcludeResults, "the same for its tool output alone";
+            ["P"] => Pick, "copy this turn onto the active branch";
+            ["S"] => PickSummary, "bring what this branch learned to the active one, as a note";
+            ["e"] => Amend, "reword this message on a new branch";
             ["m"] => Mark, "mark this branch, to compare another with it";
             ["u"] => Restore, "bring back what was deleted last";
             ["y"] => Copy, "copy this node's text";
@@ -160,6 +165,15 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["y", "Enter"] => Yes, "restore the files as listed", "restore";
             ["f"] => Force, "take the recorded version of each file that conflicts; /files undo brings yours back", "force";
             ["n"] => No, "go on, and leave the files as they are", "go on without the files";
+        },
+        Scope::Heaviest => table! {
+            ["x"] => Exclude, "leave the selected message out of what the model gets", "exclude";
+            ["X"] => ExcludeResults, "leave out only its tool output", "exclude its output";
+            ["↑"] => Up, "select the row above";
+            ["↓"] => Down, "select the row below";
+            ["PageUp"] => PageUp, "scroll the report up";
+            ["PageDown"] => PageDown, "scroll it down";
+            ["Esc", "Enter", "Ctrl+C"] => Back, "go back", "back";
         },
         Scope::Copyable => table! {
             ["Enter"] => Copy, "copy it", "copy";

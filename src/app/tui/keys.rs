@@ -74,6 +74,7 @@ pub enum Scope {
     Confirm,
     Files,
     Copyable,
+    Heaviest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +142,11 @@ pub enum Action {
     Compare,
     Preview,
     Copy,
+    Exclude,
+    ExcludeResults,
+    Pick,
+    PickSummary,
+    Amend,
     OtherSide,
 
     Yes,
@@ -186,7 +192,7 @@ impl Binding {
 }
 
 impl Scope {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Chat,
         Self::Editing,
         Self::Permission,
@@ -197,6 +203,7 @@ impl Scope {
         Self::InUse,
         Self::Search,
         Self::Viewer,
+        Self::Heaviest,
         Self::Pager,
         Self::Report,
         Self::Confirm,
@@ -222,6 +229,7 @@ impl Scope {
             Self::Permission => "Permission questions",
             Self::Confirm => "Confirmations",
             Self::Files => "Restoring files",
+            Self::Heaviest => "In /context-window",
             Self::Copyable => "The commit trailer, and the tree as text",
         }
     }

@@ -102,7 +102,7 @@ pub fn prompt(content: &Value) -> Prompt {
 }
 
 pub fn note(content: &Value, in_context: bool) -> Note {
-    Note { text: text(content), in_context, attachments: attachments(content) }
+    Note { attachments: attachments(content), ..Note::new(text(content), in_context) }
 }
 
 /// An image or a document. One that is only referred to keeps its name: nothing is fetched or read from the disk.

@@ -135,7 +135,7 @@ impl Draft {
             Some(call) => call.result = result,
             None => {
                 gaps.at(line, "a tool's result has no call, and was kept as a note");
-                self.note(None, at, Note { text: result.output, in_context: true, attachments: result.attachments });
+                self.note(None, at, Note { attachments: result.attachments, ..Note::new(result.output, true) });
             }
         }
     }

@@ -105,7 +105,7 @@ impl Reader {
                 Prompt { text, expanded: None, remark: None, attachments: std::mem::take(&mut attachments) },
             );
         }
-        self.draft.note(key.clone(), at, Note { text: blocks::joined(injected), in_context: true, attachments });
+        self.draft.note(key.clone(), at, Note { attachments, ..Note::new(blocks::joined(injected), true) });
         self.draft.note(key, at, Note::new(blocks::joined(ignored), false));
     }
 

@@ -15,6 +15,16 @@ const MASK: &str = "[REDACTED]";
 static TERMINAL_CODE: LazyLock<Regex> =
     LazyLock::new(|| shapes::compile(r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]*[A-Za-z]|\(B)"));
 
+/// Masks the usual shapes of keys and tokens in a node, as an export with [`redact`](super::ExportOptions::redact) does.
+pub fn redact(node: &mut Node) {
+    Redactor::new(true).node(node);
+}
+
+/// As [`redact`], for text that may have been cut short, such as a title.
+pub fn redact_text(text: &mut String) {
+    Redactor::new(true).shortened(text);
+}
+
 /// Masks and counts secrets, or, if it is off, does nothing.
 pub struct Redactor {
     on: bool,

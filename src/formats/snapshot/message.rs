@@ -245,7 +245,7 @@ fn plain(message: Message, calls: Vec<Call>, attachments: Vec<Attachment>, sessi
     match message.role {
         _ if message.summary => Summary::new(message.content, None).into(),
         Role::User => Prompt { text: message.content, expanded: None, remark: None, attachments }.into(),
-        Role::System => Note { text: message.content, in_context: true, attachments }.into(),
+        Role::System => Note { attachments, ..Note::new(message.content, true) }.into(),
         Role::Assistant => plain_reply(message, calls, attachments, session).into(),
     }
 }

@@ -110,7 +110,7 @@ impl Collector {
             ..SessionExtras::default()
         });
         let header = Header {
-            tombstones: Vec::new(),
+            tombstones: Default::default(),
             id: session.id,
             title: Some((session.title.clone(), extras.title_source)),
             name: extras.name,

@@ -11,7 +11,9 @@ use crate::{BlobHash, Content, NodeId, Origin, Place, SessionId, TitleSource, Us
 
 pub const FORMAT: u64 = 1;
 /// The version of what stands under the `shuvarie` keys.
-pub const EXTRAS_VERSION: u64 = 1;
+pub const EXTRAS_VERSION: u64 = 2;
+/// Release 0.6.0 would send excluded nodes to a model, so it has to refuse those files. It can read all others.
+pub const EXTRAS_VERSION_WITHOUT_MARKS: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Session {

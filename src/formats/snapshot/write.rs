@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Seek, Write};
 use serde::Serialize;
 
 use super::message;
+use super::wire::EXTRAS_VERSION_WITHOUT_MARKS;
 use super::wire::{EXTRAS_VERSION, FORMAT, Scroll, Session, SessionExtras};
 use crate::formats::export::{Job, Written};
 use crate::formats::input;
@@ -20,7 +21,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let moment = job.moment;
     let info = moment.info.clone();
     let mut extras = SessionExtras {
-        version: EXTRAS_VERSION,
+        version: if moment.has_marks { EXTRAS_VERSION } else { EXTRAS_VERSION_WITHOUT_MARKS },
         title_source: info.title_source,
         name: info.name,
         origin: info.origin,

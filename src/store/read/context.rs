@@ -5,8 +5,10 @@ use rusqlite::params;
 use super::view::SessionView;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::{Head, Seq, Spot};
+use crate::store::rows::marks;
 use crate::store::rows::nodes::{self, Stored};
 use crate::{Content, Context, Kind, Node, NodeId, Result, Summary};
+use crate::{Error, Exclusions};
 
 /// How much of a path to read.
 #[derive(Clone, Copy)]
@@ -41,6 +43,27 @@ impl SessionView {
         })
     }
 
+    /// What is left out of the active path.
+    pub fn exclusions(&self) -> Result<Exclusions> {
+        self.read(|sql, head| marks::on_path(sql, head, head.leaf))
+    }
+
+    /// What is left out of the branch that `node` is on: the active one if it can be, else the one to its
+    /// [`tip`](Self::tip).
+    pub fn exclusions_at(&self, node: NodeId) -> Result<Exclusions> {
+        self.read(|sql, head| exclusions_at(sql, head, head.find(sql, node)?))
+    }
+
+    /// The prompt that [`replay`](crate::Session::replay) would copy: the active path's last that is not excluded.
+    pub fn prompt_to_replay(&self) -> Result<Node> {
+        self.read(|sql, head| nodes::read(self.db(), sql, head.key, prompt_to_replay(sql, head)?.seq))
+    }
+
+    /// Whether the active path has a summary.
+    pub fn has_summary(&self) -> Result<bool> {
+        self.read(|sql, head| Ok(last_summary(sql, head, head.leaf)?.is_some()))
+    }
+
     fn read_context(&self, end: Option<NodeId>, budget: Budget) -> Result<Context> {
         self.read(|sql, head| {
             let end = end.map(|end| head.find(sql, end)).transpose()?.or(head.leaf);
@@ -50,7 +73,12 @@ impl SessionView {
 
     fn context_ending(&self, sql: Sql, head: &Head, end: Option<Spot>, budget: Budget) -> Step<Context> {
         let read = |seq| nodes::read(self.db(), sql, head.key, seq);
-        let summary = last_summary(sql, head, end)?.map(read).transpose()?;
+        let exclusions = marks::seen_from(sql, head, end)?;
+        let mut summary = last_summary(sql, head, end)?.map(read).transpose()?;
+        while let Some(excluded) = summary.take_if(|summary| exclusions.hides(summary.id)) {
+            let above = head.parent(sql, head.find(sql, excluded.id)?)?;
+            summary = last_summary(sql, head, above)?.map(read).transpose()?;
+        }
         let from_depth = match &summary {
             Some(Node { content: Content::Summary(Summary { kept: Some(kept), .. }), depth, .. }) => {
                 let query = "SELECT depth FROM node_id CROSS JOIN node USING (session, id, seq)
@@ -67,12 +95,12 @@ impl SessionView {
             if bytes > budget.bytes {
                 context.omitted = u64::from(depth - from_depth) + 1;
                 let task = head.prompt_of(sql, end)?.filter(|prompt| (from_depth..=depth).contains(&prompt.depth));
-                context.task = task.map(|prompt| read(prompt.seq)).transpose()?;
+                context.task = task.map(|prompt| read(prompt.seq)).transpose()?.and_then(|task| exclusions.apply(task));
                 break;
             }
             let stored = Stored::at(sql, head.key, seq)?;
             next = stored.spot.parent.zip(depth.checked_sub(1));
-            let mut node = stored.open(self.db(), sql, head.key)?;
+            let Some(mut node) = exclusions.apply(stored.open(self.db(), sql, head.key)?) else { continue };
             if let (Content::Reply(reply), Some(chars)) = (&mut node.content, budget.result_chars) {
                 reply.calls_mut().for_each(|call| call.result.clip(chars));
             }
@@ -101,4 +129,30 @@ pub fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> Step<Opt
         walker = head.parent(sql, spot)?;
     }
     Ok(None)
+}
+
+pub fn exclusions_at(sql: Sql, head: &Head, spot: Spot) -> Step<Exclusions> {
+    if sql.value::<Seq>("SELECT seq FROM mark WHERE session = ?", [head.key])?.is_none() {
+        return Ok(Exclusions::default());
+    }
+    if head.is_active(sql, spot)? {
+        return marks::on_path(sql, head, head.leaf);
+    }
+    let mut tip = spot.seq;
+    while let Some(child) = super::view::newest_child(sql, head, tip)? {
+        tip = child;
+    }
+    marks::on_path(sql, head, head.visible(sql, tip)?)
+}
+
+pub fn prompt_to_replay(sql: Sql, head: &Head) -> Step<Spot> {
+    let exclusions = marks::on_path(sql, head, head.leaf)?;
+    let mut from = head.leaf;
+    loop {
+        let prompt = head.prompt_of(sql, from)?.ok_or(Error::NoPrompt)?;
+        if !exclusions.hides(head.id_of(sql, prompt.seq)?) {
+            return Ok(prompt);
+        }
+        from = head.parent(sql, prompt)?;
+    }
 }

@@ -1,11 +1,13 @@
 //! How nodes and sessions are related: turns, the way between two nodes, and the forks that share a node.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 
 use rusqlite::params;
 
 use super::view;
 use crate::store::db::sql::{SessionKey, Sql, Step};
+use crate::store::rows::head::Seq;
 use crate::store::rows::head::{Head, Spot};
 use crate::store::rows::sessions;
 use crate::store::{SessionView, Store};
@@ -13,7 +15,8 @@ use crate::{Error, Kind, Node, NodeId, Result, SessionId};
 
 const PAGE_NODES: usize = 32;
 
-/// What lies between two ends of a path. Both lists are oldest first.
+/// What lies between two ends of a path. Both lists are oldest first. A copy stands as its original, under which its
+/// changes to files are recorded, and is in neither list if both ends have it.
 pub struct Way {
     pub left: Vec<NodeId>,
     pub entered: Vec<NodeId>,
@@ -48,28 +51,50 @@ impl SessionView {
         })
     }
 
+    /// The path to `node`, as the folder went through it: what was picked ran in another state of the files.
+    pub(crate) fn path_as_run(&self, node: NodeId) -> Result<Vec<NodeId>> {
+        self.read(|sql, head| below(sql, head, None, Some(head.find(sql, node)?), &originals(sql, head, false)?))
+    }
+
     pub(crate) fn way(&self, from: Option<NodeId>, to: Option<NodeId>) -> Result<Way> {
         self.read(|sql, head| {
             let from = from.map(|node| head.find(sql, node)).transpose()?;
             let to = to.map(|node| head.find(sql, node)).transpose()?;
             let shared =
                 from.zip(to).map(|(from, to)| view::common_ancestor(sql, head, from, to)).transpose()?.flatten();
-            Ok(Way { left: below(sql, head, shared, from)?, entered: below(sql, head, shared, to)? })
+            let originals = originals(sql, head, true)?;
+            let mut left = below(sql, head, shared, from, &originals)?;
+            let mut entered = below(sql, head, shared, to, &originals)?;
+            if !originals.is_empty() {
+                let [were, will_be] = [&left, &entered].map(|nodes| nodes.iter().copied().collect::<HashSet<_>>());
+                let mut seen = HashSet::new();
+                left.retain(|node| !will_be.contains(node) && seen.insert(*node));
+                entered.retain(|node| !were.contains(node) && seen.insert(*node));
+            }
+            Ok(Way { left, entered })
         })
     }
 
-    /// Those of `nodes` that the session has, in its trash or not, and whether each is on the active path.
+    /// Those of `nodes` that the session has, in its trash or not, and whether each, or a copy of it, is active.
     pub(crate) fn activity(&self, nodes: impl Iterator<Item = NodeId>) -> Result<HashMap<NodeId, bool>> {
-        let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq) WHERE session = ? AND id = ?";
+        let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq) WHERE session = ?1 AND id = ?2
+                     UNION ALL SELECT seq, depth, parent FROM derivation CROSS JOIN node USING (session, seq)
+                     WHERE session = ?1 AND original = ?2";
         self.read(|sql, head| {
             let mut found = HashMap::new();
             for node in nodes {
-                if let Some(spot) = sql.first(query, params![head.key, node.0], Spot::read)? {
-                    found.insert(node, head.is_active(sql, spot)?);
+                for spot in sql.all(query, params![head.key, node.0], Spot::read)? {
+                    *found.entry(node).or_default() |= head.is_active(sql, spot)?;
                 }
             }
             Ok(found)
         })
+    }
+
+    /// Each node that was picked or amended within this session, with its original.
+    pub(crate) fn copies(&self) -> Result<Vec<(NodeId, NodeId)>> {
+        let query = "SELECT id, original FROM derivation CROSS JOIN node USING (session, seq) WHERE session = ?";
+        self.db().read(|sql| sql.all(query, [self.key()], |row| Ok((NodeId(row.get(0)?), NodeId(row.get(1)?)))))
     }
 
     /// This session, the one that it was forked from, and so on.
@@ -98,7 +123,8 @@ impl Store {
             let keeper = |&(session, node): &(SessionId, NodeId)| {
                 let own = sessions::locate(sql, session)?.map(|(key, _)| (key, session));
                 for &(key, id) in own.iter().chain(&forks) {
-                    let query = "SELECT seq FROM node_id WHERE session = ? AND id = ?";
+                    let query = "SELECT seq FROM node_id WHERE session = ?1 AND id = ?2
+                                 UNION ALL SELECT seq FROM derivation WHERE session = ?1 AND original = ?2";
                     if sql.value::<i64>(query, params![key, node.0])?.is_some() {
                         return Ok(Some(id));
                     }
@@ -110,12 +136,24 @@ impl Store {
     }
 }
 
-fn below(sql: Sql, head: &Head, top: Option<Spot>, mut walker: Option<Spot>) -> Step<Vec<NodeId>> {
+fn below(
+    sql: Sql,
+    head: &Head,
+    top: Option<Spot>,
+    mut walker: Option<Spot>,
+    originals: &HashMap<Seq, NodeId>,
+) -> Step<Vec<NodeId>> {
     let mut ids = Vec::new();
     while let Some(spot) = walker.filter(|_| walker != top) {
-        ids.push(head.id_of(sql, spot.seq)?);
+        ids.push(originals.get(&spot.seq).map_or_else(|| head.id_of(sql, spot.seq), |original| Ok(*original))?);
         walker = head.parent(sql, spot)?;
     }
     ids.reverse();
     Ok(ids)
+}
+
+fn originals(sql: Sql, head: &Head, with_picked: bool) -> Step<HashMap<Seq, NodeId>> {
+    let query = "SELECT seq, original FROM derivation WHERE session = ? AND (? OR how = 'amend')";
+    let copies = sql.all(query, params![head.key, with_picked], |row| Ok((row.get(0)?, NodeId(row.get(1)?))))?;
+    Ok(copies.into_iter().collect())
 }

@@ -1,6 +1,6 @@
 //! Reading, which needs no lock.
 
-mod context;
+pub mod context;
 pub mod kin;
 pub mod moment;
 pub mod paging;

@@ -41,6 +41,7 @@ pub struct Moment {
     /// The leaf, or its parent if the leaf is still being written.
     pub leaf: Option<NodeId>,
     pub last_summary: Option<NodeId>,
+    pub has_marks: bool,
     /// The prompt that gave the session its first title, even if it is in the trash.
     pub first_prompt: Option<Prompt>,
     /// Empty unless the scope is [`Scope::TreeAndPath`].
@@ -94,6 +95,12 @@ impl SessionView {
                 place: view::place(sql, head)?,
                 leaf,
                 last_summary: last_summary.map(|seq| head.id_of(sql, seq)).transpose()?,
+                has_marks: sql
+                    .value::<Seq>(
+                        "SELECT seq FROM mark CROSS JOIN node USING (session, seq) WHERE session = ? AND trash IS NULL",
+                        [head.key],
+                    )?
+                    .is_some(),
                 first_prompt: self.first_prompt(sql, head)?,
                 active,
                 ledger_end: sql.value("SELECT max(rowid) FROM ledger WHERE session = ?", [head.key])?.unwrap_or(0),

@@ -7,6 +7,7 @@ use crate::store::SessionView;
 use crate::store::db::sql;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::{Head, Seq};
+use crate::store::rows::marks;
 use crate::store::rows::nodes::{self, Stored};
 use crate::{Content, Node, NodeId, ReplyState, Result};
 
@@ -56,7 +57,11 @@ impl SessionView {
                          WHERE path.session = ? AND path.depth < ? AND kind IN ('prompt', 'reply')
                          ORDER BY path.depth DESC LIMIT 1";
             let Some(seq) = sql.value(query, params![head.key, head.active_length()])? else { return Ok(false) };
-            Ok(match nodes::read(self.db(), sql, head.key, seq)?.content {
+            let last = nodes::read(self.db(), sql, head.key, seq)?;
+            if marks::on_path(sql, head, head.leaf)?.hides(last.id) {
+                return Ok(false);
+            }
+            Ok(match last.content {
                 Content::Reply(reply) => reply.state != ReplyState::Open && reply.awaits_continuation(),
                 _ => true,
             })

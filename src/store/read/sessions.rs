@@ -20,7 +20,8 @@ impl Store {
         }
     }
 
-    /// The session that `query` means: a UUID in any case, else a name, else the start or end of just one UUID.
+    /// The session that `query` means: a UUID in any case, else a name, else the start or end of just one UUID,
+    /// else the id that its own agent gave it.
     /// A session in the trash is found only if no other matches.
     pub fn find(&self, query: &str) -> Result<SessionId> {
         let unknown = || Error::UnknownSession(query.to_owned());
@@ -48,6 +49,12 @@ impl Store {
             };
             let mut candidates = with_digits("live")?;
             if candidates.is_empty() {
+                // A copy or a fork has the same source, and came later.
+                let imported = "SELECT id FROM session WHERE state = 'live'
+                                AND iif(json_valid(meta), meta ->> '$.source.id', NULL) = ? ORDER BY key LIMIT 1";
+                candidates = sql.all(imported, [query.trim()], |row| id_at(row, 0))?;
+            }
+            if candidates.is_empty() {
                 let query = "SELECT id FROM session WHERE state = 'trashed' AND name_key = ? ORDER BY key DESC LIMIT 1";
                 candidates = sql.all(query, [&name], |row| id_at(row, 0))?;
             }
@@ -64,24 +71,27 @@ impl Store {
 
     /// The sessions, most recently updated first, without workers.
     pub fn sessions(&self) -> Result<Vec<SessionInfo>> {
-        self.list("live", -1)
+        self.sift(self.list("live", -1)?)
     }
 
     /// As [`sessions`](Self::sessions), with the runs of subagents among them.
     pub fn sessions_with_workers(&self) -> Result<Vec<SessionInfo>> {
         let query =
             select_info!("state = 'live' AND (?1 IS NULL OR workspace = ?1) ORDER BY updated_at DESC, key DESC");
-        self.db.read(|sql| sql.all(query, [&self.workspace], |row| read_info(&self.db, row)))
+        self.sift(self.db.read(|sql| sql.all(query, [&self.workspace], |row| read_info(&self.db, row)))?)
     }
 
     /// The first of [`sessions`](Self::sessions), without reading the others.
     pub fn most_recent(&self) -> Result<Option<SessionInfo>> {
+        if *self.filter != Default::default() {
+            return Ok(self.sessions()?.into_iter().next());
+        }
         Ok(self.list("live", 1)?.pop())
     }
 
     /// The sessions in the trash, most recently updated first.
     pub fn trashed_sessions(&self) -> Result<Vec<SessionInfo>> {
-        self.list("trashed", -1)
+        self.sift(self.list("trashed", -1)?)
     }
 
     fn list(&self, state: &str, limit: i64) -> Result<Vec<SessionInfo>> {

@@ -204,10 +204,7 @@ pub fn redo_stack(sql: Sql, head: &Head) -> Step<Vec<Option<NodeId>>> {
 }
 
 fn is_active(sql: Sql, head: &Head, node: NodeId) -> Step<bool> {
-    match head.find(sql, node) {
-        Err(sql::Fault::Refused(Error::UnknownNode(_))) => Ok(false),
-        spot => head.is_active(sql, spot?),
-    }
+    head.look_up(sql, node)?.map_or(Ok(false), |spot| head.is_active(sql, spot))
 }
 
 pub fn newest_child(sql: Sql, head: &Head, parent: Seq) -> Step<Option<Seq>> {

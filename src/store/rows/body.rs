@@ -37,6 +37,7 @@ thread_local! {
 pub struct Packed {
     pub kind: Kind,
     pub cut: bool,
+    pub is_mark: bool,
     pub bytes: i64,
     pub preview: String,
     pub data: Vec<u8>,
@@ -95,12 +96,16 @@ impl Packed {
         serde_json::to_writer(&mut json, &content).expect("content has only string keys");
         limits::ensure_within("a message with its details", json.len() as u64, LARGEST_BODY_BYTES)?;
         let data = if json.len() < COMPRESS_FROM_BYTES { json } else { compress(&json) };
-        Ok(Self { kind: content.kind(), cut: content.is_cut(), bytes: bytes as i64, preview, data, blobs })
+        let is_mark = content.marks().is_some();
+        Ok(Self { kind: content.kind(), cut: content.is_cut(), is_mark, bytes: bytes as i64, preview, data, blobs })
     }
 
     /// Returns the body's id.
     pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> Step<i64> {
         self.blobs.iter().try_for_each(|blob| blob.store(sql, session, seq))?;
+        if self.is_mark {
+            sql.run("INSERT OR IGNORE INTO mark VALUES (?, ?)", [session, seq])?;
+        }
         sql.insert("INSERT INTO body (session, seq, data) VALUES (?, ?, ?)", params![session, seq, self.data])
     }
 }

@@ -78,10 +78,13 @@ impl Head {
 
     /// Finds a node that is visible: out of the trash, and not part of an unfinished import.
     pub fn find(&self, sql: Sql, id: NodeId) -> Step<Spot> {
+        self.look_up(sql, id)?.ok_or_else(|| Error::UnknownNode(id.to_string()).into())
+    }
+
+    pub fn look_up(&self, sql: Sql, id: NodeId) -> Step<Option<Spot>> {
         let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq)
                      WHERE session = ? AND id = ? AND seq < ? AND trash IS NULL";
-        let spot = sql.first(query, params![self.key, id.0, self.next_seq], Spot::read)?;
-        spot.ok_or_else(|| Error::UnknownNode(id.to_string()).into())
+        sql.first(query, params![self.key, id.0, self.next_seq], Spot::read)
     }
 
     pub fn visible(&self, sql: Sql, seq: Seq) -> Step<Option<Spot>> {

@@ -173,6 +173,8 @@ pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> Step<()> {
         let query = "SELECT body FROM node WHERE session = ? AND seq BETWEEN ? AND ? AND body IS NOT NULL";
         bodies.extend(sql.values::<i64>(query, range)?);
         sql.run("DELETE FROM blob_use WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
+        sql.run("DELETE FROM mark WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
+        sql.run("DELETE FROM derivation WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
         sql.run("DELETE FROM node WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
     }
     // FTS5 flushes whenever rowids go backwards.

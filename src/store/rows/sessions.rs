@@ -1,8 +1,10 @@
 //! Session rows in and out.
 
 use rusqlite::{Row, params};
+use serde::Deserialize;
 use uuid::Uuid;
 
+use crate::Agent;
 use crate::store::db::Db;
 use crate::store::db::lock::LockRow;
 use crate::store::db::sql::{self, SessionKey, Sql, Step};
@@ -34,13 +36,25 @@ macro_rules! select_info {
     ($condition:literal) => {
         concat!(
             "SELECT id, name, title, title_source, workspace, created_at, updated_at, nodes, bytes, model,
-                    origin_reason, origin_session, origin_node, state = 'trashed', token, pid, host, since
+                    origin_reason, origin_session, origin_node, state = 'trashed', token, pid, host, since, meta
              FROM session LEFT JOIN lock ON lock.session = key WHERE ",
             $condition
         )
     };
 }
 pub(in crate::store) use select_info;
+
+/// What an import leaves in a session's meta.
+#[derive(Default, Deserialize)]
+struct Meta {
+    source: Source,
+}
+
+#[derive(Default, Deserialize)]
+struct Source {
+    format: String,
+    id: Option<String>,
+}
 
 pub fn locate(sql: Sql, id: SessionId) -> Step<Option<(SessionKey, State)>> {
     let query = "SELECT key, state FROM session WHERE id = ?";
@@ -57,6 +71,8 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
         let node = row.get::<_, Option<_>>(12)?.map(NodeId);
         Ok(Origin { reason: sql::word(row, 10, OriginReason::from_word)?, session: id_at(row, 11)?, node })
     };
+    let Meta { source } =
+        row.get_ref(18)?.as_str_or_null()?.and_then(|meta| serde_json::from_str(meta).ok()).unwrap_or_default();
     Ok(SessionInfo {
         id: id_at(row, 0)?,
         name: row.get(1)?,
@@ -69,6 +85,8 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
         bytes: sql::count(row, 8)?,
         model: row.get(9)?,
         origin: row.get::<_, Option<String>>(10)?.map(origin).transpose()?,
+        source: Agent::from_word(&source.format).unwrap_or_default(),
+        source_id: source.id,
         trashed: row.get(13)?,
         holder: LockRow::read(row, 14)?.and_then(|lock| lock.live_holder(db)),
     })

@@ -111,6 +111,7 @@ impl Store {
             let mut words = String::with_capacity((text.prose.len() + text.tools.len()).min(4096));
             push_new_words(&text.prose, "", &mut seen, &mut words);
             push_new_words(&text.tools, IN_TOOLS, &mut seen, &mut words);
+            super::hints::push(&text.prose, text.tools.len(), &mut words);
             Ok(Document { body: *body, words })
         };
         batch.iter().map(document).collect()

@@ -1,9 +1,14 @@
 //! Finding words on every branch of every session.
 //!
-//! The index gives the newest nodes that have all the words; those are then ranked on their text.
+//! The index gives the nodes that have all the words, and those are ranked on their text. Of very many, only the newest
+//! and those that its `hints` favour are, whatever their age.
+
+use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::params;
 
+use super::filter::Sieve;
+use super::hints;
 use super::index::{self, Searchable};
 use crate::store::Store;
 use crate::store::db::sql::{Fault, SessionKey, Sql, Step};
@@ -12,8 +17,12 @@ use crate::store::rows::{nodes, sessions};
 use crate::tree::query::{Query, Snippet};
 use crate::{Error, Kind, Node, NodeId, Result, SessionInfo, Timestamp};
 
-/// How many of the newest matches in prose, and as many again anywhere, are ranked. This bounds a search's time.
-const RANKED: usize = 250;
+/// Up to this many matches, all are ranked.
+const ALL_RANKED: usize = 400;
+/// Of more, this many for each hint. This bounds a search's time.
+const RANKED_A_HINT: usize = 60;
+/// A title says what a whole session is about.
+const TITLE_WEIGHT: f32 = 1.1;
 
 /// A node that a search found.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,24 +60,22 @@ macro_rules! select_visible {
 pub(in crate::store) use select_visible;
 
 impl Store {
-    /// The nodes that have every word of `query`, best first: prompts, replies, summaries, notes and tool calls.
+    /// The nodes that have every word of `query`, best first: prompts, replies, summaries, notes, tool calls and titles.
     ///
     /// Case and accents are ignored, the last word also matches as a prefix, and nothing in a query is syntax.
     /// All that has been committed is searched, a reply that is still being written too.
     pub fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>> {
         let Some(query) = Query::new(query) else { return Ok(Vec::new()) };
-        match self.update_index(|_, _| {}) {
-            // What could not be indexed is read instead.
-            Ok(()) | Err(Error::ReadOnly(_) | Error::DiskFull(_) | Error::Busy { .. }) => {}
-            Err(error) => return Err(error),
-        }
+        self.try_to_index()?;
         self.db.read(|sql| {
-            let mut found = Vec::new();
-            for (session, seq) in self.candidates(sql, &query, RANKED.max(limit))? {
+            let sieve = self.sieve(sql)?;
+            let mut found = if self.filter.active_path { Vec::new() } else { self.in_titles(sql, &query, &sieve)? };
+            for (session, seq) in self.candidates(sql, &query, &sieve, limit)? {
                 let node = match nodes::read(&self.db, sql, session, seq) {
                     Err(Fault::Damaged(_)) => continue,
                     node => node?,
                 };
+                let Some(node) = sieve.pass(sql, session, node)? else { continue };
                 let text = Searchable::of(&node.content);
                 if let Some((score, snippet)) = query.rank(node.content.kind(), &text.prose, &text.tools) {
                     found.push(Found::new(session, &node, score, snippet));
@@ -78,43 +85,113 @@ impl Store {
         })
     }
 
-    /// Newest first.
-    fn candidates(&self, sql: Sql, query: &Query, most: usize) -> Step<Vec<(SessionKey, Seq)>> {
-        let read = |row: &rusqlite::Row| Ok((row.get::<_, i64>(2)?, row.get(0)?, row.get(1)?));
-        let open = "SELECT key, leaf, 1 << 62 FROM session WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1)
-                    AND key IN (SELECT session FROM chunk)";
-        let mut candidates = sql.all(open, [&self.workspace], read)?;
-        let unindexed = select_visible!("body", "body.id > ?2");
-        candidates.extend(sql.all(unindexed, params![self.workspace, index::indexed_through(sql)?], read)?);
-
-        let term = |mark, (word, is_prefix)| format!("\"{mark}{word}\"{}", if is_prefix { "*" } else { "" });
-        let in_prose = query.words().map(|word| term("", word)).collect::<Vec<_>>().join(" AND ");
-        let either = |word| format!("({} OR {})", term("", word), term(index::IN_TOOLS, word));
-        let anywhere = query.words().map(either).collect::<Vec<_>>().join(" AND ");
-        let indexed = select_visible!(
-            "search CROSS JOIN body ON body.id = search.rowid",
-            "search MATCH ?2 ORDER BY search.rowid DESC LIMIT ?3"
-        );
-        let most = i64::try_from(most).unwrap_or(i64::MAX);
-        let matches = sql.all(indexed, params![self.workspace, anywhere, most], read)?;
-        // Tool output is most of a store, and would crowd out what people and models said.
-        if matches.len() as i64 == most {
-            candidates.extend(sql.all(indexed, params![self.workspace, in_prose, most], read)?);
+    pub(super) fn try_to_index(&self) -> Result<()> {
+        match self.update_index(|_, _| {}) {
+            // What could not be indexed is read instead.
+            Err(Error::ReadOnly(_) | Error::DiskFull(_) | Error::Busy { .. }) => Ok(()),
+            other => other,
         }
-        candidates.extend(matches);
-        candidates.sort_unstable_by(|one, other| other.cmp(one));
-        candidates.dedup();
-        Ok(candidates.into_iter().map(|(_, session, seq)| (session, seq)).collect())
+    }
+
+    /// A session whose title, name or source's id matches is found at its first node.
+    fn in_titles(&self, sql: Sql, query: &Query, sieve: &Sieve) -> Step<Vec<Found>> {
+        // A title that quotes the first prompt is found there.
+        let titles = "SELECT key, seq, concat_ws(' · ', name, iif(title_source = 'prompt', NULL, title),
+                      iif(json_valid(meta), meta ->> '$.source.id', NULL)) FROM session
+                      CROSS JOIN path ON path.session = key AND depth = 0
+                      WHERE state = 'live' AND path_length > 0 AND (?1 IS NULL OR workspace = ?1)";
+        let mut found = Vec::new();
+        sql.each(titles, [&self.workspace], |row| {
+            let (session, seq) = (row.get(0)?, row.get(1)?);
+            if let Some((score, snippet)) = query.rank(Kind::Prompt, &row.get::<_, String>(2)?, "")
+                && sieve.may_pass(sql, session, seq)?
+                && let Ok(node) = nodes::read(&self.db, sql, session, seq)
+            {
+                found.push(Found::new(session, &node, score * TITLE_WEIGHT, snippet));
+            }
+            Ok(true)
+        })?;
+        Ok(found)
+    }
+
+    /// The open replies, and the nodes that the index has yet to reach.
+    pub(super) fn unindexed_nodes(&self, sql: Sql) -> Step<Vec<(SessionKey, Seq)>> {
+        let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
+        let open = "SELECT key, leaf FROM session WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1)
+                    AND key IN (SELECT session FROM chunk)";
+        let mut nodes = sql.all(open, [&self.workspace], read)?;
+        let unindexed = select_visible!("body", "body.id > ?2 ORDER BY body.id DESC");
+        nodes.extend(sql.all(unindexed, params![self.workspace, index::indexed_through(sql)?], read)?);
+        Ok(nodes)
+    }
+
+    /// Newest first.
+    fn candidates(&self, sql: Sql, query: &Query, sieve: &Sieve, limit: usize) -> Step<Vec<(SessionKey, Seq)>> {
+        let newest = |condition: &str, most: usize| -> Step<Vec<(i64, (SessionKey, Seq))>> {
+            let indexed = select_visible!(
+                "search CROSS JOIN body ON body.id = search.rowid",
+                "search MATCH ?2 ORDER BY search.rowid DESC"
+            );
+            let mut matches = Vec::new();
+            sql.each(indexed, params![self.workspace, condition], |row| {
+                let (session, seq) = (row.get(0)?, row.get(1)?);
+                if sieve.may_pass(sql, session, seq)? {
+                    matches.push((row.get(2)?, (session, seq)));
+                }
+                Ok(matches.len() < most)
+            })?;
+            Ok(matches)
+        };
+        let wanted = Wanted::of(query);
+        let most = ALL_RANKED.max(limit);
+        let mut matches = newest(&wanted.anywhere, most)?;
+        if matches.len() == most {
+            matches.truncate(RANKED_A_HINT.max(limit));
+            // Tool output is most of a store, and would crowd out what people and models said.
+            matches.extend(newest(&wanted.in_prose, ALL_RANKED / 2)?);
+            for hint in hints::conditions(query) {
+                matches.extend(newest(&format!("{} AND {hint}", wanted.whole_in_prose), RANKED_A_HINT)?);
+            }
+        }
+        let mut candidates = Vec::new();
+        for (session, seq) in self.unindexed_nodes(sql)? {
+            candidates.extend(sieve.may_pass(sql, session, seq)?.then_some((session, seq)));
+        }
+        candidates.extend(BTreeMap::from_iter(matches).into_values().rev());
+        Ok(candidates)
     }
 
     /// The best of `found`; equals stay in their order.
     pub(in crate::store) fn best(&self, sql: Sql, mut found: Vec<Found>, limit: usize) -> Step<Vec<Hit>> {
         found.sort_by(|one, other| other.score.total_cmp(&one.score));
+        let mut seen = HashSet::new();
+        found.retain(|found| seen.insert((found.session, found.node)));
         let hit = |Found { session, node, kind, created_at, score, snippet }| {
             let session = sessions::info(&self.db, sql, session)?;
             Ok(Hit { session, node, kind, created_at, snippet: snippet.text, highlights: snippet.highlights, score })
         };
         found.into_iter().take(limit).map(hit).collect()
+    }
+}
+
+/// A query in the index's own syntax.
+pub struct Wanted {
+    pub anywhere: String,
+    in_prose: String,
+    /// Without prefixes, which rank lower and cost more.
+    whole_in_prose: String,
+}
+
+impl Wanted {
+    pub fn of(query: &Query) -> Self {
+        let term = |mark, (word, is_prefix)| format!("\"{mark}{word}\"{}", if is_prefix { "*" } else { "" });
+        let all = |terms: Vec<String>| terms.join(" AND ");
+        let either = |word| format!("({} OR {})", term("", word), term(index::IN_TOOLS, word));
+        Self {
+            anywhere: all(query.words().map(either).collect()),
+            in_prose: all(query.words().map(|word| term("", word)).collect()),
+            whole_in_prose: all(query.words().map(|(word, _)| term("", (word, false))).collect()),
+        }
     }
 }
 

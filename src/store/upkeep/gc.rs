@@ -15,6 +15,8 @@ use crate::store::db::lock::{self, Claim};
 use crate::store::db::sql::{self, Sql, Step};
 use crate::store::db::{self, migrations, open, staging};
 use crate::store::rows::sessions::{self, State};
+use crate::store::rows::stamps::{self, Field};
+use crate::store::rows::tombstones;
 use crate::{Error, Result, SessionId, SessionInfo};
 
 /// What [`Store::gc`] should do besides emptying the trash.
@@ -81,8 +83,8 @@ impl Store {
         }
         // Only now, as the writes above may have made one.
         collected.removed_backups = self.path().map(migrations::backups).unwrap_or_default();
-        for backup in collected.removed_backups.iter().filter(|_| !options.dry_run) {
-            open::unless_absent(fs::remove_file(backup)).map_err(Error::at(backup))?;
+        if !options.dry_run {
+            self.remove_backups()?;
         }
 
         let is_old = |info: &SessionInfo| options.trash_before.is_some_and(|limit| info.updated_at < limit);
@@ -103,11 +105,18 @@ impl Store {
         let locate = |sql: Sql| Ok(sessions::locate(sql, id)?.ok_or_else(|| Error::UnknownSession(id.to_string()))?);
         let session = self.hold(id, Claim::IfFree, |sql| locate(sql).map(|(key, _)| key))?;
         let is_live = self.db.read(locate)?.1 == State::Live;
-        let unquoted = if is_live { Unquoted::of(&session)? } else { Unquoted::default() };
+        let unquoted = if is_live { Unquoted::of(&session, |_, is_trashed| is_trashed)? } else { Unquoted::default() };
         session.write(|sql| {
             let (key, state) = locate(sql)?;
             sql.run("DELETE FROM trash WHERE session = ?", [key])?;
-            if state == State::Live { unquoted.save(&session, sql) } else { empty_row(sql, key) }
+            tombstones::add_for(sql, key, state != State::Live)?;
+            if state == State::Live {
+                return unquoted.save(&session, sql);
+            }
+            for field in [Field::Title, Field::Name, Field::Options, Field::Trash(None)] {
+                stamps::touch(sql, key, field, self.now())?;
+            }
+            empty_row(sql, key)
         })?;
         session.sweep()?;
         Ok(!unquoted.is_empty())
@@ -115,7 +124,7 @@ impl Store {
 
     /// Removes every copy of what was erased: half-made backups, unused blobs, the index's old segments, free pages and
     /// the log.
-    fn scrub(&self) -> Result<()> {
+    pub(crate) fn scrub(&self) -> Result<()> {
         lock::remove_dead_files(&self.db);
         if let Some(folder) = self.path().and_then(Path::parent) {
             staging::remove_abandoned(folder);
@@ -139,6 +148,13 @@ impl Store {
         })
     }
 
+    pub(crate) fn remove_backups(&self) -> Result<()> {
+        for backup in self.path().map(migrations::backups).unwrap_or_default() {
+            open::unless_absent(fs::remove_file(&backup)).map_err(Error::at(backup))?;
+        }
+        Ok(())
+    }
+
     fn bytes_on_disk(&self) -> u64 {
         let files = self.path().into_iter().flat_map(|path| [path.to_owned(), open::side_file(path, "wal")]);
         files.filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum()
@@ -154,13 +170,14 @@ fn unless_in_use(result: Result<()>) -> Result<bool> {
 }
 
 /// With `next_seq` at zero, all its nodes are left-overs to sweep.
-fn empty_row(sql: Sql, key: i64) -> Step<()> {
+pub fn empty_row(sql: Sql, key: i64) -> Step<()> {
     for query in [
         "UPDATE session SET state = 'erased', leaf = NULL, next_seq = 0, path_length = 0, nodes = 0, bytes = 0,
                             model = NULL, title = '', title_source = 'prompt', name = NULL, name_key = NULL,
                             options = NULL, meta = NULL WHERE key = ?",
         "DELETE FROM redo WHERE session = ?",
         "DELETE FROM place WHERE session = ?",
+        "DELETE FROM trash WHERE session = ?",
     ] {
         sql.run(query, [key])?;
     }

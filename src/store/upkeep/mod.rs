@@ -2,6 +2,6 @@
 
 pub mod check;
 pub mod gc;
-mod quotes;
+pub mod quotes;
 mod repair;
 pub mod salvage;

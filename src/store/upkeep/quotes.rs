@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use rusqlite::params;
 
+use crate::NodeId;
 use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::Seq;
 use crate::store::rows::nodes;
+use crate::store::rows::stamps::{self, Field};
 use crate::{Content, Result, TitleSource};
 
 /// Text that shares this many bytes in a row with a node quotes it.
@@ -21,24 +23,27 @@ pub struct Unquoted {
 }
 
 impl Unquoted {
-    pub fn of(session: &Session) -> Result<Self> {
+    /// `goes` gets each node and whether it is in the trash, and says whether it is being erased.
+    pub fn of(session: &Session, goes: impl Fn(NodeId, bool) -> bool) -> Result<Self> {
         let info = session.info()?;
         let draft = session.place()?.draft;
         let read = |seq| session.db().read(|sql| nodes::read(session.db(), sql, session.key(), seq));
-        let query = "SELECT seq, trash IS NOT NULL, kind = 'prompt' FROM node WHERE session = ? ORDER BY seq";
-        let rows: Vec<(Seq, bool, bool)> = session
-            .db()
-            .read(|sql| sql.all(query, [session.key()], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))))?;
+        let query = "SELECT seq, trash IS NOT NULL, kind = 'prompt', id FROM node WHERE session = ? ORDER BY seq";
+        let rows: Vec<(Seq, bool, bool)> = session.db().read(|sql| {
+            sql.all(query, [session.key()], |row| {
+                Ok((row.get(0)?, goes(NodeId(row.get(3)?), row.get(1)?), row.get(2)?))
+            })
+        })?;
 
         // Unless the user gave the title, it was made from the first prompt.
-        let mut began_in_trash = false;
+        let mut began_erased = false;
         let mut first_title = String::new();
-        for &(seq, is_trashed, _) in rows.iter().filter(|(_, _, is_prompt)| *is_prompt) {
-            if !(is_trashed && began_in_trash)
+        for &(seq, is_erased, _) in rows.iter().filter(|(_, _, is_prompt)| *is_prompt) {
+            if !(is_erased && began_erased)
                 && let Content::Prompt(prompt) = read(seq)?.content
             {
-                if is_trashed {
-                    began_in_trash = !prompt.title().is_empty();
+                if is_erased {
+                    began_erased = !prompt.title().is_empty();
                 } else {
                     first_title = prompt.title();
                 }
@@ -51,14 +56,14 @@ impl Unquoted {
         let own_title = if info.title_source == TitleSource::Prompt { "" } else { &info.title };
         let mut unmet: HashSet<&[u8]> = pieces(&draft).chain(pieces(own_title)).collect();
         let mut quoted = HashSet::new();
-        for &(seq, ..) in rows.iter().filter(|(_, is_trashed, _)| *is_trashed) {
+        for &(seq, ..) in rows.iter().filter(|(_, is_erased, _)| *is_erased) {
             if unmet.is_empty() {
                 break;
             }
             quoted.extend(pieces(&read(seq)?.content.text()).filter_map(|piece| unmet.take(piece)));
         }
         // What a node that stays says too is not being erased.
-        for &(seq, ..) in rows.iter().filter(|(_, is_trashed, _)| !*is_trashed) {
+        for &(seq, ..) in rows.iter().filter(|(_, is_erased, _)| !*is_erased) {
             if quoted.is_empty() {
                 break;
             }
@@ -67,7 +72,7 @@ impl Unquoted {
             }
         }
 
-        let is_title_quote = began_in_trash && info.title_source != TitleSource::User
+        let is_title_quote = began_erased && info.title_source != TitleSource::User
             || pieces(own_title).any(|piece| quoted.contains(piece));
         let kept = without(&draft, &quoted);
         Ok(Self {
@@ -86,6 +91,7 @@ impl Unquoted {
                 "UPDATE session SET title = ?, title_source = 'prompt' WHERE key = ?",
                 params![title, session.key()],
             )?;
+            stamps::nudge(sql, session.key(), Field::Title)?;
         }
         if let Some(draft) = &self.draft {
             sql.run("UPDATE place SET draft = ? WHERE session = ?", params![draft, session.key()])?;

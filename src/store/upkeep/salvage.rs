@@ -111,7 +111,7 @@ impl Store {
             meta: view.meta().unwrap_or_default(),
             leaf,
             ledger: ledger.flatten().collect(),
-            tombstones: Vec::from_iter(source.db.read(|sql| tombstones::all(sql, key)).unwrap_or_default()),
+            tombstones: source.db.read(|sql| tombstones::all(sql, key)).unwrap_or_default(),
             ..Header::new(info.id)
         };
         let mut lost = info.nodes.saturating_sub(places.len() as u64);

@@ -1,10 +1,14 @@
 //! Several moves and appends as one transaction.
 
+use rusqlite::params;
+
 use super::moves;
 use super::session::{Addition, Session};
+use crate::Timestamp;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::Head;
 use crate::store::rows::nodes;
+use crate::store::rows::stamps::{self, Field};
 use crate::{Content, NodeId, Result};
 
 /// Changes that [`Session::edit`] makes together or not at all, and that one [`redo`](Session::redo) reverses.
@@ -31,6 +35,7 @@ use crate::{Content, NodeId, Result};
 #[derive(Debug, Default)]
 pub struct Edit {
     changes: Vec<Change<Box<(NodeId, Content)>>>,
+    remembers_leaf: bool,
 }
 
 #[derive(Debug)]
@@ -39,6 +44,14 @@ enum Change<New> {
     Fork(NodeId),
     Append(New),
     SetLabel(NodeId, Option<String>),
+    /// The leaf is a copy of this node.
+    Derive(NodeId, Derivation),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Derivation {
+    Pick,
+    Amend,
 }
 
 impl Edit {
@@ -64,6 +77,16 @@ impl Edit {
         id
     }
 
+    /// Has [`redo`](Session::redo) return to where the leaf is now, even if this edit only appends.
+    pub fn remember_leaf(&mut self) {
+        self.remembers_leaf = true;
+    }
+
+    /// Notes that the node which was just appended is a copy of `original`.
+    pub(super) fn derive(&mut self, original: NodeId, how: Derivation) {
+        self.changes.push(Change::Derive(original, how));
+    }
+
     /// As [`Session::set_label`].
     pub fn set_label(&mut self, node: NodeId, label: Option<&str>) {
         self.changes.push(Change::SetLabel(node, label.map(str::to_owned)));
@@ -81,20 +104,22 @@ impl Session {
                 Change::Fork(node) => Change::Fork(node),
                 Change::Append(new) => Change::Append(Addition::new(new.0, new.1, now)?),
                 Change::SetLabel(node, label) => Change::SetLabel(node, label),
+                Change::Derive(original, how) => Change::Derive(original, how),
             });
         }
-        self.change(|sql, head| apply(sql, head, &changes))
+        self.change(|sql, head| apply(sql, head, &changes, edit.remembers_leaf, now))
     }
 }
 
-fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>]) -> Step<()> {
+fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>], remembers_leaf: bool, now: Timestamp) -> Step<()> {
     let former = head.leaf;
-    let mut has_moved = false;
+    let mut has_moved = remembers_leaf;
     let mut has_prompt = false;
     for change in changes {
-        let target = match change {
-            Change::SetLeaf(leaf) => leaf.map(|leaf| head.find(sql, leaf)).transpose()?,
-            Change::Fork(node) => moves::fork_point(sql, head, *node)?,
+        let before = head.leaf;
+        match change {
+            Change::SetLeaf(leaf) => head.move_to(sql, leaf.map(|leaf| head.find(sql, leaf)).transpose()?)?,
+            Change::Fork(node) => moves::fork(sql, head, *node, now)?,
             Change::Append(addition) => {
                 addition.append(sql, head)?;
                 has_prompt |= addition.is_prompt();
@@ -102,11 +127,11 @@ fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>]) -> Step<()> {
             }
             Change::SetLabel(node, label) => {
                 nodes::set_label(sql, head.key, head.find(sql, *node)?.seq, label.as_deref())?;
-                continue;
+                stamps::touch(sql, head.key, Field::Label(*node), now)?;
             }
-        };
-        has_moved |= target != head.leaf;
-        head.move_to(sql, target)?;
+            Change::Derive(original, how) => derive(sql, head, *original, *how)?,
+        }
+        has_moved |= head.leaf != before;
     }
     if has_moved && head.leaf != former {
         moves::remember(sql, head, former.map(|leaf| leaf.seq))?;
@@ -114,4 +139,13 @@ fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>]) -> Step<()> {
         sql.run("DELETE FROM redo WHERE session = ?", [head.key])?;
     }
     Ok(())
+}
+
+/// A copy of a copy stands for the first original, and counts as picked if either was.
+fn derive(sql: Sql, head: &Head, original: NodeId, how: Derivation) -> Step<()> {
+    let query =
+        "INSERT INTO derivation SELECT ?1, ?2, coalesce(original, ?3), iif(?4 OR how IS 'pick', 'pick', 'amend')
+                 FROM (SELECT 1) LEFT JOIN derivation ON session = ?1 AND seq = ?5";
+    let is_pick = matches!(how, Derivation::Pick);
+    sql.run(query, params![head.key, head.next_seq - 1, original.0, is_pick, head.find(sql, original)?.seq]).map(drop)
 }

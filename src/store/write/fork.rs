@@ -3,8 +3,11 @@
 use super::load::{Header, Record};
 use super::moves;
 use crate::store::read::paging;
+use crate::store::rows::marks;
 use crate::store::rows::nodes;
 use crate::store::{Session, SessionView};
+use crate::tree::Marks;
+use crate::{Content, Note};
 use crate::{NodeId, Origin, OriginReason, Result, SessionId, Summary, TitleSource};
 
 impl SessionView {
@@ -21,25 +24,35 @@ impl SessionView {
     }
 
     fn copy_path(&self, node: Option<NodeId>, summary: Option<Summary>) -> Result<Session> {
-        let (mut seqs, end) = self.read(|sql, head| {
+        let (mut seqs, end, lacking) = self.read(|sql, head| {
             let end = node.map_or(Ok(head.leaf), |node| moves::fork_point(sql, head, node))?;
             let (mut seqs, mut walker) = (Vec::new(), end);
             while let Some(spot) = walker {
                 seqs.push(spot.seq);
                 walker = head.parent(sql, spot)?;
             }
-            Ok((seqs, end.map(|end| head.id_of(sql, end.seq)).transpose()?))
+            let lacking = match end {
+                Some(end) if head.is_active(sql, end)? => marks::lacking(sql, head, end)?,
+                _ => Marks::new(),
+            };
+            Ok((seqs, end.map(|end| head.id_of(sql, end.seq)).transpose()?, lacking))
         })?;
         let info = self.info()?;
         let now = self.store().now();
-        let summary = summary.map(|summary| Record {
-            id: NodeId::random(),
-            parent: end,
-            created_at: Some(now),
-            content: summary.into(),
-            label: None,
-            meta: None,
-        });
+        let mark = (!lacking.is_empty()).then(|| Content::from(Note::marking(lacking)));
+        let mut leaf = end;
+        let mut added = Vec::new();
+        for content in mark.into_iter().chain(summary.map(Content::from)) {
+            let id = NodeId::random();
+            added.push(Record {
+                id,
+                parent: leaf.replace(id),
+                created_at: Some(now),
+                content,
+                label: None,
+                meta: None,
+            });
+        }
         let header = Header {
             // One that quotes a prompt comes from the copy's own first prompt, which may be on another branch.
             title: (info.title_source != TitleSource::Prompt).then_some((info.title, info.title_source)),
@@ -48,14 +61,14 @@ impl SessionView {
             origin: Some(Origin { session: self.id(), node: end, reason: OriginReason::Fork }),
             options: self.options()?,
             meta: self.meta()?,
-            leaf: summary.as_ref().map(|summary| summary.id).or(end),
+            leaf,
             ..Header::new(SessionId::random())
         };
         let path = paging::pages(|| {
             let page = seqs.drain(seqs.len().saturating_sub(64)..).rev();
             self.db().read(|sql| page.map(|seq| nodes::read(self.db(), sql, self.key(), seq)).collect())
         });
-        let records = path.map(|node| node.map(Record::from)).chain(summary.map(Ok));
+        let records = path.map(|node| node.map(Record::from)).chain(added.into_iter().map(Ok));
         Ok(self.store().load(header, records, &mut |_| {})?.session)
     }
 }

@@ -20,6 +20,8 @@ use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::nodes::{self, Identity};
 use crate::store::rows::sessions::{self, State};
+use crate::store::rows::stamps::{self, Field};
+use crate::store::rows::tombstones::Tombstones;
 use crate::store::rows::{ledger, node_ids, tombstones};
 use crate::store::{Session, Store};
 use crate::tree::text;
@@ -48,7 +50,7 @@ pub struct Header {
     pub place: Option<Place>,
     pub ledger: Vec<Spend>,
     /// The nodes that were erased where it comes from.
-    pub tombstones: Vec<NodeId>,
+    pub tombstones: Tombstones,
 }
 
 impl Header {
@@ -66,7 +68,7 @@ impl Header {
             redo: Vec::new(),
             place: None,
             ledger: Vec::new(),
-            tombstones: Vec::new(),
+            tombstones: Tombstones::new(),
         }
     }
 }
@@ -151,10 +153,27 @@ impl Store {
         let session = self.hold(header.id, Claim::IfFree, |sql| match sessions::locate(sql, header.id)? {
             Some((key, state)) => {
                 is_new = matches!(state, State::Importing | State::Erased);
+                if state == State::Erased {
+                    tombstones::clear(sql, key)?;
+                    stamps::touch(sql, key, Field::Generation, self.now())?;
+                }
                 Ok(key)
             }
             None => self.insert_row(sql, header.id),
         })?;
+        self.load_into(session, is_new, header, records, progress, &mut |_| Ok(()))
+    }
+
+    /// As [`load`](Self::load), for a session that is held already. `finish` runs in the last commit.
+    pub(in crate::store) fn load_into(
+        &self,
+        session: Session,
+        is_new: bool,
+        header: Header,
+        records: impl Iterator<Item = Result<Record>> + Send,
+        progress: &mut dyn FnMut(u64),
+        finish: &mut dyn FnMut(Sql) -> Step<()>,
+    ) -> Result<Loaded> {
         // What a killed gc had yet to erase would pass for being here, and take what arrives along.
         session.sweep()?;
         let (first_seq, known) = session.read(|sql, head| {
@@ -162,7 +181,7 @@ impl Store {
             let placed = sql.all(query, [head.key], |row| {
                 Ok((NodeId(row.get(0)?), Placed { seq: row.get(1)?, depth: row.get(2)?, trash: row.get(3)? }))
             })?;
-            let erased = tombstones::all(sql, head.key)?;
+            let erased = tombstones::all(sql, head.key)?.into_keys().collect();
             Ok((head.next_seq, Survey { placed: placed.into_iter().collect(), erased, ..Survey::default() }))
         })?;
 
@@ -180,7 +199,10 @@ impl Store {
         let published = written.and_then(|survey| {
             let added = survey.placed.iter().filter(|(_, placed)| placed.seq >= first_seq);
             enter_ids(&session, added.map(|(id, placed)| (*id, placed.seq)).collect())?;
-            let warnings = session.write(|sql| self.publish(sql, &session, &header, &survey, is_new))?;
+            let warnings = session.write(|sql| {
+                let warnings = self.publish(sql, &session, &header, &survey, is_new)?;
+                finish(sql).map(|()| warnings)
+            })?;
             let is_added = |leaf: &NodeId| survey.placed.get(leaf).is_some_and(|placed| placed.seq >= first_seq);
             let leaf_here = session.leaf()?;
             let other_leaf = header.leaf.filter(|leaf| is_added(leaf) && Some(*leaf) != leaf_here);
@@ -216,8 +238,8 @@ impl Store {
         if let Some(leaf) = header.leaf.as_ref().and_then(visible).filter(|leaf| leaf.seq >= first_seq) {
             advance_leaf(sql, &mut head, *leaf, first_seq, &survey.parents)?;
         }
-        for &id in header.tombstones.iter().filter(|id| !survey.placed.contains_key(id)) {
-            tombstones::add(sql, head.key, id)?;
+        for (&id, &parent) in header.tombstones.iter().filter(|(id, _)| !survey.placed.contains_key(id)) {
+            tombstones::add(sql, head.key, id, parent)?;
         }
         let mut warnings = Vec::new();
         if survey.left_out > 0 {

@@ -3,11 +3,17 @@
 use rusqlite::params;
 
 use super::edit::Edit;
+use crate::Timestamp;
 use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
+use crate::store::read::context;
 use crate::store::rows::head::{Head, Seq, Spot};
+use crate::store::rows::marks;
 use crate::store::rows::nodes;
 use crate::{Error, Kind, Node, NodeId, Result, Summary};
+
+const CHILDREN: &str =
+    "SELECT seq FROM node INDEXED BY node_children WHERE session = ? AND parent = ? AND trash IS NULL";
 
 impl Session {
     /// Moves the leaf to just before the active path's last prompt, and returns that prompt.
@@ -15,7 +21,8 @@ impl Session {
         let store = self.store().clone();
         self.change(|sql, head| {
             let prompt = head.prompt_of(sql, head.leaf)?.ok_or(Error::NoPrompt)?;
-            jump(sql, head, head.parent(sql, prompt)?)?;
+            remember(sql, head, head.leaf.map(|leaf| leaf.seq))?;
+            rewind(sql, head, head.parent(sql, prompt)?, store.now())?;
             nodes::read(&store.db, sql, head.key, prompt.seq)
         })
     }
@@ -37,27 +44,29 @@ impl Session {
         })
     }
 
-    /// Forks before the last prompt and appends a copy of it, ready for another reply. Returns the copy.
+    /// Forks before the last prompt that is not excluded, and appends a copy of it, ready for another reply. Returns the copy.
     pub fn replay(&mut self) -> Result<NodeId> {
         // Read as a write, so that a handle which was taken over hears that, whatever the path now holds.
         let prompt = self.write(|sql| {
             let head = Head::load(sql, self.key())?;
-            let prompt = head.prompt_of(sql, head.leaf)?.ok_or(Error::NoPrompt)?;
+            let prompt = context::prompt_to_replay(sql, &head)?;
             nodes::read(self.db(), sql, head.key, prompt.seq)
         })?;
         let mut edit = Edit::new();
-        edit.set_leaf(prompt.parent);
+        edit.fork(prompt.id);
         let copy = edit.append(prompt.content);
         self.edit(edit)?;
         Ok(copy)
     }
 
     /// Ends the active path just before `node` if it is a prompt, and on it otherwise. Returns the new leaf.
+    ///
+    /// What was [excluded](Self::exclude) stays so. The leaf is then the note that says it, just below that place.
     pub fn fork(&mut self, node: NodeId) -> Result<Option<NodeId>> {
-        self.change(|sql, head| {
-            jump(sql, head, fork_point(sql, head, node)?)?;
-            head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()
-        })
+        let mut edit = Edit::new();
+        edit.fork(node);
+        self.edit(edit)?;
+        self.leaf()
     }
 
     /// As [`fork`](Self::fork), and in the same transaction appends a summary of the path up to there.
@@ -78,6 +87,29 @@ impl Session {
 pub fn fork_point(sql: Sql, head: &Head, node: NodeId) -> Step<Option<Spot>> {
     let spot = head.find(sql, node)?;
     if head.kind_of(sql, spot)? == Kind::Prompt { head.parent(sql, spot) } else { Ok(Some(spot)) }
+}
+
+/// Moves the leaf to where a fork at `node` leaves it.
+pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> Step<()> {
+    let mut target = fork_point(sql, head, node)?;
+    if head.is_active(sql, head.find(sql, node)?)? {
+        return rewind(sql, head, target, now);
+    }
+    // Whoever names the last message of another branch means that branch, with what it excludes.
+    while let Some(spot) = target
+        && let [mark] = marks::under(sql, head, Some(spot.seq))?[..]
+        && sql.values::<Seq>(CHILDREN, [head.key, spot.seq])? == [mark.seq]
+    {
+        target = Some(mark);
+    }
+    head.move_to(sql, target)
+}
+
+/// Moves the leaf up the active path, and brings along the marks that this would leave behind.
+pub fn rewind(sql: Sql, head: &mut Head, target: Option<Spot>, now: Timestamp) -> Step<()> {
+    let lacking = target.map(|target| marks::lacking(sql, head, target)).transpose()?;
+    head.move_to(sql, target)?;
+    marks::add(sql, head, lacking.unwrap_or_default(), now)
 }
 
 fn jump(sql: Sql, head: &mut Head, target: Option<Spot>) -> Step<()> {

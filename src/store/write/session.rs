@@ -17,7 +17,8 @@ use crate::store::db::sql::{self, SessionKey, Sql, Step};
 use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::nodes::{self, Identity};
-use crate::store::rows::{ledger, node_ids, sessions, tombstones};
+use crate::store::rows::stamps::{self, Field};
+use crate::store::rows::{ledger, node_ids, sessions};
 use crate::store::{SessionView, Store};
 use crate::tree::{RequestId, text};
 use crate::{Content, Error, Kind, NodeId, Place, Result, SessionId, Spend, TitleSource};
@@ -106,6 +107,10 @@ impl Session {
             }
             let query = "UPDATE session SET title = ?, title_source = ?, updated_at = ? WHERE key = ?";
             sql.run(query, params![title, source.as_str(), self.store().now().as_millisecond(), self.key()])?;
+            match source {
+                TitleSource::User => self.stamp(sql, Field::Title)?,
+                TitleSource::Model | TitleSource::Prompt => stamps::nudge(sql, self.key(), Field::Title)?,
+            }
             Ok(true)
         })
     }
@@ -114,6 +119,7 @@ impl Session {
     pub fn rename(&mut self, name: Option<&str>) -> Result<()> {
         self.write(|sql| {
             sessions::set_name(sql, self.key(), name)?;
+            self.stamp(sql, Field::Name)?;
             let now = self.store().now().as_millisecond();
             sql.run("UPDATE session SET updated_at = ? WHERE key = ?", [now, self.key()]).map(drop)
         })
@@ -121,7 +127,10 @@ impl Session {
 
     /// Bookmarks a node, or removes its bookmark.
     pub fn set_label(&mut self, node: NodeId, label: Option<&str>) -> Result<()> {
-        self.write(|sql| nodes::set_label(sql, self.key(), Head::load(sql, self.key())?.find(sql, node)?.seq, label))
+        self.write(|sql| {
+            nodes::set_label(sql, self.key(), Head::load(sql, self.key())?.find(sql, node)?.seq, label)?;
+            self.stamp(sql, Field::Label(node))
+        })
     }
 
     /// Keeps a value of the embedder's own on a node.
@@ -136,12 +145,17 @@ impl Session {
 
     /// Keeps a value of the embedder's own on the session.
     pub fn set_meta(&mut self, meta: Option<&Value>) -> Result<()> {
-        self.set("UPDATE session SET meta = ? WHERE key = ?", sql::json_text(meta)?)
+        let meta = sql::json_text(meta)?;
+        self.write(|sql| sql.run("UPDATE session SET meta = ? WHERE key = ?", params![meta, self.key()]).map(drop))
     }
 
     /// Keeps the inference options. The engine does not look inside them.
     pub fn set_options(&mut self, options: Option<&Value>) -> Result<()> {
-        self.set("UPDATE session SET options = ? WHERE key = ?", sql::json_text(options)?)
+        let options = sql::json_text(options)?;
+        self.write(|sql| {
+            sql.run("UPDATE session SET options = ? WHERE key = ?", params![options, self.key()])?;
+            self.stamp(sql, Field::Options)
+        })
     }
 
     /// Moves the session, with its workers, to another workspace of a store that serves several.
@@ -164,8 +178,8 @@ impl Session {
         self.write(|sql| ledger::insert(sql, self.key(), &Spend { at: self.store().now(), ..spend }))
     }
 
-    fn set(&self, query: &str, value: Option<String>) -> Result<()> {
-        self.write(|sql| sql.run(query, params![value, self.key()]).map(drop))
+    fn stamp(&self, sql: Sql, field: Field) -> Step<()> {
+        stamps::touch(sql, self.key(), field, self.store().now())
     }
 
     pub(in crate::store) fn token(&self) -> Token {
@@ -190,24 +204,16 @@ impl Session {
     }
 
     /// Erases the nodes that nobody can see or restore: those from `next_seq` on, and those of deletions that `gc` has
-    /// made final. Only the latter were ever part of the session, and so leave tombstones.
+    /// made final.
     pub(in crate::store) fn sweep(&self) -> Result<()> {
-        let query = "SELECT seq, id, seq < ?2 FROM node WHERE session = ?1
+        let query = "SELECT seq, id FROM node WHERE session = ?1
                      AND (seq >= ?2 OR trash NOT NULL AND trash NOT IN (SELECT id FROM trash WHERE session = ?1))
                      ORDER BY seq DESC";
-        let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, (NodeId(row.get(1)?), row.get::<_, bool>(2)?)));
+        let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, NodeId(row.get(1)?)));
         let found = self.read(|sql, head| sql.all(query, [head.key, head.next_seq], read))?;
-        let (seqs, mut ids): (Vec<Seq>, Vec<(NodeId, bool)>) = found.into_iter().unzip();
+        let (seqs, mut ids): (Vec<Seq>, Vec<NodeId>) = found.into_iter().unzip();
         ids.sort_unstable();
-        self.write_in_batches(&ids, |sql, ids| {
-            for &(id, was_deleted) in ids {
-                node_ids::remove(sql, self.key(), id)?;
-                if was_deleted {
-                    tombstones::add(sql, self.key(), id)?;
-                }
-            }
-            Ok(())
-        })?;
+        self.write_in_batches(&ids, |sql, ids| ids.iter().try_for_each(|id| node_ids::remove(sql, self.key(), *id)))?;
         self.write_in_batches(&seqs, |sql, seqs| nodes::erase(sql, self.key(), seqs))
     }
 

@@ -2,12 +2,16 @@
 
 use rusqlite::params;
 
+use super::moves;
 use super::stream;
+use crate::Timestamp;
 use crate::store::db::Db;
 use crate::store::db::lock::{self, Claim};
 use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
 use crate::store::rows::head::{Head, Seq};
+use crate::store::rows::marks;
 use crate::store::rows::sessions::{self, State};
+use crate::store::rows::stamps::{self, Field};
 use crate::store::{Session, Store};
 use crate::tree::text;
 use crate::{Error, NodeId, Result, SessionId};
@@ -30,11 +34,15 @@ impl Session {
     /// Moves `node` and all below it to the trash. If that holds the leaf, the path rewinds to the node's parent.
     pub fn delete_node(&mut self, node: NodeId) -> Result<Deletion> {
         let session = self.id();
+        let now = self.store().now();
         self.change(|sql, head| {
             let root = head.find(sql, node)?;
+            stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
             let former_leaf = if head.is_active(sql, root)? { head.leaf } else { None };
-            if former_leaf.is_some() {
+            if former_leaf.is_some() && marks::under(sql, head, root.parent)?.contains(&root) {
                 head.move_to(sql, head.parent(sql, root)?)?;
+            } else if former_leaf.is_some() {
+                moves::rewind(sql, head, head.parent(sql, root)?, now)?;
             }
             if head.on_chain(sql, root)? {
                 head.path_length = root.depth;
@@ -49,6 +57,7 @@ impl Session {
     /// Brings back the subtree that was deleted last. If the path was rewound for it and is still there, it returns.
     pub fn restore(&mut self) -> Result<Deletion> {
         let session = self.id();
+        let now = self.store().now();
         self.change(|sql, head| {
             let query = "SELECT id, root, former_leaf FROM trash WHERE session = ? AND root IS NOT NULL ORDER BY id DESC LIMIT 1";
             let last = sql.first(query, [head.key], |row| Ok((row.get(0)?, row.get(1)?, row.get::<_, Option<Seq>>(2)?)))?;
@@ -56,10 +65,13 @@ impl Session {
             sql.run("DELETE FROM trash WHERE id = ?", [deletion])?;
             let nodes = mark(sql, head, root, Some(deletion), None)?;
             let top = head.visible(sql, root)?.ok_or_else(|| damaged("a node in the trash is missing"))?;
-            if let Some(former_leaf) = former_leaf.filter(|_| head.leaf.map(|leaf| leaf.seq) == top.parent) {
+            let node = head.id_of(sql, root)?;
+stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
+let is_rewound = head.leaf.map(|leaf| leaf.seq) == top.parent || marks::under(sql, head, top.parent)?.into_iter().any(|mark| Some(mark) == head.leaf);
+if let Some(former_leaf) = former_leaf.filter(|_| is_rewound) {
                 head.move_to(sql, head.visible(sql, former_leaf)?)?;
             }
-            Ok(Deletion { session, node: Some(head.id_of(sql, root)?), nodes, lost_name: None })
+            Ok(Deletion { session, node: Some(node), nodes, lost_name: None })
         })
     }
 
@@ -71,6 +83,7 @@ impl Session {
             head.save(sql, None)?;
             for key in [head.key].into_iter().chain(workers(self.db(), sql, head.key, "live")?) {
                 sql.run("UPDATE session SET state = 'trashed' WHERE key = ?", [key])?;
+                stamps::touch(sql, key, Field::Trash(None), self.store().now())?;
             }
             sql.run("INSERT INTO trash (session) VALUES (?)", [head.key])?;
             sql.run("DELETE FROM lock WHERE session = ?", [head.key])?;
@@ -95,21 +108,23 @@ impl Store {
             _ => Err(Error::UnknownSession(id.to_string()).into()),
         })?;
         session.write(|sql| {
-            let deletion = revive(&self.db, sql, session.key())?;
+            let deletion = revive(&self.db, sql, session.key(), self.now())?;
             for worker in workers(&self.db, sql, session.key(), "trashed")? {
-                revive(&self.db, sql, worker)?;
+                revive(&self.db, sql, worker, self.now())?;
             }
             Ok(deletion)
         })
     }
 }
 
-fn revive(db: &Db, sql: Sql, key: SessionKey) -> Step<Deletion> {
+fn revive(db: &Db, sql: Sql, key: SessionKey, now: Timestamp) -> Step<Deletion> {
     let info = sessions::info(db, sql, key)?;
     let rival = info.name.as_deref().map(|name| sessions::named(sql, &text::name_key(name))).transpose()?.flatten();
     if rival.is_some() {
         sessions::set_name(sql, key, None)?;
+        stamps::nudge(sql, key, Field::Name)?;
     }
+    stamps::touch(sql, key, Field::Trash(None), now)?;
     sql.run("UPDATE session SET state = 'live' WHERE key = ?", [key])?;
     sql.run("DELETE FROM trash WHERE session = ? AND root IS NULL", [key])?;
     Ok(Deletion { session: info.id, node: None, nodes: info.nodes, lost_name: rival.and(info.name) })

@@ -19,6 +19,7 @@ impl Judge {
         let workspace = workspace.elsewhere(workspace.dir()).unwrap();
         let permissions = Permissions::new(&workspace);
         let bench = Bench {
+            session: shuvarie::Store::in_memory().unwrap().create_session().unwrap().clone(),
             workspace,
             readable: [].into(),
             permissions,

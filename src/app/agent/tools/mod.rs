@@ -1,6 +1,7 @@
 //! The tools. Each call is first planned, which has no effect and says what leave it needs, and then run.
 
 mod built_in;
+mod history;
 pub mod minder;
 mod output;
 mod read;
@@ -47,6 +48,7 @@ pub trait Tool: Send + Sync {
 #[derive(Clone)]
 pub struct Bench {
     pub workspace: Workspace,
+    pub session: shuvarie::SessionView,
     /// Folders outside the workspace that may be read without asking.
     pub readable: Arc<[PathBuf]>,
     pub permissions: Permissions,
@@ -90,6 +92,11 @@ impl Plan {
         result.duration_ms = started.elapsed().as_millis().try_into().ok();
         result
     }
+}
+
+/// Whether this tool is of use only once a summary has replaced something.
+pub fn needs_summary(name: &str) -> bool {
+    [history::SEARCH_HISTORY.name, history::READ_SESSION.name].contains(&name)
 }
 
 /// Whether this call may have changed files that it does not name.

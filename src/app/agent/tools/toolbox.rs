@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use anyhow::{Result, bail};
 use shuvarie::request::ToolSpec;
 
+use super::history;
 use super::{Tool, read, search, shell, write};
 
 /// Clones are the same set, so another thread can add to it.
@@ -22,6 +23,8 @@ impl Toolbox {
             search::LIST_DIR,
             search::GREP,
             search::GLOB,
+            history::SEARCH_HISTORY,
+            history::READ_SESSION,
         ];
         for tool in tools {
             toolbox.add(Arc::new(tool));
@@ -78,7 +81,7 @@ mod tests {
         toolbox.add(Arc::new(BuiltIn { description: "Replaced.", ..read::READ_FILE }));
 
         let later = toolbox.offer(|_| true).specs();
-        assert_eq!((later.len(), later[0].description.as_str(), later[7].name.as_str()), (8, "Replaced.", "late"));
+        assert_eq!((later.len(), later[0].description.as_str(), later[9].name.as_str()), (10, "Replaced.", "late"));
         assert!(earlier.find("late").is_err() && earlier.specs()[0].description != "Replaced.");
     }
 }

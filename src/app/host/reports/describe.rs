@@ -1,15 +1,19 @@
 //! The text of `info`, `context` and `option`, and a line each for a tool call and a deletion.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
+use shuvarie::Exclusion;
+use shuvarie::Hit;
 use shuvarie::{Deletion, SessionId, SessionView, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, count, grouped};
 use crate::host::Options;
 use crate::host::Status;
+use crate::host::Weight;
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
 
@@ -175,4 +179,26 @@ pub fn remark(event: &Event) -> Option<String> {
         Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
         _ => None,
     }
+}
+
+/// The nodes that take most of the next request, a line each.
+pub fn heaviest(report: &ContextReport) -> Vec<String> {
+    let line = |weight: &Weight| {
+        format!("{:>7}  {}  {:6}  {}", grouped(weight.tokens), weight.node.short(), weight.kind, weight.preview)
+    };
+    report.heaviest.iter().map(line).collect()
+}
+
+pub fn exclusion(exclusion: Exclusion) -> &'static str {
+    if exclusion == Exclusion::Results { "output excluded" } else { "excluded" }
+}
+
+/// Each session's hits together, where its best one stood.
+pub fn by_session(mut hits: Vec<Hit>) -> Vec<Hit> {
+    let mut places = HashMap::new();
+    for (place, hit) in hits.iter().enumerate() {
+        places.entry(hit.session.id).or_insert(place);
+    }
+    hits.sort_by_key(|hit| places[&hit.session.id]);
+    hits
 }

@@ -17,7 +17,7 @@ const MOST_FILES_NAMED: usize = 12;
 /// A screen holds all its lines, and a file is the better place for more than this.
 const SHOWN_PATCH_BYTES: usize = 1 << 20;
 
-pub fn last_prompt(session: &SessionView) -> shuvarie::Result<Node> {
+fn last_prompt(session: &SessionView) -> shuvarie::Result<Node> {
     session.leaf()?.map(|leaf| session.prompt_of(leaf)).transpose()?.flatten().ok_or(Error::NoPrompt)
 }
 
@@ -25,7 +25,8 @@ pub fn goal(session: &SessionView, what: Carry) -> shuvarie::Result<Goal> {
     Ok(Goal::Move(match what {
         Carry::Undo => return Ok(Goal::UndoRestore),
         Carry::PathTo(node) => return Ok(Goal::PathTo(node.or(session.leaf()?))),
-        Carry::Replay | Carry::Move(Move::Undo) => last_prompt(session)?.parent,
+        Carry::Replay => session.prompt_to_replay()?.parent,
+        Carry::Move(Move::Undo) => last_prompt(session)?.parent,
         Carry::Move(Move::Redo) => session.redo_target()?,
         Carry::Move(Move::Switch(node)) => Some(session.tip(node)?),
         Carry::Move(Move::EndOn(node)) => Some(node),

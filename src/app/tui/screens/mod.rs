@@ -3,6 +3,7 @@
 
 mod chooser;
 mod compare;
+mod heaviest;
 pub mod help;
 mod panel;
 mod picker;
@@ -21,6 +22,7 @@ use shuvarie::SessionInfo;
 use shuvarie::formats::ExportOptions;
 
 pub use self::chooser::Chooser;
+pub use self::heaviest::Heaviest;
 pub use self::panel::{Panel, REPORT_SCOPES};
 pub use self::picker::{Picker, in_use, is_elsewhere};
 pub use self::search::Search;
@@ -82,6 +84,8 @@ pub enum Effect {
     Open(Box<dyn Screen>),
     Say(Notice),
     Copy(String),
+    /// Returns to the chat with this in the composer.
+    Compose(String),
     /// For the host to carry out.
     Run(Command),
     /// As `Run`, and the files stay whatever the settings say.

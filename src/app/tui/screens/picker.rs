@@ -6,6 +6,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 use ratatui::widgets::Clear;
+use shuvarie::Agent;
 use shuvarie::{Kind, Node, SessionId, SessionInfo, SessionView};
 
 use super::preview::{Preview, draw_message};
@@ -15,6 +16,7 @@ use crate::display;
 use crate::error::failure;
 use crate::fuzzy::{self, Fuzzy};
 use crate::host::Command;
+use crate::host::filters::Filters;
 use crate::lane::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{self, Action, Hint, Scope};
@@ -39,6 +41,8 @@ pub struct Picker {
     has_loaded: bool,
     query: Editor,
     fuzzy: Fuzzy,
+    /// Those in the query, which the list was loaded with.
+    filters: Filters,
     matches: Vec<usize>,
     list: List,
     preview: Preview<SessionId>,
@@ -63,18 +67,27 @@ impl Picker {
             loading: Pending::default(),
             has_loaded: false,
             query: Editor::field(query),
-            fuzzy: Fuzzy::new(query),
+            fuzzy: Fuzzy::new(""),
+            filters: Default::default(),
             matches: Vec::new(),
             list: List::default(),
             preview: Preview::new(sources),
             mode: Mode::Choosing,
         };
+        picker.read_query();
         picker.refresh();
         picker
     }
 
     fn selected(&self) -> Option<&SessionInfo> {
         self.matches.get(self.list.selected).map(|index| &self.sessions[*index].0)
+    }
+
+    /// Returns whether the filters have changed. One that is still being typed changes nothing.
+    fn read_query(&mut self) -> bool {
+        let Ok((filters, words)) = Filters::split(&self.query.text()) else { return false };
+        self.fuzzy.set_query(&words);
+        std::mem::replace(&mut self.filters, filters) != self.filters
     }
 
     fn rank(&mut self) {
@@ -115,6 +128,9 @@ impl Picker {
         if self.all_workspaces {
             let folder = session.workspace.as_deref().and_then(|folder| folder.file_name()).unwrap_or_default();
             column(40, 14, &folder.to_string_lossy());
+        }
+        if session.source != Agent::Shuvarie {
+            column(60, session.source.as_str().len(), session.source.as_str());
         }
         let model = session.model.as_deref().and_then(|model| model.rsplit('/').next());
         column(if self.all_workspaces { 90 } else { 70 }, 17, model.unwrap_or_default());
@@ -223,7 +239,9 @@ impl Screen for Picker {
     fn edited(&mut self) {
         if !matches!(self.mode, Mode::Renaming(_)) {
             self.mode = Mode::Choosing;
-            self.fuzzy.set_query(&self.query.text());
+            if self.read_query() {
+                self.refresh();
+            }
             self.rank();
             self.list.restart(self.matches.len());
         }
@@ -231,7 +249,11 @@ impl Screen for Picker {
 
     fn refresh(&mut self) {
         let all_workspaces = self.all_workspaces;
-        self.loading = self.sources.quick.store(move |store| {
+        let filter = self.filters.to_filter(&self.sources.workspace);
+        // Finding who touched a file may have to index first.
+        let reader = if filter.file.is_some() { &self.sources.slow } else { &self.sources.quick };
+        self.loading = reader.store(move |store| {
+            let store = store.map(|store| store.filtered(filter));
             let sessions =
                 store.map(|store| if all_workspaces { store.within(None).sessions() } else { store.sessions() });
             let with_text = |session| (fuzzy::session_text(&session), session);
@@ -275,10 +297,16 @@ impl Screen for Picker {
         text::draw(frame.buffer_mut(), text::take_top(&mut area, 1), [&title]);
         let is_renaming = matches!(self.mode, Mode::Renaming(_));
         let query_area = text::take_top(&mut area, 1);
-        self.query.draw_labelled(frame, query_area, "? ", "type to filter by name or title", focused && !is_renaming);
+        self.query.draw_labelled(
+            frame,
+            query_area,
+            "? ",
+            "a name or title, source:codex, since:7d, model:gpt, file:a.rs",
+            focused && !is_renaming,
+        );
 
         let Some(session) = self.selected().cloned() else {
-            let message = match self.sessions.is_empty() {
+            let message = match self.sessions.is_empty() && self.filters == Filters::default() {
                 _ if !self.has_loaded => "",
                 true => "There are no sessions here yet. The first prompt starts one.",
                 false => "No name or title matches. /search looks inside sessions.",

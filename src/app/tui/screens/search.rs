@@ -12,6 +12,8 @@ use super::viewer::Viewer;
 use super::{Effect, Screen};
 use crate::display;
 use crate::host::Interrupt;
+use crate::host::filters::Filters;
+use crate::host::reports::describe;
 use crate::host::reports::semantic::Embedder;
 use crate::lane::Pending;
 use crate::tui::editor::Editor;
@@ -79,7 +81,8 @@ fn focus(hit: &Hit) -> Focus {
     Focus::Words(words)
 }
 
-fn row(hit: &Hit, columns: usize, now: Timestamp) -> Row {
+/// Only the first hit of a session names it.
+fn row(hit: &Hit, is_first: bool, columns: usize, now: Timestamp) -> Row {
     let kind =
         Span::styled(format!("{:8}", hit.kind), if hit.kind == Kind::Prompt { theme::ACCENT } else { theme::QUIET });
     let room = columns.saturating_sub(columns / 4 + 16);
@@ -94,7 +97,8 @@ fn row(hit: &Hit, columns: usize, now: Timestamp) -> Row {
     let lead = vec![kind, Span::raw(if from > 0 { "…" } else { "" })];
     let left = [lead, text::highlight(&hit.snippet[from..], theme::PLAIN, matches)].concat();
 
-    let session = text::span(hit.session.name.as_deref().unwrap_or(&hit.session.title), theme::QUIET);
+    let session = if is_first { hit.session.name.as_deref().unwrap_or(&hit.session.title) } else { "  ┊" };
+    let session = text::span(session, theme::QUIET);
     let age = Span::styled(format!(" {:>4}", display::age(hit.created_at, now)), theme::QUIET);
     text::spread(left, [vec![Span::raw(" ")], text::pad(vec![session], columns / 4), vec![age]].concat(), columns)
 }
@@ -140,12 +144,16 @@ impl Screen for Search {
         self.opens_when_found = false;
         let (query, all_workspaces, interrupt) = (self.query.text(), self.all_workspaces, self.interrupt.clone());
         let embedder = self.by_meaning.then(|| Embedder::of(&self.sources.workspace));
+        let workspace = self.sources.workspace.clone();
         self.searching = self.sources.slow.store(move |store| {
             let (embedder, Some(store)) = (embedder.transpose()?, store) else { return Ok(Vec::new()) };
             let store = if all_workspaces { store.within(None) } else { store.clone() };
-            let Some(embedder) = embedder else { return Ok(store.search(&query, MOST_HITS)?) };
+            // A filter that is still being typed matches nothing yet.
+            let Ok((filters, query)) = Filters::split(&query) else { return Ok(Vec::new()) };
+            let store = store.filtered(filters.to_filter(&workspace));
+            let Some(embedder) = embedder else { return Ok(describe::by_session(store.search(&query, MOST_HITS)?)) };
             embedder.catch_up(&store, &interrupt, |_| {})?;
-            embedder.search(&store, &query, MOST_HITS, &interrupt)
+            embedder.search(&store, &query, MOST_HITS, &interrupt).map(describe::by_session)
         });
     }
 
@@ -184,8 +192,13 @@ impl Screen for Search {
         self.query.draw_labelled(frame, text::take_top(&mut area, 1), "? ", "type words to find", focused);
         let Some(hit) = self.hits.get(self.list.selected) else {
             let message = match self.query.is_empty() {
-                true => "Prompts, replies, summaries and tool calls are searched, on every branch of every session.",
+                true => {
+                    "Every branch of every session is searched. To narrow it: source:codex since:7d model:gpt file:a.rs"
+                }
                 false if self.searching.is_waiting() => "Searching…",
+                false if Filters::split(&self.query.text()).is_err() => {
+                    "A filter is not complete. Try source:codex, since:7d or until:2026-03-01."
+                }
                 false => "Nothing has all of those words.",
             };
             return draw_message(frame.buffer_mut(), area, message);
@@ -193,6 +206,10 @@ impl Screen for Search {
         let heading = vec![text::span(&hit.session.title, theme::PLAIN)];
         self.preview.draw(frame.buffer_mut(), &mut area, PREVIEW_BESIDE_FROM, heading);
         let now = Timestamp::now();
-        self.list.draw(frame.buffer_mut(), area, |index, columns| row(&self.hits[index], columns, now));
+        self.list.draw(frame.buffer_mut(), area, |index, columns| {
+            let hit = &self.hits[index];
+            let is_first = index == 0 || self.hits[index - 1].session.id != hit.session.id;
+            row(hit, is_first, columns, now)
+        });
     }
 }

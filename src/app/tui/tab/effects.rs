@@ -28,6 +28,10 @@ impl Tab {
                     .add(Notice::info(format!("Copied {} through the terminal.", display::size(text.len() as u64))));
                 self.requests.push(Request::Copy(display::clean(&text).into_owned()));
             }
+            Effect::Compose(text) => {
+                self.screens.clear();
+                self.composer.give_back(&text);
+            }
             Effect::Run(command) => self.run(command),
             Effect::RunAsItIs(command) => self.submit_command(command),
             Effect::Resume(session, how) => self.resume(*session, how),
@@ -70,6 +74,8 @@ impl Tab {
                 self.transcript.go_to_end()
             }
             Command::Move(_)
+            | Command::Pick { .. }
+            | Command::Amend(..)
             | Command::Carry { .. }
             | Command::ForkSession { .. }
             | Command::Leave

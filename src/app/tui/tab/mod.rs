@@ -14,6 +14,7 @@ mod files;
 mod input;
 mod outcomes;
 mod question;
+mod shape;
 mod slash;
 mod updates;
 

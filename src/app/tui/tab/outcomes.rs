@@ -12,7 +12,8 @@ use crate::host::{Ended, Event, Outcome, TurnEnd};
 use crate::tui::composer::History;
 use crate::tui::last_model;
 use crate::tui::notices::Notice;
-use crate::tui::screens::{Effect, Panel, in_use};
+use crate::tui::screens::Heaviest;
+use crate::tui::screens::{Effect, in_use};
 
 impl Tab {
     pub(super) fn update(&mut self, update: Update) {
@@ -130,7 +131,7 @@ impl Tab {
                 return self.notices.add(Notice::warning(format!("The turn stopped early: {why}.")));
             }
             Outcome::Context(report) => {
-                return self.apply(Effect::open(Panel::report("Context", &describe::context(&report))));
+                return self.apply(Effect::open(Heaviest::new(&report)));
             }
             Outcome::Moved(mut moved) => {
                 self.recompose(moved.prompt.take());
@@ -146,6 +147,12 @@ impl Tab {
                 format!("Forked into the new session {}.", fork.session.short())
             }
             Outcome::Compacted(_, compacted) => compacted.to_string(),
+            Outcome::Marked(marked) => marked.to_string(),
+            Outcome::Synced(synced) => {
+                let said = synced.to_string();
+                synced.done.failed.into_iter().for_each(|(_, error)| self.report(&error.into()));
+                said
+            }
             Outcome::Titled { title, .. } => format!("Titled “{title}”."),
             // The picker shows a new name in its place.
             Outcome::Renamed { name: Some(name), .. } if self.screens.is_empty() => {

@@ -16,6 +16,7 @@ use crate::host::{Command, Host, Move, OptionChange};
 use crate::tui::commands::Slash;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
+use crate::tui::screens::Heaviest;
 use crate::tui::screens::{Chooser, Effect, Panel, Picker, Search, Tree, help};
 use crate::tui::theme;
 
@@ -45,6 +46,9 @@ impl Tab {
             Slash::Files => self.files(&arguments)?,
             Slash::Changes => self.changes(&arguments)?,
             Slash::Blame => self.blame(unquoted(&arguments).to_owned()),
+            Slash::Exclude | Slash::Include | Slash::Amend => self.shape(command, arguments)?,
+            Slash::Pick => self.pick(&arguments)?,
+            Slash::Sync => self.sync(&arguments)?,
             Slash::Continue => self.run(Command::Continue),
             Slash::Compact => self.run(Command::Compact(given)),
             Slash::GenTitle => self.run(Command::DraftTitle),
@@ -126,7 +130,7 @@ impl Tab {
         self.errands.push(self.sources.slow.store(move |store| {
             let view = store.zip(session).map(|(store, id)| store.view(id)).transpose()?;
             let context = host.context_of(view.as_ref(), &Default::default())?;
-            Ok(Some(report("Context", &describe::context(&context))))
+            Ok(Some(Effect::open(Heaviest::new(&context))))
         }));
     }
 

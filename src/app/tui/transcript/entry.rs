@@ -1,6 +1,7 @@
 //! A node, cut into the blocks that are laid out one at a time.
 
 use anyhow::Result;
+use shuvarie::Exclusion;
 use shuvarie::{Content, Delta, Node, NodeId, Part, ReplyState, SessionView, ToolStatus};
 
 use crate::tui::markdown::{Piece, split};
@@ -10,6 +11,7 @@ pub struct Entry {
     pub node: Node,
     /// Which of how many siblings it is, if it has any.
     pub branch: Option<(usize, usize)>,
+    pub exclusion: Option<Exclusion>,
     pub blocks: Vec<Block>,
     /// What its turn or its branch did to the files, where that is shown.
     patch: String,
@@ -70,7 +72,7 @@ pub enum Focus {
 
 impl Entry {
     pub fn new(node: Node, branch: Option<(usize, usize)>) -> Self {
-        let mut entry = Self { node, branch, blocks: vec![Block::Head], patch: String::new() };
+        let mut entry = Self { node, branch, exclusion: None, blocks: vec![Block::Head], patch: String::new() };
         match entry.node.content.as_reply() {
             Some(_) => entry.cut_parts(0, None),
             None => entry.cut_text(Source::Body, Piece::default()),
@@ -93,7 +95,7 @@ impl Entry {
 
     /// A patch by itself. `node` only gives it an id.
     pub fn of_patch(node: Node, patch: String) -> Self {
-        let mut entry = Self { node, branch: None, blocks: vec![Block::Gap], patch };
+        let mut entry = Self { node, branch: None, exclusion: None, blocks: vec![Block::Gap], patch };
         entry.cut_text(Source::Patch, Piece::default());
         entry
     }

@@ -2,11 +2,13 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
+use shuvarie::Exclusion;
 use shuvarie::{Attachment, Content, Part, Reply, ReplyState};
 
 use super::calls;
 use super::entry::{Block, Entry, Source, Turn};
 use crate::display;
+use crate::host::reports::describe;
 use crate::tui::markdown::{self, Coloured, Piece, Rendered};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
@@ -21,6 +23,16 @@ pub struct Look {
 }
 
 pub fn lay_out(entry: &Entry, block: &Block, look: Look, colours: &[Coloured]) -> Rendered {
+    let mut rendered = lay_out_bright(entry, block, look, colours);
+    if entry.exclusion == Some(Exclusion::Whole) {
+        for span in rendered.rows.iter_mut().flat_map(|row| &mut row.spans) {
+            span.style = theme::QUIET;
+        }
+    }
+    rendered
+}
+
+fn lay_out_bright(entry: &Entry, block: &Block, look: Look, colours: &[Coloured]) -> Rendered {
     let rows = match block {
         Block::Text { source, piece } => return piece_of_text(entry, *source, piece, look, colours),
         Block::Head => head(entry, look.columns),
@@ -42,7 +54,9 @@ pub fn lay_out(entry: &Entry, block: &Block, look: Look, colours: &[Coloured]) -
 fn head(entry: &Entry, columns: usize) -> Vec<Row> {
     let branch = entry.branch.map(|(rank, of)| format!("branch {rank}/{of}"));
     let label = entry.node.label.as_ref().map(|label| format!("[{label}]"));
-    let marks = text::span(&branch.into_iter().chain(label).collect::<Vec<_>>().join(" "), theme::NOTABLE);
+    let exclusion = entry.exclusion.map(|exclusion| describe::exclusion(exclusion).to_owned());
+    let marks =
+        text::span(&branch.into_iter().chain(label).chain(exclusion).collect::<Vec<_>>().join(" "), theme::NOTABLE);
     let mut rows = vec![Row::default()];
     if matches!(entry.node.content, Content::Summary(_)) {
         rows.push(text::rule(vec![Span::styled("Summary of the history above", theme::NOTABLE)], vec![marks], columns));

@@ -41,7 +41,14 @@ impl Page {
 }
 
 pub fn entries(session: &SessionView, nodes: Vec<Node>) -> Result<Vec<Entry>> {
-    nodes.into_iter().map(|node| Entry::rank(session, &node).map(|branch| Entry::new(node, branch))).collect()
+    let exclusions = nodes.last().map(|last| session.exclusions_at(last.id)).transpose()?.unwrap_or_default();
+    let entry = |node: Node| {
+        let branch = Entry::rank(session, &node)?;
+        let mut entry = Entry::new(node, branch);
+        entry.exclusion = exclusions.of(entry.id());
+        Ok(entry)
+    };
+    nodes.into_iter().map(entry).collect()
 }
 
 #[derive(Default)]

@@ -145,7 +145,7 @@ fn user(record: &Value, is_sidechain: bool) -> User {
         let command = tagged(&text, "command-name").filter(|_| text.starts_with("<command-"));
         user.command = command.map(|name| format!("{name} {}", tagged(&text, "command-args").unwrap_or_default()));
         wrappers.push(user.command.as_ref().unwrap_or(&text));
-        user.injected = Note { text: blocks::joined(wrappers), in_context: true, attachments };
+        user.injected = Note { attachments, ..Note::new(blocks::joined(wrappers), true) };
     }
     user
 }

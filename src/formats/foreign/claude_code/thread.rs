@@ -72,11 +72,8 @@ impl Thread {
                 call.result = result;
             } else {
                 context.gaps.at(line.number, "a tool's result has no call, and was kept as a note");
-                under = self.note(
-                    line,
-                    under,
-                    Note { text: result.output, in_context: true, attachments: result.attachments },
-                );
+                under =
+                    self.note(line, under, Note { attachments: result.attachments, ..Note::new(result.output, true) });
             }
         }
         if self.requests.is_empty() && user.command.is_some() {

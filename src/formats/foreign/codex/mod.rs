@@ -152,7 +152,7 @@ impl Rollout {
             Says::Part(part) => respond(Some(part)),
             Says::Prose(text) | Says::ProseEvent(text) => respond(blocks::prose(&text)),
             Says::User(sent) if has_events || record::is_injected(&sent.text) => {
-                self.draft.note(None, at, Note { text: sent.text, in_context: true, attachments: sent.attachments });
+                self.draft.note(None, at, Note { attachments: sent.attachments, ..Note::new(sent.text, true) });
             }
             Says::User(prompt) | Says::Typed(prompt) => {
                 self.turns.push(self.draft.push(None, at, prompt));

@@ -11,10 +11,12 @@
 //! ```
 
 use ratatui::text::Span;
+use shuvarie::Exclusion;
 use shuvarie::Kind;
 
 use super::shape::{Line, Shape, View};
 use crate::display;
+use crate::host::reports::describe;
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
@@ -76,6 +78,7 @@ impl Context<'_> {
             (_, Kind::Summary) => ("summary: ", entry.preview(), theme::EMPHASIS),
             (_, Kind::Note) => ("note: ", entry.preview(), theme::QUIET),
             _ if entry.preview().is_empty() => ("(no text)", "", theme::QUIET),
+            _ if self.shape.exclusions.of(entry.id) == Some(Exclusion::Whole) => ("", entry.preview(), theme::QUIET),
             (_, Kind::Prompt) => ("", entry.preview(), theme::STRONG),
             (_, Kind::Reply) => ("", entry.preview(), if entry.active { theme::PLAIN } else { theme::QUIET }),
         };
@@ -96,6 +99,7 @@ impl Context<'_> {
         let marks = [
             count.map(|count| (format!("+{}", count.added), theme::GOOD)),
             count.map(|count| (format!("−{}", count.removed), theme::BAD)),
+            shape.exclusions.of(shape.entry(place).id).map(|how| (describe::exclusion(how).to_owned(), theme::QUIET)),
             shape.entry(place).cut.then(|| ("cut".to_owned(), theme::BAD)),
             is_folded.then(|| (format!("▸ {} more", display::grouped(below.len() as u64 - 1)), theme::ACCENT)),
             stands_for(self.marked).then(|| ("marked".to_owned(), theme::NOTABLE)),

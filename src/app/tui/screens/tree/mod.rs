@@ -9,6 +9,7 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
+use shuvarie::Exclusion;
 use shuvarie::{Kind, NodeId, SessionId};
 
 use self::shape::{Line, Shape, View};
@@ -47,7 +48,8 @@ pub struct Tree {
     marked: Option<NodeId>,
     preview: Preview<(NodeId, Option<usize>)>,
     shows_preview: bool,
-    copying: Pending<Result<String>>,
+    /// A read of one node, and what is to be done with it.
+    reading: Pending<Result<Effect>>,
 }
 
 enum Typing {
@@ -72,7 +74,7 @@ impl Tree {
             marked: None,
             preview: Preview::new(sources),
             shows_preview: true,
-            copying: Pending::default(),
+            reading: Pending::default(),
         };
         tree.refresh();
         tree
@@ -207,12 +209,27 @@ impl Tree {
                 self.typing = Typing::Label(Box::new(Editor::field(entry.label.as_deref().unwrap_or_default())))
             }
             Action::Mark => self.marked = Some(tip).filter(|tip| self.marked != Some(*tip)),
+            Action::Exclude | Action::ExcludeResults => {
+                let wanted = if action == Action::Exclude { Exclusion::Whole } else { Exclusion::Results };
+                let exclusion = Some(wanted).filter(|wanted| self.shape.exclusions.of(node) != Some(*wanted));
+                return Some(Effect::Run(Command::Exclude(node, exclusion)));
+            }
+            Action::Pick | Action::PickSummary => {
+                return Some(Effect::Run(Command::Pick { from: None, node, summarize: action == Action::PickSummary }));
+            }
+            Action::Amend => {
+                self.reading = self.sources.quick.session(self.session, move |session| {
+                    Ok(Effect::Compose(format!("/amend {} {}", node.short(), session.node(node)?.content.text())))
+                });
+            }
             Action::Compare => return Some(self.compare(tip)),
             Action::Copy => {
-                self.copying = self.sources.quick.session(self.session, move |session| {
+                self.reading = self.sources.quick.session(self.session, move |session| {
                     let content = session.node(node)?.content;
                     let call = line.call.and_then(|call| content.calls().nth(call));
-                    Ok(call.map_or_else(|| content.text().into_owned(), |call| call.result.output.clone()))
+                    Ok(Effect::Copy(
+                        call.map_or_else(|| content.text().into_owned(), |call| call.result.output.clone()),
+                    ))
                 });
             }
             _ => self.act_on_view(action),
@@ -344,6 +361,7 @@ impl Screen for Tree {
             let counts = workspace.files(session.store()).and_then(|files| files.line_counts(session, &outline));
             let mut shape = Shape::new(outline);
             shape.line_counts = counts.unwrap_or_default();
+            shape.exclusions = session.exclusions()?;
             Ok(shape)
         });
     }
@@ -376,7 +394,7 @@ impl Screen for Tree {
             None => self.preview.empty(),
         }
         self.preview.poll()?;
-        Ok(self.copying.take().transpose()?.map(Effect::Copy))
+        self.reading.take().transpose()
     }
 
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, focused: bool) {

@@ -21,6 +21,7 @@ pub struct Shape {
     pub branches: usize,
     /// Of each turn that changed files, by its prompt's index in the outline.
     pub line_counts: BTreeMap<usize, LineCount>,
+    pub exclusions: shuvarie::Exclusions,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,7 +100,7 @@ impl Shape {
         order.iter().zip(0..).for_each(|(row, place)| kin[row.index].place = place);
         let leaf = order.iter().rposition(|row| outline[row.index].active);
         let branches = kin[..top].iter().filter(|kin| kin.children == 0).count();
-        Self { line_counts: BTreeMap::new(), outline, order, kin, leaf, branches }
+        Self { outline, order, kin, leaf, branches, ..Self::default() }
     }
 
     pub fn nodes(&self) -> usize {

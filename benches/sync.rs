@@ -1,0 +1,80 @@
+//! Sync through a bare repository on this disk: `cargo bench --bench sync`.
+
+#[expect(dead_code, reason = "the other benchmarks use the rest")]
+#[path = "sessions/workload.rs"]
+mod workload;
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use shuvarie::Store;
+use shuvarie::sync::{self, SyncOptions};
+
+use self::workload::{Shape, Workload};
+
+const ROUNDS: usize = 5;
+
+fn main() -> Result<()> {
+    println!("| work | time | added to the remote |\n|---|--:|--:|");
+    let mut workload = Workload::new(1);
+
+    let scratch = tempfile::tempdir()?;
+    let desk = Machine::new(scratch.path(), "desk")?;
+    workload.fill_library(&desk.store, 1000, 20)?;
+    desk.measure("1,000 sessions, the first time", 1, || Ok(()))?;
+    Machine::new(scratch.path(), "laptop")?.measure("the same, to a new machine", 1, || Ok(()))?;
+    desk.measure("1,000 unchanged sessions", ROUNDS, || Ok(()))?;
+
+    let scratch = tempfile::tempdir()?;
+    let [desk, laptop] = [Machine::new(scratch.path(), "desk")?, Machine::new(scratch.path(), "laptop")?];
+    let id = desk.store.create_session()?.id();
+    let mut grow = |nodes| Ok(workload.grow(&mut desk.store.resume(id)?, nodes, Shape::Chain)?);
+    grow(100_000)?;
+    desk.measure("100,000 nodes, the first time", 1, || Ok(()))?;
+    laptop.measure("the same, to a new machine", 1, || Ok(()))?;
+    desk.measure("one new turn on them, sent", ROUNDS, || grow(2))?;
+    laptop.measure("one new turn on them, received", ROUNDS, || grow(2).and_then(|()| desk.sync()))
+}
+
+struct Machine {
+    store: Store,
+    remote: String,
+    options: SyncOptions,
+}
+
+impl Machine {
+    fn new(scratch: &Path, name: &str) -> Result<Self> {
+        let remote = scratch.join("remote");
+        fs::create_dir_all(&remote)?;
+        let options = SyncOptions::new(scratch.join(name).join("cache"));
+        Ok(Self { store: Store::open(scratch.join(name))?, remote: remote.to_string_lossy().into(), options })
+    }
+
+    fn sync(&self) -> Result<()> {
+        anyhow::ensure!(sync::sync(&self.store, &self.remote, &self.options)?.failed.is_empty());
+        Ok(())
+    }
+
+    /// The median time, and the most bytes.
+    fn measure(&self, work: &str, rounds: usize, mut prepare: impl FnMut() -> Result<()>) -> Result<()> {
+        let size = || -> u64 {
+            let files = walkdir::WalkDir::new(&self.remote).into_iter().flatten().filter_map(|file| file.metadata().ok());
+            files.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
+        };
+        let mut times: Vec<Duration> = Vec::new();
+        let mut added = 0;
+        for _ in 0..rounds {
+            prepare()?;
+            let before = size();
+            let started = Instant::now();
+            self.sync()?;
+            times.push(started.elapsed());
+            added = added.max(size().saturating_sub(before));
+        }
+        times.sort();
+        println!("| {work} | {:.2?} | {} kB |", times[rounds / 2], added / 1000);
+        Ok(())
+    }
+}

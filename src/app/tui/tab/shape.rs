@@ -1,0 +1,48 @@
+//! The slash commands that name a node, which is looked up in the background, and `/sync`.
+
+use anyhow::Result;
+use shuvarie::Error;
+
+use super::Tab;
+use crate::error::misuse;
+use crate::host::Command;
+use crate::host::words::{self, Excluding, Picking, Syncing};
+use crate::tui::commands::Slash;
+use crate::tui::notices::Notice;
+use crate::tui::screens::Effect;
+
+impl Tab {
+    pub(super) fn shape(&mut self, command: Slash, arguments: String) -> Result<()> {
+        self.errand(move |session| {
+            Ok(Effect::Run(match command {
+                Slash::Exclude => words::parse::<Excluding>("/exclude", &arguments)?.command(session)?,
+                Slash::Include => Command::Exclude(session.find_node(&arguments)?, None),
+                _ => {
+                    let usage = || misuse("/amend needs the new text", "use /amend NODE TEXT, or e in the tree");
+                    let (node, text) = arguments.split_once(char::is_whitespace).ok_or_else(usage)?;
+                    Command::Amend(session.find_node(node)?, text.trim().to_owned())
+                }
+            }))
+        })
+    }
+
+    pub(super) fn pick(&mut self, arguments: &str) -> Result<()> {
+        let picking: Picking = words::parse("/pick", arguments)?;
+        let own = self.session();
+        self.errands.push(
+            self.sources
+                .quick
+                .store(move |store| Ok(Some(Effect::Run(picking.command(store.ok_or(Error::NoPrompt)?, own)?)))),
+        );
+        Ok(())
+    }
+
+    pub(super) fn sync(&mut self, arguments: &str) -> Result<()> {
+        let syncing: Syncing = words::parse("/sync", arguments)?;
+        if !self.runner.is_asking_model() {
+            self.notices.add(Notice::info("Syncing…"));
+        }
+        self.run(Command::Sync(syncing.request()));
+        Ok(())
+    }
+}

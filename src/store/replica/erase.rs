@@ -1,0 +1,136 @@
+//! Erasing here what another machine's gc erased, while keeping what that machine had not seen.
+//!
+//! A node whose parent is erased hangs from a note instead, and the note from the nearest node above that lives. The
+//! note's id comes from the parent's, so every machine makes the same one.
+
+use std::collections::{HashMap, HashSet};
+
+use rusqlite::params;
+
+use super::trash::{self, Bone};
+use crate::store::Session;
+use crate::store::db::sql::{Sql, Step};
+use crate::store::rows::body::Packed;
+use crate::store::rows::head::{Head, Seq};
+use crate::store::rows::node_ids;
+use crate::store::rows::tombstones::{self, Tombstones};
+use crate::store::upkeep::quotes::Unquoted;
+use crate::store::write::load::Record;
+use crate::{Content, NodeId, Note, Result};
+
+const STAND_IN: &str = "[What came before this was erased.]";
+/// No row of `trash` has this id, so the next sweep takes the nodes that are marked with it.
+const FINAL: i64 = -1;
+
+fn stand_in() -> Content {
+    Note::new(STAND_IN, true).into()
+}
+
+/// A stand-in can be erased in its turn.
+fn stand_in_id(mut id: NodeId, erased: &Tombstones) -> NodeId {
+    while erased.contains_key(&id) {
+        id = NodeId::derived(&[&id.0, b"erased"]);
+    }
+    id
+}
+
+/// Gives `record` a parent that is not erased. Returns the note that has to come before it, if there is one.
+pub fn rehang(record: &mut Record, erased: &Tombstones) -> Option<Record> {
+    let parent = record.parent.filter(|parent| erased.contains_key(parent))?;
+    // A remote can hold anything, a loop of parents too.
+    let mut ancestors = std::iter::successors(Some(parent), |node| *erased.get(node)?).take(erased.len() + 1);
+    let anchor = ancestors.find(|node| !erased.contains_key(node));
+    if record.content == stand_in() {
+        record.parent = anchor;
+        return None;
+    }
+    let id = stand_in_id(parent, erased);
+    record.parent = Some(id);
+    Some(Record { id, parent: anchor, created_at: record.created_at, content: stand_in(), label: None, meta: None })
+}
+
+impl Session {
+    /// Erases the nodes in `erased`, as gc would have. Returns whether there were any, and whether the title or the
+    /// draft quoted them.
+    pub(super) fn erase(&self, erased: &Tombstones) -> Result<(bool, bool)> {
+        let bones = self.read(trash::skeleton)?;
+        let has_any = bones.iter().any(|bone| erased.contains_key(&bone.id));
+        let mut unquoted = Unquoted::default();
+        if has_any {
+            unquoted = Unquoted::of(self, |node, _| erased.contains_key(&node))?;
+        }
+        self.write(|sql| {
+            erased.iter().try_for_each(|(node, parent)| tombstones::add(sql, self.key(), *node, *parent))?;
+            if has_any {
+                unquoted.save(self, sql)?;
+                cut_out(sql, &mut Head::load(sql, self.key())?, &bones, erased)?;
+            }
+            Ok(())
+        })?;
+        self.sweep()?;
+        Ok((has_any, !unquoted.is_empty()))
+    }
+}
+
+fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> Step<()> {
+    let mut deletions = trash::deletions(sql, head)?;
+    let query = "SELECT seq FROM node WHERE session = ? AND kind = 'note' AND preview = ?";
+    let stand_ins: HashSet<Seq> = sql.values(query, params![head.key, STAND_IN])?.into_iter().collect();
+    let is_erased = |index: usize| erased.contains_key(&bones[index].id);
+    let hangs_from_parent = |index: usize| !is_erased(index) && !stand_ins.contains(&bones[index].seq);
+    let needed: HashSet<usize> =
+        (0..bones.len()).filter(|index| hangs_from_parent(*index)).filter_map(|index| bones[index].parent).collect();
+
+    // For each node, the nearest at or above it that is not erased.
+    let mut anchors: Vec<Option<usize>> = Vec::with_capacity(bones.len());
+    let mut depths: Vec<u32> = Vec::with_capacity(bones.len());
+    let mut replaced = HashMap::new();
+    for (index, bone) in bones.iter().enumerate() {
+        let above = bone.parent.and_then(|parent| anchors[parent]);
+        let parent = if hangs_from_parent(index) { bone.parent } else { above };
+        anchors.push(if is_erased(index) { above } else { Some(index) });
+        depths.push(parent.map_or(0, |parent| depths[parent] + 1));
+        let query = "UPDATE node SET parent = ?1, depth = ?2 WHERE session = ?3 AND seq = ?4 AND (parent, depth) IS NOT (?1, ?2)";
+        sql.run(query, params![parent.map(|parent| bones[parent].seq), depths[index], head.key, bone.seq])?;
+        if is_erased(index) && needed.contains(&index) {
+            let id = stand_in_id(bone.id, erased);
+            replace(sql, head, bone, id)?;
+            replaced.insert(bone.id, id);
+        } else if is_erased(index) {
+            sql.run("UPDATE node SET trash = ? WHERE session = ? AND seq = ?", [FINAL, head.key, bone.seq])?;
+        }
+    }
+
+    for taken in deletions.values_mut().filter_map(|deletion| deletion.value.as_mut()) {
+        *taken = taken.iter().map(|node| replaced.get(node).copied().unwrap_or(*node)).collect();
+    }
+    let leaf = head.leaf.and_then(|leaf| bones.iter().position(|bone| bone.seq == leaf.seq));
+    let leaf = leaf.and_then(|leaf| anchors[leaf]).map(|leaf| bones[leaf].seq);
+    trash::recount(sql, head, leaf)?;
+    trash::settle(sql, head, &deletions, leaf)?;
+    head.save(sql, None)
+}
+
+/// Turns a node's row into the stand-in, since a new row could not come before its children's.
+fn replace(sql: Sql, head: &Head, bone: &Bone, id: NodeId) -> Step<()> {
+    let place = [head.key, bone.seq];
+    for query in [
+        "DELETE FROM search WHERE rowid = (SELECT body FROM node WHERE session = ? AND seq = ?)",
+        "DELETE FROM embedding WHERE body = (SELECT body FROM node WHERE session = ? AND seq = ?)",
+        "DELETE FROM body WHERE id = (SELECT body FROM node WHERE session = ? AND seq = ?)",
+        "DELETE FROM blob_use WHERE session = ? AND seq = ?",
+        "DELETE FROM mark WHERE session = ? AND seq = ?",
+        "DELETE FROM derivation WHERE session = ? AND seq = ?",
+    ] {
+        sql.run(query, place)?;
+    }
+    let packed = Packed::new(stand_in())?;
+    let body = packed.store(sql, head.key, bone.seq)?;
+    sql.run(
+        "UPDATE node SET id = ?, kind = 'note', cut = 0, body = ?, bytes = ?, preview = ?, label = NULL, meta = NULL
+         WHERE session = ? AND seq = ?",
+        params![id.0, body, packed.bytes, packed.preview, head.key, bone.seq],
+    )?;
+    node_ids::remove(sql, head.key, bone.id)?;
+    node_ids::add(sql, head.key, id, bone.seq)
+}

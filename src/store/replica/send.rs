@@ -1,0 +1,98 @@
+//! Reading what a remote lacks of one session.
+
+use std::collections::HashSet;
+
+use super::{Common, Cursor, Entry, Merged, State, Travelling};
+use crate::store::Store;
+use crate::store::rows::head::{Head, Seq};
+use crate::store::rows::{nodes, sessions, tombstones};
+use crate::{NodeId, Result, SessionId};
+
+const PAGE_NODES: usize = 64;
+
+impl Merged {
+    /// The session's state, and what a remote will have in common with it once it has that.
+    pub fn outgoing(&self, theirs: Option<&State>) -> Result<(State, Common)> {
+        let mut state = self.session.state()?;
+        // These are settled by whoever sends the session first, so that machines do not keep correcting each other.
+        if let Some(theirs) = theirs.filter(|theirs| !state.is_erased && !theirs.is_erased) {
+            state.meta.clone_from(&theirs.meta);
+        }
+        if let Some(theirs) = theirs {
+            state.created_at = theirs.created_at;
+            state.origin = theirs.origin;
+            state.workspace.clone_from(&theirs.workspace);
+        }
+        let common = self.session.read(|sql, head| {
+            let ledger = sql.value("SELECT max(rowid) FROM ledger WHERE session = ?", [head.key])?.unwrap_or(0);
+            let sent = Cursor { seq: head.next_seq, ledger };
+            Ok(Common { sent, leaf: state.leaf, revision: super::revision(sql, head.key)?, ..Common::default() })
+        })?;
+        Ok((state, common))
+    }
+
+    /// How many nodes the remote lacks, if it has all before `from`.
+    pub fn count_unsent(&self, from: Cursor) -> Result<u64> {
+        Ok(self.seqs_from(from, false)?.len() as u64)
+    }
+
+    /// Gives `send` the nodes and requests from `from` on. Only `with_seen` are those among them that the remote has.
+    pub fn send(&self, from: Cursor, with_seen: bool, mut send: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        let session = &self.session;
+        for page in self.seqs_from(from, with_seen)?.chunks(PAGE_NODES) {
+            let nodes: Vec<crate::Node> = session
+                .db()
+                .read(|sql| page.iter().map(|seq| nodes::read(session.db(), sql, session.key(), *seq)).collect())?;
+            for mut node in nodes {
+                for attachment in node.content.attachments_mut() {
+                    attachment.bytes = session.store().attachment(attachment)?.map(Into::into);
+                }
+                let crate::Node { id, parent, created_at, content, meta, .. } = node;
+                send(Entry::Node(Box::new(Travelling { id, parent, at: created_at, content, meta })))?;
+            }
+        }
+        let mut cursor = from.ledger;
+        while let page = session.ledger_page(&mut cursor, i64::MAX)?
+            && !page.is_empty()
+        {
+            let unsent = page.into_iter().filter(|spend| with_seen || !self.seen.requests.contains(&spend.id));
+            unsent.map(Entry::Spend).try_for_each(&mut send)?;
+        }
+        Ok(())
+    }
+
+    fn seqs_from(&self, from: Cursor, with_seen: bool) -> Result<Vec<Seq>> {
+        let query = "SELECT seq, id FROM node WHERE session = ? AND seq >= ? AND seq < ? ORDER BY seq";
+        let nodes = self.session.read(|sql, head| {
+            sql.all(query, [head.key, from.seq, head.next_seq], |row| Ok((row.get(0)?, NodeId(row.get(1)?))))
+        })?;
+        Ok(nodes.into_iter().filter(|(_, id)| with_seen || !self.seen.nodes.contains(id)).map(|(seq, _)| seq).collect())
+    }
+}
+
+impl Store {
+    /// How many nodes a sync would receive and send, given what the remote has from `from` on. It only reads.
+    pub(crate) fn count_exchange(
+        &self,
+        id: SessionId,
+        theirs: Option<&State>,
+        from: Cursor,
+        entries: impl Iterator<Item = Result<Entry>>,
+    ) -> Result<(u64, u64)> {
+        let (own, mut erased) = self.db.read(|sql| {
+            let Some((key, _)) = sessions::locate(sql, id)? else { return Ok(Default::default()) };
+            Ok((super::trash::skeleton(sql, &Head::load(sql, key)?)?, tombstones::all(sql, key)?))
+        })?;
+        erased.extend(theirs.iter().flat_map(|theirs| &theirs.erased));
+        let mut remote = HashSet::new();
+        for entry in entries {
+            if let Entry::Node(node) = entry? {
+                remote.insert(node.id);
+            }
+        }
+        let own = own.iter().filter(|bone| !erased.contains_key(&bone.id));
+        let sent = own.filter(|bone| !remote.remove(&bone.id) && bone.seq >= from.seq).count();
+        let received = remote.iter().filter(|node| !erased.contains_key(node)).count();
+        Ok((received as u64, sent as u64))
+    }
+}
