@@ -1,6 +1,5 @@
 //! Sync through a bare repository on this disk: `cargo bench --bench sync`.
 
-#[expect(dead_code, reason = "the other benchmarks use the rest")]
 #[path = "sessions/workload.rs"]
 mod workload;
 
@@ -60,7 +59,8 @@ impl Machine {
     /// The median time, and the most bytes.
     fn measure(&self, work: &str, rounds: usize, mut prepare: impl FnMut() -> Result<()>) -> Result<()> {
         let size = || -> u64 {
-            let files = walkdir::WalkDir::new(&self.remote).into_iter().flatten().filter_map(|file| file.metadata().ok());
+            let files =
+                walkdir::WalkDir::new(&self.remote).into_iter().flatten().filter_map(|file| file.metadata().ok());
             files.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
         };
         let mut times: Vec<Duration> = Vec::new();

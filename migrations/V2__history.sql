@@ -63,6 +63,17 @@ CREATE TABLE source (
     PRIMARY KEY (project, path)
 ) STRICT, WITHOUT ROWID;
 
+-- A copy of a path that was written for another agent, so that what that agent adds to it comes back to its place.
+CREATE TABLE handover (
+    -- What that agent calls the copy.
+    name    TEXT NOT NULL PRIMARY KEY,
+    session BLOB NOT NULL CHECK (length(session) = 16),
+    node    BLOB NOT NULL CHECK (length(node) = 8),
+    -- The copied messages were given the times from the first of these up to the second.
+    since   INTEGER NOT NULL,
+    until   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- The index now also has hints for ranking, so the next search builds it again.
 INSERT INTO search (search) VALUES ('delete-all');
 UPDATE derived SET indexed_through = 0;

@@ -1,7 +1,7 @@
 //! `shuvarie`, a terminal agent on the session tree engine. It uses the engine's public API and nothing else of it.
 //!
 //! ```text
-//! cli, tui  →  host  →  agent  →  provider
+//! cli, tui, acp, mcp  →  host  →  agent  →  provider
 //!     all of them  →  workspace, config  →  the engine
 //! ```
 //!
@@ -20,6 +20,8 @@ mod fuzzy;
 mod host;
 mod lane;
 mod logging;
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
+mod mcp;
 mod project;
 mod provider;
 #[cfg(test)]

@@ -1,10 +1,11 @@
-//! Reading another program's SQLite file. Opening it in place would fold its log into it, so only a copy is opened.
+//! Reading another program's SQLite file, without changing it or folding its log into it.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rusqlite::OpenFlags;
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params};
@@ -20,7 +21,7 @@ pub const MAGIC: &[u8] = b"SQLite format 3\0";
 pub struct Database {
     connection: Connection,
     name: PathBuf,
-    _folder: Staging,
+    _folder: Option<Staging>,
 }
 
 impl Database {
@@ -37,16 +38,30 @@ impl Database {
                 Err(error) => return Err(Error::at(log)(error)),
             }
         }
-        let open = || {
-            let connection = Connection::open(folder.path().join("copy"))?;
-            // Nothing in its schema gets to run, and what only a fork of SQLite can parse is passed over.
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            Ok(connection)
+        let connection = Connection::open(folder.path().join("copy")).and_then(guarded).map_err(damaged(name))?;
+        Ok(Self { connection, name: name.to_owned(), _folder: Some(folder) })
+    }
+
+    /// One state of a database that may be in use. `None` if reading it there would leave a file beside it.
+    pub fn in_place(name: &Path, file: &Path) -> Option<Self> {
+        let connection = match ["wal", "shm"].map(|ending| open::side_file(file, ending).exists()) {
+            _ if !file.is_file() => return None,
+            [true, true] => Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?,
+            [true, false] => return None,
+            [false, _] => open::open_frozen(file).ok()?,
         };
-        Ok(Self { connection: open().map_err(damaged(name))?, name: name.to_owned(), _folder: folder })
+        let connection = guarded(connection).ok()?;
+        connection.execute_batch("BEGIN").ok()?;
+        Some(Self { connection, name: name.to_owned(), _folder: None })
+    }
+
+    pub fn can_be_read(&self) -> bool {
+        self.has_table("").is_ok()
+    }
+
+    pub fn has_column(&self, table: &str, column: &str) -> Result<bool> {
+        Ok(self.has_table(table)?
+            && !self.rows("SELECT name FROM pragma_table_info(?) WHERE name = ?", [table, column])?.is_empty())
     }
 
     pub fn has_table(&self, table: &str) -> Result<bool> {
@@ -86,4 +101,13 @@ impl Database {
 
 fn damaged(name: &Path) -> impl FnOnce(rusqlite::Error) -> Error {
     move |error| Error::Database { path: name.to_owned(), detail: error.to_string() }
+}
+
+/// Nothing in its schema gets to run, and what only a fork of SQLite can parse is passed over.
+fn guarded(connection: Connection) -> rusqlite::Result<Connection> {
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(connection)
 }

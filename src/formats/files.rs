@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::foreign::CLINE_FILE;
 use crate::{Error, Result};
 
-/// Folders that hold no history, or our own.
-const PASSED_OVER: [&str; 3] = [".git", ".shuvarie", "node_modules"];
+/// Folders that hold no history, or our own, or what is read along with a log.
+const PASSED_OVER: [&str; 4] = [".git", ".shuvarie", "node_modules", "tool-results"];
 
 /// The files to try for `path`, a session's before those of its workers.
 ///
@@ -52,5 +53,8 @@ fn is_companion(path: &Path) -> bool {
     let of_database = ["-wal", "-shm", "-tshm"].iter().any(|suffix| name.strip_suffix(suffix).is_some_and(has));
     let of_subagent = name.strip_suffix(".meta.json").is_some_and(|stem| has(&format!("{stem}.jsonl")));
     let of_cliver = name == "index.json" && path.parent().is_some_and(|folder| folder.ends_with("sessions"));
-    of_slo && has("events.jsonl") || of_database || of_subagent || of_cliver
+    let of_cline = name.strip_suffix(".json").is_some_and(|stem| has(&format!("{stem}.messages.json")))
+        || name != CLINE_FILE && has(CLINE_FILE);
+    let of_copilot = name == "workspace.yaml";
+    of_cline || (of_slo || of_copilot) && has("events.jsonl") || of_database || of_subagent || of_cliver
 }

@@ -58,7 +58,7 @@ pub fn import(store: &Store, path: impl AsRef<Path>, options: &ImportOptions) ->
 /// Imports one [`Source`] after another into the store's current workspace, linking workers to their parents.
 #[derive(Debug)]
 pub struct Importer {
-    store: Store,
+    pub(super) store: Store,
     options: ImportOptions,
     /// The new id of each session that was copied.
     copies: HashMap<SessionId, SessionId>,
@@ -97,20 +97,28 @@ impl Importer {
         self.load(path, snapshot.header, snapshot.body.records(), &mut |written| progress(written, nodes))
     }
 
-    fn foreign(&mut self, path: &Path, mut session: Sealed, progress: Progress) -> Result<Imported> {
+    pub(super) fn foreign(&mut self, path: &Path, mut session: Sealed, progress: Progress) -> Result<Imported> {
         for record in &session.records {
             let workers = record.content.calls().filter_map(|call| call.result.details.as_ref()?[WORKER].as_str());
             self.callers.extend(workers.filter_map(|worker| Some((worker.parse::<SessionId>().ok()?, record.id))));
         }
         if let Some(origin) = &mut session.header.origin {
             origin.node = self.callers.get(&session.header.id).copied();
+            if let Some(handed) = self.store.handover(&origin.session.to_string(), None)? {
+                origin.session = handed.session;
+            }
         }
         if !self.options.copy {
+            merge::take_back(&self.store, &mut session)?;
             merge::prepare(&self.store, &mut session)?;
         }
-        let Sealed { header, records, mut warnings, .. } = session;
+        let Sealed { header, records, mut warnings, misread_as, shelf, .. } = session;
         let nodes = records.len() as u64;
-        let imported = self.load(path, header, records.into_iter().map(Ok), &mut |written| progress(written, nodes))?;
+        let records = records.into_iter().map(|mut record| shelf.fill(&mut record.content).map(|()| record));
+        let imported = self.load(path, header, records, &mut |written| progress(written, nodes))?;
+        if let Some(misread) = misread_as.filter(|_| !self.options.copy) {
+            warnings.extend(merge::retire(&self.store, *misread)?);
+        }
         warnings.extend(imported.warnings);
         Ok(Imported { warnings, ..imported })
     }

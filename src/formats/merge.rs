@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
+use super::foreign::READER;
 use super::foreign::Sealed;
+use crate::store::imports::{Known, Revision};
 use crate::store::load::Record;
-use crate::{Content, Error, NodeId, Part, Reply, Result, SessionId, SessionView, Store, ToolStatus};
+use crate::{Content, Error, NodeId, Result, SessionId, SessionView, Store};
 
 /// In the meta of a session whose source has no id: its last node when it was first imported.
 const ENDED_ON: &str = "ended_on";
@@ -40,80 +42,124 @@ fn choose_id(store: &Store, session: &mut Sealed, spare_id: SessionId) -> Result
     Ok(())
 }
 
-/// A file that was imported while its agent was at work may since have added to a reply: a result, or more calls.
-/// A stored node never changes, so what it lacks becomes a further reply below it, and the history goes on from there.
-fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
-    let have: HashSet<NodeId> = view.outline()?.into_iter().map(|entry| entry.id).collect();
-    let ends = open_ends(session.records.iter().filter(|record| have.contains(&record.id)));
-    let (mut records, mut moved) = (Vec::new(), HashMap::new());
-    for mut record in std::mem::take(&mut session.records) {
-        record.parent = record.parent.map(|parent| moved.get(&parent).copied().unwrap_or(parent));
-        if !have.contains(&record.id) {
-            records.push(record);
-            continue;
-        }
-        let (Content::Reply(mut reply), Some(&end)) = (record.content, ends.get(&record.id)) else { continue };
-        let last_note = view.node(end)?;
-        let (mut tip, mut next) = ((last_note.depth, last_note.id), record.id);
-        while have.contains(&next) {
-            let stored = view.node(next)?;
-            let had = stored.content.as_reply().map_or(&[][..], |stored| &stored.parts);
-            let mut alike: HashMap<_, Vec<&Part>> = HashMap::new();
-            for part in had {
-                alike.entry(call_of(part)).or_default().push(part);
-            }
-            reply
-                .parts
-                .retain(|part| !alike.get(&call_of(part)).is_some_and(|had| had.iter().any(|had| covers(had, part))));
-            (tip, next) = (tip.max((stored.depth, next)), NodeId::derived(&[&next.0, b"rest"]));
-        }
-        if reply.parts.is_empty() {
-            moved.insert(end, tip.1);
-        } else {
-            let content = Reply { usage: None, ..reply }.into();
-            records.push(Record { id: next, parent: Some(tip.1), content, label: None, ..record });
-            moved.insert(end, next);
+/// If the session is a copy that was handed to another agent, keeps only what that agent added, below where it left.
+pub fn take_back(store: &Store, session: &mut Sealed) -> Result<()> {
+    let begins = session.records.first().and_then(|record| record.created_at);
+    let Some(handed) = store.handover(session.fact("id").unwrap_or_default(), begins)? else { return Ok(()) };
+    if stored(store, handed.session)?.is_none() {
+        return Ok(());
+    }
+    let is_copied = |record: &Record| record.created_at.is_some_and(|at| handed.times.contains(&at.as_millisecond()));
+    let copied: HashSet<NodeId> =
+        session.records.iter().filter(|record| is_copied(record)).map(|record| record.id).collect();
+    let left_at = |node: NodeId| if copied.contains(&node) { handed.node } else { node };
+    session.records.retain(|record| !copied.contains(&record.id));
+    for record in &mut session.records {
+        record.parent = Some(record.parent.map_or(handed.node, left_at));
+        if let Content::Summary(summary) = &mut record.content {
+            summary.kept = summary.kept.filter(|kept| !copied.contains(kept));
         }
     }
-    session.header.leaf = session.header.leaf.map(|leaf| moved.get(&leaf).copied().unwrap_or(leaf));
-    session.records = records;
+    let header = &mut session.header;
+    header.id = handed.session;
+    header.leaf = header.leaf.map(left_at);
+    header.title = None;
+    session.is_returning = true;
     Ok(())
 }
 
-/// The nodes that nothing but notes followed, each with the last of those notes, or with itself.
-fn open_ends<'a>(stored: impl Iterator<Item = &'a Record>) -> HashMap<NodeId, NodeId> {
-    let (mut ends, mut owners) = (HashMap::new(), HashMap::new());
-    for record in stored {
-        let owner = record.parent.map(|parent| owners.get(&parent).copied().unwrap_or(parent));
-        if !matches!(record.content, Content::Note(_)) {
-            owner.and_then(|owner| ends.remove(&owner));
-            ends.insert(record.id, record.id);
-        } else if let Some(owner) = owner {
-            owners.insert(record.id, owner);
-            ends.entry(owner).and_modify(|end| *end = record.id);
-        }
-    }
-    ends
+/// The id of the version of a node that follows this one.
+fn next_version(id: NodeId) -> NodeId {
+    NodeId::derived(&[&id.0, b"again"])
 }
 
-/// A call can be covered only by one with the same id.
-fn call_of(part: &Part) -> Option<String> {
-    match part {
-        Part::Call(call) => Some(call.id.clone()),
-        _ => None,
+/// The file may now say more of a node than it did: a result has come, or this release reads what an earlier one lost.
+/// A stored node never changes, so it gets a new version beside it, and all below it does too.
+fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
+    let (nodes, erased) = view.known()?;
+    let known: HashMap<NodeId, &Known> = nodes.iter().map(|node| (node.id, node)).collect();
+    let erased: HashSet<NodeId> = erased.into_iter().collect();
+    let exists = |id: &NodeId| known.contains_key(id) || erased.contains(id);
+    let mut renamed: HashMap<NodeId, NodeId> = HashMap::new();
+    let mut successors = Vec::new();
+    for record in &mut session.records {
+        let current = |id: NodeId| renamed.get(&id).copied().unwrap_or(id);
+        let (own, own_parent) = (record.id, record.parent);
+        record.parent = own_parent.map(current);
+        match &mut record.content {
+            Content::Summary(summary) => summary.kept = summary.kept.map(current),
+            Content::Note(note) => note.marks = note.marks.iter().map(|(node, mark)| (current(*node), *mark)).collect(),
+            Content::Prompt(_) | Content::Reply(_) => {}
+        }
+        record.id =
+            std::iter::successors(Some(own), |id| Some(next_version(*id))).take_while(exists).last().unwrap_or(own);
+        if let Some(stored) = known.get(&record.id).filter(|stored| !stored.is_trashed) {
+            let mut content = record.content.clone();
+            session.shelf.fill(&mut content)?;
+            let says_more = (content.text_bytes(), !content.is_cut()) > (stored.bytes, !stored.is_cut);
+            if says_more || record.parent != own_parent && record.parent != stored.parent {
+                record.id = next_version(stored.id);
+                successors.push((stored.id, record.id));
+            }
+        }
+        if record.id != own {
+            renamed.insert(own, record.id);
+        }
     }
+    let header = &mut session.header;
+    header.leaf = header.leaf.map(|leaf| renamed.get(&leaf).copied().unwrap_or(leaf));
+
+    let source = view.meta()?.unwrap_or_default()["source"].take();
+    let corrects = !session.is_returning && source["format"].is_string() && source[READER].is_null();
+    // What it misread as branches or roots of their own can be told only where the whole file could be read.
+    let is_all_suspect = corrects && session.warnings.is_empty();
+    let stale = stale(&nodes, &session.records, &successors, is_all_suspect);
+    let moves_leaf = session.is_sequel && header.leaf.is_some_and(|leaf| !exists(&leaf));
+    header.revision = Revision { stale, successors, moves_leaf, corrects };
+    Ok(())
 }
 
-/// Whether `part` says nothing that `had` does not.
-fn covers(had: &Part, part: &Part) -> bool {
-    let is_open = |status| matches!(status, ToolStatus::Unknown | ToolStatus::NotRun);
-    match (had, part) {
-        (Part::Text(had), Part::Text(text)) => had.starts_with(text),
-        (Part::Reasoning(had), Part::Reasoning(thought)) => had.text.starts_with(&thought.text),
-        (Part::Call(had), Part::Call(call)) => {
-            (&had.id, &had.name) == (&call.id, &call.name)
-                && (!is_open(had.result.status) || is_open(call.result.status))
-        }
-        _ => had == part,
+/// The tops of the subtrees that hold nothing but former readings of the file. The user's own nodes keep theirs.
+fn stale(nodes: &[Known], records: &[Record], successors: &[(NodeId, NodeId)], is_all_suspect: bool) -> Vec<NodeId> {
+    let replaced: HashSet<NodeId> = successors.iter().map(|(old, _)| *old).collect();
+    if replaced.is_empty() && !is_all_suspect {
+        return Vec::new();
     }
+    let mut needed: HashSet<NodeId> =
+        records.iter().flat_map(|record| [Some(record.id), record.parent]).flatten().collect();
+    let times: HashSet<_> = records.iter().filter_map(|record| record.created_at).collect();
+    for node in nodes.iter().rev().filter(|node| !node.is_trashed) {
+        let is_from_file = replaced.contains(&node.id) || times.contains(&node.created_at);
+        if needed.contains(&node.id) || !is_from_file {
+            needed.extend(node.parent.into_iter().chain([node.id]));
+        }
+    }
+    let is_top =
+        |node: &&Known| !needed.contains(&node.id) && node.parent.is_none_or(|parent| needed.contains(&parent));
+    let tops = nodes.iter().filter(|node| !node.is_trashed).filter(is_top);
+    tops.map(|node| node.id).filter(|top| is_all_suspect || replaced.contains(top)).collect()
+}
+
+/// Moves the session that release 0.6.0 made of the same file to the trash, unless something has been added to it.
+pub fn retire(store: &Store, mut misread: Sealed) -> Result<Option<String>> {
+    if let Some(spare_id) = misread.spare_id {
+        choose_id(store, &mut misread, spare_id)?;
+    }
+    let Some(view) = stored(store, misread.header.id)? else { return Ok(None) };
+    let info = view.info()?;
+    let from_file: HashSet<NodeId> = misread.records.iter().map(|record| record.id).collect();
+    if info.trashed || info.holder.is_some() || !view.outline()?.iter().all(|node| from_file.contains(&node.id)) {
+        return Ok(None);
+    }
+    store.resume(info.id)?.delete()?;
+    Ok(Some(format!("an earlier import misread it as session {}, which is now in the trash", info.id.short())))
+}
+
+/// Whether an import would make the session, and how many nodes it would add.
+pub fn count_new(store: &Store, session: &Sealed) -> Result<(bool, u64)> {
+    let known = stored(store, session.header.id)?.map(|view| view.known()).transpose()?;
+    let is_new = known.is_none();
+    let (nodes, erased) = known.unwrap_or_default();
+    let had: HashSet<NodeId> = nodes.iter().map(|node| node.id).chain(erased).collect();
+    Ok((is_new, session.records.iter().filter(|record| !had.contains(&record.id)).count() as u64))
 }

@@ -5,6 +5,8 @@
 //! | write a snapshot, a transcript or a page | [`export()`], [`export_to_file`] |
 //! | draw a tree | [`tree_rows`], [`tree_markdown`] |
 //! | read a snapshot or another agent's history | [`import()`]; for many files, [`files_in`], [`Source`] and [`Importer`] |
+//! | import from the agents' own folders | [`Discovery`] |
+//! | give a session to another agent | [`hand_over`] |
 //! | convert a store of Shuvarie 0.5 | [`adopt()`] |
 //!
 //! ```
@@ -27,14 +29,17 @@
 
 mod adopt;
 mod database;
+mod discover;
 mod export;
 mod files;
 mod foreign;
+mod handover;
 mod import;
 mod input;
 mod layout;
 mod merge;
 mod original;
+mod places;
 mod redact;
 mod scanner;
 mod share;
@@ -42,10 +47,13 @@ mod snapshot;
 mod source;
 
 pub use adopt::{Adopted, adopt};
+pub use discover::{Discovered, Discovery};
 pub use export::{ExportOptions, Exported, Format, export, export_to_file};
 pub use files::files_in;
+pub use handover::{HandedOver, Handover, hand_over};
 pub use import::{ImportOptions, Imported, Importer, import};
 pub use layout::{TreeRow, tree_rows};
+pub use places::Places;
 pub use redact::{redact, redact_text};
 pub use share::markdown::tree_markdown;
 pub use source::Source;

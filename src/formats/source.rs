@@ -1,6 +1,7 @@
 //! Telling a file's format from its content.
 
 use std::fs::File;
+use std::io::Seek;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,7 @@ use super::snapshot::{self, Snapshot};
 use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
 use crate::{Error, Result};
 
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// A file with no record starting in this much of it is not read further.
 const HEAD_BYTES: u64 = 1 << 20;
@@ -58,7 +60,18 @@ impl std::fmt::Debug for Source {
 fn read(name: &Path, file: Option<&Path>, size: u64, mut bytes: impl Read) -> Result<Sessions> {
     let magic = head(name, &mut bytes, database::MAGIC.len() as u64)?;
     let bytes = Cursor::new(&magic).chain(bytes);
-    if magic == database::MAGIC {
+    if magic.starts_with(ZIP_MAGIC) {
+        match file.filter(|file| file.is_file()) {
+            Some(file) => read_zip(name, File::open(file).map_err(Error::at(name))?),
+            None => read_zip(name, input::spooled(name, bytes)?),
+        }
+    } else if magic == database::MAGIC {
+        if let Some(database) = file.and_then(|file| Database::in_place(name, file))
+            && database.can_be_read()
+            && let Some(sessions) = foreign::read_live_database(name, &database)?
+        {
+            return Ok(Sessions::Foreign(sessions));
+        }
         limits::ensure_within("the file", size, IMPORT_BYTES)?;
         read_database(name, &Database::copy(name, bytes, file, &std::env::temp_dir(), IMPORT_BYTES)?)
     } else if magic.starts_with(ZSTD_MAGIC) {
@@ -82,6 +95,11 @@ fn read_text(name: &Path, file: Option<&Path>, size: u64, mut rest: impl Read) -
         return Err(not_a_session(name, if is_empty { "it is empty" } else { foreign::UNKNOWN }));
     }
     limits::ensure_within("the file", size, IMPORT_BYTES)?;
+    if head.len() as u64 == HEAD_BYTES
+        && let Some(sessions) = foreign::read_log(name, file, &head, &mut rest)?
+    {
+        return Ok(Sessions::Foreign(sessions));
+    }
     head.try_reserve_exact((size as usize + 1).saturating_sub(head.len())).map_err(Error::at(name))?;
     let text = input::read_rest(name, rest, head)?;
     // A snapshot's `format` need not be its first key. One behind other text must not pass for a flat list of messages.
@@ -93,18 +111,48 @@ fn read_text(name: &Path, file: Option<&Path>, size: u64, mut rest: impl Read) -
 }
 
 fn read_database(name: &Path, database: &Database) -> Result<Sessions> {
+    if let Some(sessions) = foreign::read_live_database(name, database)? {
+        return Ok(Sessions::Foreign(sessions));
+    }
     let reason = if database.has_table("sessions")? && database.has_table("turns")? {
         return foreign::read_database(name, database).map(Sessions::Foreign);
     } else if database.has_table(crate::store::open::ORIGINAL_TABLE)? {
         "it is a whole store of Shuvarie 0.5, which is adopted where it lies and not imported"
     } else if database.has_table("node")? && database.has_table("ledger")? {
         "it is a whole store; export its sessions, and import those"
-    } else if database.has_table("session")? && database.has_table("part")? {
-        "it is opencode's store; import what `opencode export` prints"
     } else {
-        "it is a SQLite database, but not CLIver's"
+        "it is a SQLite database, but not that of opencode, goose or CLIver"
     };
     Err(not_a_session(name, reason))
+}
+
+/// An export of ChatGPT or Claude.ai, as it was downloaded. Nothing is unpacked to the disk.
+fn read_zip(name: &Path, bytes: impl Read + Seek) -> Result<Sessions> {
+    let broken =
+        |error: zip::result::ZipError| not_a_session(name, &format!("it is a zip file that cannot be read ({error})"));
+    let mut archive = zip::ZipArchive::new(bytes).map_err(broken)?;
+    let mut sessions = Vec::new();
+    let mut room = IMPORT_BYTES;
+    for index in 0..archive.len() {
+        let inner = archive.by_index_raw(index).map_err(broken)?.enclosed_name().unwrap_or_default();
+        let file_name = inner.file_name().unwrap_or_default().to_string_lossy();
+        if file_name.starts_with("conversations") && file_name.ends_with(".json") {
+            let entry = archive.by_index(index).map_err(broken)?;
+            limits::ensure_within(
+                "what the zip file holds",
+                IMPORT_BYTES - room + entry.size().min(IMPORT_BYTES + 1),
+                IMPORT_BYTES,
+            )?;
+            room -= entry.size();
+            let size = entry.size();
+            let text = input::read_rest(name, input::decoded(entry.take(size)), Vec::new())?;
+            sessions.extend(foreign::read(name, None, text)?);
+        }
+    }
+    if sessions.is_empty() {
+        return Err(not_a_session(name, "it is a zip file with no conversations.json"));
+    }
+    Ok(Sessions::Foreign(sessions))
 }
 
 fn head(name: &Path, bytes: &mut impl Read, length: u64) -> Result<Vec<u8>> {

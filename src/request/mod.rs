@@ -39,6 +39,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde_json::Value;
 
+pub(crate) use self::builder::CONTINUE;
 pub use self::builder::build;
 use crate::Signature;
 

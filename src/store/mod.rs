@@ -36,10 +36,10 @@ pub use self::upkeep::gc::{Collected, GcOptions};
 pub use self::upkeep::salvage::Salvaged;
 pub use self::write::create::NewSession;
 pub use self::write::edit::Edit;
-pub(crate) use self::write::load;
 pub use self::write::place::PlaceWriter;
 pub use self::write::session::Session;
 pub use self::write::trash::Deletion;
+pub(crate) use self::write::{imports, load};
 use crate::{Attachment, Result};
 
 /// A database of sessions. Clones share one connection; open the folder again for one that reads beside a writer.

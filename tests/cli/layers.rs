@@ -39,6 +39,8 @@ fn the_program_is_layered() {
     let layers = [
         "cli",
         "tui",
+        "acp",
+        "mcp",
         "host",
         "agent",
         "explain",
@@ -54,7 +56,10 @@ fn the_program_is_layered() {
         "display",
     ];
     for (from, to) in assert_layered("src/app", "crate::", &layers) {
-        assert!(!matches!((from, to), ("cli" | "tui", "agent" | "provider")), "{from} reaches {to} past the host");
+        assert!(
+            !matches!((from, to), ("cli" | "tui" | "acp" | "mcp", "agent" | "provider")),
+            "{from} reaches {to} past the host"
+        );
     }
 }
 

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod archive;
 mod attachments;
 mod bench;
 mod compaction;

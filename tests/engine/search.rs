@@ -122,3 +122,19 @@ fn indexing_from_several_connections_at_once_indexes_each_node_once() {
     });
     assert_sound(session.store());
 }
+
+#[test]
+fn the_best_match_wins_however_many_newer_ones_there_are() {
+    let store = shuvarie::Store::in_memory().unwrap();
+    let mut session = store.create_session().unwrap();
+    let padded = |text: &str| shuvarie::Prompt::new(format!("{text} {}", "and so on ".repeat(70)));
+    let phrase = session.append(padded("the busy timeout")).unwrap();
+    let repeated = session.append(padded("quince, quince and quince")).unwrap();
+    let short = session.append(shuvarie::Prompt::new("medlar")).unwrap();
+    for _ in 0..1000 {
+        session.append(padded("a timeout of medlar when quince is busy")).unwrap();
+    }
+    for (query, best) in [("busy timeout", phrase), ("quince", repeated), ("medlar", short)] {
+        assert_eq!(store.search(query, 5).unwrap()[0].node, best, "{query}");
+    }
+}

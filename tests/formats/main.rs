@@ -8,12 +8,16 @@ mod adopt;
 #[cfg(feature = "app")]
 mod commands;
 mod damage;
+mod discovery;
 mod fuzz;
+mod handover;
 mod helpers;
 mod limits;
 mod merging;
 mod migration;
+mod misread;
 mod moments;
+mod more_readers;
 mod readers;
 mod redaction;
 mod released;

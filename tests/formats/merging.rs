@@ -69,10 +69,7 @@ fn a_result_that_comes_after_the_first_import_continues_the_path() {
     ]);
     let (view, _) = import(&store(), &start);
     assert_eq!(import(view.store(), start.clone() + &rest).1.added, 2);
-    assert_eq!(
-        path(&view),
-        ["prompt: Build", "cut: Running. [make unknown: ]", "reply: [make ok: built]", "reply: Done."]
-    );
+    assert_eq!(path(&view), ["prompt: Build", "reply: Running. [make ok: built]", "reply: Done."]);
     assert_eq!([start.clone() + &rest, start].map(|file| import(view.store(), file).1.added), [0, 0]);
 }
 

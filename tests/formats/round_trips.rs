@@ -168,8 +168,8 @@ fn a_broken_snapshot_is_refused_with_its_cause_before_anything_is_stored() {
         assert!(matches!(refusal, Error::BrokenSnapshot { .. }) && refusal.to_string().contains(cause), "{refusal}");
     }
     let later_extras = export(&read(&text), Format::Json).replace("\"version\":1", "\"version\":2");
-    for newer in [r#"{"messages":"changed","format":2}"#, &later_extras] {
-        assert!(matches!(try_import(&store(), newer), Err(Error::Newer { found: 2, .. })));
+    for newer in [r#"{"messages":"changed","format":3}"#, &later_extras] {
+        assert!(matches!(try_import(&store(), newer), Err(Error::Newer { found: 3, .. })));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Real files of each format, from the folder that `SHUVARIE_SAMPLES` names.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -16,12 +17,34 @@ fn samples() -> PathBuf {
 #[test]
 #[ignore = "needs SHUVARIE_SAMPLES"]
 fn each_file_has_its_expected_figures() {
-    let expected = std::fs::read(samples().join("expected.json")).unwrap();
+    assert_figures(&samples());
+}
+
+#[test]
+#[ignore = "needs SHUVARIE_MORE_SAMPLES"]
+fn each_file_of_the_later_formats_has_its_expected_figures() {
+    let folder =
+        PathBuf::from(std::env::var_os("SHUVARIE_MORE_SAMPLES").expect("SHUVARIE_MORE_SAMPLES names a folder"));
+    assert_figures(&folder);
+    assert_figures(&folder.join("databases"));
+}
+
+fn assert_figures(folder: &Path) {
+    let scratch = tempfile::tempdir().unwrap();
+    let expected = std::fs::read(folder.join("expected.json")).unwrap();
     let expected: BTreeMap<String, Value> = serde_json::from_slice(&expected).unwrap();
     assert!(!expected.is_empty());
     for (file, expected) in expected {
+        let mut place = folder.join(&file);
+        if file.ends_with(".sql") {
+            let sql = std::fs::read_to_string(std::mem::replace(&mut place, scratch.path().join(&file))).unwrap();
+            rusqlite::Connection::open(&place)
+                .unwrap()
+                .execute_batch(&format!("PRAGMA foreign_keys = OFF; {sql}"))
+                .unwrap();
+        }
         let store = store();
-        let imported = formats::import(&store, samples().join(&file), &ImportOptions::default()).unwrap();
+        let imported = formats::import(&store, &place, &ImportOptions::default()).unwrap();
         let views: Vec<_> = imported.iter().map(|it| store.view(it.session).unwrap()).collect();
         let all: Vec<_> = views.iter().flat_map(nodes).map(|node| node.content).collect();
         let prompts: Vec<_> = all.iter().filter(|it| it.kind() == Kind::Prompt).map(Content::text).collect();
@@ -37,9 +60,9 @@ fn each_file_has_its_expected_figures() {
         assert_eq!(found, expected, "{file}");
         assert!(imported.iter().all(|it| it.warnings.is_empty()), "{imported:?}");
 
-        let has_two_branches = ["03eb5929", "rollback", "branched"].iter().any(|name| file.contains(name));
+        let has_two_branches = ["03eb5929", "rollback", "rewind", "branched"].iter().any(|name| file.contains(name));
         assert_eq!(views[0].branches().unwrap(), 1 + u64::from(has_two_branches), "{file}");
-        let again = formats::import(&store, samples().join(&file), &ImportOptions::default()).unwrap();
+        let again = formats::import(&store, &place, &ImportOptions::default()).unwrap();
         assert!(again.iter().all(|it| it.added == 0), "{file}");
         views.iter().for_each(assert_round_trips);
     }

@@ -3,7 +3,9 @@
 //! Each test target includes this as a public module and uses its own part of it.
 
 mod model;
+mod peer;
 mod sandbox;
 
 pub use model::{Protocol, Received, Scripted, Server, wait_until};
+pub use peer::Peer;
 pub use sandbox::{Ran, Running, Sandbox};

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
-    import, info, list, models, naming, new, option, run, salvage, search, shape, show, sync, tree, undo,
+    import, info, list, models, naming, new, option, run, salvage, search, serve, shape, show, sync, tree, undo,
 };
 use crate::host::Mode;
 
@@ -103,6 +103,7 @@ pub enum Command {
     Export(export::Args),
     Import(import::Args),
     Sync(sync::Args),
+    Mcp(serve::McpArgs),
     Adopt(adopt::Args),
     Check(check::Args),
     Gc(gc::Args),

@@ -10,7 +10,8 @@ use crate::config::Environment;
 use crate::workspace::{Launch, Workspace};
 
 /// The commands that release 0.6.0 did not have.
-const LATER_COMMANDS: &[&str] = &["files", "changes", "blame", "models", "exclude", "include", "pick", "amend", "sync"];
+const LATER_COMMANDS: &[&str] =
+    &["files", "changes", "blame", "models", "exclude", "include", "pick", "amend", "sync", "mcp", "acp", "man"];
 
 /// This process's arguments. In `shuvarie files list`, `files` is a folder if that folder has sessions.
 pub fn arguments() -> Vec<OsString> {

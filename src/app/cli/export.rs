@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use anyhow::Result;
 use serde_json::json;
+use shuvarie::Agent;
 use shuvarie::formats::{self, ExportOptions, Format};
 
 use super::{Invocation, output};
 use crate::display;
 use crate::error::misuse;
+use crate::host::reports::archive;
 use crate::host::reports::export;
 
 /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
@@ -17,11 +19,15 @@ use crate::host::reports::export;
 Examples:
   shuvarie export                       a snapshot in this folder
   shuvarie export --redact review.html  one page with every branch
+  shuvarie export --to codex            go on in Codex
   shuvarie export - | gzip > session.json.gz")]
 pub struct Args {
-    /// A file, a folder, or `-` for stdout
-    #[arg(value_name = "DEST", default_value = ".")]
-    destination: PathBuf,
+    /// A file, a folder, or `-` for stdout; this folder by default
+    #[arg(value_name = "DEST")]
+    destination: Option<PathBuf>,
+    /// Give the active branch to claude-code, codex, pi or opencode; without DEST it goes where that agent looks
+    #[arg(long, value_name = "AGENT", conflicts_with_all = ["format", "force", "all", "no_tool_output"])]
+    to: Option<Agent>,
     /// Without this, a .md or .html destination says which, and anything else is JSON
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<FormatName>,
@@ -51,6 +57,10 @@ enum FormatName {
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    if let Some(agent) = args.to {
+        return hand_over(call, agent, &args);
+    }
+    let destination = args.destination.unwrap_or_else(|| ".".into());
     let format = args.format.map(|name| match name {
         FormatName::Json => Format::Json,
         FormatName::Markdown => Format::Markdown,
@@ -61,14 +71,14 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     options.active_path = args.active_path;
     options.no_tool_output = args.no_tool_output;
     if args.all {
-        return all(call, &call.path(&args.destination), &options);
+        return all(call, &call.path(&destination), &options);
     }
     let session = call.view()?;
-    let exported = if args.destination == Path::new("-") {
+    let exported = if destination == Path::new("-") {
         formats::export(&session, &mut io::stdout().lock(), &options)?
     } else {
         let path;
-        (path, options.format) = export::target(&call.path(&args.destination), session.id(), format);
+        (path, options.format) = export::target(&call.path(&destination), session.id(), format);
         let exported = formats::export_to_file(&session, &path, &options)?;
         let path = path.to_string_lossy();
         let report = json!({ "session": session.id(), "path": path, "nodes": exported.nodes, "redacted": exported.redacted, "uninspected": exported.uninspected });
@@ -95,4 +105,18 @@ fn all(call: &Invocation, folder: &Path, options: &ExportOptions) -> Result<()> 
         written.push(json!({ "session": info.id, "path": path.to_string_lossy(), "nodes": exported.nodes, "redacted": exported.redacted }));
     }
     call.report(&written, format!("Wrote {} to {}.", display::count(written.len() as u64, "session"), folder.display()))
+}
+
+fn hand_over(call: &Invocation, agent: Agent, args: &Args) -> Result<()> {
+    if args.destination.as_deref() == Some(Path::new("-")) {
+        return Err(misuse("--to writes a file for that agent to add to", "name a file, or leave DEST out"));
+    }
+    let session = call.view()?;
+    let destination = args.destination.as_deref().map(|typed| call.path(typed));
+    let (path, resume) = archive::hand_over(&session, &call.workspace, agent, destination, args.redact)?;
+    call.print(&json!({ "session": session.id(), "path": path.to_string_lossy(), "resume": resume }), || {
+        Ok(resume.clone())
+    })?;
+    output::notice(format!("Wrote {}. Run that command in {}.", path.display(), call.workspace.dir().display()));
+    Ok(())
 }

@@ -12,28 +12,36 @@ use shuvarie::{Error, disk};
 use super::{Invocation, output};
 use crate::display::{clean_line, count};
 use crate::error::failure;
+use crate::host::reports::archive;
 
 /// How far the bar moves for each file, so that it also moves within a long one.
 const STEPS_A_FILE: u64 = 1000;
 /// A folder may hold any number of files that are no sessions. Only this many are named.
 const MOST_NAMED: usize = 20;
 
-/// Bring sessions in from snapshots, Claude Code, Codex, pi, opencode, Slo, CLIver or lists of chat messages
+/// Bring sessions in from snapshots, from other agents, or from exports of ChatGPT and Claude.ai
 #[derive(clap::Args)]
 #[command(after_help = "\
 The format is told from the content. Importing again adds only what is new.
 
 Examples:
+  shuvarie import --discover
   shuvarie import session.json
   shuvarie import ~/.claude/projects ~/.codex/sessions
   opencode export ses_123 | shuvarie import -")]
 pub struct Args {
     /// Files, folders, or `-` for stdin
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "discover", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Make new sessions with new ids, instead of merging into those that are here
     #[arg(long)]
     copy: bool,
+    /// Look in the agents' usual folders, for this project's sessions; the global store takes all
+    #[arg(long, conflicts_with_all = ["paths", "copy"])]
+    discover: bool,
+    /// With --discover, only show what would come
+    #[arg(long, conflicts_with = "paths", requires = "discover")]
+    dry_run: bool,
 }
 
 /// A file to read.
@@ -51,6 +59,9 @@ struct Outcome {
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    if args.discover {
+        return discover(call, args.dry_run);
+    }
     // A store that cannot be used is refused before any file is read.
     call.workspace.store()?;
     let mut options = ImportOptions::default();
@@ -67,6 +78,30 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let inputs = inputs(call, &args.paths, &mut outcome);
     import_all(call, &inputs, &options, &mut outcome)?;
     report(call, outcome)
+}
+
+fn discover(call: &Invocation, dry_run: bool) -> Result<()> {
+    let found = archive::discover(&call.workspace, dry_run, &mut output::follow(&output::bar("Importing")))?;
+    let mut outcome = Outcome { imported: found.imported, ..Outcome::default() };
+    for (path, error) in found.failed {
+        match error {
+            Error::NotASession { .. } => outcome.passed_over.push(error),
+            Error::InUse { .. } => output::notice(format!("skipped until the next time: {error}")),
+            error => outcome.fail(&path, error),
+        }
+    }
+    list(call, &mut outcome)?;
+    let changed = outcome.imported.iter().filter(|session| session.is_new || session.added > 0);
+    match changed.clone().next() {
+        Some(_) => {
+            output::notice(format!("{} {}.", if dry_run { "Would import" } else { "Imported" }, totals(changed)))
+        }
+        None => output::notice(format!("Nothing new. {} had not changed.", count(found.unchanged as u64, "file"))),
+    }
+    if outcome.imported.is_empty() && call.flags.json {
+        output::json(&json!([]))?;
+    }
+    fail_with(outcome.failures)
 }
 
 fn whole_store(call: &Invocation, database: &Path) -> Result<()> {
@@ -169,33 +204,42 @@ impl Outcome {
     }
 }
 
-fn report(call: &Invocation, Outcome { mut imported, passed_over, mut failures }: Outcome) -> Result<()> {
+fn report(call: &Invocation, mut outcome: Outcome) -> Result<()> {
+    list(call, &mut outcome)?;
+    if outcome.imported.is_empty() && outcome.failures.is_empty() {
+        return Err(failure(
+            "no session was found there",
+            "`shuvarie import --discover` looks in the agents' own folders",
+        ));
+    }
+    if !outcome.imported.is_empty() && !call.flags.json {
+        output::notice(summary(&outcome.imported));
+    }
+    fail_with(outcome.failures)
+}
+
+fn list(call: &Invocation, Outcome { imported, passed_over, .. }: &mut Outcome) -> Result<()> {
     imported.sort_by_key(Imported::is_worker);
     passed_over.iter().take(MOST_NAMED).for_each(|file| output::notice(format!("skipped: {file}")));
     if passed_over.len() > MOST_NAMED {
         output::notice(format!("skipped: {} more", passed_over.len() - MOST_NAMED));
     }
-    warn(&imported);
-    if !imported.is_empty() {
-        if call.flags.json {
-            output::json_array(imported.iter().map(|session| Ok(entry(session))))?;
-        } else {
-            let line = |it: &Imported| {
-                format!("{}  +{:<5} {}", it.session, it.added, clean_line(&it.source.to_string_lossy()))
-            };
-            output::line(imported.iter().map(line).collect::<Vec<_>>().join("\n"))?;
-            output::notice(summary(&imported));
-        }
+    warn(imported);
+    if imported.is_empty() {
+        return Ok(());
     }
-    // The last one sets the hint and the exit code.
+    if call.flags.json {
+        return output::json_array(imported.iter().map(|session| Ok(entry(session))));
+    }
+    let line = |it: &Imported| format!("{}  +{:<5} {}", it.session, it.added, clean_line(&it.source.to_string_lossy()));
+    output::line(imported.iter().map(line).collect::<Vec<_>>().join("\n"))
+}
+
+/// The last one sets the hint and the exit code.
+fn fail_with(mut failures: Vec<anyhow::Error>) -> Result<()> {
     let last = failures.pop();
     failures.iter().for_each(|error| output::notice(format!("error: {error:#}")));
-    match last {
-        None if imported.is_empty() => {
-            Err(failure("no session was found there", "docs/moving-in.md says where each agent keeps its sessions"))
-        }
-        last => last.map_or(Ok(()), Err),
-    }
+    last.map_or(Ok(()), Err)
 }
 
 pub fn warn(imported: &[Imported]) {

@@ -32,6 +32,7 @@ mod printer;
 mod run;
 mod salvage;
 mod search;
+mod serve;
 mod shape;
 mod show;
 mod signals;
@@ -108,6 +109,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Pick(args) => shape::pick(call, args),
         Command::Amend(args) => shape::amend(call, args),
         Command::Sync(args) => sync::run(call, args),
+        Command::Mcp(args) => crate::mcp::serve(call.workspace.clone(), args.all),
         Command::Diff(args) => diff::run(call, args),
         Command::Files(args) => files::run(call, args),
         Command::Changes(args) => files::changes(call, args),

@@ -38,6 +38,8 @@ pub enum Slash {
     AssistedBy,
     Copy,
     Export,
+    HandOver,
+    Discover,
     Clear,
     NewTab,
     CloseTab,
@@ -102,6 +104,8 @@ pub const ALL: &[Spec] = commands! {
     AssistedBy "assisted-by", "", "show a commit trailer that names the models";
     Copy "copy", "", "copy the last answer";
     Export "export", "[--redact] [PATH]", "write the session to a .json, .md or .html file";
+    HandOver "hand-over", "AGENT", "give this branch to claude-code, codex, pi or opencode";
+    Discover "discover", "", "import this project's sessions from other agents' folders";
     Clear "clear", "", "clear the screen, but not the context; /new starts afresh";
     NewTab "newtab", "[PATH]", "open a tab, here or in another folder";
     CloseTab "closetab", "", "close this tab";

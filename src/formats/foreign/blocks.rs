@@ -196,3 +196,11 @@ pub fn unknown(record: &Value) -> Option<Note> {
 pub fn cost(dollars: &Value) -> Option<f64> {
     dollars.as_f64().filter(|cost| *cost > 0.0)
 }
+
+/// What stands between `<tag…>` and `</tag>`.
+pub fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, after) = text.split_once(&format!("<{tag}"))?;
+    let inside =
+        after.split_once('>').filter(|(attributes, _)| attributes.is_empty() || attributes.starts_with(' '))?.1;
+    Some(inside.split_once(&format!("</{tag}>"))?.0.trim())
+}

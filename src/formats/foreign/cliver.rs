@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::blocks::Loose;
 use super::messages::Chat;
 use super::{Beside, Draft, Gaps, Lines, Sealed};
+use crate::Agent;
 use crate::formats::database::Database;
 use crate::{Result, TitleSource};
 
-const FORMAT: &str = "cliver";
+const FORMAT: Agent = Agent::Cliver;
 
 pub fn recognises(record: &Value) -> bool {
     record["role"].is_string() && record["content"].is_string() && record["timestamp"].str().ends_with(" UTC")

@@ -3,19 +3,23 @@
 use serde_json::Value;
 
 use super::Gaps;
+use super::{Draft, chatgpt, claude_ai};
 use crate::Result;
 use crate::formats::scanner::{Fault, Scanner};
 
 /// What the list is called in an object.
 pub const LISTS: [&str; 4] = ["messages", "history", "traj", "items"];
 /// The other keys that some reader looks at.
-const FACTS: [&str; 4] = ["info", "session", "model", "title"];
+const FACTS: [&str; 9] =
+    ["info", "session", "model", "title", "sessionId", "projectHash", "startTime", "summary", "kind"];
 
 pub struct Document {
     /// An object, empty if the document is a bare array.
     pub facts: Value,
     /// The list's items, each with the line that it starts on.
     pub items: Vec<(u64, Value)>,
+    /// The items that are whole conversations of an export. Each is read as it comes, since JSON values are large.
+    pub conversations: Vec<Draft>,
 }
 
 impl Document {
@@ -27,14 +31,14 @@ impl Document {
         let mut reader = Reader {
             text,
             scanner: Scanner::new(text.as_bytes()),
-            document: Self { facts: serde_json::Map::new().into(), items: Vec::new() },
+            document: Self { facts: serde_json::Map::new().into(), items: Vec::new(), conversations: Vec::new() },
             gaps: Gaps::default(),
         };
         reader.scanner.skip_to(start as u64).map_err(|fault| fault.into_error(crate::Error::Invalid))?;
         let has_later_records = || text[start..].contains("\n{") && text[start..].starts_with('{');
         match reader.outer() {
             Err(Fault::Refused(refusal)) => return Err(refusal),
-            _ if reader.document.items.is_empty() => return Ok(None),
+            _ if reader.document.items.is_empty() && reader.document.conversations.is_empty() => return Ok(None),
             Ok(None) => {}
             Ok(Some(b'{' | b'[')) => return Ok(None),
             _ if has_later_records() => return Ok(None),
@@ -91,6 +95,12 @@ impl Reader<'_> {
             });
             match item {
                 Ok(None) => return Ok(()),
+                Ok(Some((line, item))) if chatgpt::recognises(&item) => {
+                    self.document.conversations.push(chatgpt::read(&item, (&self.gaps, line)))
+                }
+                Ok(Some((line, item))) if claude_ai::recognises(&item) => {
+                    self.document.conversations.push(claude_ai::read(&item, (&self.gaps, line)))
+                }
                 Ok(Some((line, item))) if item.is_object() || item.is_array() => self.document.items.push((line, item)),
                 Ok(Some(_)) if self.document.items.is_empty() => {
                     return Err(self.scanner.fault("it lists no messages"));

@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Gaps;
+use super::shelf::Shelf;
+use crate::Agent;
+use crate::Exclusion;
 use crate::limits::ATTACHMENT_BYTES;
 use crate::store::load::{Header, Record};
 use crate::tree::{RequestId, text};
@@ -17,10 +20,15 @@ use crate::{
 /// In a result's details: the id of the worker session that the call ran.
 pub const WORKER: &str = "worker";
 
+/// In a session's `meta.source`. Release 0.6.0 wrote none, and what it misread is put right by the next import.
+pub const READER: &str = "reader";
+
 pub struct Draft {
-    format: &'static str,
+    format: Agent,
     /// The source's own id for the session, if it has one.
     pub id: Option<String>,
+    /// What the source shows of that id, if that is less.
+    pub shown_id: Option<String>,
     pub title: Option<(String, TitleSource)>,
     pub origin: Option<(String, OriginReason)>,
     /// Where it ran. This is only recorded: the session joins the workspace that it is imported into.
@@ -30,6 +38,11 @@ pub struct Draft {
     pub nodes: Vec<Entry>,
     /// Where the next node goes, and in the end the leaf.
     pub leaf: Option<usize>,
+    /// Whether the file goes on from an earlier one after a revert, so that its leaf is the session's.
+    pub is_sequel: bool,
+    /// What release 0.6.0 made of the same file, if that was another session.
+    pub misread_as: Option<Box<Draft>>,
+    pub shelf: Shelf,
     ledger: Vec<Spend>,
     /// By call id: the replies that await such a result, nearest last, each with the places of those calls.
     awaited: HashMap<String, Vec<(usize, VecDeque<usize>)>>,
@@ -44,6 +57,8 @@ pub struct Entry {
     pub label: Option<String>,
     /// For a summary: the first node that stays in context.
     pub kept: Option<usize>,
+    /// For a note: the node that it takes out of the context.
+    pub excludes: Option<(usize, Exclusion)>,
 }
 
 /// A session that is ready to store.
@@ -53,19 +68,36 @@ pub struct Sealed {
     pub warnings: Vec<String>,
     /// If the source has no id, the header's comes from how it opens, and this one from all of it.
     pub spare_id: Option<SessionId>,
+    pub is_sequel: bool,
+    /// Whether it began here, and comes back from another agent.
+    pub is_returning: bool,
+    pub misread_as: Option<Box<Sealed>>,
+    /// It has the bulk of the records' content.
+    pub shelf: Shelf,
+}
+
+impl Sealed {
+    /// What the import leaves in the session's meta under this key.
+    pub fn fact(&self, key: &str) -> Option<&str> {
+        self.header.meta.as_ref()?["source"][key].as_str()
+    }
 }
 
 impl Draft {
-    pub fn new(format: &'static str) -> Self {
+    pub fn new(format: Agent) -> Self {
         Self {
             format,
             id: None,
+            shown_id: None,
             title: None,
             origin: None,
             folder: None,
             created_at: None,
             nodes: Vec::new(),
             leaf: None,
+            is_sequel: false,
+            misread_as: None,
+            shelf: Shelf::default(),
             ledger: Vec::new(),
             awaited: HashMap::new(),
         }
@@ -73,7 +105,7 @@ impl Draft {
 
     /// The id here of the session that this draft's source calls `id`.
     pub fn session_id(&self, id: &str) -> SessionId {
-        id.parse().unwrap_or_else(|_| SessionId::derived(&[self.format.as_bytes(), id.as_bytes()]))
+        id.parse().unwrap_or_else(|_| SessionId::derived(&[self.format.as_str().as_bytes(), id.as_bytes()]))
     }
 
     /// Adds a node under the leaf, and makes it the leaf.
@@ -81,7 +113,15 @@ impl Draft {
         let (index, mut content) = (self.nodes.len(), content.into());
         let parts =
             if let Content::Reply(reply) = &mut content { std::mem::take(&mut reply.parts) } else { Vec::new() };
-        self.nodes.push(Entry { parent: self.leaf.replace(index), key, at, content, label: None, kept: None });
+        self.nodes.push(Entry {
+            parent: self.leaf.replace(index),
+            key,
+            at,
+            content,
+            label: None,
+            kept: None,
+            excludes: None,
+        });
         self.extend(index, parts);
         index
     }
@@ -130,9 +170,13 @@ impl Draft {
     }
 
     /// Gives a result to its call. One that has no call is kept as a note.
-    pub fn answer(&mut self, id: &str, result: ToolResult, at: Option<Timestamp>, (gaps, line): (&Gaps, u64)) {
+    pub fn answer(&mut self, id: &str, mut result: ToolResult, at: Option<Timestamp>, (gaps, line): (&Gaps, u64)) {
+        let shelf = self.shelf.clone();
         match self.awaited(id) {
-            Some(call) => call.result = result,
+            Some(call) => {
+                shelf.put_result(&mut result);
+                call.result = result;
+            }
             None => {
                 gaps.at(line, "a tool's result has no call, and was kept as a note");
                 self.note(None, at, Note { attachments: result.attachments, ..Note::new(result.output, true) });
@@ -140,11 +184,18 @@ impl Draft {
         }
     }
 
+    /// Adds a reply, and enters it in the ledger under its key. One with nothing in it is paid for and left out.
+    pub fn respond(&mut self, key: String, at: Option<Timestamp>, mut reply: Reply) -> Option<usize> {
+        reply.usage.take_if(|usage| *usage == Usage::default());
+        self.spend(&key, at, Purpose::Reply, &reply, reply.usage.unwrap_or_default());
+        (!reply.parts.is_empty()).then(|| self.push(Some(key), at, reply))
+    }
+
     /// Enters a request in the ledger. `key` tells it from all others of this format, and has to be the same in a
     /// file that repeats it, as forks do.
     pub fn spend(&mut self, key: &str, at: Option<Timestamp>, purpose: Purpose, by: &Reply, usage: Usage) {
         if usage != Usage::default() {
-            let id = RequestId::derived(&[self.format.as_bytes(), key.as_bytes()]);
+            let id = RequestId::derived(&[self.format.as_str().as_bytes(), key.as_bytes()]);
             let at = at.or(self.created_at).unwrap_or_default();
             self.ledger.push(Spend { purpose, usage, ..Spend::for_reply(id, at, by) });
         }
@@ -158,7 +209,7 @@ impl Draft {
         let (ids, spans) = (self.node_ids(), self.spans());
         let first_prompt = self.nodes.iter().position(|node| node.content.kind() == Kind::Prompt);
         let derived = |node: usize, what: &str| SessionId::derived(&[what.as_bytes(), &ids[node].0]);
-        let opening = || derived(first_prompt.unwrap_or_default(), self.format);
+        let opening = || derived(first_prompt.unwrap_or_default(), self.format.as_str());
         let mut header = Header::new(self.id.as_ref().map_or_else(opening, |id| self.session_id(id)));
         let spare_id = self.id.is_none().then(|| derived(ids.len() - 1, "whole"));
         header.origin = self.origin.as_ref().map(|(id, reason)| Origin {
@@ -172,7 +223,9 @@ impl Draft {
                 .filter(|_| first_prompt.is_none())
                 .map(|text| (text::one_line(&text, text::PREVIEW_CHARS), TitleSource::Prompt))
         });
-        header.meta = Some(json!({ "source": { "format": self.format, "id": self.id, "folder": self.folder } }));
+        header.meta = Some(
+            json!({ "source": { "format": self.format, "id": self.shown_id.or(self.id), "folder": self.folder, READER: 2 } }),
+        );
         (header.created_at, header.leaf, header.ledger) =
             (self.created_at, self.leaf.map(|leaf| ids[leaf]), self.ledger);
 
@@ -184,7 +237,8 @@ impl Draft {
                     let is_above = |kept: &usize| *kept != index && spans[*kept].contains(&spans[index].start);
                     summary.kept = node.kept.filter(|kept| *kept < ids.len()).filter(is_above).map(|kept| ids[kept]);
                 }
-                _ => {}
+                Content::Note(note) => note.marks.extend(node.excludes.map(|(target, how)| (ids[target], Some(how)))),
+                Content::Prompt(_) => {}
             }
             for large in node.content.attachments_mut().into_iter().filter(|it| it.size > ATTACHMENT_BYTES) {
                 warnings.push(format!(
@@ -197,7 +251,17 @@ impl Draft {
             let parent = node.parent.map(|parent| ids[parent]);
             Record { id: ids[index], parent, created_at: node.at, content: node.content, label: node.label, meta: None }
         });
-        Sealed { header, records: records.collect(), warnings, spare_id }
+        let misread_as = self.misread_as.filter(|draft| draft.has_conversation()).map(|draft| Box::new(draft.seal()));
+        Sealed {
+            header,
+            records: records.collect(),
+            warnings,
+            spare_id,
+            is_sequel: self.is_sequel,
+            is_returning: false,
+            misread_as,
+            shelf: self.shelf,
+        }
     }
 
     /// Only what never changes goes into an id. A reply in a live file may still grow, so only its first part does.

@@ -3,6 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 
+use serde_json::Value;
+
 use crate::{Error, Result};
 
 /// More than this many are counted and not listed.
@@ -19,6 +21,13 @@ pub struct Gaps {
 impl Gaps {
     pub fn at(&self, line: u64, what: impl Display) {
         self.add(line, || format!("line {line}: {what}"));
+    }
+
+    /// For a record that became nothing, which is a loss if it held text.
+    pub fn unless_blank(&self, line: u64, content: &Value) {
+        if holds_text(content) {
+            self.at(line, "its text was left out: it is in a shape that this release does not know");
+        }
     }
 
     /// A gap that has no line in this file.
@@ -47,5 +56,19 @@ impl Gaps {
         listed.sort_by_key(|(line, _)| *line);
         let more = Some(self.unlisted.get()).filter(|more| *more > 0).map(|more| format!("and {more} more gaps"));
         self.refusal.into_inner().map_or(Ok(listed.into_iter().map(|(_, text)| text).chain(more).collect()), Err)
+    }
+}
+
+fn holds_text(value: &Value) -> bool {
+    let is_said = |(key, value): (&String, &Value)| match value {
+        Value::String(text) => {
+            ["text", "content", "output", "value"].contains(&key.as_str()) && !text.trim().is_empty()
+        }
+        other => holds_text(other),
+    };
+    match value {
+        Value::Array(items) => items.iter().any(holds_text),
+        Value::Object(fields) => fields.iter().any(is_said),
+        _ => false,
     }
 }

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::blocks::{self, Loose};
 use super::document::LISTS;
 use super::{Beside, Document, Draft, Gaps, Lines};
+use crate::Agent;
 use crate::{Part, Reply, TitleSource};
 
-const FORMAT: &str = "messages";
+const FORMAT: Agent = Agent::Messages;
 const ROLES: [&str; 6] = ["system", "developer", "user", "assistant", "tool", "function"];
 
 pub fn recognises(record: &Value) -> bool {
@@ -31,9 +32,6 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
 }
 
 pub fn read_document(document: Document, gaps: &Gaps) -> Vec<Draft> {
-    if !document.items.iter().any(|(_, item)| recognises(item)) {
-        return Vec::new();
-    }
     read_all(document.items.into_iter(), &document.facts, gaps)
 }
 
@@ -69,7 +67,7 @@ pub struct Chat<'a> {
 }
 
 impl<'a> Chat<'a> {
-    pub fn new(format: &'static str, gaps: &'a Gaps) -> Self {
+    pub fn new(format: Agent, gaps: &'a Gaps) -> Self {
         Self { draft: Draft::new(format), model: None, unanswered: Vec::new(), gaps }
     }
 
@@ -85,12 +83,18 @@ impl<'a> Chat<'a> {
                     self.draft.answer(&block["tool_use_id"].json_text(), result, at, (self.gaps, line));
                 }
                 let prompt = blocks::prompt(content);
+                if results.clone().count() == 0 && prompt.text.is_empty() {
+                    self.gaps.unless_blank(line, message);
+                }
                 if results.count() == 0 || !prompt.text.is_empty() {
                     self.draft.push(None, at, prompt);
                 }
             }
             "assistant" => {
                 let reply = self.reply(message);
+                if reply.parts.is_empty() {
+                    self.gaps.unless_blank(line, message);
+                }
                 self.unanswered = reply.calls().map(|call| call.id.clone()).collect();
                 self.unanswered.reverse();
                 self.draft.push(None, at, reply);
@@ -122,4 +126,9 @@ impl<'a> Chat<'a> {
         }
         Reply { parts, model: message["model"].string().or_else(|| self.model.clone()), ..Reply::default() }
     }
+}
+
+/// What release 0.6.0 made of a file of another agent whose messages pass for plain ones.
+pub fn misreading(messages: &[(u64, Value)]) -> Option<Box<Draft>> {
+    read_all(messages.iter().cloned(), &Value::Null, &Gaps::default()).into_iter().next().map(Box::new)
 }

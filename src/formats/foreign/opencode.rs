@@ -1,11 +1,16 @@
 //! opencode: the document that `opencode export` prints. Its messages are a chain, and each tool part holds its result.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 
+use serde_json::Map;
 use serde_json::{Value, json};
 
 use super::blocks::{self, Loose};
 use super::{Document, Draft, Gaps, WORKER};
+use crate::Agent;
+use crate::Result;
+use crate::formats::database::Database;
 use crate::{
     FileChange, Note, OriginReason, Part, Prompt, Purpose, Reply, ReplyState, Summary, TitleSource, ToolResult, Usage,
 };
@@ -18,7 +23,7 @@ pub fn recognises(document: &Document) -> bool {
 
 pub fn read(document: Document, gaps: &Gaps) -> Draft {
     let session = &document.facts["info"];
-    let mut draft = Draft::new("opencode");
+    let mut draft = Draft::new(Agent::Opencode);
     draft.id = session["id"].string().or_else(|| document.items.first()?.1["info"]["sessionID"].string());
     // Until a model has drafted a title, it is this and a time.
     let title = session["title"].string().filter(|title| !title.starts_with("New session - "));
@@ -71,8 +76,22 @@ impl Reader {
         match info["role"].or(&info["type"]).str() {
             "user" => self.user(info, parts),
             "assistant" => self.assistant(info, parts),
-            "compaction" if info["summary"].is_string() => {
-                self.draft.push(key, at, Summary::new(info["summary"].str(), None));
+            "compaction"
+                if info["summary"].is_string() && (info["status"].is_null() || info["status"] == "completed") =>
+            {
+                let tail = info["recent"]
+                    .string()
+                    .map(|recent| format!("\n\nThe latest messages, word for word:\n\n{recent}"));
+                self.draft.push(
+                    key,
+                    at,
+                    Summary::new(info["summary"].str().to_owned() + &tail.unwrap_or_default(), None),
+                );
+            }
+            "shell" => {
+                let text =
+                    format!("$ {}\n{}", info["command"].str(), info["output"]["output"].or(&info["output"]).str());
+                self.draft.note(key, at, Note::new(text.trim_end(), true));
             }
             kind => self.draft.note(
                 key,
@@ -127,9 +146,13 @@ impl Reader {
         // The message repeats what its steps used.
         let steps: Vec<&Value> = parts.iter().copied().filter(|part| part["type"] == "step-finish").collect();
         for (step, counted) in if steps.is_empty() { vec![info] } else { steps }.into_iter().enumerate() {
-            let usage = usage(counted);
+            let mut usage = usage(counted);
             let request =
                 format!("{} {step} {} {}", info["time"]["created"].or(&info["id"]), usage.input, usage.output);
+            // In version 2 reasoning is always apart. The request's name has to stay what release 0.6.0 made it.
+            if info["role"].is_null() && counted["tokens"]["total"].is_null() {
+                usage.output += usage.reasoning;
+            }
             self.draft.spend(&request, at, if is_summary { Purpose::Summary } else { Purpose::Reply }, &reply, usage);
             reply.usage = Some(usage).filter(|usage| *usage != Usage::default());
         }
@@ -200,4 +223,58 @@ fn usage(counted: &Value) -> Usage {
     let is_apart = tokens["total"].count() == input + output + reasoning;
     let output = if is_apart { output + reasoning } else { output };
     Usage { input, cached, cache_write, output, reasoning, cost: blocks::cost(&counted["cost"]) }
+}
+
+/// opencode's own store, of which only the tables of sessions are read. Each becomes the document that it would export.
+pub fn read_database(database: &Database, gaps: &Gaps) -> Result<Vec<Draft>> {
+    let mut drafts = Vec::new();
+    let mut seen = HashSet::new();
+    // An upgrade copies sessions to version 2, and leaves the old rows.
+    for (table, is_version_2) in [("session_v2", true), ("session", false)] {
+        if !database.has_table(table)? {
+            continue;
+        }
+        for row in database.rows(&format!("SELECT * FROM {table} ORDER BY time_created, id"), [])? {
+            let id = row["id"].json_text();
+            let items = if is_version_2 { version_2(database, &id, gaps)? } else { version_1(database, &id, gaps)? };
+            if !items.is_empty() && seen.insert(id) {
+                let info = json!({
+                    "id": row["id"],
+                    "title": row["title"],
+                    "parentID": row["parent_id"],
+                    "directory": row["directory"],
+                    "revert": serde_json::from_str::<Value>(row["revert"].str()).unwrap_or_default(),
+                    "time": { "created": row["time_created"] },
+                });
+                let items = (1..).zip(items).collect();
+                drafts.push(read(Document { facts: json!({ "info": info }), items, conversations: Vec::new() }, gaps));
+            }
+        }
+    }
+    Ok(drafts)
+}
+
+fn version_1(database: &Database, session: &str, gaps: &Gaps) -> Result<Vec<Value>> {
+    let mut parts: HashMap<String, Vec<Value>> = HashMap::new();
+    for row in database.rows("SELECT * FROM part WHERE session_id = ? ORDER BY id", [session])? {
+        parts.entry(row["message_id"].json_text()).or_default().extend(data(&row, gaps));
+    }
+    let rows = database.rows("SELECT * FROM message WHERE session_id = ? ORDER BY time_created, id", [session])?;
+    let message = |row: &Value| Some(json!({ "info": data(row, gaps)?, "parts": parts.remove(row["id"].str()) }));
+    Ok(rows.iter().filter_map(message).collect())
+}
+
+fn version_2(database: &Database, session: &str, gaps: &Gaps) -> Result<Vec<Value>> {
+    let rows = database.rows("SELECT * FROM session_message WHERE session_id = ? ORDER BY seq", [session])?;
+    Ok(rows.iter().filter_map(|row| data(row, gaps)).collect())
+}
+
+/// A row's JSON, with the columns that it leaves out.
+fn data(row: &Value, gaps: &Gaps) -> Option<Value> {
+    let Ok(mut data) = serde_json::from_str::<Map<String, Value>>(row["data"].str()) else {
+        gaps.elsewhere(format_args!("the row {} was left out: its data is not a JSON object", row["id"]));
+        return None;
+    };
+    data.extend(["id", "type"].into_iter().filter_map(|column| Some((column.to_owned(), row.get(column)?.clone()))));
+    Some(data.into())
 }

@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use super::blocks::{self, Loose};
 use super::{Beside, Draft, Gaps, Lines};
+use crate::Agent;
+use crate::Exclusion;
 use crate::{
     FileChange, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, ToolStatus, Usage,
 };
@@ -26,11 +28,12 @@ struct Placed {
     node: Option<usize>,
     /// The first node made from it or from a later entry.
     next: usize,
+    is_result: bool,
 }
 
 pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
-    let mut draft = Draft::new("pi");
+    let mut draft = Draft::new(Agent::Pi);
     let (mut placed, mut index_of) = (Vec::<Placed>::new(), HashMap::<String, usize>::new());
     let mut seen = HashSet::new();
     for (line, entry) in records {
@@ -64,6 +67,16 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
                 draft.note(None, at, Note::new(text, true));
             }
             "custom_message" => draft.note(None, at, blocks::note(&entry["content"], true)),
+            "context_edit" => {
+                if let Some(Placed { node: Some(target), is_result, .. }) =
+                    named("targetId").filter(|target| target.is_result || target.node == Some(target.next))
+                {
+                    let mark = draft.push(None, at, Note::new("pi took a message out of the context.", false));
+                    draft.nodes[mark].excludes =
+                        Some((target, if is_result { Exclusion::Results } else { Exclusion::Whole }));
+                }
+                draft.note(None, at, blocks::note(&entry["replacement"]["content"], true));
+            }
             "label" => {
                 if let Some(target) = named("targetId").and_then(|target| target.node) {
                     draft.nodes[target].label = entry["label"].string();
@@ -72,7 +85,19 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
             _ => draft.note(None, at, blocks::unknown(&entry).unwrap_or_default()),
         }
         index_of.extend(entry["id"].string().map(|id| (id, placed.len())));
-        placed.push(Placed { node: draft.leaf, next });
+        // A reply has paid for itself. Summaries, tools and warming a cache use a model too.
+        let counts = entry["usage"].or(&entry["message"]["usage"]);
+        if counts.is_object() && entry["message"]["role"] != "assistant" {
+            let last = draft.nodes.iter().rev().find_map(|node| node.content.as_reply());
+            let by = Reply {
+                provider: entry["provider"].string().or_else(|| last?.provider.clone()),
+                model: entry["model"].string().or_else(|| last?.model.clone()),
+                ..Reply::default()
+            };
+            let purpose = if entry["summary"].is_string() { Purpose::Summary } else { Purpose::Reply };
+            draft.spend(&format!("{} {} {counts}", entry["type"], entry["timestamp"]), at, purpose, &by, usage(counts));
+        }
+        placed.push(Placed { node: draft.leaf, next, is_result: entry["message"]["role"] == "toolResult" });
     }
     vec![draft]
 }
@@ -89,9 +114,18 @@ fn header(draft: &mut Draft, header: &Value) {
 fn message(draft: &mut Draft, message: &Value, at: Option<Timestamp>, place: (&Gaps, u64)) {
     let (content, at) = (&message["content"], at.or_else(|| message["timestamp"].time()));
     match message["role"].str() {
-        "user" => drop(draft.push(None, at, blocks::prompt(content))),
+        "user" => {
+            let prompt = blocks::prompt(content);
+            if prompt.text.is_empty() {
+                place.0.unless_blank(place.1, message);
+            }
+            draft.push(None, at, prompt);
+        }
         "assistant" => {
             let reply = reply(message);
+            if reply.parts.is_empty() {
+                place.0.unless_blank(place.1, message);
+            }
             let usage = reply.usage.unwrap_or_default();
             let key = format!("{} {} {} {}", message["timestamp"], at.unwrap_or_default(), usage.input, usage.output);
             draft.spend(&key, at, Purpose::Reply, &reply, usage);
@@ -120,10 +154,7 @@ fn message(draft: &mut Draft, message: &Value, at: Option<Timestamp>, place: (&G
 
 fn reply(message: &Value) -> Reply {
     let origin = message["api"].str().split('-').next().filter(|api| !api.is_empty()).unwrap_or("unknown");
-    let counts = &message["usage"];
-    let (cached, cache_write) = (counts["cacheRead"].count(), counts["cacheWrite"].count());
-    let (input, cost) = (counts["input"].count() + cached + cache_write, blocks::cost(&counts["cost"]["total"]));
-    let usage = Usage { input, cached, cache_write, output: counts["output"].count(), reasoning: 0, cost };
+    let usage = usage(&message["usage"]);
     let mut reply = Reply {
         parts: blocks::blocks(&message["content"]).iter().filter_map(|block| blocks::part(block, origin)).collect(),
         provider: message["provider"].string(),
@@ -146,4 +177,18 @@ fn reply(message: &Value) -> Reply {
         }
     }
     reply
+}
+
+fn usage(counts: &Value) -> Usage {
+    let cached = counts["cacheRead"].count();
+    let cache_write = counts["cacheWrite"].count();
+    let input = counts["input"].count() + cached + cache_write;
+    Usage {
+        input,
+        cached,
+        cache_write,
+        output: counts["output"].count(),
+        reasoning: 0,
+        cost: blocks::cost(&counts["cost"]["total"]),
+    }
 }

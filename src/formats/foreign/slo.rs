@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::blocks::{self, Loose};
 use super::{Beside, Draft, Gaps, Lines, lines};
+use crate::Agent;
 use crate::formats::input;
 use crate::{Note, OriginReason, Reply, ReplyState, Summary, TitleSource};
 
@@ -17,7 +18,7 @@ pub fn recognises(record: &Value) -> bool {
 
 pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
-    let mut draft = Draft::new("slo");
+    let mut draft = Draft::new(Agent::Slo);
     let mut events: Vec<(u64, Value)> = records.filter(|(_, event)| event["kind"] != "assistant_delta").collect();
     draft.id = events.iter().find_map(|(_, event)| event["session_id"].string());
     let id = draft.id.clone().unwrap_or_default();
@@ -62,7 +63,7 @@ fn archived(log: &Path, gaps: &Gaps) -> Vec<(u64, Value)> {
     for name in names {
         let its_gaps = Gaps::default();
         let read = input::read_file(&log.with_file_name(&name)).and_then(|text| {
-            events.extend(Lines::new(&lines::mended(text, &its_gaps), &its_gaps));
+            events.extend(Lines::new(&lines::mended(text, 1, &its_gaps), &its_gaps));
             its_gaps.finish()
         });
         for gap in read.unwrap_or_else(|error| vec![error.to_string()]) {

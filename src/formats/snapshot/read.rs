@@ -111,6 +111,7 @@ impl Collector {
         });
         let header = Header {
             tombstones: Default::default(),
+            revision: Default::default(),
             id: session.id,
             title: Some((session.title.clone(), extras.title_source)),
             name: extras.name,

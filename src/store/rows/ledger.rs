@@ -34,3 +34,10 @@ pub fn insert(sql: Sql, session: SessionKey, spend: &Spend) -> Step<()> {
     )?;
     Ok(())
 }
+
+/// Replaces the counts of a request that was imported wrongly.
+pub fn correct(sql: Sql, Spend { id, usage, .. }: &Spend) -> Step<()> {
+    let [input, cached, output, reasoning] = [usage.input, usage.cached, usage.output, usage.reasoning].map(signed);
+    let query = "UPDATE ledger SET input = ?, cached = ?, output = ?, reasoning = ? WHERE id = ?";
+    sql.run(query, params![input, cached, output, reasoning, id.0]).map(drop)
+}

@@ -1,36 +1,26 @@
 //! The one writer for sessions that arrive whole: imports, adoptions and copies.
 //!
 //! It merges by node id, so a second import adds nothing and two machines' branches unite. What is local wins. Nodes
-//! are read on a second thread, packed on a third, and written in batches above `next_seq`, where nobody sees them until one last commit.
-
-use std::collections::{HashMap, HashSet};
-use std::sync::mpsc::{Receiver, sync_channel};
-use std::time::Instant;
+//! are written in batches above `next_seq`, where nobody sees them until one last commit.
 
 use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::Value;
 
+use super::imports::{self, Revision};
+use super::pipeline::{self, Placed, Survey};
 use super::{moves, session};
 use crate::limits::NAME_CHARS;
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::{self, Fault, Sql, Step};
-use crate::store::db::{self, BATCH};
-use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Head, Seq, Spot};
-use crate::store::rows::nodes::{self, Identity};
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::rows::tombstones::Tombstones;
 use crate::store::rows::{ledger, node_ids, tombstones};
 use crate::store::{Session, Store};
 use crate::tree::text;
-use crate::{Content, Error, NodeId, Origin, Place, Result, SessionId, Spend, TitleSource};
-
-/// How much goes from one thread to the next at a time, and how many such parcels may wait.
-const PARCEL_BYTES: u64 = 512 << 10;
-const PARCEL_NODES: usize = 256;
-const PARCELS_WAITING: usize = 8;
+use crate::{Content, NodeId, Origin, Place, Result, SessionId, Spend, TitleSource};
 
 /// Everything about an arriving session but its nodes.
 #[derive(Clone, Debug)]
@@ -51,6 +41,7 @@ pub struct Header {
     pub ledger: Vec<Spend>,
     /// The nodes that were erased where it comes from.
     pub tombstones: Tombstones,
+    pub revision: Revision,
 }
 
 impl Header {
@@ -69,6 +60,7 @@ impl Header {
             place: None,
             ledger: Vec::new(),
             tombstones: Tombstones::new(),
+            revision: Revision::default(),
         }
     }
 }
@@ -101,44 +93,6 @@ pub struct Loaded {
     /// The source's leaf, if it is new here and the leaf could not move forward to it.
     pub other_leaf: Option<NodeId>,
     pub warnings: Vec<String>,
-}
-
-/// Where a node is or will be, and the deletion that has it.
-#[derive(Clone, Copy)]
-struct Placed {
-    seq: Seq,
-    depth: u32,
-    trash: Option<std::num::NonZeroI64>,
-}
-
-/// A node on its way to the writer, with its [`Content`] and then with that [`Packed`].
-struct Row<Body> {
-    spot: Spot,
-    trash: Option<i64>,
-    id: NodeId,
-    created_at: Timestamp,
-    label: Option<String>,
-    meta: Option<Value>,
-    body: Body,
-}
-
-/// What the reading thread learns on its way through the records.
-#[derive(Default)]
-struct Survey {
-    placed: HashMap<NodeId, Placed>,
-    /// The nodes that gc erased here, and the arrivals that grew from those.
-    erased: HashSet<NodeId>,
-    /// How many records were left out for that.
-    left_out: u64,
-    /// The labels that came on nodes which were here already.
-    known_labels: Vec<(NodeId, String)>,
-    /// Each new node's parent, from the session's `next_seq` on.
-    parents: Vec<Option<Seq>>,
-    visible_nodes: i64,
-    visible_bytes: i64,
-    title: Option<String>,
-    model: Option<String>,
-    times: Option<(Timestamp, Timestamp)>,
 }
 
 impl Store {
@@ -186,16 +140,7 @@ impl Store {
         })?;
 
         let undated = header.created_at.unwrap_or_else(|| self.now());
-        let written = std::thread::scope(|scope| {
-            let (to_packer, unpacked) = sync_channel(PARCELS_WAITING);
-            let (to_writer, parcels) = sync_channel(PARCELS_WAITING);
-            let reader =
-                scope.spawn(move || place(records, known, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
-            scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
-            let written = write_parcels(&session, parcels, progress);
-            let survey = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            written.and(survey)
-        });
+        let written = pipeline::write(&session, records, known, first_seq, undated, progress);
         let published = written.and_then(|survey| {
             let added = survey.placed.iter().filter(|(_, placed)| placed.seq >= first_seq);
             enter_ids(&session, added.map(|(id, placed)| (*id, placed.seq)).collect())?;
@@ -264,6 +209,9 @@ impl Store {
         } else if head.untitled {
             sql.run("UPDATE session SET title = coalesce(?, '') WHERE key = ?", params![survey.title, head.key])?;
         }
+        let title =
+            header.title.as_ref().map(|(title, _)| text::one_line(title, NAME_CHARS)).or(survey.first_title.clone());
+        imports::revise(sql, &mut head, header, title.as_deref(), self.now())?;
         sessions::set_model(sql, head.key, survey.model.as_deref())?;
         head.save(sql, None)?;
         if is_new || !survey.parents.is_empty() {
@@ -354,104 +302,6 @@ fn advance_leaf(sql: Sql, head: &mut Head, target: Placed, first_seq: Seq, paren
             head.leaf = Some(spot);
         }
         head.path_length = head.active_length();
-    }
-    Ok(())
-}
-
-/// Places the records that the session lacks, for as long as `send` takes them.
-fn place(
-    records: impl Iterator<Item = Result<Record>>,
-    mut survey: Survey,
-    first_seq: Seq,
-    undated: Timestamp,
-    send: impl Fn(Vec<Row<Content>>) -> bool,
-) -> Result<Survey> {
-    let (mut parcel, mut parcel_bytes) = (Vec::new(), 0);
-    for record in records {
-        let Record { id, parent, created_at, content, label, meta } = record?;
-        if survey.placed.contains_key(&id) {
-            survey.known_labels.extend(label.map(|label| (id, label)));
-            continue;
-        }
-        if survey.erased.contains(&id) || parent.is_some_and(|parent| survey.erased.contains(&parent)) {
-            survey.erased.insert(id);
-            survey.left_out += 1;
-            continue;
-        }
-        let orphan = || Error::Invalid(format!("node {id} comes before its parent, or has none"));
-        let parent = parent.map(|parent| survey.placed.get(&parent).copied().ok_or_else(orphan)).transpose()?;
-        // What grows from a deleted node joins it in the trash.
-        let placed = Placed {
-            seq: first_seq + survey.parents.len() as Seq,
-            depth: parent.map_or(0, |parent| parent.depth + 1),
-            trash: parent.and_then(|parent| parent.trash),
-        };
-        match &content {
-            Content::Prompt(prompt) if survey.title.as_ref().is_none_or(String::is_empty) => {
-                survey.title = Some(prompt.title())
-            }
-            Content::Reply(reply) if reply.model.is_some() => survey.model.clone_from(&reply.model),
-            _ => {}
-        }
-        if let Some(time) = created_at {
-            survey.times = Some(survey.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-        }
-        let bytes = content.text_bytes();
-        if placed.trash.is_none() {
-            survey.visible_nodes += 1;
-            survey.visible_bytes += bytes as i64;
-        }
-        let spot = Spot { seq: placed.seq, depth: placed.depth, parent: parent.map(|parent| parent.seq) };
-        survey.placed.insert(id, placed);
-        survey.parents.push(spot.parent);
-
-        parcel_bytes += bytes + content.attachments().iter().map(|file| file.size.min(PARCEL_BYTES)).sum::<u64>();
-        let (trash, created_at) = (placed.trash.map(i64::from), created_at.unwrap_or(undated));
-        let label = label.map(|label| text::one_line(&label, NAME_CHARS));
-        parcel.push(Row { spot, trash, id, created_at, label, meta, body: content });
-        if parcel.len() >= PARCEL_NODES || parcel_bytes >= PARCEL_BYTES {
-            parcel_bytes = 0;
-            if !send(std::mem::take(&mut parcel)) {
-                break;
-            }
-        }
-    }
-    send(parcel);
-    Ok(survey)
-}
-
-fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
-    let pack = |Row { spot, trash, id, created_at, label, meta, body }| {
-        Ok(Row { spot, trash, id, created_at, label, meta, body: Packed::new(body)? })
-    };
-    parcel.into_iter().map(pack).collect()
-}
-
-fn write_parcels(
-    session: &Session,
-    parcels: Receiver<Result<Vec<Row<Packed>>>>,
-    progress: &mut dyn FnMut(u64),
-) -> Result<()> {
-    let mut written = 0;
-    // The wait for a parcel is outside the transaction: the reader may need the connection to make it.
-    while let Ok(first) = parcels.recv() {
-        let started = Instant::now();
-        session.write(|sql| {
-            let waiting = std::iter::from_fn(|| (started.elapsed() < BATCH).then(|| parcels.try_recv().ok()).flatten());
-            for parcel in std::iter::once(first).chain(waiting) {
-                for row in parcel? {
-                    let (label, meta) = (row.label.as_deref(), row.meta.as_ref());
-                    let identity = Identity { id: row.id, created_at: row.created_at, label, meta, trash: row.trash };
-                    nodes::insert(sql, session.key(), row.spot, &identity, Some(&row.body))?;
-                    written += 1;
-                }
-            }
-            Ok(())
-        })?;
-        progress(written);
-        if started.elapsed() >= BATCH {
-            db::let_others_in();
-        }
     }
     Ok(())
 }

@@ -3,8 +3,10 @@
 pub mod create;
 pub mod edit;
 mod fork;
+pub mod imports;
 pub mod load;
 pub mod moves;
+mod pipeline;
 pub mod place;
 pub mod session;
 mod shape;

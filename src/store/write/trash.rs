@@ -36,20 +36,7 @@ impl Session {
         let session = self.id();
         let now = self.store().now();
         self.change(|sql, head| {
-            let root = head.find(sql, node)?;
-            stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
-            let former_leaf = if head.is_active(sql, root)? { head.leaf } else { None };
-            if former_leaf.is_some() && marks::under(sql, head, root.parent)?.contains(&root) {
-                head.move_to(sql, head.parent(sql, root)?)?;
-            } else if former_leaf.is_some() {
-                moves::rewind(sql, head, head.parent(sql, root)?, now)?;
-            }
-            if head.on_chain(sql, root)? {
-                head.path_length = root.depth;
-            }
-            let query = "INSERT INTO trash (session, root, former_leaf) VALUES (?, ?, ?)";
-            let deletion = sql.insert(query, params![head.key, root.seq, former_leaf.map(|leaf| leaf.seq)])?;
-            let nodes = mark(sql, head, root.seq, None, Some(deletion))?;
+            let nodes = delete_subtree(sql, head, node, now)?;
             Ok(Deletion { session, node: Some(node), nodes, lost_name: None })
         })
     }
@@ -115,6 +102,24 @@ impl Store {
             Ok(deletion)
         })
     }
+}
+
+/// Returns how many nodes that took.
+pub fn delete_subtree(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> Step<u64> {
+    let root = head.find(sql, node)?;
+    stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
+    let former_leaf = if head.is_active(sql, root)? { head.leaf } else { None };
+    if former_leaf.is_some() && marks::under(sql, head, root.parent)?.contains(&root) {
+        head.move_to(sql, head.parent(sql, root)?)?;
+    } else if former_leaf.is_some() {
+        moves::rewind(sql, head, head.parent(sql, root)?, now)?;
+    }
+    if head.on_chain(sql, root)? {
+        head.path_length = root.depth;
+    }
+    let query = "INSERT INTO trash (session, root, former_leaf) VALUES (?, ?, ?)";
+    let deletion = sql.insert(query, params![head.key, root.seq, former_leaf.map(|leaf| leaf.seq)])?;
+    mark(sql, head, root.seq, None, Some(deletion))
 }
 
 fn revive(db: &Db, sql: Sql, key: SessionKey, now: Timestamp) -> Step<Deletion> {

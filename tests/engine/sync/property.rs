@@ -146,7 +146,13 @@ fn live_through(seed: u64) {
     let reachable = machines[0].reachable();
     let stored = machines.each_ref().map(Machine::stored);
     for machine in &machines {
-        assert_eq!(machine.sync().sessions, 0, "seed {seed} never comes to rest");
+        let newest = || {
+            super::git(
+                &machine.remote,
+                &["log", "--all", "-n8", "--patch", "--word-diff=porcelain", "--word-diff-regex=[^,]+", "-U0"],
+            )
+        };
+        assert_eq!(machine.sync().sessions, 0, "seed {seed} never comes to rest:\n{}", newest());
         assert_eq!(machine.picture(), machines[0].picture(), "seed {seed}");
         assert_eq!(machine.store.check().unwrap(), [], "seed {seed}");
         let spending = machine.store.spending(&SpendingFilter::default()).unwrap();

@@ -47,7 +47,13 @@ pub fn info(session: &SessionView, workspace: &Workspace) -> Result<String> {
     });
     let source = session.meta()?.unwrap_or_default()["source"].take();
     let ran_in = source["folder"].as_str().map(|folder| format!(", where it ran in {folder}")).unwrap_or_default();
-    let imported = source["format"].as_str().map(|agent| format!("from {agent}{ran_in}"));
+    let called = info
+        .source_id
+        .as_ref()
+        .filter(|id| **id != info.id.to_string())
+        .map(|id| format!(" ({id})"))
+        .unwrap_or_default();
+    let imported = source["format"].as_str().map(|agent| format!("from {agent}{called}{ran_in}"));
     let chosen = Options::from_stored(session.options()?).model;
     let chosen = chosen.filter(|chosen| info.model.as_ref().is_some_and(|last| !chosen.ends_with(last.as_str())));
     let state = match (info.trashed, session.turn_is_cut()?) {

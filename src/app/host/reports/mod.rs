@@ -2,6 +2,7 @@
 //!
 //! Text that comes from here is already safe for a terminal.
 
+pub mod archive;
 pub mod compare;
 pub mod describe;
 pub mod export;

@@ -10,6 +10,7 @@ use super::{Request, Tab};
 use crate::display;
 use crate::error::{failure, misuse};
 use crate::host::Carry;
+use crate::host::reports::archive;
 use crate::host::reports::spending::{self, Cost};
 use crate::host::reports::{describe, export};
 use crate::host::{Command, Host, Move, OptionChange};
@@ -76,6 +77,22 @@ impl Tab {
             })?,
             Slash::Copy => self.errand(|session| Ok(Effect::Copy(last_answer(session)?)))?,
             Slash::Export => self.export(&arguments, None)?,
+            Slash::HandOver => {
+                let agent = arguments.parse()?;
+                self.errand(move |session| {
+                    let (_, resume) = archive::hand_over(session, &workspace, agent, None, false)?;
+                    let panel = Panel::new("Resume it there with", &[Scope::Copyable, Scope::Pager])
+                        .text(&resume, |_| theme::PLAIN);
+                    Ok(Effect::open(panel.answer(Action::Copy, Effect::Copy(resume))))
+                })?;
+            }
+            Slash::Discover => {
+                self.notices.add(Notice::info("Looking in other agents' folders…"));
+                self.errands.push(self.sources.slow.aside(move || {
+                    let found = archive::discover(&workspace, false, &mut |_, _| {})?;
+                    Ok(Some(Effect::Say(Notice::info(archive::in_brief(&found)))))
+                }));
+            }
             Slash::Clear => {
                 self.transcript.clear();
                 self.notices.add(Notice::info("The model still has the conversation. /new starts afresh."));

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::formats::foreign::blocks::{self, Loose};
+use crate::formats::foreign::shelf::Shelf;
 use crate::{FileChange, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
 
 /// Context that Claude Code puts in front of what was typed.
@@ -44,8 +45,8 @@ pub enum Body {
     /// A compaction, with the first line that it keeps.
     Boundary(Option<String>),
     Summary(String),
-    User(User),
-    Response(Response),
+    User(Box<User>),
+    Response(Box<Response>),
 }
 
 #[derive(Default)]
@@ -67,6 +68,8 @@ pub struct Response {
     /// Of tools that the provider ran itself.
     pub results: Vec<(String, ToolResult)>,
     pub usage: Usage,
+    /// What other models used for it, which its own count leaves out.
+    pub advisors: Vec<(Option<String>, Usage)>,
     pub hit_limit: bool,
 }
 
@@ -76,10 +79,10 @@ impl Line {
         let is_sidechain = record["isSidechain"] == true;
         let body = match kind {
             "user" if record["isCompactSummary"] == true => Body::Summary(blocks::text(&message["content"])),
-            "user" => Body::User(user(record, is_sidechain)),
+            "user" => Body::User(user(record, is_sidechain).into()),
             // Claude Code made this up itself, to report an error or fill a turn.
             "assistant" if message["model"] == "<synthetic>" => Body::Note(blocks::note(&message["content"], false)),
-            "assistant" => Body::Response(response(record)),
+            "assistant" => Body::Response(response(record).into()),
             "system" if record["subtype"] == "compact_boundary" => {
                 Body::Boundary(record["compactMetadata"]["preservedSegment"]["headUuid"].string())
             }
@@ -142,8 +145,9 @@ fn user(record: &Value, is_sidechain: bool) -> User {
         user.injected = Note::new(blocks::joined(wrappers), true);
         user.prompt = Some(Prompt { text, expanded: None, remark: None, attachments });
     } else {
-        let command = tagged(&text, "command-name").filter(|_| text.starts_with("<command-"));
-        user.command = command.map(|name| format!("{name} {}", tagged(&text, "command-args").unwrap_or_default()));
+        let command = blocks::tagged(&text, "command-name").filter(|_| text.starts_with("<command-"));
+        user.command =
+            command.map(|name| format!("{name} {}", blocks::tagged(&text, "command-args").unwrap_or_default()));
         wrappers.push(user.command.as_ref().unwrap_or(&text));
         user.injected = Note { attachments, ..Note::new(blocks::joined(wrappers), true) };
     }
@@ -163,10 +167,6 @@ fn unwrapped(mut text: &str) -> &str {
     text
 }
 
-fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
-}
-
 /// What an edit or a write did, from the richer copy of its result.
 fn change(extra: &Value) -> Option<FileChange> {
     let mut diff = String::new();
@@ -182,8 +182,7 @@ fn change(extra: &Value) -> Option<FileChange> {
 fn response(record: &Value) -> Response {
     let message = &record["message"];
     let (content, counts) = (blocks::blocks(&message["content"]), &message["usage"]);
-    let (cached, cache_write) =
-        (counts["cache_read_input_tokens"].count(), counts["cache_creation_input_tokens"].count());
+    let advisors = counts["iterations"].items().iter().filter(|step| step["type"] == "advisor_message");
     let results = content.iter().filter(|block| block["type"].str().ends_with("_tool_result"));
     Response {
         id: message["id"].or(&record["uuid"]).json_text(),
@@ -192,14 +191,47 @@ fn response(record: &Value) -> Response {
         results: results
             .map(|block| (block["tool_use_id"].json_text(), blocks::result(&block["content"], false)))
             .collect(),
-        usage: Usage {
-            input: counts["input_tokens"].count() + cached + cache_write,
-            cached,
-            cache_write,
-            output: counts["output_tokens"].count(),
-            reasoning: 0,
-            cost: blocks::cost(&record["costUSD"]),
-        },
+        usage: Usage { cost: blocks::cost(&record["costUSD"]), ..usage(counts) },
+        advisors: advisors.map(|step| (step["model"].string(), usage(step))).collect(),
         hit_limit: message["stop_reason"] == "max_tokens",
+    }
+}
+
+fn usage(counts: &Value) -> Usage {
+    let cached = counts["cache_read_input_tokens"].count();
+    let cache_write = counts["cache_creation_input_tokens"].count();
+    let input = counts["input_tokens"].count() + cached + cache_write;
+    Usage { cached, cache_write, ..Usage::new(input, counts["output_tokens"].count()) }
+}
+
+impl Body {
+    /// Whether it is a message that says nothing.
+    pub fn is_blank(&self) -> bool {
+        match self {
+            Self::User(user) => user.results.is_empty() && user.prompt.is_none() && user.injected.text.is_empty(),
+            Self::Response(response) => response.parts.is_empty() && response.results.is_empty(),
+            _ => false,
+        }
+    }
+
+    pub fn shelve(&mut self, shelf: &Shelf) {
+        match self {
+            Self::User(user) => {
+                user.results.iter_mut().for_each(|(_, result)| shelf.put_result(result));
+                shelf.put_text(&mut user.injected.text);
+                if let Some(prompt) = &mut user.prompt {
+                    shelf.put_text(&mut prompt.text);
+                    shelf.put_attachments(&mut prompt.attachments);
+                }
+            }
+            Self::Response(response) => {
+                // A subagent in the same file is linked by its call's arguments.
+                let starts_worker =
+                    |part: &Part| matches!(part, Part::Call(call) if call.name == "Task" || call.name == "Agent");
+                response.parts.iter_mut().filter(|part| !starts_worker(part)).for_each(|part| shelf.put_part(part));
+            }
+            Self::Note(note) => shelf.put_text(&mut note.text),
+            Self::Link | Self::Boundary(_) | Self::Summary(_) => {}
+        }
     }
 }

@@ -4,16 +4,22 @@ mod line;
 mod thread;
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use self::line::{Body, Line};
 use self::thread::{Context, Thread};
 use super::blocks::Loose;
+use super::shelf::Shelf;
 use super::{Beside, Draft, Gaps, Lines, WORKER};
-use crate::{Content, Kind, OriginReason, TitleSource};
+use crate::Agent;
+use crate::formats::input;
+use crate::{Content, OriginReason, TitleSource};
 
-const FORMAT: &str = "claude-code";
+const FORMAT: Agent = Agent::ClaudeCode;
+
+const SAVED_OUTPUT_BYTES: u64 = 4 << 20;
 
 pub fn recognises(record: &Value) -> bool {
     record["uuid"].is_string() && record["sessionId"].is_string() && record["type"].is_string()
@@ -34,19 +40,20 @@ struct Log {
     drafted_title: Option<String>,
     /// Titles, each with the line that it describes, which is often in another file.
     summaries: Vec<(String, String)>,
+    shelf: Shelf,
 }
 
 pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
     let mut log = Log::default();
-    records.for_each(|(number, record)| log.take(number, &record));
+    records.for_each(|(number, record)| log.take(number, &record, gaps, beside));
     let mut threads = log.threads(gaps).into_iter();
+    log.lines = Vec::new();
     let Some(main) = threads.next() else { return Vec::new() };
 
     let summary = log.summaries.into_iter().rfind(|(_, line)| log.index_of.contains_key(line));
     let drafted = log.drafted_title.or(summary.map(|(title, _)| title)).map(|title| (title, TitleSource::Model));
-    let has_prompt = main.draft.nodes.iter().any(|node| node.content.kind() == Kind::Prompt);
-    let command = main.command.clone().filter(|_| !has_prompt).map(|command| (command, TitleSource::Prompt));
+    let command = main.command.clone().map(|command| (command, TitleSource::Prompt));
     let mut main = main.finish();
     main.title = log.custom_title.map(|title| (title, TitleSource::User)).or(drafted).or(command);
     (main.id, main.folder) = (Some(log.session.clone()), log.folder.clone());
@@ -58,7 +65,9 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
         (worker.origin, worker.folder) = (Some((log.session.clone(), OriginReason::Worker)), log.folder.clone());
     }
     link_inline_workers(&mut main, &workers);
-    std::iter::once(main).chain(workers).collect()
+    let mut drafts: Vec<Draft> = std::iter::once(main).chain(workers).collect();
+    drafts.iter_mut().for_each(|draft| draft.shelf = log.shelf.clone());
+    drafts
 }
 
 /// Where a line went.
@@ -71,14 +80,21 @@ struct Placed {
 }
 
 impl Log {
-    fn take(&mut self, number: u64, record: &Value) {
+    fn take(&mut self, number: u64, record: &Value, gaps: &Gaps, beside: &Beside) {
         match record["type"].str() {
             "custom-title" => self.custom_title = record["customTitle"].string(),
             "ai-title" => self.drafted_title = record["aiTitle"].string(),
             "summary" => self.summaries.extend(record["summary"].string().zip(record["leafUuid"].string())),
             _ => {}
         }
-        let Some(line) = Line::read(number, record) else { return };
+        let Some(mut line) = Line::read(number, record) else { return gaps.unless_blank(number, &record["message"]) };
+        if line.body.is_blank() {
+            gaps.unless_blank(number, &record["message"]);
+        }
+        if let Body::User(user) = &mut line.body {
+            user.results.iter_mut().for_each(|(_, result)| fetch_saved(&mut result.output, beside));
+        }
+        line.body.shelve(&self.shelf);
         // A resumed file starts with lines of the session that it came from, so the last id is its own.
         if let Some(session) = record["sessionId"].as_str().filter(|session| *session != self.session) {
             session.clone_into(&mut self.session);
@@ -164,5 +180,24 @@ fn link_inline_workers(main: &mut Draft, workers: &[Draft]) {
             let worker = arguments["prompt"].as_str().and_then(|prompt| by_opening.get_mut(prompt.trim())?.pop());
             call.result.details = worker.map(|worker| json!({ WORKER: worker }));
         }
+    }
+}
+
+/// Large output is kept in a file, of which the log has the start. Its path may be another machine's, and is not
+/// trusted: only a plain file of that name in the session's own folder is read.
+fn fetch_saved(output: &mut String, beside: &Beside) {
+    let saved = || {
+        let (_, path) = output.strip_prefix("<persisted-output>")?.split_once("saved to: ")?;
+        let name = path.lines().next()?.trim().rsplit(['/', '\\']).next()?;
+        let log = beside.0?;
+        let of_worker = log.ancestors().find(|folder| folder.ends_with("subagents")).and_then(Path::parent);
+        let folder = of_worker.map_or_else(|| log.with_extension(""), Path::to_owned).join("tool-results");
+        let file = folder.join(name);
+        let found = file.symlink_metadata().ok()?;
+        let is_plain = found.is_file() && found.len() <= SAVED_OUTPUT_BYTES && !folder.is_symlink();
+        is_plain.then(|| input::read_file(&file).ok())?
+    };
+    if let Some(saved) = saved() {
+        *output = String::from_utf8_lossy(&saved).into_owned();
     }
 }

@@ -29,7 +29,7 @@ pub struct Thread {
     responses: HashMap<String, usize>,
     /// Every reply, with its response's id.
     requests: Vec<(usize, String)>,
-    /// The last slash command before the first reply, which may be all that the user typed.
+    /// The slash command that the first reply answers.
     pub command: Option<String>,
 }
 
@@ -55,8 +55,8 @@ impl Thread {
                 self.draft.nodes[summary].kept = context.kept;
                 Some(summary)
             }
-            Body::User(user) => self.user(line, under, user, context),
-            Body::Response(response) => Some(self.response(line, under, response)),
+            Body::User(user) => self.user(line, under, *user, context),
+            Body::Response(response) => Some(self.response(line, under, *response)),
         };
         if line.is_message {
             self.spoke_last = self.spoke_last.max((line.number, node));
@@ -81,6 +81,7 @@ impl Thread {
         }
         under = self.note(line, under, user.injected);
         let Some(prompt) = user.prompt else { return under };
+        self.command.take_if(|_| self.requests.is_empty());
         self.responses = HashMap::new();
         Some(self.attach(line, under, prompt.into()))
     }
@@ -90,10 +91,14 @@ impl Thread {
             let reply = Reply { provider: Some("anthropic".into()), model: response.model, ..Reply::default() };
             let index = self.attach(line, under, reply.into());
             self.responses.insert(response.id.clone(), index);
-            self.requests.push((index, response.id));
+            self.requests.push((index, response.id.clone()));
             index
         });
         self.draft.extend(index, response.parts);
+        for (number, (model, usage)) in response.advisors.into_iter().enumerate() {
+            let by = Reply { provider: Some("anthropic".into()), model, ..Reply::default() };
+            self.draft.spend(&format!("{} advisor {number}", response.id), line.at, Purpose::Reply, &by, usage);
+        }
         for (id, result) in response.results {
             self.draft.awaited(&id).into_iter().for_each(|call| call.result = result.clone());
         }

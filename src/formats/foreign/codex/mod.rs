@@ -1,5 +1,6 @@
 //! Codex CLI: JSONL in the order of the chain, in which a rollback leaves the turns that it undoes as a branch.
 
+mod base;
 mod record;
 
 use serde_json::Value;
@@ -7,6 +8,7 @@ use serde_json::Value;
 use self::record::{Record, Says};
 use super::blocks::{self, Loose};
 use super::{Beside, Document, Draft, Gaps, Lines};
+use crate::Agent;
 use crate::formats::input;
 use crate::{Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, Usage};
 
@@ -31,12 +33,12 @@ pub fn recognises_document(document: &Document) -> bool {
 pub fn read_document(mut document: Document, gaps: &Gaps) -> Draft {
     let mut rollout = Rollout::new();
     rollout.header(&document.facts["session"].take());
-    rollout.read(document.items.into_iter(), gaps)
+    rollout.read(document.items.into_iter(), &Beside(None), gaps)
 }
 
 pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
-    let mut draft = Rollout::new().read(records, gaps);
+    let mut draft = Rollout::new().read(records, beside, gaps);
     if let Some(name) = draft.id.as_ref().and_then(|id| indexed_name(beside, id)) {
         draft.title = Some((name, TitleSource::User));
     }
@@ -65,12 +67,14 @@ struct Rollout {
     turns: Vec<usize>,
     total: Usage,
     restarts: u64,
+    /// Whether the running total begins with what a file that is missing had spent.
+    lacks_its_start: bool,
 }
 
 impl Rollout {
     fn new() -> Self {
         Self {
-            draft: Draft::new("codex"),
+            draft: Draft::new(Agent::Codex),
             first_ancestor: String::new(),
             speaker: Reply::default(),
             responding: None,
@@ -78,6 +82,7 @@ impl Rollout {
             turns: Vec::new(),
             total: Usage::default(),
             restarts: 0,
+            lacks_its_start: false,
         }
     }
 
@@ -87,7 +92,10 @@ impl Rollout {
         if self.draft.id.is_some() {
             return;
         }
-        let worker_of = meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"].string();
+        let subagent = &meta["source"]["subagent"];
+        let parent = subagent["thread_spawn"]["parent_thread_id"].or(&meta["parent_thread_id"]).string();
+        // Older reviews do not say whose they are, and were not started by the user all the same.
+        let worker_of = (!subagent.is_null()).then(|| parent.unwrap_or_else(|| "an unnamed session".to_owned()));
         let fork_of = meta["forked_from_id"].string().map(|id| (id, OriginReason::Fork));
         self.draft.origin = worker_of.map(|id| (id, OriginReason::Worker)).or(fork_of);
         (self.draft.id, self.draft.folder) = (meta["id"].string(), meta["cwd"].string());
@@ -95,20 +103,39 @@ impl Rollout {
         self.speaker.provider = meta["model_provider"].string();
     }
 
-    fn read(mut self, values: impl Iterator<Item = (u64, Value)>, gaps: &Gaps) -> Draft {
-        let mut records = Vec::new();
+    /// Adds what one file says to `records`, after what it takes over from earlier files.
+    fn gather(
+        &mut self,
+        values: &mut dyn Iterator<Item = (u64, Value)>,
+        records: &mut Vec<Record>,
+        place: (&Beside, &Gaps, u32),
+    ) {
+        let (beside, gaps, depth) = place;
         for (line, value) in values {
             let payload = &value["payload"];
-            let says = match value["type"].str() {
+            let mut says = match value["type"].str() {
                 kind if kind == "session_meta" || is_bare_header(&value) => {
-                    self.header(payload.or(&value));
-                    if !payload["history_base"].is_null() {
-                        gaps.at(
-                            line,
-                            "the start of this history is in another file, which is a session of its own here",
-                        );
+                    if depth == 0 {
+                        self.header(payload.or(&value));
                     }
-                    continue;
+                    let base = &payload["history_base"];
+                    self.draft.is_sequel |= depth == 0 && !base.is_null() && payload["forked_from_id"].is_null();
+                    match base::read(beside, base, depth) {
+                        Some(earlier) => {
+                            // Its own gaps are told when it is imported.
+                            let untold = Gaps::default();
+                            let mut earlier =
+                                Lines::new(&earlier, &untold).take_while(|(_, value)| base::has(base, value));
+                            self.gather(&mut earlier, records, (beside, &untold, depth + 1));
+                        }
+                        None if base.is_null() && depth == 0 => continue,
+                        None if base.is_null() => {}
+                        None => {
+                            gaps.at(line, "the start of this history is in another file, which was not found");
+                            self.lacks_its_start = true;
+                        }
+                    }
+                    Says::Writer(payload["id"].json_text())
                 }
                 "event_msg" if payload["type"] == "thread_name_updated" => {
                     self.draft.title = payload["thread_name"].string().map(|name| (name, TitleSource::User));
@@ -117,14 +144,31 @@ impl Rollout {
                 "event_msg" => record::event(payload),
                 "response_item" => record::item(payload),
                 "compacted" => record::compaction(payload),
-                "turn_context" => payload["model"].string().map_or(Says::Nothing, Says::Model),
+                "turn_context" => {
+                    self.draft.folder = self.draft.folder.take().or_else(|| payload["cwd"].string());
+                    payload["model"].string().map_or(Says::Nothing, Says::Model)
+                }
                 _ if payload.is_null() => record::item(&value),
                 _ => blocks::unknown(payload).map_or(Says::Nothing, Says::Note),
             };
+            match &mut says {
+                Says::Nothing if value["type"] == "response_item" => gaps.unless_blank(line, payload),
+                Says::Nothing => {}
+                Says::Output(_, result) => self.draft.shelf.put_result(result),
+                Says::Part(Part::Reasoning(thought)) => {
+                    thought.signature.iter_mut().for_each(|signed| self.draft.shelf.put_text(&mut signed.value))
+                }
+                _ => {}
+            }
             if !matches!(says, Says::Nothing) {
                 records.push(Record { line, at: value["timestamp"].time(), says });
             }
         }
+    }
+
+    fn read(mut self, mut values: impl Iterator<Item = (u64, Value)>, beside: &Beside, gaps: &Gaps) -> Draft {
+        let mut records = Vec::new();
+        self.gather(&mut values, &mut records, (beside, gaps, 0));
         // Replies that a fork copied come before any mention of a model.
         self.speaker.model = records.iter().find_map(|record| match &record.says {
             Says::Model(model) => Some(model.clone()),
@@ -155,12 +199,13 @@ impl Rollout {
                 self.draft.note(None, at, Note { attachments: sent.attachments, ..Note::new(sent.text, true) });
             }
             Says::User(prompt) | Says::Typed(prompt) => {
-                self.turns.push(self.draft.push(None, at, prompt));
+                self.turns.push(self.draft.push(None, at, record::without_editor_context(prompt)));
                 self.last_reply = None;
             }
             Says::Output(id, result) => self.draft.answer(&id, result, at, (gaps, line)),
             Says::Note(note) => self.draft.note(None, at, note),
             Says::Summary(text) => drop(self.draft.push(None, at, Summary::new(text, None))),
+            Says::Writer(id) => self.first_ancestor = id,
             Says::Model(model) => self.speaker.model = Some(model),
             Says::Tokens(total, _) if total == self.total => respond(None),
             Says::Tokens(total, last) => self.count(total, last, at),
@@ -182,6 +227,13 @@ impl Rollout {
     /// The counts repeat, so what a request used is how much the running total grew.
     fn count(&mut self, total: Usage, last: Usage, at: Option<jiff::Timestamp>) {
         let mut before = std::mem::replace(&mut self.total, total);
+        if std::mem::take(&mut self.lacks_its_start) {
+            before = Usage {
+                cached: total.cached.saturating_sub(last.cached),
+                reasoning: total.reasoning.saturating_sub(last.reasoning),
+                ..Usage::new(total.input.saturating_sub(last.input), total.output.saturating_sub(last.output))
+            };
+        }
         if total.output < before.output {
             (before, self.restarts) = (Usage::default(), self.restarts + 1);
         }

@@ -43,10 +43,16 @@ pub enum Says {
     Summary(String),
     Aborted(String),
     RolledBack(u64),
+    /// What follows was written by the session of this id.
+    Writer(String),
 }
 
 pub fn is_injected(text: &str) -> bool {
-    INJECTED.iter().any(|start| text.starts_with(start))
+    // Each release adds more, and all of them are one element with a name in snake case.
+    let tag = text.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
+    let is_wrapper =
+        |tag: &str| tag.contains('_') && text.contains(&format!("</{tag}>")) && text.trim_end().ends_with('>');
+    INJECTED.iter().any(|start| text.starts_with(start)) || tag.is_some_and(is_wrapper)
 }
 
 /// Something that the model saw or said.
@@ -92,6 +98,9 @@ pub fn item(item: &Value) -> Says {
 pub fn event(event: &Value) -> Says {
     match event["type"].str() {
         "user_message" => Says::Typed(Prompt::new(event["message"].str().trim())),
+        "item_completed" if event["item"]["type"] == "UserMessage" => {
+            Says::Typed(Prompt::new(blocks::text(&event["item"]["content"])))
+        }
         "agent_message" => Says::ProseEvent(event["message"].str().trim().to_owned()),
         "token_count" if event["info"]["total_token_usage"].is_object() => {
             Says::Tokens(usage(&event["info"]["total_token_usage"]), usage(&event["info"]["last_token_usage"]))
@@ -186,4 +195,17 @@ pub fn fold_echoes(records: &mut [Record]) {
             }
         }
     }
+}
+
+/// An editor puts its open files in front of what was typed.
+pub fn without_editor_context(mut prompt: Prompt) -> Prompt {
+    let parted = prompt
+        .text
+        .strip_prefix("# Context from my IDE setup:")
+        .and_then(|rest| rest.split_once("## My request for Codex:"));
+    if let Some(request) = parted.map(|(_, request)| request.trim().to_owned()).filter(|request| !request.is_empty()) {
+        let whole = std::mem::replace(&mut prompt.text, request);
+        prompt.expanded.get_or_insert(whole);
+    }
+    prompt
 }
