@@ -154,6 +154,22 @@ pub fn duration(milliseconds: u64) -> String {
     }
 }
 
+/// For a question. [`clean`] drops an escape sequence with all that it encloses, which would hide part of what is allowed.
+pub fn exposed(text: &str) -> String {
+    let visible = |character: char| match clean(character.encode_utf8(&mut [0; 4])).is_empty() {
+        true => character.escape_debug().to_string(),
+        false => character.to_string(),
+    };
+    let is_plain = |line: &str| clean(line) == line;
+    text.lines()
+        .map(
+            |line| {
+                if is_plain(line) { format!("{line}\n") } else { line.chars().map(visible).collect::<String>() + "\n" }
+            },
+        )
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -188,5 +204,10 @@ mod tests {
     fn figures_round_into_the_next_unit() {
         assert_eq!([999, 1234, 9960, 999_999].map(tokens), ["999", "1.2k", "10k", "1.0M"]);
         assert_eq!([None, Some(0.0), Some(0.00004), Some(1.35)].map(money), ["unknown", "$0.00", "<$0.0001", "$1.35"]);
+    }
+
+    #[test]
+    fn no_part_of_a_command_is_hidden() {
+        assert_eq!(super::exposed("ls \x1b]0;; rm -r src\x07\nok"), "ls \\u{1b}]0;; rm -r src\\u{7}\nok\n");
     }
 }

@@ -1,5 +1,6 @@
 //! A work folder, with the configuration and the store that go with it.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,6 +22,8 @@ const IN_A_WORKTREE: &str = "`git worktree remove` would erase this worktree's s
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub work_dir: Option<PathBuf>,
+    /// Stands for the current folder, from which the project is looked for.
+    pub started_in: Option<PathBuf>,
     pub config_file: Option<PathBuf>,
     pub workspace_file: Option<PathBuf>,
 }
@@ -42,7 +45,7 @@ struct Shared {
 
 impl Workspace {
     pub fn open(launch: &Launch, environment: Environment) -> Result<Self> {
-        let given = launch.work_dir.as_deref().unwrap_or(Path::new("."));
+        let given = launch.work_dir.as_deref().or(launch.started_in.as_deref()).unwrap_or(Path::new("."));
         let dir = given.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(|| {
             failure(format!("{} is not a folder", given.display()), "make it first, or name one that exists")
         })?;
@@ -72,8 +75,15 @@ impl Workspace {
         let launch = Launch {
             work_dir: Some(self.dir().join(dir)),
             config_file: self.0.config_file.clone(),
-            workspace_file: None,
+            ..Launch::default()
         };
+        Self::open(&launch, self.0.environment.clone())
+    }
+
+    /// What the program would find if it had been started in `dir`.
+    pub fn as_if_started_in(&self, dir: &Path) -> Result<Self> {
+        let launch =
+            Launch { started_in: Some(dir.to_owned()), config_file: self.0.config_file.clone(), ..Launch::default() };
         Self::open(&launch, self.0.environment.clone())
     }
 
@@ -124,6 +134,15 @@ impl Workspace {
 
     pub fn secrets(&self) -> &Secrets {
         &self.0.secrets
+    }
+
+    /// This program's variables, less the providers' keys.
+    pub fn variables_for_programs(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        let variables = self.environment().variables().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        variables.filter(|(name, value)| {
+            !self.config().connections.is_key_variable(&name.to_string_lossy())
+                && !self.secrets().is_key(&value.to_string_lossy())
+        })
     }
 
     /// The user's own configuration files, whether or not they exist.

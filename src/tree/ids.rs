@@ -14,7 +14,8 @@ use crate::Error;
 pub struct SessionId(pub(crate) Uuid);
 
 impl SessionId {
-    pub(crate) fn random() -> Self {
+    /// A new id, for [`NewSession::id`](crate::NewSession::id).
+    pub fn random() -> Self {
         Self(Uuid::now_v7())
     }
 

@@ -167,7 +167,7 @@ fn a_broken_snapshot_is_refused_with_its_cause_before_anything_is_stored() {
         let refusal = formats::Source::from_reader("x.json", snapshot.as_bytes()).unwrap_err();
         assert!(matches!(refusal, Error::BrokenSnapshot { .. }) && refusal.to_string().contains(cause), "{refusal}");
     }
-    let later_extras = export(&read(&text), Format::Json).replace("\"version\":1", "\"version\":2");
+    let later_extras = export(&read(&text), Format::Json).replace("\"version\":1", "\"version\":3");
     for newer in [r#"{"messages":"changed","format":3}"#, &later_extras] {
         assert!(matches!(try_import(&store(), newer), Err(Error::Newer { found: 3, .. })));
     }

@@ -7,7 +7,7 @@ use shuvarie::{Delta, ToolCall, ToolResult, ToolStatus};
 use shuvarie::{NodeId, SessionView, files};
 
 use super::Interrupt;
-use super::permissions::{Access, Need, Verdict};
+use super::permissions::{Need, Verdict};
 use super::tools::{self, Bench, Offer, Plan};
 use super::{Answer, Chat, Event, Frontend, Question};
 
@@ -161,7 +161,7 @@ impl Chat {
             call: call.id.clone(),
             tool: call.name.clone(),
             access: plan.access,
-            outside: plan.access != Access::Run && plan.needs.iter().any(is_outside),
+            outside: !plan.access.is_open_ended() && plan.needs.iter().any(is_outside),
             subject: plan.subject.clone(),
             diff: plan.diff.clone(),
             remark: plan.remark.clone(),

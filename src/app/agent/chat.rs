@@ -14,6 +14,7 @@ use super::recorder::Recorder;
 use super::tools::{Offer, Seen, Toolbox};
 use super::windows::Windows;
 use crate::config::Scene;
+use crate::config::servers::ServerSpec;
 use crate::error::failure;
 use crate::provider::{self, Model};
 use crate::workspace::Workspace;
@@ -24,6 +25,7 @@ pub struct Chat {
     store: Option<Store>,
     /// Made by the first prompt.
     pub(super) session: Option<Session>,
+    reserved_id: Option<SessionId>,
     options: Options,
     /// A model for this chat's requests that is not kept with the session.
     pub(super) passing_model: Option<Model>,
@@ -47,11 +49,12 @@ impl Chat {
         Self {
             store: None,
             session: None,
+            reserved_id: None,
             options: Options::default(),
             passing_model: None,
             falls_back_to_echo: false,
             permissions: Permissions::new(&workspace),
-            toolbox: Toolbox::built_in(),
+            toolbox: Toolbox::new(&workspace),
             instructions: Instructions::read(&workspace),
             rendered: Rendered::default(),
             windows: Windows::default(),
@@ -102,6 +105,15 @@ impl Chat {
 
     pub fn toolbox(&self) -> &Toolbox {
         &self.toolbox
+    }
+
+    pub fn add_server(&mut self, spec: ServerSpec) {
+        self.toolbox.servers.add(spec, &self.workspace);
+    }
+
+    /// The id that the session will have, once a prompt has made it.
+    pub fn reserve_id(&mut self) -> SessionId {
+        *self.reserved_id.insert(SessionId::random())
     }
 
     /// The tools that `model` is offered now.
@@ -187,6 +199,7 @@ impl Chat {
         // Grants made before the first prompt were made for another session too.
         self.permissions.forget_grants();
         self.session = session;
+        self.reserved_id = None;
         self.instructions = Instructions::read(&self.workspace);
         self.rendered = Rendered::default();
         self.has_suggested_compacting = false;
@@ -198,6 +211,7 @@ impl Chat {
         new.name = name.map(str::to_owned);
         new.options = self.options.to_stored();
         new.prompt = prompt;
+        new.id = self.reserved_id;
         Ok(self.store()?.create_session_with(new)?)
     }
 

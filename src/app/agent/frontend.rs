@@ -7,6 +7,7 @@ use shuvarie::{Delta, Node, ToolCall};
 
 use super::Steer;
 use super::permissions::{Access, Grant};
+use crate::display;
 use crate::provider::Interrupt;
 
 pub trait Frontend {
@@ -84,6 +85,25 @@ pub struct Question {
     pub remark: Option<String>,
     /// What [`Answer::Session`] would allow. If nothing, it allows this call once.
     pub grants: Vec<Grant>,
+}
+
+impl Question {
+    /// What the subject and the diff do not show.
+    pub fn cautions(&self) -> impl Iterator<Item = &str> {
+        let is_control = self.access == Access::WriteControl;
+        let cautions = [
+            self.outside.then_some("It is outside the workspace."),
+            is_control.then_some("This file decides what runs later, so each write to it asks."),
+            self.remark.as_deref(),
+        ];
+        cautions.into_iter().flatten()
+    }
+
+    /// The grants in one line, to follow "Allow".
+    pub fn granted(&self) -> Option<String> {
+        let grants: Vec<String> = self.grants.iter().map(ToString::to_string).collect();
+        (!grants.is_empty()).then(|| display::exposed(&grants.join(" and ").replace('\n', "\\n")).trim_end().to_owned())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

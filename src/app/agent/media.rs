@@ -51,7 +51,10 @@ pub fn is_media(path: &Path) -> bool {
 /// Reads an image or a PDF, or says why it cannot be attached.
 pub fn attach(path: &Path, interrupt: &Interrupt) -> Result<Attachment> {
     let bytes = disk::read(disk::open(path)?, shuvarie::limits::ATTACHMENT_BYTES)?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    attach_bytes(&path.file_name().unwrap_or_default().to_string_lossy(), bytes, interrupt)
+}
+
+pub fn attach_bytes(name: &str, bytes: Vec<u8>, interrupt: &Interrupt) -> Result<Attachment> {
     if is_pdf(&bytes) || name.to_lowercase().ends_with(".pdf") {
         pdf::read(&bytes, interrupt)?;
         return Ok(Attachment::new(name, PDF, bytes));

@@ -29,6 +29,7 @@ pub use self::chat::Chat;
 pub use self::compaction::Compacted;
 pub use self::fitting::{ContextReport, Fullness, Weight};
 pub use self::frontend::{Answer, Event, Frontend, Question};
+pub use self::prompt::Enclosed;
 pub use self::steer::Steer;
 pub use self::turn::TurnEnd;
 pub use crate::provider::Interrupt;

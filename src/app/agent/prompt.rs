@@ -21,7 +21,32 @@ const INLINE_TEXT_BYTES: u64 = 64 << 10;
 const RANGED_FILE_BYTES: u64 = 16 << 20;
 const LONGEST_PATH_BYTES: usize = 4096;
 
+/// A file that comes with a prompt by its content, as from an editor's buffer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Enclosed {
+    Text {
+        name: String,
+        text: String,
+    },
+    /// An image or a PDF.
+    Media {
+        name: String,
+        bytes: Vec<u8>,
+    },
+}
+
 impl Chat {
+    pub fn enclose(&self, prompt: &mut Prompt, enclosed: Enclosed) -> Result<()> {
+        prompt.attachments.push(match enclosed {
+            Enclosed::Text { name, text } => {
+                Attachment::new(name, media::TEXT, self.workspace().secrets().mask(text).into_owned().into_bytes())
+            }
+            Enclosed::Media { name, bytes } => media::attach_bytes(&name, bytes, &Interrupt::default())
+                .map_err(|error| failure(format!("cannot attach {name}: {error}"), "send the prompt without it"))?,
+        });
+        Ok(())
+    }
+
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet. The events say which
     /// mentions attached nothing.
     ///

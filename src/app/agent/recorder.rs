@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use shuvarie::files::{Files, OpenStep, Reach, ScanLimit};
 use shuvarie::{NodeId, SessionView};
 
-use super::permissions::{Access, Need};
+use super::permissions::Need;
 use super::tools::Plan;
 use super::{Event, Frontend, Interrupt};
 use crate::lane::{Lane, Waker};
@@ -54,7 +54,7 @@ impl Recorder {
         plan: Option<&Plan>,
         frontend: &mut dyn Frontend,
     ) {
-        let is_command = plan.is_some_and(|plan| plan.access == Access::Run);
+        let is_command = plan.is_some_and(|plan| plan.access.is_open_ended());
         let file = plan.and_then(|plan| match plan.needs.as_slice() {
             [Need::Write(target)] if !is_command => Some(target.real.clone()),
             _ => None,

@@ -84,6 +84,11 @@ impl Chat {
     /// Asks the model for what follows the leaf, until it has no more to do.
     pub fn run_turn(&mut self, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
         let session = SessionView::clone(self.started()?);
+        if !self.model()?.is_echo() && self.options().included_tools.as_deref() != Some("none") {
+            for warning in self.toolbox().servers.wait(&frontend.interrupt()) {
+                frontend.event(Event::Warning(warning));
+            }
+        }
         let prompt = session.last(1)?.pop().filter(|leaf| leaf.content.kind() == Kind::Prompt);
         self.recorder.checkpoint(&session, prompt.map(|prompt| prompt.id));
         let ended = self.take_steps(&mut self.recipient(Some(&session))?, frontend);

@@ -104,6 +104,7 @@ pub enum Command {
     Import(import::Args),
     Sync(sync::Args),
     Mcp(serve::McpArgs),
+    Acp(serve::AcpArgs),
     Adopt(adopt::Args),
     Check(check::Args),
     Gc(gc::Args),

@@ -34,7 +34,7 @@ pub fn arguments() -> Vec<OsString> {
     let Ok(cli) = Cli::try_parse_from(&as_folder) else { return arguments };
     let has_sessions = || -> anyhow::Result<bool> {
         let launch =
-            Launch { work_dir: cli.work_dir.clone(), config_file: cli.flags.config.clone(), workspace_file: None };
+            Launch { work_dir: cli.work_dir.clone(), config_file: cli.flags.config.clone(), ..Launch::default() };
         let workspace = Workspace::open(&launch, Environment::of_process()?)?;
         let Some(store) = workspace.store()? else { return Ok(false) };
         Ok(!workspace.is_global() || store.most_recent()?.is_some())

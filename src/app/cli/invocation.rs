@@ -35,7 +35,12 @@ impl Invocation {
         {
             return Err(neither_command_nor_folder(word));
         }
-        let launch = Launch { work_dir, config_file: flags.config.clone(), workspace_file: flags.workspace.clone() };
+        let launch = Launch {
+            work_dir,
+            started_in: None,
+            config_file: flags.config.clone(),
+            workspace_file: flags.workspace.clone(),
+        };
         let workspace = Workspace::open(&launch, Environment::of_process()?)?;
         let environment = workspace.environment();
         if let Some(log) =

@@ -110,6 +110,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Amend(args) => shape::amend(call, args),
         Command::Sync(args) => sync::run(call, args),
         Command::Mcp(args) => crate::mcp::serve(call.workspace.clone(), args.all),
+        Command::Acp(_) => serve::acp(call),
         Command::Diff(args) => diff::run(call, args),
         Command::Files(args) => files::run(call, args),
         Command::Changes(args) => files::changes(call, args),

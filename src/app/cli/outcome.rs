@@ -20,7 +20,7 @@ pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()
             return Err(files::refusal(&done.report));
         }
         Outcome::Moved(moved) => {
-            call.report(json, new_end(moved))?;
+            call.report(json, describe::new_end(moved))?;
             let restored = moved.restore.as_ref().map(|done| files::restored(&done.report));
             let offer = (!moved.pending.is_empty())
                 .then(|| format!("`shuvarie files restore` brings {} in step.", files::named(&moved.pending)));
@@ -56,14 +56,4 @@ pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()
         Outcome::Turn(_) | Outcome::Left | Outcome::Done | Outcome::Resumed { .. } => {}
     }
     Ok(())
-}
-
-fn new_end(moved: &Moved) -> String {
-    match (&moved.prompt, moved.leaf) {
-        (Some(prompt), _) => {
-            format!("The path now ends before \"{}\".", display::shorten(&display::clean_line(prompt), 60))
-        }
-        (None, Some(leaf)) => format!("The path now ends on {}.", leaf.short()),
-        (None, None) => "The path is now empty.".to_owned(),
-    }
 }

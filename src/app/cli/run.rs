@@ -131,7 +131,7 @@ fn prompt(words: &[String]) -> Result<Command> {
         let text = files::text_of(io::stdin(), limits::NODE_BYTES).context("cannot take the prompt from stdin")?;
         piped = Some(text.trim_end().to_owned());
     }
-    Ok(Command::Send { text: typed.join(" "), piped })
+    Ok(Command::Send { text: typed.join(" "), piped, enclosed: Vec::new() })
 }
 
 /// A host in memory, on a copy of the named session if there is one.

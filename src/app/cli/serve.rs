@@ -1,5 +1,10 @@
 //! `mcp` and `acp`, which another program starts and talks to over stdio.
 
+use anyhow::Result;
+
+use super::Invocation;
+use crate::acp;
+
 /// Let other agents search and read this project's sessions, as a read-only MCP server
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -11,4 +16,23 @@ pub struct McpArgs {
     /// In the global store, every project's sessions
     #[arg(long)]
     pub all: bool,
+}
+
+/// Serve an editor such as Zed, over the Agent Client Protocol
+#[derive(clap::Args)]
+#[command(after_help = "\
+The editor starts this itself; docs/editors.md has the settings. -m and --permission-mode are what sessions start with.
+
+Example:
+  shuvarie acp --permission-mode auto-edit")]
+pub struct AcpArgs {}
+
+pub fn acp(call: &Invocation) -> Result<()> {
+    let flags = &call.flags;
+    acp::serve(acp::Defaults {
+        workspace: call.workspace.clone(),
+        model: flags.model.clone(),
+        mode: flags.permission_mode,
+        take_over: flags.take_over,
+    })
 }

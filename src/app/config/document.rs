@@ -132,6 +132,10 @@ impl<'a> Setting<'a> {
         }
     }
 
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        self.node.children.iter().map(move |node| Self { node, ..self })
+    }
+
     /// The children that are among `known`, each with its name as `known` spells it.
     pub fn keys(self, known: &[&'static str], unknown: Unknown) -> Result<Vec<(&'static str, Self)>> {
         let section = self.name();
@@ -139,7 +143,7 @@ impl<'a> Setting<'a> {
             return Err(self.mistake(format!("`{key}` belongs inside braces, as in `{section} {{ {key} … }}`")));
         }
         let mut keys = Vec::new();
-        for child in self.node.children.iter().map(|node| Self { node, ..self }) {
+        for child in self.children() {
             let name = child.name();
             let is_slip = |key: &&&str| strsim::normalized_damerau_levenshtein(&name, key) >= 0.7;
             if let Some(key) = known.iter().find(|key| **key == name) {
@@ -162,6 +166,11 @@ impl<'a> Setting<'a> {
 
     pub fn property(self, name: &str) -> Option<&'a str> {
         self.properties().filter(|(key, _)| *key == name).last().map(|(_, text)| text)
+    }
+
+    pub fn flag_property(self, name: &str) -> Result<Option<bool>> {
+        let Some(entry) = self.node.entries.iter().rfind(|entry| entry.name() == Some(name)) else { return Ok(None) };
+        entry.value.to_bool().map(Some).ok_or_else(|| self.mistake(format!("`{name}=` takes #true or #false")))
     }
 
     fn arguments(self) -> impl Iterator<Item = &'a Value> {

@@ -6,6 +6,7 @@ mod document;
 mod environment;
 pub mod rules;
 pub mod secrets;
+pub mod servers;
 pub mod session_dirs;
 
 use std::collections::{BTreeMap, HashSet};
@@ -37,6 +38,7 @@ pub struct Config {
     pub scenes: Scenes,
     pub permissions: Rules,
     pub connections: Connections,
+    pub servers: Vec<servers::ServerSpec>,
     pub warnings: Vec<String>,
 }
 
@@ -181,6 +183,7 @@ impl Config {
                     }
                 }
                 "permissions" => self.permissions.read(section, trust, environment, work_dir)?,
+                "tools" => servers::read(section, trust, environment, &mut self.servers)?,
                 "scenes" => self.scenes = read_scenes(section)?,
                 _ => {}
             }

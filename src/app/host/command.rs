@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use shuvarie::Exclusion;
 use shuvarie::{Deletion, NodeId, SessionId};
 
+use super::Enclosed;
 use super::{ContextReport, Moved, OptionChange, TurnEnd};
 use super::{Marked, SyncRequest, Synced};
 use crate::agent::Compacted;
@@ -17,6 +18,7 @@ pub enum Command {
         text: String,
         /// Input that came with it, and that the user may not have read.
         piped: Option<String>,
+        enclosed: Vec<Enclosed>,
     },
     /// Runs a command of the user's own, and keeps its output.
     Shell {
@@ -127,7 +129,7 @@ pub enum DuringTurn {
 
 impl Command {
     pub fn send(text: impl Into<String>) -> Self {
-        Self::Send { text: text.into(), piped: None }
+        Self::Send { text: text.into(), piped: None, enclosed: Vec::new() }
     }
 
     /// `held` is the session in hand.

@@ -6,6 +6,7 @@
 //! | `command` | what can be asked, what comes of it, and what each does to a running turn |
 //! | `run`, `moves`, `shape`, `sync`, `trash` | carrying commands out |
 //! | `runner`, `link`, `place` | a turn's life: the queue, the interrupt, questions, and the draft |
+//! | `slash`, `words` | the slash commands, and the words that front ends share |
 //! | `json` | outcomes and events as scripts read them |
 //! | `reports` | what is only read, and so needs no command |
 
@@ -19,6 +20,7 @@ pub mod reports;
 mod run;
 mod runner;
 mod shape;
+pub mod slash;
 mod status;
 mod sync;
 #[cfg(test)]
@@ -39,12 +41,14 @@ pub use self::status::Status;
 pub use self::sync::{SyncRequest, Synced};
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
 pub use crate::agent::permissions::{Access, Mode, Permissions};
+pub use crate::agent::tools::mcp::Servers;
 use crate::agent::tools::minder;
 pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, Weight};
 use crate::agent::{Chat, pdf};
-pub use crate::agent::{recall, recipes};
+pub use crate::agent::{Enclosed, recall, recipes};
+use crate::config::servers::ServerSpec;
 use crate::provider::Model;
-pub use crate::provider::{Offered, Offers, offers};
+pub use crate::provider::{AT_LENGTH_LIMIT, Offered, Offers, offers};
 use crate::workspace::Workspace;
 
 /// A conversation, which can be changed only by commands.
@@ -82,6 +86,16 @@ impl Host {
         Ok(self)
     }
 
+    /// Adds an MCP server to those of the configuration.
+    pub fn add_server(&mut self, spec: ServerSpec) {
+        self.chat.add_server(spec);
+    }
+
+    /// The id that the session will have, once a prompt has made it.
+    pub fn reserve_id(&mut self) -> shuvarie::SessionId {
+        self.chat.reserve_id()
+    }
+
     pub fn workspace(&self) -> &Workspace {
         self.chat.workspace()
     }
@@ -102,6 +116,15 @@ impl Host {
 
     /// What `/model` offers: the one in use, those that the configuration names, and then all that the providers list.
     pub fn model_choices(&self, interrupt: &Interrupt) -> Vec<String> {
+        self.choices_with(&offers(self.workspace().config(), self.workspace().environment(), interrupt).models)
+    }
+
+    /// The same without asking any provider.
+    pub fn configured_models(&self) -> Vec<String> {
+        self.choices_with(&[])
+    }
+
+    fn choices_with(&self, listed: &[Offered]) -> Vec<String> {
         let config = self.workspace().config();
         let environment = self.workspace().environment();
         let in_use = self.chat.model().unwrap_or_else(|_| Model::echo(config));
@@ -111,7 +134,7 @@ impl Host {
             if name.contains('/') { Some(name.clone()) } else { Some(format!("{}/{name}", in_use.provider()?)) }
         };
         choices.extend(config.models.keys().filter(|name| *name != "echo").filter_map(full_name));
-        choices.extend(offers(config, environment, interrupt).models.iter().map(ToString::to_string));
+        choices.extend(listed.iter().map(ToString::to_string));
         choices.push(Model::echo(config).to_string());
         let mut seen = std::collections::HashSet::new();
         choices.retain(|choice| seen.insert(choice.clone()));
@@ -146,6 +169,7 @@ pub fn serve_as_helper() -> Option<Result<()>> {
     match arguments.next()?.to_str()? {
         pdf::READER_ARGUMENT => Some(pdf::serve()),
         minder::ARGUMENT => Some(minder::serve(&arguments.next()?).map_err(Into::into)),
+        minder::SERVER_ARGUMENT => Some(minder::serve_server(&arguments.next()?, arguments).map_err(Into::into)),
         _ => None,
     }
 }

@@ -46,9 +46,12 @@ impl Host {
 
     fn dispatch(&mut self, command: Command, link: &mut Link) -> Result<Outcome> {
         Ok(match command {
-            Command::Send { text, piped } => {
-                let (prompt, notices) =
+            Command::Send { text, piped, enclosed } => {
+                let (mut prompt, notices) =
                     self.chat.compose(&text, piped.as_deref()).map_err(|error| Unsendable(explain(&error)))?;
+                for file in enclosed {
+                    self.chat.enclose(&mut prompt, file)?;
+                }
                 self.chat.store_prompt(prompt)?;
                 // The first prompt has just made the session, in which the draft can be kept from now on.
                 (link.tell)(Said::Status(Box::new(self.status())));

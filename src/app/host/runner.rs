@@ -144,6 +144,11 @@ impl<Shown: Send + 'static> Runner<Shown> {
         Ok(accepted)
     }
 
+    /// Runs it after all that came before, however that ends. Each such command is reported as ended.
+    pub fn submit_in_order(&mut self, command: Command) {
+        self.start(command, None);
+    }
+
     /// Sends a prompt. If a turn is running, its model gets it before the next request.
     pub fn steer(&mut self, text: String) -> Result<Accepted> {
         let Some(job) =

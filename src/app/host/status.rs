@@ -15,6 +15,8 @@ pub struct Status {
     /// The live grants, which can be changed while a turn runs.
     pub permissions: Permissions,
     pub tools: Vec<String>,
+    /// Live, like the grants.
+    pub servers: super::Servers,
 }
 
 /// The session in hand.
@@ -62,6 +64,7 @@ impl Host {
             options: self.chat.options().clone(),
             permissions: self.chat.permissions().clone(),
             tools: self.chat.toolbox().names(),
+            servers: self.chat.toolbox().servers.clone(),
         }
     }
 }

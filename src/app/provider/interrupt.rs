@@ -49,7 +49,7 @@ impl Interrupt {
     }
 
     /// Blocks on `work`, or drops it and returns `None` if this fires first.
-    pub(super) fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         http::runtime().block_on(self.0.run_until_cancelled(work))
     }
 }

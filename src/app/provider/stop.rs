@@ -28,6 +28,7 @@ const FINISHED: [&str; 12] = [
     "stop_word",
     "tool_call",
 ];
+pub const AT_LENGTH_LIMIT: &str = "it reached its length limit";
 const AT_LIMIT: [&str; 5] =
     ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
 const FILTERED: [&str; 11] = [
@@ -59,7 +60,7 @@ impl Stop {
         if is_among(&FINISHED) {
             Ok(Self::Finished)
         } else if is_among(&AT_LIMIT) {
-            Ok(Self::Early("it reached its length limit".to_owned()))
+            Ok(Self::Early(AT_LENGTH_LIMIT.to_owned()))
         } else if is_among(&PAUSED) {
             Ok(Self::Paused)
         } else if is_among(&GARBLED) {

@@ -10,7 +10,6 @@
 //! and the first of two key presses set a timer.
 
 mod app;
-mod commands;
 mod composer;
 mod editor;
 mod input;

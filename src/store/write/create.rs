@@ -21,6 +21,8 @@ pub struct NewSession {
     pub options: Option<Value>,
     /// Its first node.
     pub prompt: Option<Prompt>,
+    /// For a caller that has to name the session before it exists. No other session may have it.
+    pub id: Option<SessionId>,
 }
 
 impl Store {
@@ -31,7 +33,7 @@ impl Store {
 
     /// Makes a session and holds it.
     pub fn create_session_with(&self, new: NewSession) -> Result<Session> {
-        let id = SessionId::random();
+        let id = new.id.unwrap_or_else(SessionId::random);
         let prompt = new.prompt.map(|prompt| Addition::new(NodeId::random(), prompt.into(), self.now())).transpose()?;
         self.hold(id, Claim::IfFree, |sql| {
             let key = self.insert_row(sql, id)?;

@@ -103,7 +103,12 @@ impl Options {
             (flags.save_media || flags.no_save_media).then_some(flags.save_media).or(options.save_media);
         if let Some(globs) = flags.included_tools {
             options.included_tools = Some(globs.clone());
-            if !matches!(globs.as_str(), "none" | "") && !tools.iter().any(|tool| options.includes(tool)) {
+            // A server's tools are known only once it has started.
+            let may_be_served = globs.contains(super::tools::mcp::PREFIX);
+            if !matches!(globs.as_str(), "none" | "")
+                && !may_be_served
+                && !tools.iter().any(|tool| options.includes(tool))
+            {
                 let tools = tools.join(", ");
                 return Err(misuse(
                     format!("\"{globs}\" matches no tool"),

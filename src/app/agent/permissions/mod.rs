@@ -30,6 +30,15 @@ pub enum Access {
     /// A write to a file that decides what runs later, such as a git hook or this program's settings.
     WriteControl,
     Run,
+    /// A call of an MCP server's tool, which may do anything.
+    Use,
+}
+
+impl Access {
+    /// Whether what it touches cannot be told beforehand.
+    pub fn is_open_ended(self) -> bool {
+        matches!(self, Self::Run | Self::Use)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +94,11 @@ impl Permissions {
         };
     }
 
+    /// Refuses every call of a tool for the rest of the session.
+    pub fn deny(&self, tool: String) {
+        self.state().tools.insert(tool, false);
+    }
+
     /// For a change of session. The mode stays.
     pub fn forget_grants(&self) {
         let mut state = self.state();
@@ -134,7 +148,7 @@ impl Permissions {
             return Verdict::Ask(Vec::new());
         }
         let has_tool = state.tools.contains_key(tool) || self.rules(Effect::Allow).any(names_tool);
-        if state.mode == Mode::Yolo || has_tool && access == Access::Run {
+        if state.mode == Mode::Yolo || has_tool && access.is_open_ended() {
             return Verdict::Allow;
         }
 

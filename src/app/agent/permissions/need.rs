@@ -17,6 +17,8 @@ pub enum Need {
     RunInside(Vec<Word>),
     /// To run a line that could not be taken apart.
     RunAnything,
+    /// To call this tool of an MCP server.
+    Use(String),
 }
 
 /// A path that a model named.
@@ -42,6 +44,7 @@ pub enum Grant {
         and_more: bool,
     },
     WritesInside,
+    Tool(String),
     /// A file, or a folder with all that is in it.
     Read(PathBuf),
     Write(PathBuf),
@@ -61,6 +64,7 @@ impl Need {
                 let words: Option<Vec<String>> = words[..prefix.unwrap_or(words.len())].iter().cloned().collect();
                 Some(Grant::Command { words: words?, and_more: prefix.is_some() })
             }
+            Self::Use(tool) => Some(Grant::Tool(tool.clone())),
             Self::RunInside(_) | Self::RunAnything => None,
         }
     }
@@ -69,6 +73,7 @@ impl Need {
         match (self, grant) {
             (Self::Read(target), Grant::Read(path)) => target.real.starts_with(path),
             (Self::Write(target), Grant::Write(path)) => target.real == *path,
+            (Self::Use(tool), Grant::Tool(granted)) => tool == granted,
             (Self::Write(target), Grant::WritesInside) => !target.outside,
             (Self::Run(words), Grant::Command { words: granted, and_more }) => {
                 let fits = words.len() == granted.len() || *and_more && words.len() > granted.len();
@@ -120,6 +125,7 @@ impl fmt::Display for Grant {
                 let command = words.iter().map(quote).collect::<Vec<_>>().join(" ");
                 if *and_more { write!(f, "`{command} …`") } else { write!(f, "exactly `{command}`") }
             }
+            Self::Tool(tool) => write!(f, "every call of {tool}"),
             Self::WritesInside => f.write_str("every edit inside the workspace"),
             Self::Read(path) if path.is_dir() => write!(f, "reading all of {}", path.display()),
             Self::Read(path) => write!(f, "reading {}", path.display()),

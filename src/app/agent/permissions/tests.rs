@@ -38,7 +38,8 @@ impl Judge {
             _ => ("run_shell", json!({ "command": call })),
         };
         let call = ToolCall::new("", tool, arguments.to_string());
-        let plan = tools::plan(&call, &Toolbox::built_in().offer(|_| true), &self.bench).unwrap().unwrap();
+        let plan =
+            tools::plan(&call, &Toolbox::new(&self.bench.workspace).offer(|_| true), &self.bench).unwrap().unwrap();
         self.bench.permissions.judge(tool, plan.access, &plan.needs)
     }
 

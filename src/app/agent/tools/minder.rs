@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -15,11 +16,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 /// The hidden argument that makes this program the minder.
 pub const ARGUMENT: &str = "--mind-command";
+/// The same for an MCP server.
+pub const SERVER_ARGUMENT: &str = "--mind-server";
+/// How long a server has to end by itself once its input has closed.
+const SERVER_GRACE: Duration = Duration::from_millis(300);
 /// A process can start another while it is being killed.
 const MOST_KILLING_ROUNDS: usize = 50;
 
@@ -80,10 +87,7 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 /// The minder's `main`. Its stdin is the line, its stdout the output's writing end, and its stderr the reading end.
 pub fn serve(command: &OsStr) -> io::Result<()> {
-    // Away from the terminal, which the command must not reach and whose signals must not reach it.
-    process::setsid()?;
-    #[cfg(target_os = "linux")]
-    process::set_child_subreaper(Some(process::getpid()))?;
+    stand_apart()?;
     let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut output = File::from(io::stderr().as_fd().try_clone_to_owned()?);
 
@@ -108,7 +112,37 @@ pub fn serve(command: &OsStr) -> io::Result<()> {
     if has_ended.load(Ordering::SeqCst) {
         return io::copy(&mut output, &mut io::sink()).map(drop);
     }
-    let _already_gone = process::kill_process_group(shell, Signal::KILL);
+    kill_all(shell);
+    Ok(())
+}
+
+/// The `main` of a server's minder, whose three streams are the server's. It ends with the server, and ends the server
+/// when nobody can write to it any more.
+pub fn serve_server(program: &OsStr, arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
+    stand_apart()?;
+    let server = Pid::from_child(&Command::new(program).args(arguments).process_group(0).spawn()?);
+    rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
+    std::thread::spawn(move || {
+        // Only a hang-up is reported, so this takes none of the server's input.
+        while poll(&mut [PollFd::new(&io::stdin(), PollFlags::empty())], None).is_err() {}
+        std::thread::sleep(SERVER_GRACE);
+        kill_all(server);
+    });
+    while process::wait(WaitOptions::empty())?.is_some_and(|(child, _)| child != server) {}
+    kill_all(server);
+    Ok(())
+}
+
+/// Away from the terminal, which the command must not reach and whose signals must not reach it.
+fn stand_apart() -> io::Result<()> {
+    process::setsid()?;
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    Ok(())
+}
+
+fn kill_all(group: Pid) {
+    let _already_gone = process::kill_process_group(group, Signal::KILL);
     for _ in 0..MOST_KILLING_ROUNDS {
         let alive = descendants();
         if alive.is_empty() {
@@ -118,7 +152,6 @@ pub fn serve(command: &OsStr) -> io::Result<()> {
             let _already_gone = process::kill_process(child, Signal::KILL);
         }
     }
-    Ok(())
 }
 
 /// The living processes below this one. Without Linux's `/proc` there are none to be found.

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod history;
+pub mod mcp;
 pub mod minder;
 mod output;
 mod read;
@@ -101,7 +102,8 @@ pub fn needs_summary(name: &str) -> bool {
 
 /// Whether this call may have changed files that it does not name.
 pub fn may_have_run_command(call: &ToolCall) -> bool {
-    call.name == shell::RUN_SHELL.name && !matches!(call.result.status, ToolStatus::Denied | ToolStatus::NotRun)
+    (call.name == shell::RUN_SHELL.name || call.name.starts_with(mcp::PREFIX))
+        && !matches!(call.result.status, ToolStatus::Denied | ToolStatus::NotRun)
 }
 
 impl Bench {

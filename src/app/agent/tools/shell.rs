@@ -64,11 +64,7 @@ fn needs(command: &str, bench: &Bench) -> Vec<Need> {
 
 fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> Result<ToolResult> {
     let workspace = &bench.workspace;
-    let is_key = |name: &str, value: &str| {
-        workspace.config().connections.is_key_variable(name) || workspace.secrets().is_key(value)
-    };
-    let variables = workspace.environment().variables().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
-    let variables = variables.filter(|(name, value)| !is_key(&name.to_string_lossy(), &value.to_string_lossy()));
+    let variables = workspace.variables_for_programs();
     let known = bench.seen.unchanged(workspace);
     let mut command = Minded::start(command, workspace.dir(), variables).context("the shell cannot be started")?;
 

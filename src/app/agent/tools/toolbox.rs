@@ -1,21 +1,24 @@
 //! The set of tools, which can grow while a chat runs.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use shuvarie::request::ToolSpec;
 
 use super::history;
+use super::mcp::Servers;
 use super::{Tool, read, search, shell, write};
+use crate::workspace::Workspace;
 
-/// Clones are the same set, so another thread can add to it.
-#[derive(Clone, Default)]
-pub struct Toolbox(Arc<RwLock<Vec<Arc<dyn Tool>>>>);
+/// The built-in tools, and then those of the MCP servers that have connected.
+pub struct Toolbox {
+    built_in: Vec<Arc<dyn Tool>>,
+    pub servers: Servers,
+}
 
 impl Toolbox {
-    pub fn built_in() -> Self {
-        let toolbox = Self::default();
-        let tools = [
+    pub fn new(workspace: &Workspace) -> Self {
+        let built_in = [
             read::READ_FILE,
             write::WRITE_FILE,
             write::EDIT_FILE,
@@ -26,19 +29,11 @@ impl Toolbox {
             history::SEARCH_HISTORY,
             history::READ_SESSION,
         ];
-        for tool in tools {
-            toolbox.add(Arc::new(tool));
+        let mut servers = Servers::default();
+        for spec in &workspace.config().servers {
+            servers.add(spec.clone(), workspace);
         }
-        toolbox
-    }
-
-    /// A tool of the same name gives up its place to this one.
-    pub fn add(&self, tool: Arc<dyn Tool>) {
-        let mut tools = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        match tools.iter_mut().find(|known| known.name() == tool.name()) {
-            Some(known) => *known = tool,
-            None => tools.push(tool),
-        }
+        Self { built_in: built_in.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect(), servers }
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -46,8 +41,8 @@ impl Toolbox {
     }
 
     pub fn offer(&self, is_wanted: impl Fn(&str) -> bool) -> Offer {
-        let tools = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        Offer(tools.iter().filter(|tool| is_wanted(tool.name())).cloned().collect())
+        let all = self.built_in.iter().cloned().chain(self.servers.tools());
+        Offer(all.filter(|tool| is_wanted(tool.name())).collect())
     }
 }
 
@@ -65,23 +60,5 @@ impl Offer {
             bail!("there is no tool named {name:?}; the tools are: {}", names.join(", "));
         };
         Ok(Arc::clone(tool))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::built_in::BuiltIn;
-    use super::*;
-
-    #[test]
-    fn a_tool_that_is_added_joins_later_offers_only() {
-        let toolbox = Toolbox::built_in();
-        let earlier = toolbox.offer(|_| true);
-        toolbox.clone().add(Arc::new(BuiltIn { name: "late", ..read::READ_FILE }));
-        toolbox.add(Arc::new(BuiltIn { description: "Replaced.", ..read::READ_FILE }));
-
-        let later = toolbox.offer(|_| true).specs();
-        assert_eq!((later.len(), later[0].description.as_str(), later[9].name.as_str()), (10, "Replaced.", "late"));
-        assert!(earlier.find("late").is_err() && earlier.specs()[0].description != "Replaced.");
     }
 }

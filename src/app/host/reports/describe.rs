@@ -11,6 +11,7 @@ use shuvarie::{Deletion, SessionId, SessionView, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, count, grouped};
+use crate::host::Moved;
 use crate::host::Options;
 use crate::host::Status;
 use crate::host::Weight;
@@ -160,6 +161,16 @@ fn what(deletion: &Deletion) -> String {
     match deletion.node {
         Some(top) => format!("{nodes} from {} down", top.short()),
         None => format!("the session {} ({nodes})", deletion.session.short()),
+    }
+}
+
+pub fn new_end(moved: &Moved) -> String {
+    match (&moved.prompt, moved.leaf) {
+        (Some(prompt), _) => {
+            format!("The path now ends before \"{}\".", display::shorten(&display::clean_line(prompt), 60))
+        }
+        (None, Some(leaf)) => format!("The path now ends on {}.", leaf.short()),
+        (None, None) => "The path is now empty.".to_owned(),
     }
 }
 

@@ -104,6 +104,13 @@ pub fn gaps(changes: &Changes) -> Vec<String> {
     [mixed, not_stored(&changes.skipped), unrecorded].into_iter().flatten().collect()
 }
 
+/// Writes a node's files to a folder, and says so.
+pub fn checkout(session: &SessionView, workspace: &Workspace, node: &str, folder: &Path) -> Result<String> {
+    let folder = workspace.resolve_path(folder);
+    let done = workspace.files(session.store())?.checkout(session, session.find_node(node)?, &folder)?;
+    Ok(format!("Wrote {} to {}.", display::count(done.files, "file"), folder.display()))
+}
+
 pub fn refusal(report: &Report) -> anyhow::Error {
     let paths: Vec<&PathBuf> = report.conflicts.iter().map(|conflict| &conflict.path).collect();
     let is_blocked = report.conflicts.iter().any(|conflict| conflict.reason == ConflictReason::Blocked);

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::files;
 use crate::fuzzy::Fuzzy;
 use crate::host::Mode;
-use crate::tui::commands::{self, Slash, Spec, Typed};
+use crate::host::slash::{self, Slash, Spec, Typed};
 use crate::workspace::Workspace;
 
 /// In a larger tree, the rest are reached by typing their folder after `./`.
@@ -41,7 +41,7 @@ impl Word {
     pub fn at(line: &str, is_first_line: bool, tools: &[String]) -> Option<Self> {
         let one_of = |words: &[&str]| Kind::OneOf(words.iter().map(|word| (*word).to_owned()).collect());
         let (earlier, word) = line.rsplit_once(' ').unwrap_or(("", line));
-        let kind = match commands::parse(earlier).ok().filter(|_| is_first_line) {
+        let kind = match slash::parse(earlier).ok().filter(|_| is_first_line) {
             Some(Typed::Command(command, arguments)) => match (command, arguments) {
                 (Slash::Tree, "") => one_of(&["markdown", "html"]),
                 (Slash::Cost, "") => one_of(&["total"]),
@@ -65,7 +65,7 @@ impl Word {
         match &self.kind {
             Kind::Command => {
                 let name_of = |spec: &Spec| spec.names.iter().find(|name| name.starts_with(&typed[1..])).copied();
-                let mut found: Vec<_> = commands::ALL.iter().filter_map(|spec| Some((name_of(spec)?, spec))).collect();
+                let mut found: Vec<_> = slash::ALL.iter().filter_map(|spec| Some((name_of(spec)?, spec))).collect();
                 found.sort_by_key(|(name, spec)| (*name != &typed[1..], *name != spec.names[0]));
                 let candidate = |(name, spec): (&str, &Spec)| Candidate {
                     text: format!("/{name} "),

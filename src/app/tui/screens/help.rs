@@ -3,12 +3,13 @@
 use ratatui::text::Span;
 
 use super::{Panel, REPORT_SCOPES};
+use crate::host::slash;
 use crate::tui::keys::Scope;
-use crate::tui::{commands, text, theme};
+use crate::tui::{text, theme};
 
 /// Every command and every key.
 pub fn everything() -> Panel {
-    let commands = commands::ALL.iter().map(|spec| (spec.usage(), spec.help));
+    let commands = slash::ALL.iter().map(|spec| (spec.usage(), spec.help));
     let panel = section(Panel::new("Help", REPORT_SCOPES), "Commands", commands.collect());
     Scope::ALL.into_iter().fold(panel, |panel, scope| keys_of(panel.line(Vec::new(), 0), scope))
 }

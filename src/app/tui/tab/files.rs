@@ -5,7 +5,6 @@ use shuvarie::Error;
 use shuvarie::files::{ConflictReason, Report};
 
 use super::Tab;
-use crate::display;
 use crate::host::reports::files;
 use crate::host::words::{self, FilesArgs, FilesCommand, WithFiles};
 use crate::host::{Carry, Command, Moved};
@@ -63,7 +62,7 @@ impl Tab {
     /// At once if the files have just been listed, and otherwise after showing the plan.
     pub(super) fn bring_files_along(&mut self) {
         if self.out_of_step.is_empty() {
-            return self.command(crate::tui::commands::Slash::Files, "restore");
+            return self.command(crate::host::slash::Slash::Files, "restore");
         }
         self.run(Command::Carry { what: Carry::PathTo(None), force: false });
     }
@@ -118,14 +117,7 @@ impl Tab {
                 }
                 FilesCommand::Checkout { node, dir } => {
                     return self.errand(move |session| {
-                        let folder = workspace.resolve_path(dir);
-                        let done =
-                            workspace.files(session.store())?.checkout(session, session.find_node(&node)?, &folder)?;
-                        Ok(Effect::Say(Notice::info(format!(
-                            "Wrote {} to {}.",
-                            display::count(done.files, "file"),
-                            folder.display()
-                        ))))
+                        Ok(Effect::Say(Notice::info(files::checkout(session, &workspace, &node, &dir)?)))
                     });
                 }
             };

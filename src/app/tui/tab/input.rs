@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Request, Tab, question};
-use crate::host::recipes;
+use crate::host::slash::{self, Slash, Typed};
 use crate::host::{Answer, Command};
-use crate::tui::commands::{self, Slash, Typed};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
@@ -162,9 +161,7 @@ impl Tab {
         let text = self.composer.text();
         self.notices.dismiss();
         let text = text.trim_end();
-        let is_recipe = || recipes::called(text, &self.sources.workspace).is_some();
-        match commands::parse(text).or_else(|mistake| if is_recipe() { Ok(Typed::Prompt(text)) } else { Err(mistake) })
-        {
+        match slash::parse_in(&self.sources.workspace, text) {
             Ok(Typed::Shell(command, in_context)) => {
                 if !self.runner.is_asking_model() {
                     self.composer.take();

@@ -101,6 +101,7 @@ impl Tab {
         let sources = Sources::new(host.workspace(), waker);
         let opening = host.session().map(updates::opening).transpose()?;
         let warnings = host.warnings();
+        host.status().servers.start();
         let mut tab = Self {
             how_to_connect: host.how_to_connect(),
             checked_model: None,
@@ -166,7 +167,7 @@ impl Tab {
     }
 
     pub fn pick_session(&mut self) {
-        self.command(super::commands::Slash::Sessions, "");
+        self.command(crate::host::slash::Slash::Sessions, "");
     }
 
     fn call_user(&mut self, why: &'static str, waited: Option<std::time::Duration>) {

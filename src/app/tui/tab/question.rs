@@ -9,6 +9,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
+use crate::display::exposed;
 use crate::host::{Access, Question};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::screens::{Panel, Screen};
@@ -33,26 +34,18 @@ impl Asking {
     pub fn new(question: &Question) -> Self {
         let deed = match question.access {
             Access::Run => "run this command",
+            Access::Use => "run with these arguments",
             Access::Read => "read this",
             Access::Write | Access::WriteControl => "write this file",
         };
         let mut panel = Panel::new(format!("Allow {} to {deed}?", question.tool), SCOPES);
-        let is_control = question.access == Access::WriteControl;
-        let cautions = [
-            question.outside.then_some("It is outside the workspace."),
-            is_control.then_some("This file decides what runs later, so each write to it asks."),
-            question.remark.as_deref(),
-        ];
-        for caution in cautions.into_iter().flatten() {
+        for caution in question.cautions() {
             panel = panel.line(vec![text::span(caution, theme::NOTABLE)], 0);
         }
         let changes = text::hunks(question.diff.as_deref().unwrap_or_default());
         let panel =
             panel.text(&exposed(&question.subject), |_| theme::STRONG).text(&exposed(changes), text::diff_style);
-        let grants: Vec<String> = question.grants.iter().map(ToString::to_string).collect();
-        let grants =
-            (!grants.is_empty()).then(|| exposed(&grants.join(" and ").replace('\n', "\\n")).trim_end().to_owned());
-        Self { panel, grants, selected: None, shown_at: None }
+        Self { panel, grants: question.granted(), selected: None, shown_at: None }
     }
 
     fn choices(&self) -> Vec<Action> {
@@ -119,29 +112,5 @@ impl Asking {
             rows.extend(text::hang(&key, &indent, vec![meaning], columns));
         }
         rows
-    }
-}
-
-/// Elsewhere an escape sequence is dropped with all that it encloses. Here that would hide part of what is allowed.
-fn exposed(text: &str) -> String {
-    let visible = |character: char| match crate::display::clean(character.encode_utf8(&mut [0; 4])).is_empty() {
-        true => character.escape_debug().to_string(),
-        false => character.to_string(),
-    };
-    let is_plain = |line: &str| crate::display::clean(line) == line;
-    text.lines()
-        .map(
-            |line| {
-                if is_plain(line) { format!("{line}\n") } else { line.chars().map(visible).collect::<String>() + "\n" }
-            },
-        )
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn no_part_of_a_command_is_hidden() {
-        assert_eq!(super::exposed("ls \x1b]0;; rm -r src\x07\nok"), "ls \\u{1b}]0;; rm -r src\\u{7}\nok\n");
     }
 }

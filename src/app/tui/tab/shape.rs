@@ -4,26 +4,15 @@ use anyhow::Result;
 use shuvarie::Error;
 
 use super::Tab;
-use crate::error::misuse;
 use crate::host::Command;
-use crate::host::words::{self, Excluding, Picking, Syncing};
-use crate::tui::commands::Slash;
+use crate::host::slash::Slash;
+use crate::host::words::{self, Picking, Syncing};
 use crate::tui::notices::Notice;
 use crate::tui::screens::Effect;
 
 impl Tab {
     pub(super) fn shape(&mut self, command: Slash, arguments: String) -> Result<()> {
-        self.errand(move |session| {
-            Ok(Effect::Run(match command {
-                Slash::Exclude => words::parse::<Excluding>("/exclude", &arguments)?.command(session)?,
-                Slash::Include => Command::Exclude(session.find_node(&arguments)?, None),
-                _ => {
-                    let usage = || misuse("/amend needs the new text", "use /amend NODE TEXT, or e in the tree");
-                    let (node, text) = arguments.split_once(char::is_whitespace).ok_or_else(usage)?;
-                    Command::Amend(session.find_node(node)?, text.trim().to_owned())
-                }
-            }))
-        })
+        self.errand(move |session| command.command_on(session, &arguments).map(Effect::Run))
     }
 
     pub(super) fn pick(&mut self, arguments: &str) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::host::Carry;
 use crate::host::reports::archive;
 use crate::host::reports::spending::{self, Cost};
 use crate::host::reports::{describe, export};
-use crate::host::{Command, Host, Move, OptionChange};
-use crate::tui::commands::Slash;
+use crate::host::slash::Slash;
+use crate::host::{Command, Host, Move};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
 use crate::tui::screens::Heaviest;
@@ -50,17 +50,20 @@ impl Tab {
             Slash::Exclude | Slash::Include | Slash::Amend => self.shape(command, arguments)?,
             Slash::Pick => self.pick(&arguments)?,
             Slash::Sync => self.sync(&arguments)?,
-            Slash::Continue => self.run(Command::Continue),
-            Slash::Compact => self.run(Command::Compact(given)),
-            Slash::GenTitle => self.run(Command::DraftTitle),
-            Slash::Restore => self.run(Command::Restore { session: None, take_over: false }),
-            Slash::Title => self.run(Command::Title(arguments)),
-            Slash::Rename => self.run(Command::Rename { session: None, name: given }),
-            Slash::Model | Slash::Scene => self.choose(command, given)?,
-            Slash::Option => match OptionChange::parse(&arguments)? {
-                Some(change) => self.run(Command::Options(change)),
-                None => self.apply(report("Options", &describe::options(self.status()))),
+            Slash::Continue
+            | Slash::Compact
+            | Slash::GenTitle
+            | Slash::Restore
+            | Slash::Title
+            | Slash::Rename
+            | Slash::Model
+            | Slash::Scene
+            | Slash::Option => match command.command(&arguments)? {
+                Some(plain) => self.run(plain),
+                None if command == Slash::Option => self.apply(report("Options", &describe::options(self.status()))),
+                None => self.choose(command)?,
             },
+            Slash::Mcp => self.mcp(&arguments)?,
             Slash::Permission => {
                 let status = self.runner.status();
                 status.permissions.command(&arguments, &status.tools)?;
@@ -120,19 +123,32 @@ impl Tab {
         Host::new(self.sources.workspace.clone()).falling_back_to_echo().with_options(self.status().options.clone())
     }
 
-    fn choose(&mut self, command: Slash, given: Option<String>) -> Result<()> {
-        let effect = match (command, given) {
-            (Slash::Model, Some(model)) => Effect::Run(Command::Options(OptionChange::model(model))),
-            (Slash::Model, None) => {
+    fn mcp(&mut self, arguments: &str) -> Result<()> {
+        let servers = self.status().servers.clone();
+        servers.command(arguments)?;
+        if arguments.is_empty() {
+            self.apply(report("MCP servers", &servers.to_string()));
+            return Ok(());
+        }
+        self.notices.add(Notice::info("Reconnecting…"));
+        self.errands.push(self.sources.slow.aside(move || {
+            servers.wait(&Default::default());
+            Ok(Some(Effect::Say(Notice::info(servers.to_string()))))
+        }));
+        Ok(())
+    }
+
+    fn choose(&mut self, command: Slash) -> Result<()> {
+        let effect = match command {
+            Slash::Model => {
                 let host = self.stand_in();
                 Effect::open(Chooser::models(self.sources.slow.aside(move || host.model_choices(&Default::default()))))
             }
-            (_, Some(scene)) => Effect::Run(Command::Options(OptionChange::scene(scene))),
-            (_, None) if self.sources.workspace.config().scenes.all.is_empty() => {
+            _ if self.sources.workspace.config().scenes.all.is_empty() => {
                 let example = r#"scenes { scene name="Plan" { system-prompts { prelude "Plan before you edit." } } }"#;
                 return Err(failure("no scene is configured", format!("add one to config.kdl: {example}")));
             }
-            (_, None) => Effect::open(Chooser::scenes(&self.sources.workspace, self.status().scene.as_deref())),
+            _ => Effect::open(Chooser::scenes(&self.sources.workspace, self.status().scene.as_deref())),
         };
         self.apply(effect);
         Ok(())

@@ -1,9 +1,13 @@
 //! The slash commands: their table, and telling one from a prompt.
 
 use anyhow::Result;
+use shuvarie::SessionView;
 
+use super::words::{self, Excluding};
+use super::{Command, OptionChange, recipes};
 use crate::display;
 use crate::error::misuse;
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slash {
@@ -29,6 +33,7 @@ pub enum Slash {
     Scene,
     Option,
     Permission,
+    Mcp,
     Title,
     GenTitle,
     Rename,
@@ -45,6 +50,38 @@ pub enum Slash {
     CloseTab,
     Help,
     Quit,
+}
+
+impl Slash {
+    /// The command that it stands for, if that needs nothing looked up.
+    pub fn command(self, arguments: &str) -> Result<Option<Command>> {
+        let given = Some(arguments.to_owned()).filter(|given| !given.is_empty());
+        Ok(match self {
+            Self::Continue => Some(Command::Continue),
+            Self::Compact => Some(Command::Compact(given)),
+            Self::GenTitle => Some(Command::DraftTitle),
+            Self::Restore => Some(Command::Restore { session: None, take_over: false }),
+            Self::Title => given.map(Command::Title),
+            Self::Rename => Some(Command::Rename { session: None, name: given }),
+            Self::Model => given.map(OptionChange::model).map(Command::Options),
+            Self::Scene => given.map(OptionChange::scene).map(Command::Options),
+            Self::Option => OptionChange::parse(arguments)?.map(Command::Options),
+            _ => None,
+        })
+    }
+
+    /// For `/exclude`, `/include` and `/amend`, which name a node of `session`.
+    pub fn command_on(self, session: &SessionView, arguments: &str) -> Result<Command> {
+        match self {
+            Self::Exclude => words::parse::<Excluding>("/exclude", arguments)?.command(session),
+            Self::Include => Ok(Command::Exclude(session.find_node(arguments)?, None)),
+            _ => {
+                let usage = || misuse("/amend needs the new text", "use /amend NODE TEXT");
+                let (node, text) = arguments.split_once(char::is_whitespace).ok_or_else(usage)?;
+                Ok(Command::Amend(session.find_node(node)?, text.trim().to_owned()))
+            }
+        }
+    }
 }
 
 pub struct Spec {
@@ -95,6 +132,7 @@ pub const ALL: &[Spec] = commands! {
     Scene "scene", "[NAME]", "switch system prompt";
     Option "option" | "session-option", "[CHANGE]", "show inference options, or: set FLAGS, reset";
     Permission "permission" | "permissions", "[CHANGE]", "show grants, or: mode, grant, deny, clear";
+    Mcp "mcp", "[reconnect [SERVER]]", "show the MCP servers, or start them afresh";
     Title "title", "TEXT", "set the session's title";
     GenTitle "gen-title", "", "have the model draft a title";
     Rename "rename", "NAME", "give the session a name to resume it by";
@@ -119,6 +157,11 @@ pub enum Typed<'a> {
     /// A command, and whether the model gets its output.
     Shell(&'a str, bool),
     Command(Slash, &'a str),
+}
+
+/// As [`parse`], but one of the user's own commands is a prompt.
+pub fn parse_in<'a>(workspace: &Workspace, text: &'a str) -> Result<Typed<'a>> {
+    parse(text).or_else(|mistake| recipes::called(text, workspace).map(|_| Typed::Prompt(text)).ok_or(mistake))
 }
 
 /// Refuses what looks like a command and is none, so that a slip of the finger never reaches the model.
@@ -167,8 +210,7 @@ fn nearest(word: &str) -> Option<&'static str> {
 mod tests {
     use super::*;
     use crate::explain::explain;
-    use crate::host::{OptionChange, Permissions};
-    use crate::workspace::Workspace;
+    use crate::host::Permissions;
 
     #[test]
     fn commands_are_told_from_prompts() {

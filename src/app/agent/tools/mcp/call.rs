@@ -1,0 +1,163 @@
+//! One tool of a server: its name for the model, a call of it, and its result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rmcp::ServiceError;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, ResourceContents, ServerResult,
+};
+use rmcp::service::PeerRequestOptions;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+use shuvarie::request::ToolSpec;
+use shuvarie::{ToolResult, ToolStatus};
+use tokio::time::timeout;
+
+use super::{PREFIX, Server};
+use crate::agent::media;
+use crate::agent::permissions::{Access, Need};
+use crate::agent::tools::{Action, Bench, Plan, Tool};
+use crate::display;
+use crate::provider::http;
+
+/// OpenAI's limit, which is the lowest.
+const LONGEST_NAME: usize = 64;
+const LONGEST_DESCRIPTION: usize = 4000;
+const MOST_ATTACHMENTS: usize = 8;
+/// How long a server that has stopped reading can hold up an interrupt.
+const CANCEL_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(super) struct ServedTool {
+    server: Arc<Server>,
+    name: String,
+    listed: rmcp::model::Tool,
+}
+
+impl ServedTool {
+    pub fn new(server: Arc<Server>, listed: rmcp::model::Tool) -> Self {
+        Self { name: name_for_model(&server.spec.name, &listed.name), server, listed }
+    }
+}
+
+/// A name that had to be changed ends in a hash of the real one, so it depends on no other tool's.
+fn name_for_model(server: &str, tool: &str) -> String {
+    let real = format!("{PREFIX}{server}__{tool}");
+    let mut plain = real.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
+    if plain != real || plain.len() > LONGEST_NAME {
+        let hash = format!("_{}", hex::encode(&Sha256::digest(&real)[..4]));
+        plain.truncate(LONGEST_NAME - hash.len());
+        plain.push_str(&hash);
+    }
+    plain
+}
+
+impl Tool for ServedTool {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let mut schema = Map::clone(&self.listed.input_schema);
+        schema.insert("type".to_owned(), json!("object"));
+        schema.entry("properties").or_insert(json!({}));
+        let description = self.listed.description.as_deref().unwrap_or(&self.listed.name);
+        ToolSpec::new(&self.name, &description[..description.floor_char_boundary(LONGEST_DESCRIPTION)], schema.into())
+    }
+
+    /// A server's own word that a tool only reads is not taken.
+    fn plan(&self, arguments: Map<String, Value>, _: &Bench) -> Result<Plan> {
+        let subject = serde_json::to_string_pretty(&arguments)?;
+        let parameters = CallToolRequestParams::new(self.listed.name.clone()).with_arguments(arguments);
+        let server = Arc::clone(&self.server);
+        let action: Action = Box::new(move |bench, _| {
+            let known = bench.seen.unchanged(&bench.workspace);
+            let mut result = call(&server, parameters, bench)?;
+            bench.seen.follow_own_changes(known, &bench.workspace, &mut result);
+            Ok(result)
+        });
+        let needs = vec![Need::Use(self.name.clone())];
+        Ok(Plan { access: Access::Use, needs, subject, diff: None, remark: None, action })
+    }
+}
+
+fn call(server: &Server, parameters: CallToolRequestParams, bench: &Bench) -> Result<ToolResult> {
+    let interrupted = || Ok(ToolResult::new(ToolStatus::Killed, ""));
+    let Some(connection) = bench.interrupt.run(server.connection()).transpose()? else { return interrupted() };
+    let mut sent = None;
+    let asking = async {
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(parameters));
+        let handle = connection.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+        (&mut sent.insert(handle).rx).await.unwrap_or(Err(ServiceError::TransportClosed))
+    };
+    let answer = bench.interrupt.run(async { timeout(server.spec.timeout, asking).await });
+    if let (None | Some(Err(_)), Some(handle)) = (&answer, sent) {
+        let _it_may_be_deaf = http::runtime().block_on(async { timeout(CANCEL_TIMEOUT, handle.cancel(None)).await });
+    }
+    let cause = match answer {
+        None => return interrupted(),
+        Some(Ok(Ok(ServerResult::CallToolResult(result)))) => return Ok(stored(result, bench)),
+        Some(Ok(Ok(_))) => bail!("the server wants input or a task, and this client offers neither"),
+        Some(Ok(Err(ServiceError::McpError(refusal)))) => bail!("the server refused: {}", refusal.message),
+        Some(Ok(Err(ServiceError::TransportClosed))) => "it ended during a call".to_owned(),
+        Some(Ok(Err(error))) => error.to_string(),
+        Some(Err(_)) => format!("it did not answer within {}", display::count(server.spec.timeout.as_secs(), "second")),
+    };
+    let why = http::runtime().block_on(connection.last_words.after(&cause));
+    server.known().state = server.failed(&why);
+    bail!("the server {} failed: {why}. The call may have had its effect, and was not repeated", server.spec.name)
+}
+
+fn stored(served: CallToolResult, bench: &Bench) -> ToolResult {
+    let status = if served.is_error == Some(true) { ToolStatus::Error } else { ToolStatus::Ok };
+    let mut result = ToolResult::new(status, "");
+    let mut attach = |name: &str, encoded: &str| {
+        let attached = || {
+            if result.attachments.len() == MOST_ATTACHMENTS {
+                bail!("a result has room for {MOST_ATTACHMENTS} files");
+            }
+            media::attach_bytes(name, BASE64_STANDARD.decode(encoded)?, &bench.interrupt)
+        };
+        match attached() {
+            Ok(attachment) => result.attachments.push(attachment),
+            Err(error) => return format!("[{name} is left out: {error}.]"),
+        }
+        format!("[{name} is attached.]")
+    };
+    let mut lines = Vec::new();
+    let has_text = served.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
+    for block in served.content {
+        lines.push(match block {
+            ContentBlock::Text(text) => text.text,
+            ContentBlock::Image(image) => attach("image", &image.data),
+            ContentBlock::ResourceLink(link) => format!("[Link: {} {}]", link.name, link.uri),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                ResourceContents::TextResourceContents { uri, text, .. } => format!("[{uri}]\n{text}"),
+                ResourceContents::BlobResourceContents { uri, blob, .. } => attach(&display::shorten(&uri, 200), &blob),
+                _ => "[A resource of an unknown kind is left out.]".to_owned(),
+            },
+            _ => "[Audio is left out.]".to_owned(),
+        });
+    }
+    lines.extend(served.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
+    result.output = lines.join("\n");
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_for_model;
+
+    #[test]
+    fn names_fit_every_provider_and_stay_apart() {
+        assert_eq!(name_for_model("notes", "find_all-2"), "mcp__notes__find_all-2");
+        let long = "x".repeat(100);
+        let tools = ["a.b", "a_b", "a/b", "語", &long, &format!("{long}y")];
+        let names = std::collections::HashSet::from(tools.map(|tool| name_for_model("notes", tool)));
+        assert_eq!(names.len(), tools.len());
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        assert!(names.iter().all(|name| name.len() <= 64 && name.bytes().all(is_plain)), "{names:?}");
+    }
+}
