@@ -110,11 +110,16 @@ fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
     header.leaf = header.leaf.map(|leaf| renamed.get(&leaf).copied().unwrap_or(leaf));
 
     let source = view.meta()?.unwrap_or_default()["source"].take();
-    let corrects = !session.is_returning && source["format"].is_string() && source[READER].is_null();
+    let moves_leaf = session.is_sequel && header.leaf.is_some_and(|leaf| !exists(&leaf));
+    // Release 0.6.0 made a root of a sequel, which is still there when the first file has been put right.
+    let has_loose_sequel =
+        moves_leaf && nodes.iter().filter(|node| node.parent.is_none() && !node.is_trashed).count() > 1;
+    let was_misread = has_loose_sequel || source["format"].is_string() && source[READER].is_null();
+    let corrects = was_misread && !session.is_returning;
     // What it misread as branches or roots of their own can be told only where the whole file could be read.
     let is_all_suspect = corrects && session.warnings.is_empty();
     let stale = stale(&nodes, &session.records, &successors, is_all_suspect);
-    let moves_leaf = session.is_sequel && header.leaf.is_some_and(|leaf| !exists(&leaf));
+
     header.revision = Revision { stale, successors, moves_leaf, corrects };
     Ok(())
 }

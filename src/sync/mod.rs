@@ -119,8 +119,16 @@ pub fn sync(store: &Store, remote: &str, options: &SyncOptions) -> Result<Synced
 
     let mut synced = Synced::default();
     let name = BlobHash::of(remote.as_bytes()).to_string();
-    let mut round =
-        Round { store, git: &git, remote: &name, options, synced: &mut synced, must_prune: false, must_repeat: false };
+    let mut round = Round {
+        store,
+        git: &git,
+        remote: &name,
+        options,
+        synced: &mut synced,
+        must_prune: false,
+        must_repeat: false,
+        unquoted: Default::default(),
+    };
     let outcome = until_taken(&mut round);
     let must_prune = round.must_prune;
     if must_prune || synced.sessions > 0 {

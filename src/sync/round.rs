@@ -1,5 +1,6 @@
 //! One try at a sync: list, fetch, merge, push. Whoever loses a race for a session has another round.
 
+use std::collections::HashSet;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
@@ -20,6 +21,8 @@ pub struct Round<'a> {
     pub must_prune: bool,
     /// Whether a session that was done with has changed again.
     pub must_repeat: bool,
+    /// The sessions whose title quoted what was erased. A round that loses its race must not forget them.
+    pub unquoted: HashSet<SessionId>,
 }
 
 /// A session that differs between here and there.
@@ -154,8 +157,12 @@ impl Round<'_> {
     ) -> Result<Prepared> {
         let (state, common) = merged.outgoing(theirs.as_ref().map(|theirs| &theirs.state))?;
         let sent = merged.count_unsent(from)?;
+        if merged.has_unquoted {
+            self.unquoted.insert(task.id);
+        }
         // Erased text has to leave the remote's history too, so its log is begun again under a commit with no parent.
-        let kept = theirs.filter(|theirs| !merged.has_unquoted && !state.has_erased_more_than(&theirs.state));
+        let kept =
+            theirs.filter(|theirs| !self.unquoted.contains(&task.id) && !state.has_erased_more_than(&theirs.state));
         let is_anew = kept.is_none();
         self.must_prune |= is_anew && (task.commit.is_some() || !state.erased.is_empty());
         let state_is_news = !kept.as_ref().is_some_and(|theirs| state.adds_nothing_to(&theirs.state));

@@ -60,3 +60,13 @@ fn exports_can_take_every_session_or_less_of_one() {
     assert_eq!(sandbox.json(&["export", "--all", "all"]).as_array().unwrap().len(), 2);
     assert_eq!(std::fs::read_dir(sandbox.work.join("all")).unwrap().count(), 2);
 }
+
+#[test]
+fn the_man_page_has_each_command_with_its_flags_and_examples() {
+    let page = Sandbox::new().ok(&["man"]).stdout;
+    for part in
+        [".TH shuvarie 1", "shuvarie files restore [OPTIONS] [NODE]", r"\-\-with\-files", r"shuvarie man | man \-l"]
+    {
+        assert!(page.contains(part), "{part}");
+    }
+}

@@ -294,7 +294,6 @@ fn traced_a_folder_on_a_network_disk_is_refused() {
     assert!(!store_file(&sandbox, "data.db-wal").exists());
 }
 
-/// Power cannot be cut here, but the order of writes and syncs that outlasting a cut rests on can be seen.
 #[test]
 #[ignore = "needs strace"]
 fn traced_the_log_is_synced_before_a_prompt_or_the_end_of_a_turn_is_reported() {

@@ -11,4 +11,5 @@ mod disks;
 mod evidence;
 mod kills;
 mod limits;
+mod power;
 mod props;

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
-    import, info, list, models, naming, new, option, run, salvage, search, serve, shape, show, sync, tree, undo,
+    import, info, list, man, models, naming, new, option, run, salvage, search, serve, shape, show, sync, tree, undo,
 };
 use crate::host::Mode;
 
@@ -111,6 +111,7 @@ pub enum Command {
     Backup(backup::Args),
     Salvage(salvage::Args),
     Completions(completions::Args),
+    Man(man::Args),
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ mod info;
 mod interface;
 mod invocation;
 mod list;
+mod man;
 mod models;
 mod naming;
 mod new;
@@ -132,6 +133,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
         Command::Gc(args) => gc::run(call, args),
         Command::Backup(args) => backup::run(call, args),
         Command::Salvage(args) => salvage::run(call, args),
+        Command::Man(_) => man::run(),
         Command::Completions(args) => completions::values(call, &args),
     }
 }

@@ -21,6 +21,10 @@ impl Merged {
         if let Some(theirs) = theirs {
             state.created_at = theirs.created_at;
             state.origin = theirs.origin;
+            // A stand-in that was erased in its turn may have hung from another node there.
+            for (node, parent) in &mut state.erased {
+                *parent = theirs.erased.get(node).copied().unwrap_or(*parent);
+            }
             state.workspace.clone_from(&theirs.workspace);
         }
         let common = self.session.read(|sql, head| {

@@ -161,7 +161,12 @@ fn live_through(seed: u64) {
         for (node, (session, word)) in &fates.written {
             if fates.erased.contains(node) {
                 assert!(fates.deleted.contains(node), "seed {seed}: {word} was erased, and nobody had deleted it");
-                assert!(!remains.contains(word) && !reachable.contains(word), "seed {seed}: {word} is not erased");
+                for (place, text) in [("a machine", &remains), ("the remote", &reachable)] {
+                    let around = text
+                        .find(word)
+                        .map(|at| &text[text.floor_char_boundary(at.saturating_sub(300))..at + word.len()]);
+                    assert_eq!(around, None, "seed {seed}: {word} is not erased from {place}");
+                }
             } else if fates.deleted.contains(node) {
                 assert!(stored.iter().any(|nodes| nodes.contains(node)), "seed {seed}: {word} cannot be restored");
             } else {
@@ -174,11 +179,15 @@ fn live_through(seed: u64) {
 
 #[test]
 fn three_machines_converge_and_lose_nothing() {
-    (0..5).for_each(live_through);
+    // In 35, two machines erase the same stand-in under different parents.
+    (0..4).chain([35]).for_each(live_through);
 }
 
 #[test]
 #[ignore = "it takes several minutes"]
 fn three_machines_converge_under_many_seeds() {
-    (5..120).for_each(live_through);
+    match std::env::var("SHUVARIE_SEED") {
+        Ok(seed) => live_through(seed.parse().unwrap()),
+        Err(_) => (5..120).for_each(live_through),
+    }
 }

@@ -4,6 +4,8 @@
 //! printed is stored. Then come those of [`life_goes_on`].
 
 mod bulk;
+mod editor;
+mod exchange;
 mod files;
 mod migration;
 mod turns;
@@ -15,25 +17,29 @@ use fastrand::Rng;
 
 use crate::evidence::{NEXT, life_goes_on};
 use crate::props::seed;
+use crate::support::Running;
 use crate::support::{Protocol, Ran, Sandbox, Scripted, Server};
 
 /// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
 
-/// With each one's share of 1,000 kills.
-const SCENARIOS: [(&str, Scenario, usize); 12] = [
-    ("streaming", turns::streaming, 150),
-    ("tool runs", turns::tools, 100),
-    ("compaction", turns::compaction, 100),
-    ("forks", turns::forks, 100),
-    ("import", bulk::import, 100),
-    ("adoption", bulk::adoption, 100),
-    ("creation", bulk::creation, 50),
-    ("migration", migration::upgrade, 100),
-    ("export and backup", bulk::copies, 50),
-    ("gc", bulk::gc, 100),
-    ("repair", bulk::repair, 50),
-    ("file restores", files::restore, 200),
+/// With each one's share of 10,000 kills.
+const SCENARIOS: [(&str, Scenario, usize); 15] = [
+    ("streaming", turns::streaming, 2000),
+    ("tool runs", turns::tools, 1000),
+    ("compaction", turns::compaction, 1000),
+    ("the editor", editor::turn, 2000),
+    ("forks", turns::forks, 500),
+    ("import", bulk::import, 200),
+    ("discovery", exchange::discovery, 500),
+    ("sync", exchange::sync, 500),
+    ("adoption", bulk::adoption, 500),
+    ("creation", bulk::creation, 700),
+    ("migration", migration::upgrade, 200),
+    ("export and backup", bulk::copies, 100),
+    ("gc", bulk::gc, 200),
+    ("repair", bulk::repair, 100),
+    ("file restores", files::restore, 500),
 ];
 
 #[test]
@@ -45,7 +51,7 @@ fn a_few_kills_of_each_kind() {
 
 #[test]
 #[ignore = "the long form"]
-fn a_thousand_kills() {
+fn ten_thousand_kills() {
     let only = std::env::var("SHUVARIE_KILLS_OF").unwrap_or_default();
     for (name, scenario, kills) in SCENARIOS.into_iter().filter(|(name, ..)| name.contains(&only)) {
         campaign(name, scenario, kills);
@@ -84,8 +90,13 @@ pub struct Killer {
 impl Killer {
     /// Runs a command, and kills it somewhere in the time that the last one called `kind` took. The first is spared.
     pub fn strike(&mut self, sandbox: &Sandbox, kind: &'static str, args: &[&str]) -> Ran {
+        self.strike_running(kind, || sandbox.spawn(args))
+    }
+
+    pub fn strike_running(&mut self, kind: &'static str, start: impl FnOnce() -> Running) -> Ran {
         let moment = self.spans.get(kind).map_or(Duration::from_secs(90), |span| span.mul_f64(self.rng.f64()));
-        let (started, mut running) = (Instant::now(), sandbox.spawn(args));
+        let started = Instant::now();
+        let mut running = start();
         while started.elapsed() < moment && !running.has_ended() {
             std::thread::sleep(Duration::from_micros(100));
         }
