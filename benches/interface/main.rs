@@ -60,6 +60,7 @@ fn main() {
 
     if std::env::args().any(|argument| argument == "--million") {
         grow(&sandbox, &mut workload, 1_000_000);
+        open_tree(&sandbox, "1,000,000");
         resume(&sandbox, "1,000,000 nodes", "25 ms");
     }
 }
@@ -117,11 +118,18 @@ fn resume(sandbox: &Sandbox, what: &str, target: &str) {
     report(&format!("resume {what}, to the first frame"), times, target, open(sandbox, &["-c"]).peak_memory());
 }
 
-fn tree(sandbox: &Sandbox) {
+fn open_tree(sandbox: &Sandbox, nodes: &str) -> Stopwatch {
     let times = (0..10).map(|_| open(sandbox, &["-c"]).time_until(CTRL_T, "← leaf")).collect();
+    report(&format!("open the tree of {nodes} nodes, to its rows near the leaf"), times, "50 ms", None);
+    let times = (0..5).map(|_| open(sandbox, &["-c"]).time_until(CTRL_T, " nodes · ")).collect();
     let mut program = open(sandbox, &["-c"]);
-    program.time_until(CTRL_T, "← leaf");
-    report("open the tree of 100,000 nodes", times, "150 ms", program.peak_memory());
+    program.time_until(CTRL_T, " nodes · ");
+    report("until all of it can be browsed", times, "", program.peak_memory());
+    program
+}
+
+fn tree(sandbox: &Sandbox) {
+    let mut program = open_tree(sandbox, "100,000");
     let moves = [UP, PAGE_UP].repeat(100).into_iter().map(|key| program.time_change(key)).collect();
     report("move in it, a key", moves, "16 ms", None);
     program.time_change("/");

@@ -74,7 +74,7 @@ pub fn next_step(error: &Error) -> Option<String> {
         Error::NotASession { .. } => "docs/moving-in.md lists the formats that can be imported".into(),
         Error::BrokenSnapshot { .. } => "nothing of it was stored; export it again where it came from".into(),
         Error::Git(_) => {
-            "nothing was lost; check that git is installed and that `git ls-remote` reaches the remote".into()
+            "nothing was lost; check that git is installed, and that the remote is an empty folder or one that `git ls-remote` reaches".into()
         }
         Error::BrokenRemote { session, .. } => format!(
             "nothing of it was taken; delete refs/shuvarie/sessions/{session} on the remote, and sync where the session is whole"

@@ -84,15 +84,24 @@ impl Git {
     /// Makes a remote that is an empty folder a bare repository.
     pub fn create_remote(&self) -> Result<()> {
         let folder = PathBuf::from(&self.remote);
-        if folder.is_absolute() && folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+        if self.is_empty_folder() {
             Self { folder, remote: String::new(), variables: self.variables.clone(), may_prompt: false }
                 .run(&["init", "--bare", "--quiet"], None)?;
         }
         Ok(())
     }
 
+    fn is_empty_folder(&self) -> bool {
+        let folder = PathBuf::from(&self.remote);
+        folder.is_absolute() && folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    }
+
     /// The remote's sessions, each with its commit.
     pub fn list_remote(&self) -> Result<HashMap<SessionId, String>> {
+        // A dry run leaves it as it is.
+        if self.is_empty_folder() {
+            return Ok(HashMap::new());
+        }
         Ok(refs(&self.run(&["ls-remote", "--refs", "--", &self.remote, &format!("{REFS}*")], None)?))
     }
 

@@ -62,3 +62,13 @@ fn the_global_store_syncs_one_project_or_all_of_them() {
     assert_eq!(laptop.texts()[0], "here");
     assert_eq!(laptop.json(&["list", "--all"]).as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn a_dry_run_to_an_empty_folder_counts_and_leaves_it_empty() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["-m", "echo", "run", "Hello"]);
+    let remote = sandbox.root.join("empty");
+    std::fs::create_dir(&remote).unwrap();
+    assert_eq!(sandbox.json(&["sync", "--dry-run", remote.to_str().unwrap()])["sent"], 2);
+    assert_eq!(remote.read_dir().unwrap().count(), 0);
+}

@@ -10,6 +10,7 @@ mod locks;
 mod model;
 mod opening;
 mod order;
+mod outline;
 mod property;
 mod requests;
 mod salvage;

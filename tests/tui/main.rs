@@ -1,8 +1,9 @@
 //! The interface as people meet it: the real program in a real pseudo-terminal, against the scripted server.
 
+pub mod recording;
 #[path = "../support/mod.rs"]
 pub mod support;
-pub mod terminal;
+mod terminal;
 
 mod crashes;
 mod files;

@@ -66,11 +66,7 @@ pub fn meaning(thread: &Thread, text: &str, enclosed: Vec<Enclosed>) -> Result<M
     let (command, arguments) = match slash::parse_in(&thread.workspace, text)? {
         Typed::Command(command, arguments) if OFFERED.contains(&command) => (command, arguments),
         Typed::Command(..) => {
-            let terminal = describe::resume_command(thread.session, &thread.workspace);
-            return Err(misuse(
-                "that command works only in the terminal",
-                format!("close this session, and run `{terminal}`"),
-            ));
+            return Err(misuse("that command works only in the terminal", "close this session, and resume it there"));
         }
         // An editor has a terminal of its own, so `!` is text here.
         Typed::Shell(..) | Typed::Prompt(_) => {
@@ -112,6 +108,9 @@ fn report(thread: &Thread, command: Slash, arguments: &str) -> Result<String> {
             status.permissions.command(arguments, &status.tools).map(|()| status.permissions.to_string())?
         }
         Slash::Mcp => status.servers.command(arguments).map(|()| status.servers.to_string())?,
+        Slash::Tree | Slash::Cost if !arguments.is_empty() => {
+            return Err(misuse("in an editor, that command takes nothing after it", "use the terminal for the rest"));
+        }
         Slash::Tree => formats::tree_markdown(&thread.view()?)?,
         Slash::Info => describe::info(&thread.view()?, workspace)?,
         Slash::Cost => Cost::of(&thread.view()?.spending()?).to_string(),

@@ -65,7 +65,9 @@ impl Thread {
     /// Through a connection of its own, which no turn holds up.
     pub fn view(&self) -> Result<SessionView> {
         let store = self.workspace.store()?.filter(|_| self.status().session.is_some());
-        Ok(store.ok_or(Error::NoPrompt)?.view(self.session)?)
+        Ok(store
+            .ok_or_else(|| failure("there is no session yet", "the first prompt starts one"))?
+            .view(self.session)?)
     }
 
     pub fn replay(&self) -> Result<()> {

@@ -48,7 +48,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
             let text = display::clean_line(&common.content.text());
             writeln!(out, "They part after {}: {}\n", common.id.short(), display::shorten(&text, 60))?;
         }
-        None => writeln!(out, "They share nothing.\n")?,
+        None => writeln!(out, "They part at the very first prompt.\n")?,
     }
     for ((side, end), code) in comparison.sides.iter().zip(ends).zip(&code) {
         writeln!(out, "{}\n", paint(STRONG, format!("── {} · {}", end.short(), side.figures())))?;

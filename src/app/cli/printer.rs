@@ -14,7 +14,7 @@ use crate::host::{Access, Answer, Event, Question, json};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum PermissionHandle {
-    /// Refuse whatever would ask: writes, commands, and paths outside the workspace
+    /// Refuse whatever would ask: writes, commands, MCP tools, and paths outside the workspace
     #[default]
     DenyAsk,
     /// Allow it, but for file tools writing to .git, .shuvarie and settings files

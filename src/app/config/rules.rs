@@ -21,9 +21,9 @@ pub enum Mode {
     /// Only reading inside the workspace is free
     #[default]
     Ask,
-    /// So is writing inside it
+    /// Reading and writing inside the workspace are free
     AutoEdit,
-    /// Everything is, but for what a rule asks about or denies
+    /// Everything is free, but for what a rule asks about or denies
     Yolo,
 }
 

@@ -3,6 +3,7 @@
 pub mod context;
 pub mod kin;
 pub mod moment;
+mod outline;
 pub mod paging;
 mod sessions;
 pub mod spending;

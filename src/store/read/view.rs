@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::sessions::CANDIDATES;
 use crate::store::Store;
 use crate::store::db::Db;
-use crate::store::db::sql::{self, SessionKey, Sql, Step, damaged};
+use crate::store::db::sql::{self, SessionKey, Sql, Step};
 use crate::store::rows::head::{Head, Seq, Spot};
-use crate::store::rows::{nodes, sessions};
-use crate::{Anchor, Error, Kind, NodeId, OutlineEntry, Place, Result, SessionId, SessionInfo};
+use crate::store::rows::sessions;
+use crate::{Anchor, Error, NodeId, Place, Result, SessionId, SessionInfo};
 
 /// A session to read. It needs no lock, and each call sees all that has been committed by then.
 #[derive(Clone, Debug)]
@@ -138,44 +138,6 @@ impl SessionView {
             let query =
                 "SELECT count(*) - count(DISTINCT parent) FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
             Ok(sql.first(query, [self.key, head.next_seq], |row| sql::count(row, 0))?.unwrap_or_default())
-        })
-    }
-
-    /// Every branch, in the order of appending, with previews and without bodies.
-    pub fn outline(&self) -> Result<Vec<OutlineEntry>> {
-        self.read(|sql, head| {
-            let mut entries = Vec::with_capacity(head.nodes.clamp(0, 1 << 20) as usize);
-            let mut seqs: Vec<Seq> = Vec::with_capacity(entries.capacity());
-            let index_of = |seqs: &[Seq], seq: Seq| match seqs.last() {
-                Some(&last) if last == seq => Ok(seqs.len() - 1),
-                _ => seqs.binary_search(&seq).map_err(|_| damaged("a node's parent is missing")),
-            };
-            let query = "SELECT seq, parent, id, kind, cut, label, preview FROM node
-                         WHERE session = ? AND seq < ? AND trash IS NULL ORDER BY seq";
-            sql.each(query, [self.key, head.next_seq], |row| {
-                entries.push(OutlineEntry {
-                    parent: row.get::<_, Option<Seq>>(1)?.map(|parent| index_of(&seqs, parent)).transpose()?,
-                    id: NodeId(row.get(2)?),
-                    kind: sql::word(row, 3, Kind::from_word)?,
-                    cut: row.get(4)?,
-                    active: false,
-                    label: row.get(5)?,
-                    lines: row.get(6)?,
-                });
-                seqs.push(row.get(0)?);
-                Ok(true)
-            })?;
-            let mut walker = head.leaf.map(|leaf| index_of(&seqs, leaf.seq)).transpose()?;
-            if let (Some(leaf), Some(index)) = (head.leaf.filter(|_| head.open), walker) {
-                let content = nodes::read(self.db(), sql, self.key, leaf.seq)?.content;
-                entries[index].lines = OutlineEntry::lines_of(&content).into();
-                entries[index].cut = content.is_cut();
-            }
-            while let Some(index) = walker {
-                entries[index].active = true;
-                walker = entries[index].parent;
-            }
-            Ok(entries)
         })
     }
 }

@@ -31,13 +31,19 @@ use crate::tui::transcript::Entry;
 use crate::tui::transcript::Focus;
 
 const PREVIEW_BESIDE_FROM: u16 = 100;
+/// A larger tree takes long enough to read that the part near its leaf is drawn first.
+const GLANCE_FROM_NODES: u64 = 5000;
+const GLANCE_REACH: u32 = 500;
 
 pub struct Tree {
     sources: Sources,
     session: SessionId,
     shape: Shape,
     loading: Pending<Result<Shape>>,
-    /// Keys that came before the outline did.
+    glance: Pending<Result<Shape>>,
+    /// Whether the shape is the session's, and no longer nothing or a glance.
+    is_whole: bool,
+    /// Keys that came before the whole outline did.
     typed_ahead: Vec<Action>,
     view: View,
     lines: Vec<Line>,
@@ -65,6 +71,8 @@ impl Tree {
             session,
             shape: Shape::default(),
             loading: Pending::default(),
+            glance: sources.outlines.session(session, glance),
+            is_whole: false,
             typed_ahead: Vec::new(),
             view: View::default(),
             lines: Vec::new(),
@@ -288,6 +296,15 @@ impl Drop for Tree {
     }
 }
 
+fn glance(session: &shuvarie::SessionView) -> Result<Shape> {
+    if session.info()?.nodes < GLANCE_FROM_NODES {
+        return Ok(Shape::default());
+    }
+    let mut shape = Shape::new(session.outline_near_leaf(GLANCE_REACH)?);
+    shape.exclusions = session.exclusions()?;
+    Ok(shape)
+}
+
 fn first_line(place: usize) -> Line {
     Line { place, call: None }
 }
@@ -317,7 +334,10 @@ impl Screen for Tree {
             Action::Back if self.view.is_filtered() => self.drop_filter(),
             Action::Back => return self.marked.take().is_none().then_some(Effect::Close),
             Action::Filter => self.typing = Typing::Filter,
-            _ if self.loading.is_waiting() && self.shape.nodes() == 0 => self.typed_ahead.push(action),
+            Action::Up | Action::Down if self.typed_ahead.is_empty() && !self.lines.is_empty() => {
+                _ = self.list.act(action)
+            }
+            _ if self.loading.is_waiting() && !self.is_whole => self.typed_ahead.push(action),
             Action::Restore => {
                 return Some(Effect::Run(Command::Restore { session: Some(self.session), take_over: false }));
             }
@@ -367,7 +387,11 @@ impl Screen for Tree {
     }
 
     fn poll(&mut self) -> Result<Option<Effect>> {
+        if let Some(shape) = self.glance.take().transpose()?.filter(|_| !self.is_whole) {
+            self.take_shape(shape);
+        }
         if let Some(shape) = self.loading.take().transpose()? {
+            self.is_whole = true;
             self.take_shape(shape);
             if let Some(effect) = std::mem::take(&mut self.typed_ahead).into_iter().find_map(|action| self.act(action))
             {
@@ -401,8 +425,9 @@ impl Screen for Tree {
         let facts = [
             self.view.prompts_only.then(|| "prompts only".to_owned()),
             self.view.is_filtered().then(|| display::count(self.lines.len() as u64, "match")),
-            Some(display::count(self.shape.nodes() as u64, "node")),
-            Some(display::count(self.shape.branches as u64, "branch")),
+            (!self.is_whole).then(|| "reading the rest…".to_owned()),
+            self.is_whole.then(|| display::count(self.shape.nodes() as u64, "node")),
+            self.is_whole.then(|| display::count(self.shape.branches as u64, "branch")),
         ];
         let facts = facts.into_iter().flatten().filter(|_| self.shape.nodes() > 0).collect::<Vec<_>>().join(" · ");
         let title = text::rule(
