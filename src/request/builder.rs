@@ -11,7 +11,7 @@ use crate::{Attachment, Content, Context, Node, Part, Reply, ReplyState, ToolCal
 
 /// Follows a reply that was cut, in place of a trailing assistant message, which some models refuse.
 pub const CONTINUE: &str = "Continue from where you stopped, without repeating yourself.";
-const SUMMARY_LEAD: &str = "This summarises our conversation up to the messages that follow:";
+pub const SUMMARY_LEAD: &str = "This summarises our conversation up to the messages that follow:";
 const OMISSION: &str = "[Earlier messages are left out.]";
 const TASK_LEAD: &str = "The request that you are working on was:";
 /// OpenAI's limit; Anthropic has none that is lower.

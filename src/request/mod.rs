@@ -33,6 +33,8 @@
 
 mod builder;
 
+pub(crate) use self::builder::SUMMARY_LEAD;
+
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

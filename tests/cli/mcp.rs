@@ -92,12 +92,16 @@ fn an_interrupt_cancels_the_call_and_a_kill_takes_the_server_along() {
 #[test]
 fn a_server_that_cannot_start_is_a_warning() {
     let bench = Bench::new(Protocol::OpenAi);
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     bench.sandbox.configure(
-        r#"tools { web-search; mcp { stdio name="gone" { command "no-such-server"; }
-           http name="unset" { url "http://127.0.0.1:9/"; headers { Authorization "Bearer $NO_TOKEN"; } } } }"#,
+        &r#"tools { web-search; mcp { stdio name="gone" { command "no-such-server"; }
+           http name="down" { url "http://CLOSED/"; }
+           http name="unset" { url "http://CLOSED/"; headers { Authorization "Bearer $NO_TOKEN"; } } } }"#
+            .replace("CLOSED", &closed.to_string()),
     );
     let said = bench.sandbox.ok(&["run", "go"]).stderr;
     assert!(said.contains("gone is left out") && said.contains("No such file"), "{said}");
+    assert!(said.contains("down is left out: Connection refused"), "{said}");
     assert!(said.contains("unset is left out: $NO_TOKEN is not set"), "{said}");
 }
 

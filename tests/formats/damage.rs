@@ -149,3 +149,10 @@ fn what_python_writes_for_a_missing_number_costs_no_record() {
     let file = r#"[{"role": "user", "score": NaN, "low": -Infinity, "content": "x\": NaN, Infinity"}]"#;
     assert_eq!(outcome(file), (vec!["prompt: x\": NaN, Infinity".to_owned()], vec![]));
 }
+
+#[test]
+fn claude_codes_copies_of_its_requests_are_no_loss() {
+    let prompt = r#"{"type":"user","uuid":"a","sessionId":"s","message":{"role":"user","content":"Hello"}}"#;
+    let copy = r#"{"type":"api-request-blob","sessionId":"s","message":{"role":"user","content":"Hello"}}"#;
+    assert_eq!(outcome(format!("{prompt}\n{copy}\n")), (vec!["prompt: Hello".to_owned()], vec![]));
+}

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use agent_client_protocol_schema::v1::{self as acp, PermissionOptionKind, SessionUpdate, StopReason};
 use anyhow::Result;
 use serde_json::{Value, json};
-use shuvarie::{Error, SessionId, SessionView};
+use shuvarie::{SessionId, SessionView};
 
 use super::slash::{self, Meant};
 use super::updates::Updates;

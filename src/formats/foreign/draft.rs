@@ -153,6 +153,10 @@ impl Draft {
                     _ => replies.push((index, [reply.parts.len()].into())),
                 }
             }
+            // Most replies have one or two, and a large log has them all in memory.
+            if reply.parts.len() < 4 {
+                reply.parts.reserve_exact(1);
+            }
             reply.parts.push(part);
         }
     }
@@ -163,6 +167,9 @@ impl Draft {
         let (index, places) = replies.last_mut()?;
         let (index, place) = (*index, places.pop_front()?);
         replies.pop_if(|(_, places)| places.is_empty());
+        if replies.is_empty() {
+            self.awaited.remove(id);
+        }
         match self.reply(index)?.parts.get_mut(place)? {
             Part::Call(call) => Some(call),
             _ => None,

@@ -10,7 +10,7 @@ const LONGEST_FOLDER_NAME: usize = 200;
 
 pub fn write(script: &Script) -> Written {
     let mut lines = Vec::new();
-    if let Some(summary) = &script.summary {
+    if let Some(summary) = script.summary_with_lead() {
         lines.push(json!({ "type": "system", "subtype": "compact_boundary", "content": "Conversation compacted", "level": "info" }));
         lines.push(
             json!({ "type": "user", "isCompactSummary": true, "message": { "role": "user", "content": summary } }),

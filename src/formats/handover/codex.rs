@@ -17,7 +17,7 @@ pub fn write(script: &Script) -> Written {
         "model_provider": provider(script).unwrap_or_else(|| "openai".to_owned()),
     });
     let mut lines = vec![("session_meta", meta)];
-    if let Some(summary) = &script.summary {
+    if let Some(summary) = script.summary_with_lead() {
         let kept = message("user", vec![json!({ "type": "input_text", "text": summary })]);
         lines.push(("compacted", json!({ "message": summary, "replacement_history": [kept] })));
     }

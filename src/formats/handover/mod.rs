@@ -83,6 +83,11 @@ struct Written {
 }
 
 impl Script<'_> {
+    /// For the agents that send it as the user's own words.
+    fn summary_with_lead(&self) -> Option<String> {
+        Some(format!("{}\n\n{}", crate::request::SUMMARY_LEAD, self.summary.as_ref()?))
+    }
+
     /// Each record has a millisecond of its own, all in the past. They tell it from what is added later.
     fn millisecond(&self, record: usize) -> i64 {
         self.begins + record as i64

@@ -217,6 +217,7 @@ impl Body {
     pub fn shelve(&mut self, shelf: &Shelf) {
         match self {
             Self::User(user) => {
+                user.results.shrink_to_fit();
                 user.results.iter_mut().for_each(|(_, result)| shelf.put_result(result));
                 shelf.put_text(&mut user.injected.text);
                 if let Some(prompt) = &mut user.prompt {
@@ -225,6 +226,7 @@ impl Body {
                 }
             }
             Self::Response(response) => {
+                response.parts.shrink_to_fit();
                 // A subagent in the same file is linked by its call's arguments.
                 let starts_worker =
                     |part: &Part| matches!(part, Part::Call(call) if call.name == "Task" || call.name == "Agent");

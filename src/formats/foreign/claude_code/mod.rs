@@ -52,6 +52,7 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let Some(main) = threads.next() else { return Vec::new() };
 
     let summary = log.summaries.into_iter().rfind(|(_, line)| log.index_of.contains_key(line));
+    log.index_of = HashMap::new();
     let drafted = log.drafted_title.or(summary.map(|(title, _)| title)).map(|title| (title, TitleSource::Model));
     let command = main.command.clone().map(|command| (command, TitleSource::Prompt));
     let mut main = main.finish();
@@ -85,6 +86,8 @@ impl Log {
             "custom-title" => self.custom_title = record["customTitle"].string(),
             "ai-title" => self.drafted_title = record["aiTitle"].string(),
             "summary" => self.summaries.extend(record["summary"].string().zip(record["leafUuid"].string())),
+            // Copies of what was sent, which the other lines hold.
+            kind if kind.starts_with("api-request") && record["uuid"].is_null() => return,
             _ => {}
         }
         let Some(mut line) = Line::read(number, record) else { return gaps.unless_blank(number, &record["message"]) };

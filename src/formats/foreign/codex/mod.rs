@@ -196,7 +196,9 @@ impl Rollout {
             Says::Part(part) => respond(Some(part)),
             Says::Prose(text) | Says::ProseEvent(text) => respond(blocks::prose(&text)),
             Says::User(sent) if has_events || record::is_injected(&sent.text) => {
-                self.draft.note(None, at, Note { attachments: sent.attachments, ..Note::new(sent.text, true) });
+                // Codex's folder, date and sandbox would mislead any other agent's model.
+                let in_context = !sent.text.trim_start().starts_with("<environment_context>");
+                self.draft.note(None, at, Note { attachments: sent.attachments, ..Note::new(sent.text, in_context) });
             }
             Says::User(prompt) | Says::Typed(prompt) => {
                 self.turns.push(self.draft.push(None, at, record::without_editor_context(prompt)));

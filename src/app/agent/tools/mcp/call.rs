@@ -102,6 +102,7 @@ fn call(server: &Server, parameters: CallToolRequestParams, bench: &Bench) -> Re
         Some(Ok(Ok(_))) => bail!("the server wants input or a task, and this client offers neither"),
         Some(Ok(Err(ServiceError::McpError(refusal)))) => bail!("the server refused: {}", refusal.message),
         Some(Ok(Err(ServiceError::TransportClosed))) => "it ended during a call".to_owned(),
+        Some(Ok(Err(ServiceError::TransportSend(failure)))) => super::connection::cause_of(&failure),
         Some(Ok(Err(error))) => error.to_string(),
         Some(Err(_)) => format!("it did not answer within {}", display::count(server.spec.timeout.as_secs(), "second")),
     };

@@ -10,8 +10,11 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::RoleClient;
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool};
+use rmcp::service::ClientInitializeError;
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
@@ -20,6 +23,7 @@ use crate::agent::tools::minder;
 use crate::config::servers::{ServerSpec, Transport};
 use crate::display;
 use crate::provider::http;
+use crate::provider::root_cause;
 use crate::workspace::Workspace;
 
 /// An old server may leave the new greeting unanswered, which takes ten seconds to find out.
@@ -62,7 +66,11 @@ impl Connection {
         };
         let late = |_| Err(anyhow!("it was not ready within {} seconds", CONNECT_TIMEOUT.as_secs()));
         match tokio::time::timeout(CONNECT_TIMEOUT, opening).await.unwrap_or_else(late) {
-            Ok((service, tools)) => Ok((Self { service, last_words }, tools)),
+            Ok((service, tools)) => {
+                // An older server complains of the newer greeting, which explains no later failure.
+                last_words.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                Ok((Self { service, last_words }, tools))
+            }
             Err(error) => bail!("{}", last_words.after(&error.to_string()).await),
         }
     }
@@ -99,7 +107,18 @@ where
         preferred_versions: vec![ProtocolVersion::V_2026_07_28],
         legacy_version: Some(ProtocolVersion::V_2025_11_25),
     };
-    Ok(client.serve_with_lifecycle(transport, either).await?)
+    client.serve_with_lifecycle(transport, either).await.map_err(|error| match error {
+        ClientInitializeError::TransportError { error, .. } => anyhow!(cause_of(&error)),
+        other => other.into(),
+    })
+}
+
+/// The SDK's own words are mostly the names of its types.
+pub fn cause_of(failure: &DynamicTransportError) -> String {
+    match failure.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Client(error)) => root_cause(error),
+        _ => root_cause(failure.error.as_ref()),
+    }
 }
 
 impl LastWords {
