@@ -124,7 +124,7 @@ fn codex_takes_each_thing_once_and_keeps_what_was_rolled_back() {
     let (store, views, _) = import_fixture("codex/rollout.jsonl");
     let expected = [
         "aside: Sandbox rules",
-        "note: <environment_context>here</environment_context>",
+        "aside: <environment_context>here</environment_context>",
         "note: Context with no tag",
         "prompt: Pick a cache <image/png 69>",
         "reply: (Compare) [web_search ok: ] [shell error: no such file] [apply_patch ok: patched]",

@@ -210,7 +210,7 @@ fn reports_and_settings() {
     folders.write("config/config.kdl", r#"scenes { scene name="Plan" { system-prompts { prelude "Plan first." } } }"#);
     let mut screen = folders.open(Some(fixtures::branched(&folders.store())));
     assert_snapshot!("chat_cost", screen.resize(80, 12).enter("/cost").screen());
-    screen.resize(80, 20).enter("/info").shows("12 nodes").enter("/context-window").shows("compacts at");
+    screen.resize(80, 20).enter("/info").shows("12 nodes").enter("/context-window").shows("compacts at").press("Esc");
     screen.enter("/option set --temperature 9").shows("✗").enter("/option set --temperature 0.5");
     screen
         .enter("/option")
