@@ -182,7 +182,7 @@ fn an_import_finishes_what_a_killed_gc_had_begun_to_erase() {
     session.delete_node(deleted).unwrap();
     drop(session);
     scratch.tamper("INSERT INTO tombstone SELECT session, id, NULL FROM node WHERE trash IS NOT NULL");
-scratch.tamper("DELETE FROM trash; DELETE FROM node_id WHERE seq > 1; DELETE FROM node WHERE seq = 5; DELETE FROM body WHERE seq = 5");
+    scratch.tamper("DELETE FROM trash; DELETE FROM node_id WHERE seq > 1; DELETE FROM node WHERE seq = 5; DELETE FROM body WHERE seq = 5");
     assert_sound(&store);
 
     assert_eq!(formats::import(&store, scratch.beside("copy.json"), &ImportOptions::default()).unwrap()[0].added, 0);

@@ -262,6 +262,8 @@ fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
 fn a_suspended_run_keeps_its_session_until_it_is_taken_over() {
     let server = Server::start();
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    // A stop inside the first scan would make the others wait for the record of files.
+    sandbox.configure("files { record #false }");
     // The pause is for stopping it between two writes; if the test is late, it stops in the wait for the end.
     server.script([Scripted::says("half").pause(1500).text(" and more").hang()]);
     let mut running = sandbox.spawn(&["--json", "run", "Tell me more"]);

@@ -62,8 +62,8 @@ fn each_agent_gets_the_context_and_only_what_it_adds_comes_back() {
         let handed = formats::hand_over(&view, &handover).unwrap();
         let text = fs::read_to_string(&handed.path).unwrap();
         let given = context(&read(&text));
-assert!(given[0].starts_with("summary: ") && given[0].ends_with("Gist"), "{agent}");
-assert_eq!(given[1..], ["prompt: Build", "reply: Running. [make ok: built]", "reply: Done."], "{agent}");
+        assert!(given[0].starts_with("summary: ") && given[0].ends_with("Gist"), "{agent}");
+        assert_eq!(given[1..], ["prompt: Build", "reply: Running. [make ok: built]", "reply: Done."], "{agent}");
         assert!(!text.contains("Undone") && !text.contains("Excluded") && !text.contains("a call!"));
 
         let before = path(&view);

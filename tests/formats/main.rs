@@ -21,6 +21,7 @@ mod more_readers;
 mod readers;
 mod redaction;
 mod released;
+mod released_project;
 mod round_trips;
 mod samples;
 mod sharing;

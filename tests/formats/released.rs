@@ -16,7 +16,7 @@ fn released() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/released")
 }
 
-fn releases() -> Vec<PathBuf> {
+pub fn releases() -> Vec<PathBuf> {
     let folders: Vec<_> = released().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!folders.is_empty());
     folders
@@ -124,4 +124,5 @@ fn write_the_files_of_this_release() {
     fs::write(release.join("snapshot.json"), snapshot).unwrap();
     let database = fs::File::open(folder.path().join("data.db")).unwrap();
     fs::write(release.join("data.db.zst"), zstd::encode_all(database, 19).unwrap()).unwrap();
+    crate::released_project::write(&release.join("project"));
 }

@@ -92,7 +92,11 @@ impl Updates {
             Event::Appended(node) if matches!(node.content, Content::Prompt(_)) => {}
             Event::Appended(node) => self.node(node),
             Event::Titled(title) => self.title(title),
-            other => describe::remark(other).iter().for_each(|remark| self.say(remark)),
+            other => {
+                if let Some(remark) = describe::remark(other) {
+                    self.say(&remark);
+                }
+            }
         }
     }
 
