@@ -10,12 +10,15 @@ mod compaction;
 mod configuration;
 mod editor;
 mod files;
+mod fuzz;
 mod golden;
 mod guards;
 mod instructions;
 mod layers;
 mod log;
 mod mcp;
+#[path = "../support/mutation.rs"]
+mod mutation;
 mod options;
 mod permissions;
 mod projects;

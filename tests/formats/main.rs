@@ -18,6 +18,8 @@ mod migration;
 mod misread;
 mod moments;
 mod more_readers;
+#[path = "../support/mutation.rs"]
+mod mutation;
 mod readers;
 mod redaction;
 mod released;

@@ -29,7 +29,8 @@ pub fn write(fixtures: &Path) {
     let files = Files::open(&store, &work, FilesOptions::default()).unwrap();
     let mut session = store.create_session().unwrap();
     let mistake = session.append(Prompt::new("A mistake")).unwrap();
-    session.append(Prompt::new("Change the plan")).unwrap();
+    let prompt = session.append(Prompt::new("Change the plan")).unwrap();
+    files.checkpoint(&session, Some(prompt)).unwrap();
     let mut call = ToolCall::new("call", "run_shell", "{}");
     call.result = ToolResult::new(ToolStatus::Ok, "changed");
     let mut reply = Reply::default();
