@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::foreign::{Sealed, WORKER};
+use super::foreign::Sealed;
 use super::snapshot::Snapshot;
 use super::source::Sessions;
 use super::{Source, merge};
@@ -98,10 +98,7 @@ impl Importer {
     }
 
     pub(super) fn foreign(&mut self, path: &Path, mut session: Sealed, progress: Progress) -> Result<Imported> {
-        for record in &session.records {
-            let workers = record.content.calls().filter_map(|call| call.result.details.as_ref()?[WORKER].as_str());
-            self.callers.extend(workers.filter_map(|worker| Some((worker.parse::<SessionId>().ok()?, record.id))));
-        }
+        self.callers.extend(session.callers.drain(..));
         if let Some(origin) = &mut session.header.origin {
             origin.node = self.callers.get(&session.header.id).copied();
             if let Some(handed) = self.store.handover(&origin.session.to_string(), None)? {
@@ -112,9 +109,9 @@ impl Importer {
             merge::take_back(&self.store, &mut session)?;
             merge::prepare(&self.store, &mut session)?;
         }
-        let Sealed { header, records, mut warnings, misread_as, shelf, .. } = session;
-        let nodes = records.len() as u64;
-        let records = records.into_iter().map(|mut record| shelf.fill(&mut record.content).map(|()| record));
+        let Sealed { header, stubs, mut contents, mut warnings, misread_as, .. } = session;
+        let nodes = stubs.len() as u64;
+        let records = stubs.into_iter().map(move |stub| stub.into_record(&mut contents));
         let imported = self.load(path, header, records, &mut |written| progress(written, nodes))?;
         if let Some(misread) = misread_as.filter(|_| !self.options.copy) {
             warnings.extend(merge::retire(&self.store, *misread)?);

@@ -4,10 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
-use super::foreign::READER;
-use super::foreign::Sealed;
+use super::foreign::{READER, Sealed, Stub};
 use crate::store::imports::{Known, Revision};
-use crate::store::load::Record;
 use crate::{Content, Error, NodeId, Result, SessionId, SessionView, Store};
 
 /// In the meta of a session whose source has no id: its last node when it was first imported.
@@ -30,11 +28,11 @@ fn stored(store: &Store, id: SessionId) -> Result<Option<SessionView>> {
 /// A conversation without an id is known by how it opens, so that it can grow. But two that both open with "hi" are
 /// not branches of one: unless one is the start of the other, the second gets an id from all of its content.
 fn choose_id(store: &Store, session: &mut Sealed, spare_id: SessionId) -> Result<()> {
-    let Some(last) = session.records.last().map(|record| record.id) else { return Ok(()) };
+    let Some(last) = session.stubs.last().map(|stub| stub.id) else { return Ok(()) };
     if let Some(view) = stored(store, session.header.id)? {
         let meta = view.meta()?.unwrap_or_default();
         let ended_on = meta["source"][ENDED_ON].as_str().and_then(|id| id.parse::<NodeId>().ok());
-        if !session.records.iter().any(|record| Some(record.id) == ended_on) && view.node(last).is_err() {
+        if !session.stubs.iter().any(|stub| Some(stub.id) == ended_on) && view.node(last).is_err() {
             session.header.id = spare_id;
         }
     }
@@ -44,21 +42,18 @@ fn choose_id(store: &Store, session: &mut Sealed, spare_id: SessionId) -> Result
 
 /// If the session is a copy that was handed to another agent, keeps only what that agent added, below where it left.
 pub fn take_back(store: &Store, session: &mut Sealed) -> Result<()> {
-    let begins = session.records.first().and_then(|record| record.created_at);
+    let begins = session.stubs.first().and_then(|stub| stub.created_at);
     let Some(handed) = store.handover(session.fact("id").unwrap_or_default(), begins)? else { return Ok(()) };
     if stored(store, handed.session)?.is_none() {
         return Ok(());
     }
-    let is_copied = |record: &Record| record.created_at.is_some_and(|at| handed.times.contains(&at.as_millisecond()));
-    let copied: HashSet<NodeId> =
-        session.records.iter().filter(|record| is_copied(record)).map(|record| record.id).collect();
+    let is_copied = |stub: &Stub| stub.created_at.is_some_and(|at| handed.times.contains(&at.as_millisecond()));
+    let copied: HashSet<NodeId> = session.stubs.iter().filter(|stub| is_copied(stub)).map(|stub| stub.id).collect();
     let left_at = |node: NodeId| if copied.contains(&node) { handed.node } else { node };
-    session.records.retain(|record| !copied.contains(&record.id));
-    for record in &mut session.records {
-        record.parent = Some(record.parent.map_or(handed.node, left_at));
-        if let Content::Summary(summary) = &mut record.content {
-            summary.kept = summary.kept.filter(|kept| !copied.contains(kept));
-        }
+    session.stubs.retain(|stub| !copied.contains(&stub.id));
+    for stub in &mut session.stubs {
+        stub.parent = Some(stub.parent.map_or(handed.node, left_at));
+        stub.kept = stub.kept.filter(|kept| !copied.contains(kept));
     }
     let header = &mut session.header;
     header.id = handed.session;
@@ -82,28 +77,27 @@ fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
     let exists = |id: &NodeId| known.contains_key(id) || erased.contains(id);
     let mut renamed: HashMap<NodeId, NodeId> = HashMap::new();
     let mut successors = Vec::new();
-    for record in &mut session.records {
+    for stub in &mut session.stubs {
         let current = |id: NodeId| renamed.get(&id).copied().unwrap_or(id);
-        let (own, own_parent) = (record.id, record.parent);
-        record.parent = own_parent.map(current);
-        match &mut record.content {
-            Content::Summary(summary) => summary.kept = summary.kept.map(current),
-            Content::Note(note) => note.marks = note.marks.iter().map(|(node, mark)| (current(*node), *mark)).collect(),
-            Content::Prompt(_) | Content::Reply(_) => {}
-        }
-        record.id =
+        let (own, own_parent) = (stub.id, stub.parent);
+        stub.parent = own_parent.map(current);
+        stub.kept = stub.kept.map(current);
+        stub.excludes = stub.excludes.map(|(node, how)| (current(node), how));
+        stub.id =
             std::iter::successors(Some(own), |id| Some(next_version(*id))).take_while(exists).last().unwrap_or(own);
-        if let Some(stored) = known.get(&record.id).filter(|stored| !stored.is_trashed) {
-            let mut content = record.content.clone();
-            session.shelf.fill(&mut content)?;
+        if let Some(stored) = known.get(&stub.id).filter(|stored| !stored.is_trashed) {
+            let mut content = session.contents.get(stub.index).into_owned();
+            if let Content::Reply(reply) = &mut content {
+                reply.settle();
+            }
             let says_more = (content.text_bytes(), !content.is_cut()) > (stored.bytes, !stored.is_cut);
-            if says_more || record.parent != own_parent && record.parent != stored.parent {
-                record.id = next_version(stored.id);
-                successors.push((stored.id, record.id));
+            if says_more || stub.parent != own_parent && stub.parent != stored.parent {
+                stub.id = next_version(stored.id);
+                successors.push((stored.id, stub.id));
             }
         }
-        if record.id != own {
-            renamed.insert(own, record.id);
+        if stub.id != own {
+            renamed.insert(own, stub.id);
         }
     }
     let header = &mut session.header;
@@ -118,21 +112,20 @@ fn catch_up(view: &SessionView, session: &mut Sealed) -> Result<()> {
     let corrects = was_misread && !session.is_returning;
     // What it misread as branches or roots of their own can be told only where the whole file could be read.
     let is_all_suspect = corrects && session.warnings.is_empty();
-    let stale = stale(&nodes, &session.records, &successors, is_all_suspect);
+    let stale = stale(&nodes, &session.stubs, &successors, is_all_suspect);
 
     header.revision = Revision { stale, successors, moves_leaf, corrects };
     Ok(())
 }
 
 /// The tops of the subtrees that hold nothing but former readings of the file. The user's own nodes keep theirs.
-fn stale(nodes: &[Known], records: &[Record], successors: &[(NodeId, NodeId)], is_all_suspect: bool) -> Vec<NodeId> {
+fn stale(nodes: &[Known], stubs: &[Stub], successors: &[(NodeId, NodeId)], is_all_suspect: bool) -> Vec<NodeId> {
     let replaced: HashSet<NodeId> = successors.iter().map(|(old, _)| *old).collect();
     if replaced.is_empty() && !is_all_suspect {
         return Vec::new();
     }
-    let mut needed: HashSet<NodeId> =
-        records.iter().flat_map(|record| [Some(record.id), record.parent]).flatten().collect();
-    let times: HashSet<_> = records.iter().filter_map(|record| record.created_at).collect();
+    let mut needed: HashSet<NodeId> = stubs.iter().flat_map(|stub| [Some(stub.id), stub.parent]).flatten().collect();
+    let times: HashSet<_> = stubs.iter().filter_map(|stub| stub.created_at).collect();
     for node in nodes.iter().rev().filter(|node| !node.is_trashed) {
         let is_from_file = replaced.contains(&node.id) || times.contains(&node.created_at);
         if needed.contains(&node.id) || !is_from_file {
@@ -152,7 +145,7 @@ pub fn retire(store: &Store, mut misread: Sealed) -> Result<Option<String>> {
     }
     let Some(view) = stored(store, misread.header.id)? else { return Ok(None) };
     let info = view.info()?;
-    let from_file: HashSet<NodeId> = misread.records.iter().map(|record| record.id).collect();
+    let from_file: HashSet<NodeId> = misread.stubs.iter().map(|stub| stub.id).collect();
     if info.trashed || info.holder.is_some() || !view.outline()?.iter().all(|node| from_file.contains(&node.id)) {
         return Ok(None);
     }
@@ -166,5 +159,5 @@ pub fn count_new(store: &Store, session: &Sealed) -> Result<(bool, u64)> {
     let is_new = known.is_none();
     let (nodes, erased) = known.unwrap_or_default();
     let had: HashSet<NodeId> = nodes.iter().map(|node| node.id).chain(erased).collect();
-    Ok((is_new, session.records.iter().filter(|record| !had.contains(&record.id)).count() as u64))
+    Ok((is_new, session.stubs.iter().filter(|stub| !had.contains(&stub.id)).count() as u64))
 }

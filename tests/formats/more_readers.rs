@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use shuvarie::formats::{self, ImportOptions};
 use shuvarie::{Agent, Error, SessionView, Store};
 
@@ -166,22 +166,48 @@ fn what_only_looks_like_a_known_format_is_refused_and_text_that_is_lost_is_a_war
 
 #[test]
 fn a_log_too_large_to_hold_comes_whole() {
-    let output = |number: usize| format!("{number} ").repeat(150_000);
-    let mut lines = vec![json!({ "type": "user", "uuid": "0", "sessionId": "s", "message": { "content": "go" } })];
-    for number in 1..=44 {
-        let call = json!({ "id": number, "content": [{ "type": "tool_use", "id": number, "name": "make", "input": { "a": "b".repeat(99) } }] });
-        let result =
-            json!({ "content": [{ "type": "tool_result", "tool_use_id": number, "content": output(number) }] });
-        lines.push(json!({ "type": "assistant", "uuid": format!("c{number}"), "parentUuid": (number - 1).to_string(), "sessionId": "s", "message": call }));
-        lines.push(json!({ "type": "user", "uuid": number.to_string(), "parentUuid": format!("c{number}"), "sessionId": "s", "message": result }));
+    let output = |number: usize| format!("{number} ").repeat(250_000);
+    let image = json!({ "type": "image", "mimeType": "image/png", "data": "YWJj" });
+    // A prompt, a call and its result, as each agent writes them.
+    let claude_code = |id: usize, result: Value| {
+        let line = |kind: &str, uuid: String, content: Value| json!({ "type": kind, "uuid": uuid, "sessionId": "s", "message": { "id": id, "content": content } });
+        let mut call = line("assistant", format!("c{id}"), json!([{ "type": "tool_use", "id": id, "name": "make" }]));
+        call["parentUuid"] = if id == 0 { json!("p0") } else { json!(format!("c{}", id - 1)) };
+        let result = json!([{ "type": "tool_result", "tool_use_id": id, "content": result }]);
+        [line("user", format!("p{id}"), json!("go")), call, line("user", format!("r{id}"), result)]
+    };
+    let codex = |id: usize, result: Value| {
+        [
+            json!({ "type": "message", "role": "user", "content": "go" }),
+            json!({ "type": "function_call", "call_id": id, "name": "make" }),
+            json!({ "type": "function_call_output", "call_id": id, "output": result }),
+        ]
+        .map(|item| json!({ "type": "response_item", "payload": item }))
+    };
+    let pi = |id: usize, result: Value| {
+        [
+            json!({ "role": "user", "content": "go" }),
+            json!({ "role": "assistant", "content": [{ "type": "toolCall", "id": id, "name": "make" }] }),
+            json!({ "role": "toolResult", "toolCallId": id, "content": result }),
+        ]
+        .map(|message| json!({ "type": "message", "message": message }))
+    };
+    for format in [&claude_code as &dyn Fn(usize, Value) -> [Value; 3], &codex, &pi] {
+        let [prompt, call, late_result] = format(0, json!([output(0), image]));
+        let mut lines = vec![prompt, call];
+        lines.extend((1..=24).flat_map(|id| format(id, json!([output(id), image])).into_iter().skip(1)));
+        lines.push(late_result);
+
+        let store = store();
+        let (view, imported) = import(&store, jsonl(&lines) + "{\"torn");
+        assert!(imported.warnings[0].starts_with("line 52:"), "{imported:?}");
+        let nodes = nodes(&view);
+        let results: Vec<_> = nodes.iter().flat_map(|node| node.content.calls()).map(|call| &call.result).collect();
+        assert_eq!(results.len(), 25);
+        for (id, result) in results.into_iter().enumerate() {
+            assert!(result.output == output(id), "{id}");
+            assert_eq!(store.attachment(&result.attachments[0]).unwrap().unwrap(), b"abc");
+        }
+        assert_eq!(import(&store, jsonl(&lines)).1.added, 0);
     }
-    let store = store();
-    let (view, imported) = import(&store, jsonl(&lines) + "{\"torn");
-    assert!(imported.warnings[0].starts_with("line 90:"), "{imported:?}");
-    for (node, number) in view.path().skip(1).zip(1..) {
-        assert!(
-            node.unwrap().content.calls().all(|call| call.result.output == output(number) && call.arguments.len() > 99)
-        );
-    }
-    assert_eq!((imported.added, import(&store, jsonl(&lines)).1.added), (45, 0));
 }

@@ -1,10 +1,13 @@
 //! The content blocks that all these formats share under slightly different names, and loose access to JSON.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Attachment, BlobHash, Note, Part, Prompt, Reasoning, Signature, ToolCall, ToolResult, ToolStatus};
@@ -13,6 +16,16 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
+
+/// Stands for an id or a text that only has to be compared, in eight bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of(value: impl Hash) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
+    }
+}
 
 /// Reading a value that may be absent or of another type than expected.
 pub trait Loose {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::blocks::{self, Loose};
 use super::{Draft, Gaps};
-use crate::{Agent, Attachment, Content, Note, Part, Prompt, Reply, TitleSource};
+use crate::{Agent, Attachment, Note, Part, Prompt, Reply, TitleSource};
 
 pub fn recognises(conversation: &Value) -> bool {
     conversation["mapping"].is_object() && conversation.get("current_node").is_some()
@@ -69,8 +69,7 @@ fn take(draft: &mut Draft, id: &str, message: &Value, (gaps, line): (&Gaps, u64)
             );
         }
         "tool" => {
-            let caller = draft.leaf.map(|leaf| &draft.nodes[leaf].content).into_iter().flat_map(Content::calls).last();
-            let call = caller.map(|call| call.id.clone());
+            let call = draft.leaf.and_then(|leaf| Some(draft.contents.get(leaf).calls().last()?.id.clone()));
             if let Some(call) = call.and_then(|call| draft.awaited(&call)) {
                 call.result = crate::ToolResult { attachments, ..blocks::result(&text.into(), false) };
                 return;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::blocks::{self, Loose};
 use super::{Beside, Document, Draft, Gaps, Lines, google};
 use crate::formats::input;
-use crate::{Agent, Content, Kind, OriginReason, Part, Reply, Summary, TitleSource, ToolStatus, Usage};
+use crate::{Agent, Kind, OriginReason, Part, Reply, Summary, TitleSource, ToolStatus, Usage};
 
 /// How text starts that has the user's role and is no prompt.
 const INJECTED: [&str; 2] = ["<session_context>", "I ran the following shell command"];
@@ -90,15 +90,14 @@ impl Reader<'_> {
         let is_user = |message: &&Value| message["type"] == "user";
         let mut said = messages.iter().filter(is_user).map(|message| (message, blocks::text(&message["content"])));
         let Some((message, text)) = said.by_ref().take(2).find(|(_, text)| text.contains(SNAPSHOT)) else { return };
-        let path: Vec<usize> = std::iter::successors(self.draft.leaf, |node| self.draft.nodes[*node].parent).collect();
-        let content = |node: &usize| &self.draft.nodes[*node].content;
-        let last_summary = path.iter().map(content).find(|content| content.kind() == Kind::Summary);
-        if last_summary.is_some_and(|summary| summary.text() == text) {
+        let nodes = &self.draft.nodes;
+        let path: Vec<usize> = std::iter::successors(self.draft.leaf, |node| nodes[*node].parent).collect();
+        let of_kind = |kind| path.iter().copied().filter(move |node| nodes[*node].kind == kind);
+        if of_kind(Kind::Summary).next().is_some_and(|summary| self.draft.contents.get(summary).text() == text) {
             return;
         }
         let turns = said.filter(|(_, text)| !text.is_empty() && !is_injected(text)).count();
-        let prompts = path.iter().filter(|node| matches!(content(node), Content::Prompt(_)));
-        let kept = prompts.take(turns).last().copied();
+        let kept = of_kind(Kind::Prompt).take(turns).last();
         let summary = self.draft.push(message["id"].string(), message["timestamp"].time(), Summary::new(text, None));
         self.draft.nodes[summary].kept = kept;
     }

@@ -21,8 +21,9 @@ mod lines;
 mod messages;
 mod opencode;
 mod pi;
+mod pile;
 mod qwen;
-mod shelf;
+mod sealed;
 mod slo;
 
 use std::io::{BufReader, Read};
@@ -35,9 +36,10 @@ pub use self::cline::OLD_FILE as CLINE_FILE;
 pub use self::cliver::read_database;
 use self::document::Document;
 use self::draft::Draft;
-pub use self::draft::{READER, Sealed, WORKER};
+pub use self::draft::WORKER;
 use self::gaps::Gaps;
 use self::lines::Lines;
+pub use self::sealed::{READER, Sealed, Stub};
 use super::database::Database;
 use super::input;
 use crate::limits::{self, IMPORT_BYTES};
@@ -161,7 +163,8 @@ pub fn read_live_database(name: &Path, database: &Database) -> Result<Option<Vec
 
 fn seal(name: &Path, drafts: Vec<Draft>, gaps: Gaps) -> Result<Vec<Sealed>> {
     let mut gaps = gaps.finish()?;
-    let mut sessions: Vec<Sealed> = drafts.into_iter().filter(Draft::has_conversation).map(Draft::seal).collect();
+    let mut sessions =
+        drafts.into_iter().filter(Draft::has_conversation).map(Sealed::new).collect::<Result<Vec<_>>>()?;
     let Some(first) = sessions.first_mut() else {
         let gap = gaps.first().map(|gap| format!(" that can be read ({gap})")).unwrap_or_default();
         return Err(Error::NotASession { path: name.to_owned(), reason: format!("it holds no conversation{gap}") });

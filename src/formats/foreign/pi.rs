@@ -8,12 +8,11 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::blocks::{self, Loose};
+use super::blocks::{self, Fingerprint, Loose};
 use super::{Beside, Draft, Gaps, Lines};
-use crate::Agent;
-use crate::Exclusion;
 use crate::{
-    FileChange, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, ToolStatus, Usage,
+    Agent, Content, Exclusion, FileChange, Kind, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary,
+    TitleSource, ToolStatus, Usage,
 };
 
 pub fn recognises(record: &Value) -> bool {
@@ -34,14 +33,15 @@ struct Placed {
 pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
     let mut draft = Draft::new(Agent::Pi);
-    let (mut placed, mut index_of) = (Vec::<Placed>::new(), HashMap::<String, usize>::new());
+    let mut placed: Vec<Placed> = Vec::new();
+    let mut index_of: HashMap<Fingerprint, usize> = HashMap::new();
     let mut seen = HashSet::new();
     for (line, entry) in records {
-        if entry["id"].string().is_some_and(|id| !seen.insert((id, entry["timestamp"].time()))) {
+        if entry["id"].string().is_some_and(|id| !seen.insert(Fingerprint::of((id, entry["timestamp"].time())))) {
             gaps.at(line, "it repeats an earlier entry, and was left out");
             continue;
         }
-        let named = |key: &str| index_of.get(entry[key].as_str()?).map(|&index| placed[index]);
+        let named = |key: &str| index_of.get(&Fingerprint::of(entry[key].as_str()?)).map(|&index| placed[index]);
         match named("parentId") {
             Some(parent) => draft.leaf = parent.node,
             None if entry["parentId"].is_string() => {
@@ -84,11 +84,13 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
             }
             _ => draft.note(None, at, blocks::unknown(&entry).unwrap_or_default()),
         }
-        index_of.extend(entry["id"].string().map(|id| (id, placed.len())));
+        index_of.extend(entry["id"].string().map(|id| (Fingerprint::of(id), placed.len())));
         // A reply has paid for itself. Summaries, tools and warming a cache use a model too.
         let counts = entry["usage"].or(&entry["message"]["usage"]);
         if counts.is_object() && entry["message"]["role"] != "assistant" {
-            let last = draft.nodes.iter().rev().find_map(|node| node.content.as_reply());
+            let last =
+                draft.nodes.iter().rposition(|node| node.kind == Kind::Reply).map(|last| draft.contents.get(last));
+            let last = last.as_deref().and_then(Content::as_reply);
             let by = Reply {
                 provider: entry["provider"].string().or_else(|| last?.provider.clone()),
                 model: entry["model"].string().or_else(|| last?.model.clone()),

@@ -1,11 +1,12 @@
 //! What one line of Claude Code's log says.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::foreign::blocks::{self, Loose};
-use crate::formats::foreign::shelf::Shelf;
-use crate::{FileChange, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
+use crate::formats::foreign::pile::{self, Item};
+use crate::{Attachment, FileChange, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
 
 /// Context that Claude Code puts in front of what was typed.
 const WRAPPERS: [&str; 3] = ["ide_opened_file", "ide_selection", "system-reminder"];
@@ -22,6 +23,7 @@ const INJECTED: [&str; 9] = [
     "<teammate-message",
 ];
 
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Line {
     pub number: u64,
     pub uuid: String,
@@ -36,7 +38,7 @@ pub struct Line {
     pub body: Body,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub enum Body {
     /// Nothing but a link in the chain.
     #[default]
@@ -49,7 +51,7 @@ pub enum Body {
     Response(Box<Response>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct User {
     pub results: Vec<(String, ToolResult)>,
     /// The subagent that those results came from.
@@ -61,6 +63,7 @@ pub struct User {
 }
 
 /// One or more blocks of a response.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Response {
     pub id: String,
     pub model: Option<String>,
@@ -213,27 +216,41 @@ impl Body {
             _ => false,
         }
     }
+}
 
-    pub fn shelve(&mut self, shelf: &Shelf) {
-        match self {
-            Self::User(user) => {
-                user.results.shrink_to_fit();
-                user.results.iter_mut().for_each(|(_, result)| shelf.put_result(result));
-                shelf.put_text(&mut user.injected.text);
-                if let Some(prompt) = &mut user.prompt {
-                    shelf.put_text(&mut prompt.text);
-                    shelf.put_attachments(&mut prompt.attachments);
-                }
+impl Item for Line {
+    fn blank() -> Self {
+        Self::default()
+    }
+
+    fn weight(&self) -> u64 {
+        let of_results =
+            |results: &[(String, ToolResult)]| -> usize { results.iter().map(|(_, result)| result.output.len()).sum() };
+        match &self.body {
+            Body::User(user) => {
+                let typed = user.prompt.as_ref().map_or(0, |prompt| prompt.text.len());
+                (of_results(&user.results) + user.injected.text.len() + typed) as u64
             }
-            Self::Response(response) => {
-                response.parts.shrink_to_fit();
-                // A subagent in the same file is linked by its call's arguments.
-                let starts_worker =
-                    |part: &Part| matches!(part, Part::Call(call) if call.name == "Task" || call.name == "Agent");
-                response.parts.iter_mut().filter(|part| !starts_worker(part)).for_each(|part| shelf.put_part(part));
+            Body::Response(response) => {
+                of_results(&response.results) as u64 + response.parts.iter().map(pile::weight_of).sum::<u64>()
             }
-            Self::Note(note) => shelf.put_text(&mut note.text),
-            Self::Link | Self::Boundary(_) | Self::Summary(_) => {}
+            Body::Note(Note { text, .. }) | Body::Summary(text) => text.len() as u64,
+            Body::Link | Body::Boundary(_) => 0,
         }
+    }
+
+    fn attachments_mut(&mut self) -> Vec<&mut Attachment> {
+        let (results, others): (_, Vec<_>) = match &mut self.body {
+            Body::User(user) => {
+                let typed = user.prompt.iter_mut().flat_map(|prompt| &mut prompt.attachments);
+                (&mut user.results, typed.chain(&mut user.injected.attachments).collect())
+            }
+            Body::Response(response) => {
+                (&mut response.results, response.parts.iter_mut().flat_map(Part::attachments_mut).collect())
+            }
+            Body::Note(note) => return note.attachments.iter_mut().collect(),
+            Body::Link | Body::Boundary(_) | Body::Summary(_) => return Vec::new(),
+        };
+        results.iter_mut().flat_map(|(_, result)| &mut result.attachments).chain(others).collect()
     }
 }

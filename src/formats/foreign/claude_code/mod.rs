@@ -4,18 +4,19 @@ mod line;
 mod thread;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use self::line::{Body, Line};
 use self::thread::{Context, Thread};
-use super::blocks::Loose;
-use super::shelf::Shelf;
+use super::blocks::{Fingerprint, Loose};
+use super::pile::Pile;
 use super::{Beside, Draft, Gaps, Lines, WORKER};
 use crate::Agent;
 use crate::formats::input;
-use crate::{Content, OriginReason, TitleSource};
+use crate::{OriginReason, TitleSource};
 
 const FORMAT: Agent = Agent::ClaudeCode;
 
@@ -32,15 +33,16 @@ fn worker_id(session: &str, agent: &str) -> String {
 
 #[derive(Default)]
 struct Log {
-    lines: Vec<Line>,
-    index_of: HashMap<String, usize>,
+    lines: Pile<Line>,
+    /// Each line's parent, and whether that is the end of what a compaction replaced.
+    parents: Vec<Option<(Fingerprint, bool)>>,
+    index_of: HashMap<Fingerprint, usize>,
     session: String,
     folder: Option<String>,
     custom_title: Option<String>,
     drafted_title: Option<String>,
     /// Titles, each with the line that it describes, which is often in another file.
     summaries: Vec<(String, String)>,
-    shelf: Shelf,
 }
 
 pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
@@ -48,10 +50,12 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let mut log = Log::default();
     records.for_each(|(number, record)| log.take(number, &record, gaps, beside));
     let mut threads = log.threads(gaps).into_iter();
-    log.lines = Vec::new();
+    if let Err(error) = std::mem::take(&mut log.lines).ensure_whole() {
+        gaps.refuse(error);
+    }
     let Some(main) = threads.next() else { return Vec::new() };
 
-    let summary = log.summaries.into_iter().rfind(|(_, line)| log.index_of.contains_key(line));
+    let summary = log.summaries.into_iter().rfind(|(_, line)| log.index_of.contains_key(&Fingerprint::of(line)));
     log.index_of = HashMap::new();
     let drafted = log.drafted_title.or(summary.map(|(title, _)| title)).map(|title| (title, TitleSource::Model));
     let command = main.command.clone().map(|command| (command, TitleSource::Prompt));
@@ -66,9 +70,7 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
         (worker.origin, worker.folder) = (Some((log.session.clone(), OriginReason::Worker)), log.folder.clone());
     }
     link_inline_workers(&mut main, &workers);
-    let mut drafts: Vec<Draft> = std::iter::once(main).chain(workers).collect();
-    drafts.iter_mut().for_each(|draft| draft.shelf = log.shelf.clone());
-    drafts
+    std::iter::once(main).chain(workers).collect()
 }
 
 /// Where a line went.
@@ -97,23 +99,24 @@ impl Log {
         if let Body::User(user) = &mut line.body {
             user.results.iter_mut().for_each(|(_, result)| fetch_saved(&mut result.output, beside));
         }
-        line.body.shelve(&self.shelf);
+
         // A resumed file starts with lines of the session that it came from, so the last id is its own.
         if let Some(session) = record["sessionId"].as_str().filter(|session| *session != self.session) {
             session.clone_into(&mut self.session);
         }
         self.folder = self.folder.take().or_else(|| record["cwd"].string());
-        if !self.index_of.contains_key(&line.uuid) {
-            self.index_of.insert(line.uuid.clone(), self.lines.len());
+        if let Entry::Vacant(entry) = self.index_of.entry(Fingerprint::of(&line.uuid)) {
+            entry.insert(self.lines.len());
+            self.parents.push(line.parent.as_ref().map(|parent| (Fingerprint::of(parent), line.follows_compaction)));
             self.lines.push(line);
         }
     }
 
     /// The main conversation, then each subagent's. A child may have been written before its parent.
     fn threads(&mut self, gaps: &Gaps) -> Vec<Thread> {
-        let parents = self.lines.iter().enumerate().map(|(index, line)| {
-            let parent = self.index_of.get(line.parent.as_ref()?).copied();
-            parent.filter(|parent| !line.follows_compaction || *parent < index)
+        let parents = std::mem::take(&mut self.parents).into_iter().enumerate().map(|(index, parent)| {
+            let (parent, follows_compaction) = parent?;
+            self.index_of.get(&parent).copied().filter(|parent| !follows_compaction || *parent < index)
         });
         let parents: Vec<Option<usize>> = parents.collect();
         let mut placed: Vec<Option<Placed>> = vec![None; parents.len()];
@@ -128,7 +131,7 @@ impl Log {
                 next = parents[index];
             }
             while let Some(index) = waiting.pop() {
-                let line = &mut self.lines[index];
+                let line = &mut self.lines.take(index);
                 let mut above = parents[index].and_then(|parent| placed[parent]);
                 if above.is_none() && (line.parent.is_some() || line.follows_compaction) {
                     above = latest[usize::from(line.is_sidechain)];
@@ -152,7 +155,7 @@ impl Log {
                 };
                 let kept = match &line.body {
                     Body::Boundary(head) => {
-                        let head = head.as_ref().and_then(|head| placed[*self.index_of.get(head)?]);
+                        let head = head.as_ref().and_then(|head| placed[*self.index_of.get(&Fingerprint::of(head))?]);
                         head.filter(|head| head.thread == thread).and_then(|head| head.node)
                     }
                     _ => above.and_then(|above| above.kept),
@@ -170,18 +173,27 @@ impl Log {
 
 /// Nothing names the call that started a subagent in the same file, but its first text is that call's prompt.
 fn link_inline_workers(main: &mut Draft, workers: &[Draft]) {
-    let mut by_opening: HashMap<String, Vec<_>> = HashMap::new();
-    for worker in workers.iter().rev() {
-        if let (Some(first), Some(id)) = (worker.nodes.first(), &worker.id) {
-            by_opening.entry(first.content.text().into_owned()).or_default().push(worker.session_id(id));
-        }
+    if workers.is_empty() {
+        return;
     }
-    for node in main.nodes.iter_mut().filter(|_| !workers.is_empty()) {
-        let Content::Reply(reply) = &mut node.content else { continue };
-        for call in reply.calls_mut().filter(|call| call.result.details.is_none()) {
+    let mut by_opening: HashMap<String, Vec<_>> = HashMap::new();
+    for worker in workers.iter().rev().filter(|worker| !worker.nodes.is_empty()) {
+        let opening = worker.contents.get(0).text().into_owned();
+        by_opening.entry(opening).or_default().extend(worker.id.as_ref().map(|id| worker.session_id(id)));
+    }
+    for index in 0..main.nodes.len() {
+        let mut links = Vec::new();
+        for (place, call) in
+            main.contents.get(index).calls().enumerate().filter(|(_, call)| call.result.details.is_none())
+        {
             let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
             let worker = arguments["prompt"].as_str().and_then(|prompt| by_opening.get_mut(prompt.trim())?.pop());
-            call.result.details = worker.map(|worker| json!({ WORKER: worker }));
+            links.extend(worker.map(|worker| (place, worker)));
+        }
+        for (place, worker) in links {
+            if let Some(call) = main.reply(index).and_then(|reply| reply.calls_mut().nth(place)) {
+                call.result.details = Some(json!({ WORKER: worker }));
+            }
         }
     }
 }

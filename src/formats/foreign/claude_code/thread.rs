@@ -129,7 +129,7 @@ impl Thread {
         }
         // The notes above now lead somewhere, so a later fork from above them is a true one.
         let mut walker = under;
-        while let Some(note) = walker.map(|at| &self.draft.nodes[at]).filter(|node| node.content.kind() == Kind::Note)
+        while let Some(note) = walker.map(|at| &self.draft.nodes[at]).filter(|node| node.kind == Kind::Note)
             && self.dangling.remove(&note.parent).is_some()
         {
             walker = note.parent;
@@ -148,7 +148,8 @@ impl Thread {
         self.draft.leaf = self.below_notes(self.spoke_last.1);
         for (index, id) in self.requests {
             let at = self.draft.nodes[index].at;
-            let Some(reply) = self.draft.reply(index) else { continue };
+            let content = self.draft.contents.get(index);
+            let Some(reply) = content.as_reply() else { continue };
             let by = Reply { provider: reply.provider.clone(), model: reply.model.clone(), ..Reply::default() };
             let usage = reply.usage.unwrap_or_default();
             self.draft.spend(

@@ -1,10 +1,12 @@
 //! Codex CLI: JSONL in the order of the chain, in which a rollback leaves the turns that it undoes as a branch.
 
 mod base;
+mod echoes;
 mod record;
 
 use serde_json::Value;
 
+use self::echoes::Records;
 use self::record::{Record, Says};
 use super::blocks::{self, Loose};
 use super::{Beside, Document, Draft, Gaps, Lines};
@@ -107,13 +109,13 @@ impl Rollout {
     fn gather(
         &mut self,
         values: &mut dyn Iterator<Item = (u64, Value)>,
-        records: &mut Vec<Record>,
+        records: &mut Records,
         place: (&Beside, &Gaps, u32),
     ) {
         let (beside, gaps, depth) = place;
         for (line, value) in values {
             let payload = &value["payload"];
-            let mut says = match value["type"].str() {
+            let says = match value["type"].str() {
                 kind if kind == "session_meta" || is_bare_header(&value) => {
                     if depth == 0 {
                         self.header(payload.or(&value));
@@ -151,13 +153,10 @@ impl Rollout {
                 _ if payload.is_null() => record::item(&value),
                 _ => blocks::unknown(payload).map_or(Says::Nothing, Says::Note),
             };
-            match &mut says {
+            match &says {
                 Says::Nothing if value["type"] == "response_item" => gaps.unless_blank(line, payload),
-                Says::Nothing => {}
-                Says::Output(_, result) => self.draft.shelf.put_result(result),
-                Says::Part(Part::Reasoning(thought)) => {
-                    thought.signature.iter_mut().for_each(|signed| self.draft.shelf.put_text(&mut signed.value))
-                }
+                // Replies that a fork copied come before any mention of a model.
+                Says::Model(model) if self.speaker.model.is_none() => self.speaker.model = Some(model.clone()),
                 _ => {}
             }
             if !matches!(says, Says::Nothing) {
@@ -167,19 +166,11 @@ impl Rollout {
     }
 
     fn read(mut self, mut values: impl Iterator<Item = (u64, Value)>, beside: &Beside, gaps: &Gaps) -> Draft {
-        let mut records = Vec::new();
+        let mut records = Records::default();
         self.gather(&mut values, &mut records, (beside, gaps, 0));
-        // Replies that a fork copied come before any mention of a model.
-        self.speaker.model = records.iter().find_map(|record| match &record.says {
-            Says::Model(model) => Some(model.clone()),
-            _ => None,
-        });
-        let has_events = records.iter().any(|record| matches!(record.says, Says::Typed(_)));
-        record::fold_echoes(&mut records);
+        let has_events = records.has_events();
         // In a file that is still being written, the last item's event may be yet to come.
-        let last = records.pop();
-        records.into_iter().for_each(|record| self.take(record, has_events, gaps));
-        last.into_iter().for_each(|record| self.take(record, false, gaps));
+        records.fold_echoes(gaps, |record, is_last| self.take(record, has_events && !is_last, gaps));
         self.draft
     }
 

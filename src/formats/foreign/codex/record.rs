@@ -1,9 +1,11 @@
-//! What one line of a Codex rollout says, and which lines say the same thing twice.
+//! What one line of a Codex rollout says.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::foreign::blocks::{self, Loose};
+use crate::formats::foreign::pile::{self, Item};
 use crate::{Attachment, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
 
 /// How text starts that Codex sends in the user's role.
@@ -16,15 +18,15 @@ const INJECTED: [&str; 7] = [
     "<skill>",
     "<subagent_notification>",
 ];
-/// How many records may lie between an item and the event that repeats it.
-const ECHO_REACH: usize = 64;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub line: u64,
     pub at: Option<Timestamp>,
     pub says: Says,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Says {
     Nothing,
     /// An item in the user's role, which may or may not have been typed.
@@ -45,6 +47,37 @@ pub enum Says {
     RolledBack(u64),
     /// What follows was written by the session of this id.
     Writer(String),
+}
+
+impl Item for Record {
+    fn blank() -> Self {
+        Self { line: 0, at: None, says: Says::Nothing }
+    }
+
+    fn weight(&self) -> u64 {
+        match &self.says {
+            Says::User(Prompt { text, .. })
+            | Says::Typed(Prompt { text, .. })
+            | Says::Note(Note { text, .. })
+            | Says::Output(_, ToolResult { output: text, .. })
+            | Says::Prose(text)
+            | Says::ProseEvent(text)
+            | Says::Summary(text) => text.len() as u64,
+            Says::Part(part) => pile::weight_of(part),
+            _ => 0,
+        }
+    }
+
+    fn attachments_mut(&mut self) -> Vec<&mut Attachment> {
+        match &mut self.says {
+            Says::User(Prompt { attachments, .. })
+            | Says::Typed(Prompt { attachments, .. })
+            | Says::Note(Note { attachments, .. })
+            | Says::Output(_, ToolResult { attachments, .. }) => attachments.iter_mut().collect(),
+            Says::Part(part) => part.attachments_mut().iter_mut().collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 pub fn is_injected(text: &str) -> bool {
@@ -163,37 +196,6 @@ fn usage(counts: &Value) -> Usage {
         cached: counts["cached_input_tokens"].count(),
         reasoning: counts["reasoning_output_tokens"].count(),
         ..Usage::new(counts["input_tokens"].count(), counts["output_tokens"].count())
-    }
-}
-
-/// Folds each event into the item that it repeats. An event that has no item stays: a fork's copy of its parent's
-/// history can have nothing else.
-pub fn fold_echoes(records: &mut [Record]) {
-    let mut claimed = vec![false; records.len()];
-    // The same text close by is surest. Last comes a neighbour with other text, as around an image.
-    for (reach, needs_same_text) in [(1, true), (ECHO_REACH, true), (1, false)] {
-        for event in 0..records.len() {
-            if claimed[event] || !matches!(records[event].says, Says::Typed(_) | Says::ProseEvent(_)) {
-                continue;
-            }
-            let mut near = (1..=reach).flat_map(|step| [event.wrapping_sub(step), event + step]);
-            let item = near.find(|&item| {
-                let texts = match (&records[event].says, records.get(item).map(|item| &item.says)) {
-                    (Says::Typed(typed), Some(Says::User(sent))) => (&typed.text, &sent.text),
-                    (Says::ProseEvent(shown), Some(Says::Prose(said))) => (shown, said),
-                    _ => return false,
-                };
-                !claimed[item] && (texts.0 == texts.1 || !needs_same_text && !is_injected(texts.1))
-            });
-            let Some(item) = item else { continue };
-            claimed[item] = true;
-            let echo = std::mem::replace(&mut records[event].says, Says::Nothing);
-            if let (Says::Typed(typed), Says::User(sent)) = (echo, &mut records[item].says) {
-                let attachments: Vec<Attachment> = std::mem::take(&mut sent.attachments);
-                let expanded = Some(std::mem::take(&mut sent.text)).filter(|sent| *sent != typed.text);
-                records[item].says = Says::Typed(Prompt { text: typed.text, expanded, remark: None, attachments });
-            }
-        }
     }
 }
 
