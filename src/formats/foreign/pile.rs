@@ -1,10 +1,10 @@
 //! A list that moves its older items to a temporary file as it grows, so that a very large log need not fit in memory.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -42,12 +42,13 @@ pub struct Pile<T> {
     held_bytes: u64,
     file: Option<File>,
     end: u64,
-    failure: Cell<Option<io::Error>>,
+    /// Not a `Cell`, since a public [`Source`](crate::formats::Source) holds this and may be shared between threads.
+    failure: Mutex<Option<io::Error>>,
 }
 
 impl<T> Default for Pile<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), held: Vec::new(), held_bytes: 0, file: None, end: 0, failure: Cell::new(None) }
+        Self { slots: Vec::new(), held: Vec::new(), held_bytes: 0, file: None, end: 0, failure: Mutex::new(None) }
     }
 }
 
@@ -106,7 +107,8 @@ impl<T: Item> Pile<T> {
 
     /// Fails if an item could not be read back, so that nothing made from a blank is stored.
     pub fn ensure_whole(&self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), |error| Err(input::spool_error(error)))
+        let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner).take();
+        failure.map_or(Ok(()), |error| Err(input::spool_error(error)))
     }
 
     /// An item is written as JSON with the lengths of its attachments, and then their bytes.
@@ -131,7 +133,7 @@ impl<T: Item> Pile<T> {
 
     fn read_or_blank(&self, start: u64, length: u32) -> T {
         self.read(start, length).unwrap_or_else(|error| {
-            self.failure.set(Some(error));
+            *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
             T::blank()
         })
     }
