@@ -37,8 +37,13 @@ pub enum Subject {
 
 /// Does `work` on the store or files at `place`, `runs` times. Some work has several steps, each with its figure.
 pub fn run(subject: Subject, work: Work, place: &Path, runs: usize) -> Result<Vec<Figure>> {
+    run_in(&std::env::current_exe()?, subject, work, place, runs)
+}
+
+/// As [`run`], in `benchmark`, which may be this benchmark as an earlier release built it.
+pub fn run_in(benchmark: &Path, subject: Subject, work: Work, place: &Path, runs: usize) -> Result<Vec<Figure>> {
     let job = serde_json::to_string(&(subject, work, place, runs))?;
-    figures_from(Command::new(std::env::current_exe()?).args([FLAG, &job]))
+    figures_from(Command::new(benchmark).args([FLAG, &job]))
 }
 
 pub fn figures_from(command: &mut Command) -> Result<Vec<Figure>> {

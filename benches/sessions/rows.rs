@@ -22,6 +22,7 @@ pub const GROUPS: &[(&str, Group)] = &[
     ("list", list),
     ("tree", tree),
     ("transfer", transfer),
+    ("baseline", baseline),
     ("folder", folder),
     ("search", search),
     ("size", size),
@@ -172,12 +173,42 @@ fn transfer(bench: &mut Bench) -> Result<Vec<Row>> {
         searchable.join(figures.remove(0));
     }
     Ok(vec![
-        Row::new(format!("{} ({size} MB)", label("export and sync", set)), &export)
-            .target_time(&export, 1.0, None)
-            .target_memory(&export, 40),
-        Row::new("import them", &stored).target_time(&stored, 4.0, None).target_memory(&stored, 200),
-        Row::new("import them, until searchable", &searchable).target_time(&searchable, 8.0, None),
+        Row::new(format!("{} ({size} MB)", label("export and sync", set)), &export).target_memory(&export, 40),
+        Row::new("import them", &stored).target_memory(&stored, 200),
+        Row::new("import them, until searchable", &searchable),
     ])
+}
+
+/// This release and an earlier one by turns, each on a store that it imported itself.
+fn baseline(bench: &mut Bench) -> Result<Vec<Row>> {
+    let Some(earlier) = std::env::var_os("SHUVARIE_BASELINE") else {
+        eprintln!("the baseline is skipped: set SHUVARIE_BASELINE to this benchmark as release 0.6.0 builds it");
+        return Ok(Vec::new());
+    };
+    let (set, folder) = (bench.large(), bench.fixtures.scratch()?);
+    let snapshot = folder.path().join("snapshot.json");
+    bench.ours(Work::Export(snapshot.clone()), set, 1)?;
+
+    let benchmarks = [std::env::current_exe()?, earlier.into()];
+    let mut measured: [[Figure; 4]; 2] = Default::default();
+    for _ in 0..5 {
+        for (benchmark, [import, export, frame, append]) in benchmarks.iter().zip(&mut measured) {
+            let project = bench.fixtures.scratch()?;
+            let store = Store::project_folder(&project);
+            let run = |work, runs| job::run_in(benchmark, Subject::Ours, work, &store, runs);
+            import.join(run(Work::Import(snapshot.clone()), 1)?.remove(1));
+            export.join(run(Work::Export(project.path().join("again.json")), 1)?.remove(0));
+            frame.join(run(Work::FirstFrame, 40)?.remove(0));
+            append.join(run(Work::Append, 1000)?.remove(1));
+        }
+    }
+    let [ours, earlier] = &measured;
+    let targets = [("import until searchable", 0.67), ("export", 0.7), ("first frame", 1.0), ("append a reply", 1.0)];
+    let row = |(step, (work, share)): (usize, (&str, f64))| {
+        let work = label(&format!("beside 0.6.0: {work}"), set);
+        Row::new(work, &ours[step]).target_share(share, &ours[step], &earlier[step])
+    };
+    Ok(targets.into_iter().enumerate().map(row).collect())
 }
 
 fn folder(bench: &mut Bench) -> Result<Vec<Row>> {
@@ -209,11 +240,19 @@ fn size(bench: &mut Bench) -> Result<Vec<Row>> {
         return Ok(Vec::new());
     };
     let (file, folder) = (Path::new(&samples).join("pi/large-session.jsonl"), bench.fixtures.scratch()?);
+    drop(Store::open(&folder)?);
+    let empty = fixtures::bytes_in(folder.path())?;
     formats::import(&Store::open(&folder)?, &file, &formats::ImportOptions::default())?;
-    let (stored, original) = (fixtures::bytes_in(folder.path())?, file.metadata()?.len());
-    let ratio = stored as f64 / original as f64;
-    let work = format!("size of an indexed store, over a real {} kB pi session's", original / 1000);
-    Ok(vec![Row::plain(work, format!("{ratio:.2}"), "1").target("0.6", ratio <= 0.6)])
+    let stored = fixtures::bytes_in(folder.path())?;
+    let original = file.metadata()?.len();
+    let row = |work: String, bytes: u64, target: f64| {
+        let ratio = bytes as f64 / original as f64;
+        Row::plain(work, format!("{ratio:.2}"), "1").target(target, ratio <= target)
+    };
+    Ok(vec![
+        row(format!("size of an indexed store, over a real {} kB pi session's", original / 1000), stored, 0.55),
+        row("what that session added to an empty store".to_owned(), stored - empty, 0.5),
+    ])
 }
 
 /// Both sessions get the same last ten turns, and a summary that keeps just those.
@@ -257,7 +296,10 @@ fn append(bench: &mut Bench) -> Result<Vec<Row>> {
         let (pi, jsonl) = (bench.pi("append", set, 2000)?, bench.jsonl(Work::Append, set, 2000)?);
         for (step, work) in ["append a prompt", "append a reply with its result"].into_iter().enumerate() {
             let row = Row::new(label(work, set), &figures[step]).beside(&pi, &jsonl, step);
-            rows.push(row.target_time(&figures[step], 100e-6, Some(2e-3)));
+            rows.push(match step {
+                0 => row.target_time(&figures[step], 100e-6, Some(2e-3)),
+                _ => row.target_near_pi(2.0, &figures[step], &pi, step),
+            });
         }
         if set == bench.large() {
             rows.push(Row::new(label("sync a turn to the disk", set), &figures[2]).beside(&pi, &jsonl, 2));

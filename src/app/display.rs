@@ -44,7 +44,10 @@ impl Cleaner {
 
 /// As [`clean`], on one line.
 pub fn clean_line(text: &str) -> String {
-    clean(text).replace(['\n', '\t'], " ")
+    if text.contains(|character| is_unsafe(character) || character.is_ascii_control()) {
+        return clean(text).replace(['\n', '\t'], " ");
+    }
+    text.to_owned()
 }
 
 /// At most `columns` wide, ending in `…` if anything is left off.
@@ -62,16 +65,18 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
 
 /// Columns of text, each as wide as its widest cell, with no space at the end of a line.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    // The last column is not padded, which spares measuring what is usually the longest text.
+    let last = rows.iter().filter_map(|row| row.iter().rposition(|cell| !cell.is_empty())).max().unwrap_or(0);
     let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| width(cell)).max();
-    let widths: Vec<usize> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
-    let mut table = String::new();
+    let widths: Vec<usize> = (0..last).map(|column| widest(column).unwrap_or(0)).collect();
+    let mut table = String::with_capacity(rows.iter().flatten().map(|cell| cell.len() + 4).sum());
     for row in rows {
         let start = table.len();
         for (cell, widest) in row.iter().zip(&widths).filter(|(_, widest)| **widest > 0) {
             table.push_str(cell);
             table.extend(std::iter::repeat_n(' ', widest + 2 - width(cell)));
         }
+        table.push_str(row.get(last).map_or("", String::as_str));
         table.truncate(start + table[start..].trim_end().len());
         table.push('\n');
     }

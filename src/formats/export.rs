@@ -1,8 +1,10 @@
 //! What every export shares: its options, the stream of nodes, and the file that appears whole or not at all.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
 use super::redact::Redactor;
 use super::share::{html, markdown};
@@ -13,9 +15,7 @@ use crate::store::staging::Staging;
 use crate::store::{Moment, Scope};
 use crate::{Error, Node, Result, SessionView};
 
-/// How much the reading thread hands over at a time.
-const BATCH_BYTES: u64 = 256 << 10;
-const BATCH_NODES: usize = 256;
+const SYNC_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What an export is written as.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,8 +104,10 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
     }
     let folder = target.parent().unwrap_or(&target);
     let staging = Staging::new_in(folder)?;
-    let mut staged = tempfile::NamedTempFile::new_in(staging.path()).map_err(Error::at(path))?;
-    let exported = write(session, staged.as_file_mut(), path, options)?;
+    let staged = tempfile::NamedTempFile::new_in(staging.path()).map_err(Error::at(path))?;
+    let (exported, synced) = syncing(staged.as_file(), || write(session, &mut staged.as_file(), path, options));
+    let exported = exported?;
+    synced.map_err(Error::at(path))?;
     staged.as_file().sync_all().map_err(Error::at(path))?;
     let persisted = if options.overwrite { staged.persist(&target) } else { staged.persist_noclobber(&target) };
     persisted.map_err(|failure| match failure.error.kind() {
@@ -114,6 +116,22 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
     })?;
     open::sync(folder)?;
     Ok(exported)
+}
+
+/// Has the disk take what `write` puts in `file` as it comes, so that the last sync has little left to wait for.
+fn syncing<T>(file: &File, write: impl FnOnce() -> T) -> (T, io::Result<()>) {
+    std::thread::scope(|scope| {
+        let (writing, ended) = channel::<()>();
+        let syncer = scope.spawn(move || {
+            while ended.recv_timeout(SYNC_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                file.sync_data()?;
+            }
+            Ok(())
+        });
+        let written = write();
+        drop(writing);
+        (written, syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
@@ -162,25 +180,8 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// Gives `write` each sealed node, redacted if that was asked for. A second thread reads ahead.
     pub fn each(&mut self, mut write: impl FnMut(Node) -> Written) -> Written {
-        let nodes = self.moment.nodes.stream();
-        std::thread::scope(|scope| {
-            let (sender, batches) = sync_channel(4);
-            scope.spawn(move || {
-                let (mut batch, mut bytes) = (Vec::new(), 0);
-                for node in nodes {
-                    bytes += node.as_ref().map_or(0, |node| node.content.text_bytes());
-                    batch.push(node);
-                    if bytes >= BATCH_BYTES || batch.len() >= BATCH_NODES {
-                        bytes = 0;
-                        if sender.send(std::mem::take(&mut batch)).is_err() {
-                            return;
-                        }
-                    }
-                }
-                // Nobody listens if the writer has failed.
-                let _ = sender.send(batch);
-            });
-            for node in batches.into_iter().flatten() {
+        self.moment.nodes.read_ahead(|nodes| {
+            for node in nodes {
                 let mut node = node?;
                 if node.content.is_open() {
                     self.exported.left_out_open_reply = true;

@@ -19,6 +19,29 @@ enum Class {
     Unspaced,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Byte {
+    /// A small ASCII letter or a digit.
+    Plain,
+    NeedsFolding,
+    Gap,
+}
+
+/// Looking a byte up spares the branches that comparing it would take, which the processor cannot foresee.
+static BYTES: [Byte; 256] = {
+    let mut bytes = [Byte::Gap; 256];
+    let mut byte = 0;
+    while byte < bytes.len() {
+        bytes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'0'..=b'9' => Byte::Plain,
+            b'A'..=b'Z' | 0x80.. => Byte::NeedsFolding,
+            _ => Byte::Gap,
+        };
+        byte += 1;
+    }
+    bytes
+};
+
 /// Whether text is being stored or asked for. A query needs only its most selective words.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -32,9 +55,12 @@ pub fn split(text: &str, side: Side, mut found: impl FnMut(&str, Range<usize>)) 
     let mut at = 0;
     // Splitting is most of what indexing and ranking cost, and most words are small ASCII letters that need no folding.
     while at < bytes.len() {
-        let (start, mut needs_folding) = (at, false);
-        while let Some(byte) = bytes.get(at).filter(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric()) {
-            needs_folding |= !byte.is_ascii() | byte.is_ascii_uppercase();
+        let start = at;
+        let mut needs_folding = false;
+        while let Some(&byte) = bytes.get(at)
+            && BYTES[usize::from(byte)] != Byte::Gap
+        {
+            needs_folding |= BYTES[usize::from(byte)] == Byte::NeedsFolding;
             at += 1;
         }
         if needs_folding || at - start > LONGEST_WORD_BYTES {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, Write};
 
+use foldhash::fast::RandomState;
 use serde::Serialize;
 
 use super::message;
@@ -37,10 +38,11 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     // The tail repeats nodes whose secrets are counted where they stand.
     let mut uncounted = Redactor::new(redactor.is_on());
 
+    let mut json = Json::default();
     write!(out, "{{\"format\":{FORMAT}")?;
-    member(out, "shuvarie", &extras)?;
+    json.member(out, "shuvarie", &extras)?;
     out.write_all(b",\n\"messages\":[")?;
-    let mut numbers: HashMap<NodeId, u64> = HashMap::with_capacity(info.nodes.min(1 << 20) as usize);
+    let mut numbers = HashMap::with_capacity_and_hasher(info.nodes.min(1 << 20) as usize, RandomState::default());
     let (mut spool, mut spooled) = (BufWriter::with_capacity(128 << 10, input::spool()), 0);
     let (mut provider, mut scene, mut anchor) = (None, None, None);
     // Many summaries that each keep a long tail would make the file grow by the square. So the tails together may be
@@ -66,9 +68,9 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
             tail_room -= tail.len() as i64;
             message.content += &tail;
         }
-        item(out, number == 1, &message)?;
+        json.item(out, number == 1, &message)?;
         for call in calls {
-            item(&mut spool, spooled == 0, &call).map_err(input::spool_error)?;
+            json.item(&mut spool, spooled == 0, &call).map_err(input::spool_error)?;
             spooled += 1;
         }
         numbers.insert(id, number);
@@ -85,7 +87,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     while let page = session.ledger_page(&mut cursor, moment.ledger_end)?
         && !page.is_empty()
     {
-        page.iter().try_for_each(|spend| item(out, std::mem::take(&mut is_first), spend))?;
+        page.iter().try_for_each(|spend| json.item(out, std::mem::take(&mut is_first), spend))?;
     }
     out.write_all(b"]")?;
 
@@ -100,39 +102,43 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
         created_at: Some(info.created_at.as_millisecond()),
         updated_at: Some(info.updated_at.as_millisecond()),
     };
-    member(out, "session", &header)?;
-    member(out, "scroll", &Scroll { sticky: anchor.is_none(), anchor })?;
+    json.member(out, "session", &header)?;
+    json.member(out, "scroll", &Scroll { sticky: anchor.is_none(), anchor })?;
     Ok(out.write_all(b"}\n")?)
 }
 
-fn member(out: &mut impl Write, key: &str, value: &impl Serialize) -> io::Result<()> {
-    write!(out, ",\n\"{key}\":")?;
-    json(out, value)
+/// Writes values, through a buffer that it keeps.
+#[derive(Default)]
+struct Json {
+    text: Vec<u8>,
 }
 
-/// One to a line, so that `grep` and `diff` work on a snapshot.
-fn item(out: &mut impl Write, is_first: bool, value: &impl Serialize) -> io::Result<()> {
-    out.write_all(if is_first { b"\n" } else { b",\n" })?;
-    json(out, value)
-}
+impl Json {
+    fn member(&mut self, out: &mut impl Write, key: &str, value: &impl Serialize) -> io::Result<()> {
+        write!(out, ",\n\"{key}\":")?;
+        self.value(out, value)
+    }
 
-fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)
-}
+    /// One to a line, so that `grep` and `diff` work on a snapshot.
+    fn item(&mut self, out: &mut impl Write, is_first: bool, value: &impl Serialize) -> io::Result<()> {
+        out.write_all(if is_first { b"\n" } else { b",\n" })?;
+        self.value(out, value)
+    }
 
-/// Also escapes the C1 controls, which JSON allows raw and a terminal would obey.
-struct Inert;
-
-impl serde_json::ser::Formatter for Inert {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        // Each of them starts with this byte.
-        if !fragment.as_bytes().contains(&0xC2) {
-            return out.write_all(fragment.as_bytes());
+    /// Also escapes the C1 controls, which JSON allows raw and a terminal would obey.
+    fn value(&mut self, out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+        self.text.clear();
+        serde_json::to_writer(&mut self.text, value)?;
+        let mut written = 0;
+        // Each of them is this byte and then its own number, and can stand only inside a string.
+        for at in memchr::memchr_iter(0xC2, &self.text) {
+            if let Some(control @ 0x80..=0x9F) = self.text.get(at + 1) {
+                out.write_all(&self.text[written..at])?;
+                write!(out, "\\u{control:04x}")?;
+                written = at + 2;
+            }
         }
-        fragment.chars().try_for_each(|character| match character {
-            '\u{80}'..='\u{9f}' => write!(out, "\\u{:04x}", u32::from(character)),
-            _ => out.write_all(character.encode_utf8(&mut [0; 4]).as_bytes()),
-        })
+        out.write_all(&self.text[written..])
     }
 }
 

@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
 
 use rusqlite::params;
 use serde_json::Value;
@@ -22,6 +23,7 @@ use crate::{Content, Error, Node, NodeId, Place, Prompt, Result, SessionInfo};
 /// A stream reads this much in one transaction.
 const PAGE_BYTES: u64 = 1 << 20;
 const PAGE_NODES: usize = 512;
+const PAGES_AHEAD: usize = 2;
 
 /// Which nodes a moment holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,10 +57,10 @@ pub struct Moment {
 #[derive(Clone)]
 pub struct Pinned {
     view: SessionView,
-    /// Each one's place, and a hash of what can change about it.
+    /// Each sealed one's place, and a hash of what can change about it.
     marks: Arc<[(Seq, u64)]>,
-    /// The reply that had not been sealed, as far as it had got.
-    open: Option<(Seq, Node)>,
+    /// The reply that had not been sealed, as far as it had got. It is always the newest node.
+    open: Option<Node>,
 }
 
 impl SessionView {
@@ -77,7 +79,7 @@ impl SessionView {
         self.read(|sql, head| {
             let nodes = self.pin(sql, head, scope)?;
             let leaf = match &nodes.open {
-                Some((_, reply)) if reply.content.is_open() => reply.parent,
+                Some(reply) if reply.content.is_open() => reply.parent,
                 _ => head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?,
             };
             let mut active = HashSet::new();
@@ -128,14 +130,15 @@ impl SessionView {
                 "SELECT seq, id, label, meta FROM node WHERE session = ? AND seq < ? AND trash IS NULL ORDER BY seq";
             (query, head.next_seq)
         };
-        let marks = sql.all(query, [head.key, end], |row| {
+        let mut marks = sql.all(query, [head.key, end], |row| {
             let label = row.get_ref(2)?.as_str_or_null()?;
             let meta = row.get_ref(3)?.as_str_or_null()?;
             Ok((row.get(0)?, mark((NodeId(row.get(1)?), label, meta))))
         })?;
         let mut open = None;
         if let Some(leaf) = head.leaf.filter(|_| head.open) {
-            open = Some((leaf.seq, nodes::read(self.db(), sql, head.key, leaf.seq)?));
+            marks.retain(|(seq, _)| *seq != leaf.seq);
+            open = Some(nodes::read(self.db(), sql, head.key, leaf.seq)?);
         }
         Ok(Pinned { view: self.clone(), marks: marks.into(), open })
     }
@@ -148,10 +151,6 @@ fn mark(identity: (NodeId, Option<&str>, Option<&str>)) -> u64 {
 }
 
 impl Pinned {
-    pub fn stream(&self) -> impl Iterator<Item = Result<Node>> + Send + use<> {
-        stream(Ok(self.clone()))
-    }
-
     /// Fails if gc has begun to erase `node`. While this holds, the node's attachments are there too.
     pub fn ensure_kept(&self, node: NodeId) -> Result<()> {
         let query = "SELECT seq FROM node_id WHERE session = ? AND id = ?";
@@ -163,33 +162,55 @@ impl Pinned {
         Error::Changed(self.view.id())
     }
 
+    /// Gives `consume` the nodes in order, while a second thread reads ahead.
+    pub fn read_ahead<T>(&self, consume: impl FnOnce(&mut dyn Iterator<Item = Result<Node>>) -> T) -> T {
+        std::thread::scope(|scope| {
+            let (sender, pages) = sync_channel(PAGES_AHEAD);
+            scope.spawn(move || {
+                let mut start = 0;
+                while start < self.marks.len() {
+                    let page = self.page(start);
+                    start = page.as_ref().map_or(usize::MAX, |page| start + page.len());
+                    // Nobody listens if the consumer has failed.
+                    if sender.send(page).is_err() {
+                        return;
+                    }
+                }
+            });
+            // Parsing on this side shares the work evenly, and each text is freed by the thread that made it.
+            let next_page = move || pages.recv().map_or(Ok(Vec::new()), |page| self.parse(page?));
+            consume(&mut ending_with(self.open.clone(), next_page))
+        })
+    }
+
     /// Some of the nodes from the one at `start`, and none if there are no more.
-    fn page(&self, start: usize) -> Result<Vec<Node>> {
-        let marks = &self.marks[start..];
-        if let (Some((seq, reply)), [(next, _), ..]) = (&self.open, marks)
-            && seq == next
-        {
-            return Ok(vec![reply.clone()]);
-        }
-        let open_seq = self.open.as_ref().map(|(seq, _)| *seq);
+    fn page(&self, start: usize) -> Result<Vec<Stored>> {
         let db = self.view.db();
-        let sealed = db.read(|sql| {
-            let mut sealed = Vec::new();
+        let mut page = db.read(|sql| {
+            let mut page = Vec::new();
             let mut bytes = 0;
-            for &(seq, expected) in marks.iter().take(PAGE_NODES) {
-                if bytes >= PAGE_BYTES || Some(seq) == open_seq {
+            for &(seq, expected) in self.marks[start..].iter().take(PAGE_NODES) {
+                if bytes >= PAGE_BYTES {
                     break;
                 }
                 let stored = Stored::find(sql, self.view.key(), seq)?;
                 let stored =
                     stored.filter(|stored| mark(stored.identity()) == expected).ok_or_else(|| self.changed())?;
                 bytes += stored.bytes;
-                sealed.push(stored);
+                page.push(stored);
             }
-            Ok(sealed)
+            Ok(page)
         })?;
-        // Opened after the transaction, so that the connection is free for whoever consumes the stream.
-        let open = |stored: Stored| {
+        // After the transaction, so that the connection is free for whoever consumes the stream.
+        for data in page.iter_mut().filter_map(|stored| stored.data.as_mut()) {
+            body::inflate(data).map_err(|fault| db.error(fault))?;
+        }
+        Ok(page)
+    }
+
+    fn parse(&self, page: Vec<Stored>) -> Result<Vec<Node>> {
+        let db = self.view.db();
+        let parse = |stored: Stored| {
             let blob = |hash| -> Step<_> {
                 let bytes = db.read(|sql| body::read_blob(sql, hash)).map_err(Fault::from)?;
                 if bytes.is_none() {
@@ -200,15 +221,28 @@ impl Pinned {
             let content = body::unpack(stored.data.as_deref().unwrap_or_default(), blob);
             content.and_then(|content| stored.with(content)).map_err(|fault| db.error(fault))
         };
-        sealed.into_iter().map(open).collect()
+        page.into_iter().map(parse).collect()
     }
 }
 
 fn stream(pinned: Result<Pinned>) -> impl Iterator<Item = Result<Node>> + Send {
+    let open = pinned.as_ref().ok().and_then(|pinned| pinned.open.clone());
     let mut pinned = pinned.map_err(Some);
     let mut read = 0;
-    super::paging::pages(move || match &mut pinned {
-        Ok(pinned) => pinned.page(read).inspect(|page| read += page.len()),
+    let sealed = move || match &mut pinned {
+        Ok(pinned) => pinned.parse(pinned.page(read)?).inspect(|page| read += page.len()),
         Err(error) => error.take().map_or(Ok(Vec::new()), Err),
+    };
+    ending_with(open, sealed)
+}
+
+/// The nodes of each page, and then the `open` reply.
+fn ending_with(
+    mut open: Option<Node>,
+    mut next_page: impl FnMut() -> Result<Vec<Node>> + Send,
+) -> impl Iterator<Item = Result<Node>> + Send {
+    super::paging::pages(move || {
+        let page = next_page()?;
+        Ok(if page.is_empty() { open.take().into_iter().collect() } else { page })
     })
 }

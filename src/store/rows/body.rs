@@ -110,9 +110,21 @@ impl Packed {
     }
 }
 
+/// Does the decompressing that [`unpack`] would, so that another thread can do the rest.
+pub fn inflate(data: &mut Vec<u8>) -> Step<()> {
+    if !is_plain(data) {
+        *data = decompress(data)?;
+    }
+    Ok(())
+}
+
+fn is_plain(data: &[u8]) -> bool {
+    data.starts_with(b"{")
+}
+
 /// Reads a body, fetching the output that was set apart.
 pub fn unpack(data: &[u8], mut blob: impl FnMut(BlobHash) -> Step<Option<Vec<u8>>>) -> Step<Content> {
-    let json = if data.starts_with(b"{") { data } else { &decompress(data)? };
+    let json = if is_plain(data) { data } else { &decompress(data)? };
     let json = std::str::from_utf8(json).map_err(damaged)?;
     let mut content = serde_json::from_str(json).map_err(|error| damaged(format!("a node cannot be read: {error}")))?;
     if let Content::Reply(reply) = &mut content {

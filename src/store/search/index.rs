@@ -3,8 +3,9 @@
 //! Bodies never change and their ids only grow, so the index is complete up to one number.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use rusqlite::params;
 use serde_json::Value;
 
@@ -142,34 +143,14 @@ fn write(sql: Sql, documents: &[Document]) -> Step<()> {
 }
 
 /// The hashes of a node's words so far. The index keeps no positions, so each word goes in once.
-type Seen = HashSet<u64, BuildHasherDefault<AlreadyHashed>>;
-
-#[derive(Default)]
-struct AlreadyHashed(u64);
-
-impl Hasher for AlreadyHashed {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    /// FNV-1a, which is quick on short words.
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes
-            .iter()
-            .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3));
-    }
-
-    fn write_u64(&mut self, hash: u64) {
-        self.0 = hash;
-    }
-}
+type Seen = HashSet<u64, FixedState>;
 
 fn push_new_words(text: &str, mark: &str, seen: &mut Seen, words: &mut String) {
     words::split(text, Side::Text, |word, _| {
-        let mut hasher = AlreadyHashed::default();
-        hasher.write(word.as_bytes());
-        if seen.insert(hasher.finish()) {
-            words.extend([mark, word, " "]);
+        if seen.insert(FixedState::default().hash_one(word)) {
+            words.push_str(mark);
+            words.push_str(word);
+            words.push(' ');
         }
     });
 }
