@@ -23,6 +23,9 @@ fn the_agent_looks_up_what_was_summarised_and_nothing_that_is_excluded_or_elsewh
     assert!(!server.last().text.contains("search_history"));
     assert_eq!(sandbox.json(&["exclude", &id(&sandbox, "error that is poison")])["nodes"], 2);
     assert_eq!(sandbox.path()[2]["excluded"], true);
+    assert!(sandbox.ok(&["tree"]).stdout.contains("(excluded) > error that is poison"));
+    let tree = sandbox.json(&["tree"]);
+    assert_eq!(tree.as_array().unwrap().iter().filter(|node| node["exclusion"] == "whole").count(), 2);
     let asked = server.requests().len();
     server.script([Scripted::says("Gist")]);
     sandbox.ok(&["compact"]);

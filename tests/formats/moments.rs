@@ -55,8 +55,9 @@ fn no_change_cuts_an_export_short() {
         for (change, succeeds) in changes {
             let folder = tempfile::tempdir().unwrap();
             let mut session = Store::open(folder.path()).unwrap().create_session().unwrap();
+            // Twice what an export reads ahead.
             let third =
-                (0..40).map(|_| session.append(Prompt::new("x".repeat(100_000))).unwrap()).collect::<Vec<_>>()[2];
+                (0..90).map(|_| session.append(Prompt::new("x".repeat(100_000))).unwrap()).collect::<Vec<_>>()[2];
             let view = Store::open(folder.path()).unwrap().view(session.id()).unwrap();
             let before = export(&view, format);
             let mut options = ExportOptions::default();

@@ -96,6 +96,7 @@ fn discover(call: &Invocation, dry_run: bool) -> Result<()> {
         Some(_) => {
             output::notice(format!("{} {}.", if dry_run { "Would import" } else { "Imported" }, totals(changed)))
         }
+        None if found.unchanged == 0 => output::notice("Nothing new."),
         None => output::notice(format!("Nothing new. {} had not changed.", count(found.unchanged as u64, "file"))),
     }
     if outcome.imported.is_empty() && call.flags.json {

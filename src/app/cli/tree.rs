@@ -5,11 +5,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use shuvarie::files::LineCount;
 use shuvarie::formats::{self, ExportOptions, TreeRow};
-use shuvarie::{Kind, NodeId, OutlineEntry};
+use shuvarie::{Exclusion, Kind, NodeId, OutlineEntry};
 
 use super::Invocation;
 use super::output::{self, ACCENT, CAUTION, FAINT, paint};
 use crate::display;
+use crate::host::reports::describe;
 
 /// Print every branch; `*` marks the active path, and `@` the leaf
 #[derive(clap::Args)]
@@ -37,6 +38,9 @@ struct Entry<'a> {
     active: bool,
     label: Option<&'a str>,
     interrupted: bool,
+    /// On a node that the active path leaves out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exclusion: Option<Exclusion>,
     /// On a prompt whose turn changed files.
     #[serde(skip_serializing_if = "Option::is_none")]
     lines: Option<Value>,
@@ -44,6 +48,7 @@ struct Entry<'a> {
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let session = call.view()?;
+    let exclusions = session.exclusions()?;
     // The tree is worth drawing even if the record of the files is damaged.
     let counts = |outline: &[OutlineEntry]| {
         call.workspace.files(session.store()).and_then(|files| files.line_counts(&session, outline)).unwrap_or_default()
@@ -62,6 +67,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
                     active: node.active,
                     label,
                     interrupted: node.cut,
+                    exclusion: exclusions.of(node.id),
                     lines: counts.get(&index).map(|count| json!({ "added": count.added, "removed": count.removed })),
                 })
             }))
@@ -77,26 +83,31 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
             let (leaf, columns) = (outline.iter().rposition(|node| node.active), output::columns());
             let counts = counts(&outline);
             for row in formats::tree_rows(&outline) {
-                write_row(
-                    &mut out,
-                    row,
-                    &outline[row.index],
-                    Some(row.index) == leaf,
-                    counts.get(&row.index),
-                    columns,
-                )?;
+                let node = &outline[row.index];
+                let remarks = Remarks {
+                    is_leaf: Some(row.index) == leaf,
+                    count: counts.get(&row.index),
+                    exclusion: exclusions.of(node.id),
+                };
+                write_row(&mut out, row, node, &remarks, columns)?;
             }
             Ok(out.flush()?)
         }
     }
 }
 
+/// What a row shows besides its node.
+struct Remarks<'a> {
+    is_leaf: bool,
+    count: Option<&'a LineCount>,
+    exclusion: Option<Exclusion>,
+}
+
 fn write_row(
     out: &mut impl Write,
     row: TreeRow,
     node: &OutlineEntry,
-    is_leaf: bool,
-    count: Option<&LineCount>,
+    remarks: &Remarks,
     columns: Option<usize>,
 ) -> io::Result<()> {
     const MARGIN: usize = "* 12345678 ".len();
@@ -106,12 +117,15 @@ fn write_row(
     } else {
         rails.clone()
     };
-    let count = count.map(|count| format!("  {count}")).unwrap_or_default();
+    let count = remarks.count.map(|count| format!("  {count}")).unwrap_or_default();
     let room =
         columns.map_or(usize::MAX, |columns| columns.saturating_sub(MARGIN + 3 * row.indent + count.len()).max(12));
     let fit = |text: &str| display::shorten(&display::clean_line(text), room).into_owned();
 
-    let label = node.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+    let mut label = node.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+    if let Some(exclusion) = remarks.exclusion {
+        label += &format!("({}) ", describe::exclusion(exclusion));
+    }
     let text = match (node.kind, node.preview()) {
         (Kind::Prompt, preview) => paint(ACCENT, fit(&format!("{label}> {preview}"))) + &count,
         (Kind::Reply, "") if node.cut => paint(CAUTION, fit(&format!("{label}(cut)"))),
@@ -122,6 +136,6 @@ fn write_row(
         (kind, preview) => paint(CAUTION, fit(&format!("{label}{kind}: {preview}"))),
     };
     let mark = |active| if !node.active { " " } else { active };
-    writeln!(out, "{} {} {lead}{text}", mark(if is_leaf { "@" } else { "*" }), paint(FAINT, node.id.short()))?;
+    writeln!(out, "{} {} {lead}{text}", mark(if remarks.is_leaf { "@" } else { "*" }), paint(FAINT, node.id.short()))?;
     node.calls().try_for_each(|call| writeln!(out, "{:MARGIN$}{rails}{}", "", paint(FAINT, fit(&format!("• {call}")))))
 }

@@ -57,7 +57,7 @@ pub fn read(endpoint: &Endpoint, status: Option<u16>, body: &str, headers: &Head
     let error = error_in(&json);
     let status = status
         .or(error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code)));
-    let mut words = words_of(error).unwrap_or(body).trim().to_owned();
+    let mut words = words_of(error).or_else(|| title_of(body)).unwrap_or(body).trim().to_owned();
     // OpenRouter wraps what the model's own host said.
     if let Some(raw) = error["metadata"]["raw"].as_str() {
         let inner: Value = serde_json::from_str(raw).unwrap_or_default();
@@ -83,6 +83,12 @@ fn error_in(body: &Value) -> &Value {
 
 fn words_of(error: &Value) -> Option<&str> {
     error["message"].as_str().or(error.as_str()).or(error["detail"].as_str())
+}
+
+/// A proxy, or a server that is no model's, answers with a web page.
+fn title_of(page: &str) -> Option<&str> {
+    let (_, rest) = page.trim_start().strip_prefix('<')?.split_once("<title>")?;
+    Some(rest.split_once("</title>")?.0)
 }
 
 fn classify(status: Option<u16>, lowered: &str, error: &Value, headers: &HeaderMap) -> Trouble {
@@ -139,6 +145,12 @@ mod tests {
         {
             assert_eq!(trouble(Some(400), body, &[]), Trouble::Overflow { window: None });
         }
+    }
+
+    #[test]
+    fn a_web_page_is_told_by_its_title() {
+        assert_eq!(title_of("\n<html><title>502 Bad Gateway</title><body>…"), Some("502 Bad Gateway"));
+        assert_eq!(title_of("the tag <title>x</title> is not allowed"), None);
     }
 
     #[test]
