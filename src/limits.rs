@@ -1,4 +1,5 @@
-//! The sizes past which the engine refuses with [`Error::TooLarge`]. Later releases may raise them.
+//! The limits past which the engine refuses, with [`Error::TooLarge`] where they count bytes. Later releases may raise
+//! them.
 
 use serde_json::Value;
 

@@ -7,8 +7,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::measure::Figure;
-use crate::memory;
-use crate::{jsonl, ours};
+use crate::{jsonl, memory, ours};
 
 pub const FLAG: &str = "--job";
 

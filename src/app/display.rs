@@ -89,6 +89,12 @@ fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.width() }
 }
 
+/// Whether a line of a diff is a file's header, and not a removed `-- comment`.
+pub fn names_a_file(line: &str) -> bool {
+    let name = line.strip_prefix("--- ").or(line.strip_prefix("+++ ")).unwrap_or_default().trim_start_matches('"');
+    name.starts_with("a/") || name.starts_with("b/") || name == "/dev/null"
+}
+
 /// `1 node`, `2,048 nodes`.
 pub fn count(count: u64, noun: &str) -> String {
     let plural = match count {
@@ -196,6 +202,12 @@ mod tests {
                 assert_eq!(pieces.map(|piece| cleaner.next(piece)).concat(), "aé日本\nz", "{pieces:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_removed_comment_is_no_header() {
+        assert!(["--- a/x.sql", "+++ \"b/x y\"", "+++ /dev/null"].into_iter().all(names_a_file));
+        assert!(!names_a_file("--- a comment"));
     }
 
     #[test]

@@ -8,6 +8,7 @@
 //! A front end parses arguments or keys, sends the host a command, and shows the outcome. It may read the store, and
 //! `clippy.toml` lists what it may not call: all that would give it a session to write to.
 
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod acp;
 mod agent;
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]

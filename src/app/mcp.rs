@@ -153,7 +153,6 @@ impl Archive {
         for name in Filters::NAMES {
             filters.set(name, arguments[name].as_str().unwrap_or_default())?;
         }
-        filters.set("model", arguments["by_model"].as_str().unwrap_or_default())?;
         Ok(filters.to_filter(&self.workspace))
     }
 

@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use shuvarie::SessionInfo;
-use shuvarie::Store;
 use shuvarie::files::{Files, FilesOptions};
+use shuvarie::{SessionInfo, Store};
 
 use crate::config::secrets::Secrets;
 use crate::config::{Config, Environment, code_workspace};
 use crate::error::failure;
-use crate::files;
-use crate::project;
+use crate::{files, project};
 
 const IN_A_WORKTREE: &str = "`git worktree remove` would erase this worktree's sessions. To keep them with the repository, \
     run `mv .shuvarie ../sessions`, and then `shuvarie import ../sessions`.";
@@ -54,7 +52,7 @@ impl Workspace {
             None => project::root(&dir, environment.home.as_deref()),
         };
         let mut config = Config::load(&environment, &project, &dir, launch.config_file.as_deref())?;
-        // Release 0.6.0 filed sessions under the folder that they were begun in.
+        // Sessions that are already filed under this subfolder stay reachable from it.
         if config.global_store && project != dir && has_sessions(&environment.data_dir, &dir) {
             project.clone_from(&dir);
         }

@@ -19,6 +19,7 @@ const ATTRIBUTE_BYTES: usize = 64 << 10;
 /// A file that exists keeps its permissions, owner, extended attributes and hard links. It is replaced in one step,
 /// unless that would lose one of those: then it is written over in place.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = &std::path::absolute(path)?;
     let folder = path.parent().ok_or_else(|| io::Error::other("it is not a file"))?;
     if fs::symlink_metadata(path).is_ok_and(|existing| existing.permissions().readonly()) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));

@@ -97,7 +97,10 @@ impl Files {
     pub fn changes(&self, session: &SessionView, span: Span) -> Result<Changes> {
         let nodes = match span {
             Span::ActivePath => session.way(None, session.leaf()?)?.entered,
-            Span::Turn(node) => session.turn(node)?.iter().map(|node| node.id).collect(),
+            Span::Turn(node) => {
+                let originals: BTreeMap<NodeId, NodeId> = session.copies()?.into_iter().collect();
+                session.turn(node)?.iter().map(|node| *originals.get(&node.id).unwrap_or(&node.id)).collect()
+            }
             Span::Steps(from, to) => session.way(from, Some(to))?.entered,
             Span::States(from, to) => {
                 let way = session.way(Some(from), Some(to))?;

@@ -30,7 +30,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Each file uses only those before it: entry, db, look, timeline, steps, scan, record, choose, merge, plan, restore.
+// Each file uses only those before it: entry, db, look, timeline, steps, scan, merge, record, choose, plan, restore.
 // The rest only read, or tidy up.
 mod blame;
 mod changes;

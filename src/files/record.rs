@@ -5,10 +5,9 @@ use std::path::Path;
 use rusqlite::params;
 
 use super::entry::{Change, Entry, Key, SkipReason, folders_of};
-use super::steps::session_at;
 use super::timeline::{LATEST, Tick};
 use super::{Files, db, merge};
-use crate::store::sql::{Sql, Step};
+use crate::store::sql::{Sql, Step, session_at};
 use crate::{Error, NodeId, Result, SessionId, SessionView};
 
 /// What a call can write.

@@ -4,17 +4,16 @@
 //! leaf moves, and the journal is closed. Whoever finds an open journal looks at the leaf to see which way to finish.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
+use std::{fs, io};
 
 use rusqlite::params;
 
 use super::choose::{Chosen, Goal};
 use super::entry::{Change, Entry, folders_of, path_of};
 use super::plan::{Plan, Report};
-use super::steps::session_at;
 use super::{Files, db};
 use crate::store::open;
+use crate::store::sql::session_at;
 use crate::{Error, NodeId, Result, Session, SessionView, disk};
 
 impl Files {

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 
 use rusqlite::{Row, params};
-use uuid::Uuid;
 
 use super::Files;
 use super::entry::Change;
-use crate::store::sql::{Sql, Step as Read};
-use crate::{Node, NodeId, Result, SessionId, SessionView, ToolCall, ToolStatus};
+use crate::store::sql::{Sql, Step as Read, session_at};
+use crate::{NodeId, Result, SessionId, SessionView, ToolCall, ToolStatus};
 
 /// Tools that write nothing in the work folder, ours and other agents', in lower case and without underscores.
 const READING_TOOLS: [&str; 20] = [
@@ -73,10 +72,6 @@ impl Step {
     }
 }
 
-pub fn session_at(row: &Row, column: usize) -> rusqlite::Result<SessionId> {
-    row.get(column).map(|bytes| SessionId(Uuid::from_bytes(bytes)))
-}
-
 impl Files {
     /// The finished steps of these nodes, in their order.
     pub(super) fn steps_of(&self, nodes: &[NodeId]) -> Result<Vec<Step>> {
@@ -111,13 +106,11 @@ impl Files {
         for step in self.steps_of(nodes)? {
             recorded.entry(step.node).or_default().push(step.call);
         }
-        let lacks_a_step = |node: &Node| {
-            let has_step = |index| recorded.get(&node.id).is_some_and(|calls| calls.contains(&index));
-            node.content.calls().enumerate().any(|(index, call)| may_have_written(call) && !has_step(index))
-        };
         let mut unrecorded = Vec::new();
         for &node in nodes {
-            if lacks_a_step(&session.node(node)?) {
+            let has_step = |index| recorded.get(&node).is_some_and(|calls| calls.contains(&index));
+            let content = session.node_or_copy(node)?.content;
+            if content.calls().enumerate().any(|(index, call)| may_have_written(call) && !has_step(index)) {
                 unrecorded.push(node);
             }
         }

@@ -3,8 +3,7 @@
 use rusqlite::params;
 
 use super::db::{self, Db};
-use super::steps::session_at;
-use crate::store::sql::{Fault, Sql, Step};
+use crate::store::sql::{Fault, Sql, Step, session_at};
 use crate::{BlobHash, Error, NodeId, Result, SessionId, Store};
 
 /// Erases the steps and states of nodes that [`Store::gc`] has erased, with the content that only they used. Returns

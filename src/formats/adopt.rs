@@ -17,8 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::database::Database;
-use super::original;
-use super::{ImportOptions, Imported, Importer};
+use super::{ImportOptions, Imported, Importer, original};
 use crate::store::open::{self, DATABASE, ORIGINAL_TABLE};
 use crate::{Error, Result, SessionId, Store};
 

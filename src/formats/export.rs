@@ -9,11 +9,9 @@ use std::time::Duration;
 use super::redact::Redactor;
 use super::share::{html, markdown};
 use super::snapshot;
-use crate::Attachment;
-use crate::store::open;
 use crate::store::staging::Staging;
-use crate::store::{Moment, Scope};
-use crate::{Error, Node, Result, SessionView};
+use crate::store::{Moment, Scope, open};
+use crate::{Attachment, Error, Node, Result, SessionView};
 
 const SYNC_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -98,7 +96,9 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
         return Err(Error::Invalid(format!("{} is not a regular file; choose another destination", path.display())));
     }
     if let Some(database) = session.store().path().and_then(|database| database.canonicalize().ok())
-        && ["db", "db-wal", "db-shm"].iter().any(|extension| target == database.with_extension(extension))
+        && [database.clone(), database.with_file_name("files.db")].iter().any(|database| {
+            ["db", "db-wal", "db-shm"].iter().any(|extension| target == database.with_extension(extension))
+        })
     {
         return Err(Error::Invalid(format!("{} is the store itself; choose another destination", path.display())));
     }
@@ -166,7 +166,7 @@ pub(super) enum Failure {
     Output(#[from] io::Error),
 }
 
-pub(super) type Written<T = ()> = Result<T, Failure>;
+pub(super) type Written = Result<(), Failure>;
 
 /// One export under way.
 pub(super) struct Job<'a> {

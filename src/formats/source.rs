@@ -1,8 +1,7 @@
 //! Telling a file's format from its content.
 
 use std::fs::File;
-use std::io::Seek;
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use super::database::{self, Database};

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Block, Message, Prelude, Request, Role, Size, Target, estimate_tokens};
-use crate::Signature;
-use crate::{Attachment, Content, Context, Node, Part, Reply, ReplyState, ToolCall, ToolStatus};
+use crate::{Attachment, Content, Context, Node, Part, Reply, ReplyState, Signature, ToolCall, ToolStatus};
 
 /// Follows a reply that was cut, in place of a trailing assistant message, which some models refuse.
 pub const CONTINUE: &str = "Continue from where you stopped, without repeating yourself.";

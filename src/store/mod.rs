@@ -1,4 +1,4 @@
-//! All SQL. `migrations/` has the schema, with the reason for each table and index.
+//! Sessions in SQLite. `migrations/` has the schema, with the reason for each table and index.
 //!
 //! ```text
 //! replica  →  upkeep  →  search, write  →  read  →  rows  →  db

@@ -1,7 +1,6 @@
 //! One try at a sync: list, fetch, merge, push. Whoever loses a race for a session has another round.
 
-use std::collections::HashSet;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use super::git::{Git, Objects, Push, Script};

@@ -7,11 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Marks;
-use super::ToolResult;
-use super::{BlobHash, NodeId, Part, Reply, ReplyState, ToolCall, is_default, spelled, text};
+use super::{BlobHash, Marks, NodeId, Part, Reply, ReplyState, ToolCall, ToolResult, is_default, spelled, text};
 
-/// One step of a session. Once sealed, its content and its parent never change.
+/// One step of a session. Once sealed, its content never changes. Nor does its parent, unless a sync erases that.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Node {

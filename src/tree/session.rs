@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Agent;
-use super::{NodeId, SessionId, spelled};
+use super::{Agent, NodeId, SessionId, spelled};
 
 /// A session's row in the list.
 #[derive(Clone, Debug, PartialEq)]

@@ -96,7 +96,9 @@ fn split_any(text: &str, side: Side, mut emit: impl FnMut(Range<usize>)) {
                 }
             }
         }
-        (start, current, has_inner_capital) = (at, class, false);
+        start = at;
+        current = class;
+        has_inner_capital = false;
     }
 }
 

@@ -151,6 +151,24 @@ fn links_and_buffers_come_with_a_prompt() {
 }
 
 #[test]
+fn what_was_attached_to_an_undone_prompt_goes_with_no_other() {
+    let Bench { server, sandbox } = &Bench::new(Protocol::OpenAi);
+    let mut editor = Editor::start(sandbox);
+    let session = editor.new_session(&sandbox.work);
+    let blob = json!({ "uri": "untitled:1", "text": "a private buffer" });
+    let prompts = [
+        json!([{ "type": "text", "text": "look" }, { "type": "resource", "resource": blob }]),
+        json!([{ "type": "text", "text": "/undo" }]),
+        json!([{ "type": "text", "text": "something else" }]),
+    ];
+    for prompt in prompts {
+        editor.peer.ask("session/prompt", json!({ "sessionId": session, "prompt": prompt }));
+    }
+    let sent = server.last().text;
+    assert!(sent.contains("something else") && !sent.contains("a private buffer"), "{sent}");
+}
+
+#[test]
 fn what_is_malformed_gets_an_error_and_ends_nothing() {
     let sandbox = Sandbox::new();
     let mut editor = Editor::start(&sandbox);

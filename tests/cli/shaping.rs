@@ -61,6 +61,31 @@ fn copies_run_no_tool_and_the_files_know_them() {
 }
 
 #[test]
+fn a_copy_keeps_its_changes_in_its_turn_in_a_fork_and_without_its_original() {
+    let Bench { server, sandbox } = Bench::new(Protocol::OpenAi);
+    server.script([Scripted::calls("run_shell", json!({ "command": "echo once >> made.txt" }))]);
+    sandbox.ok(&["run", "--permission-handle", "allow-ask", "make it"]);
+    let original = id(&sandbox, "make it");
+    sandbox.ok(&["amend", &original, "make that"]);
+    let is_known = || {
+        for span in [&["changes"][..], &["changes", &id(&sandbox, "make that")]] {
+            let changes = sandbox.ok(span);
+            assert!(changes.stdout.contains("+once") && !changes.stderr.contains("no record"), "{span:?}");
+        }
+    };
+    is_known();
+    sandbox.ok(&["-c", "delete", "--node", &original]);
+    is_known();
+    sandbox.ok(&["gc"]);
+    is_known();
+    let leaf = sandbox.path().last().unwrap()["id"].as_str().unwrap().to_owned();
+    sandbox.ok(&["fork", &leaf, "--new-session"]);
+    is_known();
+    sandbox.ok(&["undo", "--with-files"]);
+    assert!(!sandbox.work.join("made.txt").exists());
+}
+
+#[test]
 fn a_summarised_pick_brings_one_note_about_that_branch_alone() {
     let Bench { server, sandbox } = Bench::new(Protocol::OpenAi);
     for prompt in

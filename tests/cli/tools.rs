@@ -246,3 +246,12 @@ fn a_file_with_several_names_keeps_them_all() {
     bench.run("allow-ask", &[("edit_file", json!({ "path": "a", "old_string": "a long old", "new_string": "new" }))]);
     assert_eq!(bench.sandbox.read("b"), "new line");
 }
+
+#[test]
+fn a_glob_with_its_whole_path_stays_in_that_folder() {
+    let bench = Bench::new(Protocol::OpenAi);
+    bench.sandbox.write("top.rs", "");
+    bench.sandbox.write("src/deep.rs", "");
+    let results = bench.run("allow-ask", &[("glob", json!({ "pattern": bench.sandbox.work.join("*.rs") }))]);
+    assert_eq!(results[0].1, "top.rs\n");
+}

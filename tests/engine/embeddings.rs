@@ -79,3 +79,17 @@ fn a_deleted_node_is_not_found_and_gc_erases_its_vector() {
     store.put_embeddings("model", &[(stale, embed("bbb"))]).unwrap();
     assert_eq!(scratch.count("embedding"), 1);
 }
+
+#[test]
+fn what_is_excluded_can_be_hidden_from_a_search_by_meaning() {
+    let store = Store::in_memory().unwrap();
+    let mut session = store.create_session().unwrap();
+    let prompt = session.append(Prompt::new("bbb")).unwrap();
+    turn(&mut session, "aab", "aaa");
+    embed_all(&store, "model");
+    session.exclude(prompt, shuvarie::Exclusion::Whole).unwrap();
+    let mut filter = shuvarie::Filter::default();
+    filter.hide_excluded = true;
+    assert_eq!(nearest(&store, "model", "b"), ["bbb", "aab"]);
+    assert_eq!(nearest(&store.filtered(filter), "model", "b"), ["aab", "aaa"]);
+}

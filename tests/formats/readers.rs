@@ -377,3 +377,23 @@ fn what_is_no_session_is_named_as_such() {
         assert!(matches!(refusal, Error::NotASession { .. }), "{refusal}");
     }
 }
+
+#[test]
+fn a_picture_beside_a_result_is_kept_though_it_has_no_text() {
+    let picture = json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": "aGk=" } });
+    let messages = json!([
+        { "role": "user", "content": "look" },
+        { "role": "assistant", "content": [{ "type": "tool_use", "id": "a", "name": "shoot", "input": {} }] },
+        { "role": "user", "content": [{ "type": "tool_result", "tool_use_id": "a", "content": "done" }, picture] },
+    ]);
+    assert_eq!(nodes(&read(messages.to_string()))[2].content.attachments().len(), 1);
+}
+
+#[test]
+fn a_blank_label_in_a_snapshot_is_none() {
+    let mut session = store().create_session().unwrap();
+    let node = session.append(shuvarie::Prompt::new("first")).unwrap();
+    session.set_label(node, Some("bookmark")).unwrap();
+    let snapshot = export(&session, shuvarie::formats::Format::Json).replace("bookmark", " ");
+    assert_eq!(nodes(&read(snapshot))[0].label, None);
+}

@@ -2,9 +2,8 @@
 //! that no scanner takes this file for a leak.
 
 use serde_json::{Value, json};
-use shuvarie::Attachment;
 use shuvarie::formats::{self, ExportOptions, Format};
-use shuvarie::{Prompt, SessionView};
+use shuvarie::{Attachment, Prompt, SessionView};
 
 use crate::helpers::*;
 use crate::sharing::filled_with;

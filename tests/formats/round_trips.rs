@@ -206,7 +206,7 @@ fn a_file_is_private_and_is_replaced_only_when_asked() {
     formats::export_to_file(&session, &file, &options).unwrap();
     assert_eq!(std::fs::read_to_string(&file).unwrap(), export(&session, Format::Json));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    for refused in ["store", "store/data.db", "store/data.db-wal", "absent/out.json"] {
+    for refused in ["store", "store/data.db", "store/data.db-wal", "store/files.db", "absent/out.json"] {
         assert!(formats::export_to_file(&session, &folder.path().join(refused), &options).is_err(), "{refused}");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 2);

@@ -1,8 +1,7 @@
 //! Real files of each format, from the folder that `SHUVARIE_SAMPLES` names.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use shuvarie::formats::{self, Format, ImportOptions};

@@ -73,3 +73,29 @@ fn a_prompt_that_is_taken_back_keeps_an_attachment_that_it_does_not_name() {
     terminal.enter("/undo").wait_for("Still attached").send(ENTER).wait_for_turn("Answered");
     assert!(server.last().text.contains("a quince"));
 }
+
+#[test]
+fn a_command_of_the_users_own_attaches_its_file_once_when_it_is_sent_again() {
+    let (server, sandbox) = connected();
+    sandbox.write("fruit.txt", "a quince");
+    sandbox.write(".claude/commands/review.md", "Review @fruit.txt");
+    let mut terminal = Terminal::open(&sandbox, &[]);
+    terminal.enter("/review ").wait_for_turn("Answered");
+    terminal.enter("/undo").wait_until_gone("Answered").wait_for("/review");
+    terminal.send(" again").send(ENTER).wait_for_turn("Answered");
+    assert_eq!(server.last().text.matches("a quince").count(), 1);
+}
+
+#[test]
+fn a_first_prompt_does_not_move_another_projects_session_here() {
+    let (_server, sandbox) = connected();
+    sandbox.configure("db { global-store #true }");
+    let other = tempfile::tempdir().unwrap();
+    let other = other.path().to_str().unwrap();
+    sandbox.ok(&[other, "-m", "echo", "run", "begun elsewhere"]);
+    sandbox.ok(&[other, "rename", "away"]);
+    let arguments = ["-s", "away", "-m", "echo", "go on there"];
+    let mut terminal = Terminal::start(&sandbox, env!("CARGO_BIN_EXE_shuvarie"), &arguments);
+    terminal.wait_for_turn("go on there").enter("/quit").wait();
+    assert_eq!(sandbox.json(&[other, "list"])[0]["name"], "away");
+}

@@ -85,7 +85,7 @@ impl Agent {
     }
 
     fn host(&mut self, folder: &Path, servers: Vec<acp::McpServer>) -> Result<Host> {
-        let mut host = Host::new(self.workspace(folder)?);
+        let mut host = Host::new(self.workspace(folder)?).dropping_undone_prompts();
         if let Some(mode) = self.defaults.mode {
             host.status().permissions.set_mode(mode);
         }
@@ -125,8 +125,8 @@ impl Agent {
         for workspace in self.workspaces.values().chain([&self.defaults.workspace]) {
             let Some(store) = workspace.store()? else { continue };
             if store.view(session).and_then(|view| view.info()).is_ok_and(|info| !info.trashed) {
-                Host::new(workspace.clone()).with_store(store.clone()).prepare(Command::DeleteSession(session))?;
-                return Ok(store.sync()?);
+                Host::new(workspace.clone()).with_store(store).run_unheard(Command::DeleteSession(session))?;
+                break;
             }
         }
         Ok(())

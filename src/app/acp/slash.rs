@@ -56,7 +56,14 @@ pub fn available(workspace: &Workspace) -> Vec<acp::AvailableCommand> {
         acp::AvailableCommand::new(name, help).input(input.map(acp::AvailableCommandInput::Unstructured))
     };
     let ours = slash::ALL.iter().filter(|spec| OFFERED.contains(&spec.command));
-    let ours = ours.map(|spec| command(spec.names[0], spec.help, spec.arguments));
+    let ours = ours.map(|spec| {
+        let arguments = match spec.command {
+            Slash::Tree | Slash::Cost => "",
+            Slash::Replay => "[--with-files]",
+            _ => spec.arguments,
+        };
+        command(spec.names[0], spec.help, arguments)
+    });
     let is_free = |name: &str| !slash::ALL.iter().any(|spec| spec.names.contains(&name));
     let own = recipes::all(workspace).into_iter().filter(|recipe| is_free(&recipe.name));
     ours.chain(own.map(|recipe| command(&recipe.name, &recipe.description(), "[ARGUMENTS]"))).collect()
@@ -124,7 +131,7 @@ fn report(thread: &Thread, command: Slash, arguments: &str) -> Result<String> {
         Slash::Changes => {
             let session = thread.view()?;
             let record = workspace.files(session.store())?;
-            let span = files::span(&session, &shlex::split(arguments).unwrap_or_default())?;
+            let span = files::span(&session, &words::parse::<words::SpanArgs>("/changes", arguments)?.nodes)?;
             let patch = files::patch_to_show(&record, &record.changes(&session, span)?)?;
             if patch.is_empty() { "No file was changed.".to_owned() } else { patch }
         }
@@ -158,10 +165,7 @@ pub fn told(outcome: &Outcome, status: &Status) -> Result<(Vec<String>, StopReas
             return Err(files::refusal(&done.report).context(files::plan(&done.report)));
         }
         Outcome::Moved(moved) => {
-            let restored = moved.restore.as_ref().map(|done| files::restored(&done.report));
-            let offer = (!moved.pending.is_empty())
-                .then(|| format!("/files restore brings {} in step.", files::named(&moved.pending)));
-            [describe::new_end(moved)].into_iter().chain(moved.notice.clone()).chain(restored).chain(offer).collect()
+            [describe::new_end(moved)].into_iter().chain(files::after_move(moved, "/files restore")).collect()
         }
         Outcome::Turn(TurnEnd::Stopped(why)) => {
             let reason = if why == crate::host::AT_LENGTH_LIMIT { StopReason::MaxTokens } else { StopReason::EndTurn };

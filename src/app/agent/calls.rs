@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use shuvarie::{Delta, ToolCall, ToolResult, ToolStatus};
-use shuvarie::{NodeId, SessionView, files};
+use shuvarie::{Delta, NodeId, SessionView, ToolCall, ToolResult, ToolStatus, files};
 
-use super::Interrupt;
 use super::permissions::{Need, Verdict};
 use super::tools::{self, Bench, Offer, Plan};
-use super::{Answer, Chat, Event, Frontend, Question};
+use super::{Answer, Chat, Event, Frontend, Interrupt, Question};
 
 /// What the calls of one reply may store between them, which keeps the node within the engine's limit.
 const REPLY_OUTPUT_BYTES: usize = 32 << 20;

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use shuvarie::Attachment;
-use shuvarie::{Error, NewSession, Prompt, Session, SessionId, Store};
+use shuvarie::{Attachment, Error, NewSession, Prompt, Session, SessionId, Store};
 
 use super::instructions::Instructions;
 use super::media::Rendered;
@@ -41,6 +40,8 @@ pub struct Chat {
     pub(super) has_suggested_compacting: bool,
     /// The attachments of a prompt that was taken back, which its text does not name. They go with the next one.
     pub(super) taken_back: Vec<Attachment>,
+    /// Whether the front end puts an undone prompt back to be sent again.
+    pub offers_undone_prompts: bool,
 }
 
 impl Chat {
@@ -62,6 +63,7 @@ impl Chat {
             seen: Seen::default(),
             has_suggested_compacting: false,
             taken_back: Vec::new(),
+            offers_undone_prompts: true,
             workspace,
         }
     }
@@ -251,6 +253,10 @@ impl Chat {
     pub fn borrow_model(&mut self, spec: &str) -> Result<()> {
         self.passing_model = Model::resolve(Some(spec), self.workspace.config(), self.workspace.environment())?;
         Ok(())
+    }
+
+    pub fn return_model(&mut self) {
+        self.passing_model = None;
     }
 
     /// The model that the next request goes to.

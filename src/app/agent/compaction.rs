@@ -5,9 +5,8 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use shuvarie::SessionView;
 use shuvarie::request::{self, Request};
-use shuvarie::{Content, Context, Kind, Node, NodeId, Part, Purpose, Summary};
+use shuvarie::{Content, Context, Kind, Node, NodeId, Part, Purpose, SessionView, Summary};
 
 use super::fitting::CONTEXT_BYTES;
 use super::{Chat, Event, Frontend};

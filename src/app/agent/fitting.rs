@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use shuvarie::Kind;
 use shuvarie::request::{self, Prelude, Request, Size, estimate_tokens};
-use shuvarie::{Content, Context, Node, NodeId, Part, SessionView};
+use shuvarie::{Content, Context, Kind, Node, NodeId, Part, SessionView};
 
 use super::tools::{Offer, Seen};
 use super::{Chat, Event, Frontend};

@@ -28,7 +28,7 @@ pub trait Frontend {
 pub enum Event {
     /// The session that the following events are about. The first prompt has just made it, or it was there.
     Session(shuvarie::SessionId),
-    /// A prompt or a summary is the new leaf.
+    /// A prompt, a summary or a note is the new leaf.
     Appended(Box<Node>),
     /// A request has left, and nothing has come back yet.
     Requesting,

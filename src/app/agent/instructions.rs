@@ -6,8 +6,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::config::Environment;
-use crate::config::Scene;
+use crate::config::{Environment, Scene};
 use crate::workspace::Workspace;
 use crate::{display, files};
 

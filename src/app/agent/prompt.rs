@@ -4,13 +4,11 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use anyhow::Result;
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use shuvarie::limits::NODE_ATTACHMENT_BYTES;
 use shuvarie::{Attachment, Error, Prompt, disk};
 
-use super::{Chat, Interrupt, media};
-use super::{Event, recipes};
+use super::{Chat, Event, Interrupt, media, recipes};
 use crate::error::{failure, misuse};
 use crate::files;
 use crate::workspace::Workspace;
@@ -119,8 +117,8 @@ impl Chat {
     /// After a move, keeps for the next prompt what sending `prompt`'s text again would not attach. Returns the names.
     pub fn take_back_attachments(&mut self, prompt: Option<&Prompt>) -> Vec<String> {
         self.taken_back.clear();
-        if let Some(prompt) = prompt {
-            let named = mentions(&prompt.text);
+        if let Some(prompt) = prompt.filter(|_| self.offers_undone_prompts) {
+            let named = mentions(prompt.expanded.as_ref().unwrap_or(&prompt.text));
             let is_named = |file: &&Attachment| named.iter().any(|mention| mention.ends_with(&file.name));
             self.taken_back.extend(prompt.attachments.iter().filter(|file| !is_named(file)).cloned());
         }

@@ -76,7 +76,8 @@ impl Chat {
             });
             if let Some(usage) = usage {
                 let mut spend = Spend::new(purpose, usage);
-                (spend.provider, spend.model) = (model.provider().map(str::to_owned), Some(model.name.clone()));
+                spend.provider = model.provider().map(str::to_owned);
+                spend.model = Some(model.name.clone());
                 spend.scene = self.scene().map(|scene| scene.name.clone());
                 self.started()?.record(spend)?;
             }

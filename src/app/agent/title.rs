@@ -1,9 +1,8 @@
 //! Titles drafted by the model.
 
 use anyhow::Result;
-use shuvarie::Exclusion;
 use shuvarie::request::Request;
-use shuvarie::{Error, Kind, Purpose, TitleSource};
+use shuvarie::{Error, Exclusion, Kind, Purpose, TitleSource};
 
 use super::{Chat, Event, Frontend};
 use crate::display;

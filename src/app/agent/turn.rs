@@ -5,8 +5,7 @@
 
 use anyhow::Result;
 use shuvarie::request::Request;
-use shuvarie::{Delta, Node, Prompt, Reply, ReplyState, Session, ToolCall};
-use shuvarie::{Kind, Note, SessionView};
+use shuvarie::{Delta, Kind, Node, Note, Prompt, Reply, ReplyState, Session, SessionView, ToolCall};
 
 use super::fitting::{Fitting, Recipient};
 use super::retry::Backoff;

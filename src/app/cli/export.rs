@@ -1,8 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 use shuvarie::Agent;
 use shuvarie::formats::{self, ExportOptions, Format};
@@ -10,8 +9,7 @@ use shuvarie::formats::{self, ExportOptions, Format};
 use super::{Invocation, output};
 use crate::display;
 use crate::error::misuse;
-use crate::host::reports::archive;
-use crate::host::reports::export;
+use crate::host::reports::{archive, export};
 
 /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
 #[derive(clap::Args)]
@@ -67,7 +65,9 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         FormatName::Html => Format::Html,
     });
     let mut options = ExportOptions::default();
-    (options.format, options.redact, options.overwrite) = (format.unwrap_or_default(), args.redact, args.force);
+    options.format = format.unwrap_or_default();
+    options.redact = args.redact;
+    options.overwrite = args.force;
     options.active_path = args.active_path;
     options.no_tool_output = args.no_tool_output;
     if args.all {

@@ -9,7 +9,7 @@ use shuvarie::files::{Changes, Files};
 use super::{Invocation, output};
 use crate::display;
 use crate::host::reports::files;
-use crate::host::words::{FilesArgs, FilesCommand, Restoring};
+use crate::host::words::{FilesArgs, FilesCommand, Restoring, SpanArgs};
 use crate::host::{Carry, Command, json};
 
 /// Bring files back to any step, or write out a copy of them
@@ -28,9 +28,8 @@ Examples:
   shuvarie changes 3fa9       one turn
   shuvarie changes 3fa9 c07e  from the files at one node to those at another")]
 pub struct ChangesArgs {
-    /// The start of a node's id, or its label
-    #[arg(value_name = "NODE", num_args = 0..=2)]
-    nodes: Vec<String>,
+    #[command(flatten)]
+    words: SpanArgs,
 }
 
 /// Say which prompt wrote each line of a file
@@ -64,11 +63,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
             let folder = call.path(&dir);
             let done = call.workspace.files(session.store())?.checkout(&session, session.find_node(&node)?, &folder)?;
             let report = json!({ "path": folder.to_string_lossy(), "files": done.files, "skipped": json::skipped(&done.skipped) });
-            let wrote = format!("Wrote {} to {}.", display::count(done.files, "file"), folder.display());
-            call.report(
-                &report,
-                [wrote].into_iter().chain(files::not_stored(&done.skipped)).collect::<Vec<_>>().join(" "),
-            )
+            call.report(&report, files::checked_out(&done, &folder))
         }
     }
 }
@@ -78,15 +73,14 @@ fn restore(call: &Invocation, what: Carry, Restoring { dry_run, force }: Restori
         return call.carry_out(call.resumed()?, Command::Carry { what, force });
     }
     let report = files::preview(&call.view()?, &call.workspace, what, force)?;
-    let plan = Some(files::plan(&report)).filter(|plan| !plan.is_empty());
-    call.print(&json::restore(&report), || Ok(plan.unwrap_or_else(|| "No file would change.".to_owned())))?;
+    call.print(&json::restore(&report), || Ok(files::plan(&report)))?;
     if report.refused { Err(files::refusal(&report)) } else { Ok(()) }
 }
 
 pub fn changes(call: &Invocation, args: ChangesArgs) -> Result<()> {
     let session = call.view()?;
     let record = call.workspace.files(session.store())?;
-    let changes = record.changes(&session, files::span(&session, &args.nodes)?)?;
+    let changes = record.changes(&session, files::span(&session, &args.words.nodes)?)?;
     if call.flags.json {
         return output::json(&json::changes(&changes));
     }

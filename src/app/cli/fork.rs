@@ -1,9 +1,8 @@
 use anyhow::Result;
 
 use super::Invocation;
-use crate::host::Carry;
 use crate::host::words::WithFiles;
-use crate::host::{Command, Move};
+use crate::host::{Carry, Command, Move};
 
 /// Branch at a node: the path ends before a prompt, and on anything else
 #[derive(clap::Args)]

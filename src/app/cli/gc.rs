@@ -1,8 +1,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::json;
-use shuvarie::{Collected, Error, Store};
-use shuvarie::{GcOptions, SessionInfo};
+use shuvarie::{Collected, Error, GcOptions, SessionInfo, Store};
 
 use super::Invocation;
 use crate::display::{self, count};
@@ -26,7 +25,8 @@ pub struct Args {
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let mut options = GcOptions::default();
-    (options.trash_before, options.dry_run) = (args.older_than, args.dry_run);
+    options.trash_before = args.older_than;
+    options.dry_run = args.dry_run;
     let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
     let done = store.map(|store| collect(&store, &options)).transpose()?.unwrap_or_default();
 

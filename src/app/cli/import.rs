@@ -65,7 +65,8 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     // A store that cannot be used is refused before any file is read.
     call.workspace.store()?;
     let mut options = ImportOptions::default();
-    (options.copy, options.take_over) = (args.copy, call.flags.take_over);
+    options.copy = args.copy;
+    options.take_over = call.flags.take_over;
     let mut outcome = Outcome::default();
     let database = |path: &PathBuf| {
         [call.path(path), call.path(path).join("data.db")].into_iter().find(|file| disk::is_store_file(file))

@@ -12,8 +12,8 @@ use crate::tui::{self, Start, last_model};
 
 pub fn open(mut cli: Cli) -> Result<()> {
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let is_folder_named = cli.work_dir.is_some();
     let words = cli.work_dir.take_if(|dir| has_terminal && !dir.exists() && dir.to_string_lossy().contains(' '));
+    let is_folder_named = cli.work_dir.is_some();
     let prompt = cli.prompt.take().or(words.map(|words| words.to_string_lossy().into_owned()));
     let mut start = Vec::from_iter(cli.pick_session.then_some(Start::PickSession));
     let mut call = Invocation::new(cli)?;

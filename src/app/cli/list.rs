@@ -1,8 +1,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use shuvarie::Agent;
-use shuvarie::{SessionInfo, Timestamp};
+use shuvarie::{Agent, SessionInfo, Timestamp};
 
 use super::Invocation;
 use super::output::{self, FAINT};

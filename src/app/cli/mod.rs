@@ -49,8 +49,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 use self::args::{Cli, Command};
 use self::invocation::Invocation;
-use crate::error::Explained;
-use crate::error::misuse;
+use crate::error::{Explained, misuse};
 use crate::explain::explain;
 use crate::host;
 

@@ -6,25 +6,20 @@ use super::{Invocation, output};
 use crate::display;
 use crate::error::failure;
 use crate::explain::next_step;
-use crate::host::reports::describe;
-use crate::host::reports::files;
+use crate::host::reports::{describe, files};
 use crate::host::{Forked, Moved, Outcome, Status, json};
 
 pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()> {
     let json = &json::outcome(outcome, status);
     match outcome {
         Outcome::Compacted(_, compacted) => call.report(json, compacted.to_string())?,
-        Outcome::Context(report) => call.print(json, || Ok(describe::context(report)))?,
         Outcome::Moved(Moved { restore: Some(done), .. }) | Outcome::FilesRestored(done) if done.report.refused => {
             call.report(json, files::plan(&done.report))?;
             return Err(files::refusal(&done.report));
         }
         Outcome::Moved(moved) => {
             call.report(json, describe::new_end(moved))?;
-            let restored = moved.restore.as_ref().map(|done| files::restored(&done.report));
-            let offer = (!moved.pending.is_empty())
-                .then(|| format!("`shuvarie files restore` brings {} in step.", files::named(&moved.pending)));
-            moved.notice.iter().chain(&restored).chain(&offer).for_each(output::notice);
+            files::after_move(moved, "`shuvarie files restore`").iter().for_each(output::notice);
         }
         Outcome::FilesRestored(done) => call.report(json, files::restored(&done.report))?,
         Outcome::Forked(Forked { session, .. }) | Outcome::Made(session) => {
@@ -53,7 +48,7 @@ pub fn print(call: &Invocation, outcome: &Outcome, status: &Status) -> Result<()
             call.report(json, format!("{} `shuvarie restore` brings it back.", describe::deleted(deletion)))?;
         }
         Outcome::Restored(deletion) => call.report(json, describe::restored(deletion))?,
-        Outcome::Turn(_) | Outcome::Left | Outcome::Done | Outcome::Resumed { .. } => {}
+        Outcome::Turn(_) | Outcome::Context(_) | Outcome::Left | Outcome::Done | Outcome::Resumed { .. } => {}
     }
     Ok(())
 }

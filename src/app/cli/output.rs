@@ -29,7 +29,7 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
 
 pub fn diff_style(line: &str) -> Style {
     match line.as_bytes() {
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => STRONG,
+        _ if display::names_a_file(line) => STRONG,
         [b'+', ..] => AnsiColor::Green.on_default(),
         [b'-', ..] => AnsiColor::Red.on_default(),
         [b'@', ..] => ACCENT,

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
-use shuvarie::{Delta, SessionId, ToolStatus};
-use shuvarie::{Node, Usage};
+use shuvarie::{Delta, Node, SessionId, ToolStatus, Usage};
 
 use super::output;
 use crate::display::{self, Cleaner};

@@ -14,11 +14,9 @@ use super::{Invocation, driver, output};
 use crate::error::{Exit, Explained, Unsendable, failure, misuse};
 use crate::explain::explain;
 use crate::files;
-use crate::host::Carry;
 use crate::host::reports::describe;
 use crate::host::words::WithFiles;
-use crate::host::{Command, Host, Outcome, Status, TurnEnd};
-use crate::host::{OptionChange, OptionFlags};
+use crate::host::{Carry, Command, Host, OptionChange, OptionFlags, Outcome, Status, TurnEnd};
 
 /// Run one turn, and print the reply as it is written
 #[derive(clap::Args)]

@@ -2,8 +2,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::json;
-use shuvarie::Agent;
-use shuvarie::{Hit, Timestamp};
+use shuvarie::{Agent, Hit, Timestamp};
 
 use super::output::{self, CAUTION, FAINT, STRONG, paint};
 use super::{Invocation, signals};

@@ -72,7 +72,8 @@ fn follow(session: &SessionView, count: usize, as_json: bool) -> Result<()> {
         let page = match done {
             Some(node) if !session.is_active(node)? => {
                 output::notice("The session has moved to another branch.");
-                (done, growing) = (start(2)?, None);
+                done = start(2)?;
+                growing = None;
                 continue;
             }
             Some(node) => session.after(node, FOLLOW_NODES)?,

@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use shuvarie::Exclusion;
-use shuvarie::{Content, Node, Part, Reply, ReplyState};
+use shuvarie::{Content, Exclusion, Node, Part, Reply, ReplyState};
 
 use super::output::{ACCENT, CAUTION, FAINT, STRONG, paint};
 use crate::display::{self, Cleaner};

@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::Invocation;
-use crate::host::Carry;
-use crate::host::Move;
 use crate::host::words::WithFiles;
+use crate::host::{Carry, Move};
 
 /// Move the leaf to before the last prompt; nothing is deleted
 #[derive(clap::Args)]

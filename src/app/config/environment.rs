@@ -1,4 +1,4 @@
-//! The process's variables and the user's folders, read once so that nothing else reads them.
+//! The process's variables and the user's folders, read once.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -137,7 +137,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Each section of the file replaces that section of the files before it. Returns whether the file exists.
+    /// Lays the file over those before it. Returns whether the file exists.
     fn read(&mut self, path: &Path, trust: Trust, environment: &Environment, work_dir: &Path) -> Result<bool> {
         let Some(document) = Document::read(path)? else { return Ok(false) };
         let mut seen = HashSet::new();

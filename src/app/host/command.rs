@@ -2,12 +2,9 @@
 
 use std::path::PathBuf;
 
-use shuvarie::Exclusion;
-use shuvarie::{Deletion, NodeId, SessionId};
+use shuvarie::{Deletion, Exclusion, NodeId, SessionId};
 
-use super::Enclosed;
-use super::{ContextReport, Moved, OptionChange, TurnEnd};
-use super::{Marked, SyncRequest, Synced};
+use super::{ContextReport, Enclosed, Marked, Moved, OptionChange, SyncRequest, Synced, TurnEnd};
 use crate::agent::Compacted;
 
 /// Unless it names another session, a command is about the one in hand.

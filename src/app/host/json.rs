@@ -4,10 +4,9 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use shuvarie::files;
-use shuvarie::{Agent, Exclusion, Exclusions};
 use shuvarie::{
-    Attachment, Content, Delta, Node, Part, ReplyState, SessionId, SessionInfo, Timestamp, ToolCall, Usage,
+    Agent, Attachment, Content, Delta, Exclusion, Exclusions, Node, Part, ReplyState, SessionId, SessionInfo,
+    Timestamp, ToolCall, Usage, files,
 };
 
 use super::reports::describe;

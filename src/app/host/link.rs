@@ -5,8 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use anyhow::Result;
 
 use super::{Answer, Event, Interrupt, Outcome, Question, Status};
-use crate::agent::Frontend;
-use crate::agent::Steer;
+use crate::agent::{Frontend, Steer};
 use crate::provider::Failure;
 
 /// What a front end is told, in order.

@@ -8,7 +8,7 @@
 //! | `runner`, `link`, `place` | a turn's life: the queue, the interrupt, questions, and the draft |
 //! | `slash`, `words` | the slash commands, and the words that front ends share |
 //! | `json` | outcomes and events as scripts read them |
-//! | `reports` | what is only read, and so needs no command |
+//! | `reports` | what needs no lock on a session, and so no command |
 
 mod command;
 pub mod filters;
@@ -78,6 +78,13 @@ impl Host {
     #[must_use]
     pub fn falling_back_to_echo(self) -> Self {
         Self { chat: self.chat.falling_back_to_echo() }
+    }
+
+    /// For a front end that does not put an undone prompt back. Its attachments then go with no later prompt.
+    #[must_use]
+    pub fn dropping_undone_prompts(mut self) -> Self {
+        self.chat.offers_undone_prompts = false;
+        self
     }
 
     /// Sends its requests to `model`, and leaves the session's own choice as it is.

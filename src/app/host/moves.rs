@@ -3,16 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use shuvarie::Prompt;
 use shuvarie::files::Report;
-use shuvarie::{Content, Node, NodeId, Session, SessionId, SessionView, Summary};
-use shuvarie::{Edit, Error};
+use shuvarie::{Content, Edit, Error, Node, NodeId, Prompt, Session, SessionId, SessionView, Summary};
 
 use super::link::Link;
 use super::reports::compare::below;
 use super::reports::files;
-use super::{Carry, TurnEnd};
-use super::{Event, Forked, Host, Move};
+use super::{Carry, Event, Forked, Host, Move, TurnEnd};
 use crate::agent::{Frontend, tools};
 use crate::display;
 

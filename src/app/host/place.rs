@@ -36,7 +36,8 @@ impl PlaceSaver {
 
     /// For a session that was just opened, and has `stored` already.
     pub fn start_from(&mut self, stored: Place) {
-        (self.last, self.saving) = (Some(stored), Pending::default());
+        self.last = Some(stored);
+        self.saving = Pending::default();
     }
 
     pub fn save(&mut self, writer: &PlaceWriter, place: Place) {

@@ -5,10 +5,9 @@ use std::time::Instant;
 use anyhow::Result;
 use shuvarie::{Session, SessionId, SessionView, TitleSource};
 
-use super::Carry;
 use super::link::{Link, Said};
 use super::moves::Files;
-use super::{Command, Host, Interrupt, Move, Outcome};
+use super::{Carry, Command, Host, Interrupt, Move, Outcome};
 use crate::agent::Frontend;
 use crate::error::Unsendable;
 use crate::explain::explain;
@@ -18,6 +17,11 @@ impl Host {
     /// not waited for.
     pub fn prepare(&mut self, command: Command) -> Result<Outcome> {
         self.perform(command, &mut Link { tell: &mut drop, interrupt: Interrupt::default(), steering: None })
+    }
+
+    /// As [`prepare`](Self::prepare), but it waits for the disk.
+    pub fn run_unheard(&mut self, command: Command) -> Result<Outcome> {
+        self.run(command, &mut Link { tell: &mut drop, interrupt: Interrupt::default(), steering: None })
     }
 
     /// Returns once what the command changed would outlast a power cut.
@@ -35,7 +39,12 @@ impl Host {
     fn perform(&mut self, command: Command, link: &mut Link) -> Result<Outcome> {
         let name = command.name();
         let started = Instant::now();
+        let is_replay = matches!(command, Command::Replay | Command::Carry { what: Carry::Replay, .. });
         let outcome = self.dispatch(command, link);
+        // A model is lent to one replay, even if that never begins.
+        if is_replay {
+            self.chat.return_model();
+        }
         let session = self.session().map_or("none".to_owned(), |session| session.id().to_string());
         match &outcome {
             Ok(_) => log::info!("{name}: done in {:.0?}, session {session}", started.elapsed()),

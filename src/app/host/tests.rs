@@ -194,3 +194,15 @@ fn the_reason_for_a_refusal_reaches_the_model() {
     assert_eq!(rig.turn_end(), TurnEnd::Complete);
     assert!(rig.server.last().text.contains("and said: use uv instead"));
 }
+
+#[test]
+fn a_model_that_is_lent_to_a_failed_replay_answers_no_later_prompt() {
+    let mut rig = Rig::new([Scripted::says("Mine")]);
+    rig.submit(Command::BorrowModel("echo".to_owned()));
+    rig.outcome().unwrap();
+    rig.submit(Command::Replay);
+    assert!(rig.outcome().is_err());
+    rig.submit(Command::send("hello"));
+    assert_eq!(rig.turn_end(), TurnEnd::Complete);
+    assert_eq!(rig.server.requests().len(), 1);
+}

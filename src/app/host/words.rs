@@ -6,8 +6,7 @@ use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
 use shuvarie::{Exclusion, SessionId, SessionView, Store};
 
-use super::SyncRequest;
-use super::{Carry, Command};
+use super::{Carry, Command, SyncRequest};
 use crate::error::misuse;
 
 #[derive(Args, Clone, Copy)]
@@ -70,6 +69,13 @@ pub struct Restoring {
 pub struct FilesArgs {
     #[command(subcommand)]
     pub command: Option<FilesCommand>,
+}
+
+#[derive(Args)]
+pub struct SpanArgs {
+    /// The start of a node's id, or its label
+    #[arg(value_name = "NODE", num_args = 0..=2)]
+    pub nodes: Vec<String>,
 }
 
 /// Reads what follows the slash command `name`.

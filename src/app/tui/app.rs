@@ -154,7 +154,9 @@ impl App {
         if self.tabs.len() > 1 {
             text::draw(frame.buffer_mut(), text::take_top(&mut area, 1), [&self.strip(area.width.into())]);
         }
-        self.tabs.get_mut(self.shown).into_iter().for_each(|tab| tab.draw(frame, area));
+        if let Some(tab) = self.tabs.get_mut(self.shown) {
+            tab.draw(frame, area);
+        }
     }
 
     pub fn after_frame(&mut self) {

@@ -230,7 +230,7 @@ impl Scope {
             Self::Confirm => "Confirmations",
             Self::Files => "Restoring files",
             Self::Heaviest => "In /context-window",
-            Self::Copyable => "The commit trailer, and the tree as text",
+            Self::Copyable => "Text to copy",
         }
     }
 

@@ -23,14 +23,17 @@ pub struct List {
 impl List {
     /// For a list that has changed and should be read from its start.
     pub fn restart(&mut self, length: usize) {
-        (self.length, self.selected, self.top) = (length, 0, 0);
+        self.length = length;
+        self.selected = 0;
+        self.top = 0;
     }
 
     /// For a list that has changed around the row `selected`, which stays where it is on screen if it can.
     pub fn change(&mut self, length: usize, selected: usize) {
         let selected = selected.min(length.saturating_sub(1));
         self.top = selected.saturating_sub(self.selected.saturating_sub(self.top));
-        (self.length, self.selected) = (length, selected);
+        self.length = length;
+        self.selected = selected;
     }
 
     /// Selects a row, in the middle of the screen if it is not in view.

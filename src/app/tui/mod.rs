@@ -45,8 +45,7 @@ use self::notices::Notice;
 use self::screens::Effect;
 use self::terminal::Terminal;
 use crate::error::failure;
-use crate::host::Command;
-use crate::host::Host;
+use crate::host::{Command, Host};
 
 /// A stream is drawn no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(10);
@@ -75,7 +74,11 @@ pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
         }
     }
     let usual_hook = panic::take_hook();
-    panic::set_hook(Box::new(|panic| PANIC.lock().into_iter().for_each(|mut last| *last = Some(panic.to_string()))));
+    panic::set_hook(Box::new(|panic| {
+        if let Ok(mut last) = PANIC.lock() {
+            *last = Some(panic.to_string());
+        }
+    }));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| interact(&mut app, &sender, &messages)));
     panic::set_hook(usual_hook);
 
@@ -132,7 +135,11 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
                 Order::Copy(text) => terminal.copy(&text)?,
                 Order::Notify(why) => terminal.notify(why)?,
                 Order::Edit(draft) => match terminal.lend(|| outside_editor::edit(&draft))? {
-                    Ok(edited) => app.shown().into_iter().for_each(|tab| tab.set_draft(&edited)),
+                    Ok(edited) => {
+                        if let Some(tab) = app.shown() {
+                            tab.set_draft(&edited);
+                        }
+                    }
                     Err(error) => app.say(Notice::error(&error)),
                 },
                 Order::Redraw => terminal.forget_screen()?,

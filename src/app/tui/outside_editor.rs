@@ -24,5 +24,5 @@ pub fn edit(draft: &str) -> Result<String> {
             "set VISUAL or EDITOR to your editor",
         ));
     }
-    Ok(files::text_of(disk::open(&file)?, limits::NODE_BYTES)?.replace("\r\n", "\n").trim_end().to_owned())
+    Ok(files::text_of(disk::open(&file)?, limits::NODE_BYTES)?.trim_end().to_owned())
 }

@@ -83,7 +83,8 @@ fn breaks(text: &str, columns: usize) -> Vec<Range<usize>> {
         while used + size > columns && at > start && !(is_space && past_indent) {
             let (next, before) = opening.take().unwrap_or((at, used));
             rows.push(start..start + text[start..next].trim_end_matches(' ').len());
-            (start, used) = (next, used - before);
+            start = next;
+            used -= before;
         }
         used += size;
         may_break = is_space || size > 1;
@@ -111,17 +112,15 @@ pub fn hunks(diff: &str) -> &str {
     diff.strip_prefix("--- ").and_then(|rest| rest.splitn(3, '\n').nth(2)).unwrap_or(diff)
 }
 
-/// The style of one line of a unified diff.
 /// For several files' hunks, each under its name.
 pub fn patch_style(line: &str) -> Style {
     if line.starts_with([' ', '+', '-', '@', '\\']) { diff_style(line) } else { theme::STRONG }
 }
 
+/// The style of one line of a unified diff.
 pub fn diff_style(line: &str) -> Style {
     match line.as_bytes() {
-        _ if ["--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"].iter().any(|header| line.starts_with(header)) => {
-            theme::QUIET
-        }
+        _ if display::names_a_file(line) => theme::QUIET,
         [b'@' | b'\\', ..] => theme::QUIET,
         [b'+', ..] => theme::GOOD,
         [b'-', ..] => theme::BAD,
@@ -222,7 +221,8 @@ pub fn draw<'a>(buffer: &mut Buffer, area: Rect, rows: impl IntoIterator<Item = 
 pub fn take_top(area: &mut Rect, rows: usize) -> Rect {
     let height = area.height.min(rows.try_into().unwrap_or(u16::MAX));
     let taken = Rect { height, ..*area };
-    (area.y, area.height) = (area.y + height, area.height - height);
+    area.y += height;
+    area.height -= height;
     taken
 }
 
@@ -237,7 +237,8 @@ pub fn take_bottom(area: &mut Rect, rows: usize) -> Rect {
 pub fn take_left(area: &mut Rect, columns: usize) -> Rect {
     let width = area.width.min(columns.try_into().unwrap_or(u16::MAX));
     let taken = Rect { width, ..*area };
-    (area.x, area.width) = (area.x + width, area.width - width);
+    area.x += width;
+    area.width -= width;
     taken
 }
 

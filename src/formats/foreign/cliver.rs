@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::blocks::Loose;
 use super::messages::Chat;
 use super::{Beside, Draft, Gaps, Lines, Sealed};
-use crate::Agent;
 use crate::formats::database::Database;
-use crate::{Result, TitleSource};
+use crate::{Agent, Result, TitleSource};
 
 const FORMAT: Agent = Agent::Cliver;
 
@@ -54,5 +53,6 @@ pub fn read_database(name: &Path, database: &Database) -> Result<Vec<Sealed>> {
 
 fn describe(draft: &mut Draft, id: String, session: &Value) {
     draft.title = session["title"].string().map(|title| (title, TitleSource::Model));
-    (draft.id, draft.created_at) = (Some(id), session["created_at"].time());
+    draft.id = Some(id);
+    draft.created_at = session["created_at"].time();
 }

@@ -65,7 +65,11 @@ fn take(draft: &mut Draft, event: &Value, (gaps, line): (&Gaps, u64)) {
         }
         "session.title_changed" => draft.title = data["title"].string().map(|title| (title, TitleSource::Model)),
         // An empty one only has the model go on.
-        "user.message" => _ = data["content"].string().map(|text| draft.push(key, at, Prompt::new(text.trim()))),
+        "user.message" => {
+            if let Some(text) = data["content"].string() {
+                draft.push(key, at, Prompt::new(text.trim()));
+            }
+        }
         "assistant.message" => {
             let mut parts = Vec::from_iter(blocks::reasoning(data["reasoningText"].str(), "", &Value::Null));
             parts.extend(blocks::prose(&blocks::text(&data["content"])));

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::Gaps;
-use super::{Draft, chatgpt, claude_ai};
+use super::{Draft, Gaps, chatgpt, claude_ai};
 use crate::Result;
 use crate::formats::scanner::{Fault, Scanner};
 

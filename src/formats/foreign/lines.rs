@@ -9,8 +9,7 @@ use regex::bytes::{Captures, Regex};
 use serde_json::{Deserializer, Value};
 
 use super::Gaps;
-use crate::formats::scanner::mend_surrogates;
-use crate::formats::scanner::{ensure_few_values, explain, line_feeds};
+use crate::formats::scanner::{ensure_few_values, explain, line_feeds, mend_surrogates};
 use crate::limits::{self, RECORD_BYTES};
 use crate::{Error, Result};
 

@@ -5,8 +5,7 @@ use serde_json::Value;
 use super::blocks::{self, Loose};
 use super::document::LISTS;
 use super::{Beside, Document, Draft, Gaps, Lines};
-use crate::Agent;
-use crate::{Part, Reply, TitleSource};
+use crate::{Agent, Part, Reply, TitleSource};
 
 const FORMAT: Agent = Agent::Messages;
 const ROLES: [&str; 6] = ["system", "developer", "user", "assistant", "tool", "function"];
@@ -86,7 +85,7 @@ impl<'a> Chat<'a> {
                 if results.clone().count() == 0 && prompt.text.is_empty() {
                     self.gaps.unless_blank(line, message);
                 }
-                if results.count() == 0 || !prompt.text.is_empty() {
+                if results.count() == 0 || !prompt.text.is_empty() || !prompt.attachments.is_empty() {
                     self.draft.push(None, at, prompt);
                 }
             }

@@ -1,18 +1,17 @@
-//! opencode: the document that `opencode export` prints. Its messages are a chain, and each tool part holds its result.
+//! opencode: its own database, or the document that `opencode export` prints.
+//!
+//! Its messages are a chain, and each tool part holds its result.
 
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use serde_json::Map;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::blocks::{self, Loose};
 use super::{Document, Draft, Gaps, WORKER};
-use crate::Agent;
-use crate::Result;
 use crate::formats::database::Database;
 use crate::{
-    FileChange, Note, OriginReason, Part, Prompt, Purpose, Reply, ReplyState, Summary, TitleSource, ToolResult, Usage,
+    Agent, FileChange, Note, OriginReason, Part, Prompt, Purpose, Reply, ReplyState, Result, Summary, TitleSource,
+    ToolResult, Usage,
 };
 
 /// A torn export may have lost `info`, if that came last.

@@ -105,8 +105,9 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
 }
 
 fn header(draft: &mut Draft, header: &Value) {
-    (draft.id, draft.folder, draft.created_at) =
-        (header["id"].string(), header["cwd"].string(), header["timestamp"].time());
+    draft.id = header["id"].string();
+    draft.folder = header["cwd"].string();
+    draft.created_at = header["timestamp"].time();
     // The file that it was forked from is named `<time>_<id>.jsonl`.
     let parent = Path::new(header["parentSession"].or(&header["branchedFrom"]).str()).file_stem();
     let parent = parent.and_then(|stem| stem.to_str()?.rsplit_once('_'));

@@ -8,9 +8,8 @@ use serde_json::Value;
 
 use super::blocks::{self, Loose};
 use super::{Beside, Draft, Gaps, Lines, lines};
-use crate::Agent;
 use crate::formats::input;
-use crate::{Note, OriginReason, Reply, ReplyState, Summary, TitleSource};
+use crate::{Agent, Note, OriginReason, Reply, ReplyState, Summary, TitleSource};
 
 pub fn recognises(record: &Value) -> bool {
     record["event_id"].is_string() && record["kind"].is_string() && record.get("sequence").is_some()
@@ -29,7 +28,8 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
 
     let session = Some(beside.json("session.json")).filter(|session| session["session_id"] == id).unwrap_or_default();
     draft.title = session["session_name"].string().map(|name| (name, TitleSource::User));
-    (draft.folder, draft.created_at) = (session["workdir"].string(), session["created_at"].time());
+    draft.folder = session["workdir"].string();
+    draft.created_at = session["created_at"].time();
     if let Some((parent, run)) = beside.0.and_then(parent_and_run) {
         // A run may log under its parent's id.
         draft.id = draft.id.filter(|id| *id != parent).or_else(|| Some(format!("{parent}/{run}")));
@@ -104,7 +104,8 @@ impl Log {
         match event["kind"].str() {
             "user_message" | "steering_message" => {
                 self.draft.push(key, at, blocks::prompt(&payload["content"]));
-                (self.last_reply, self.called) = (None, HashSet::new());
+                self.last_reply = None;
+                self.called = HashSet::new();
             }
             "assistant_message" => self.last_reply = Some(self.draft.push(key, at, reply())),
             "tool_call" => {
@@ -139,7 +140,8 @@ impl Log {
             kind @ ("run_aborted" | "run_failed") => {
                 if let Some(reply) = self.last_reply.and_then(|index| self.draft.reply(index)) {
                     let reason = if kind == "run_failed" { "the run failed" } else { "interrupted" };
-                    (reply.state, reply.cut_reason) = (ReplyState::Cut, Some(reason.to_owned()));
+                    reply.state = ReplyState::Cut;
+                    reply.cut_reason = Some(reason.to_owned());
                 }
                 self.draft.note(key, at, Note::new(payload["error"].str(), false));
             }

@@ -110,7 +110,9 @@ impl Redactor {
         if !self.on {
             return;
         }
-        node.label.iter_mut().for_each(|label| self.shortened(label));
+        if let Some(label) = &mut node.label {
+            self.shortened(label);
+        }
         self.value(node.meta.as_mut());
         match &mut node.content {
             Content::Prompt(prompt) => self.prompt(prompt),
@@ -120,7 +122,9 @@ impl Redactor {
                 self.names(&mut note.attachments);
             }
             Content::Reply(reply) => {
-                reply.cut_reason.iter_mut().for_each(|reason| self.text(reason));
+                if let Some(reason) = &mut reply.cut_reason {
+                    self.text(reason);
+                }
                 reply.parts.iter_mut().for_each(|part| self.part(part));
             }
         }
@@ -134,7 +138,9 @@ impl Redactor {
                 self.text(&mut block.text);
                 // The signature no longer fits the text, and may hold it encrypted.
                 let mut uncounted = Self::new(true);
-                block.signature.iter().for_each(|signature| uncounted.text(&mut signature.value.clone()));
+                if let Some(signature) = &block.signature {
+                    uncounted.text(&mut signature.value.clone());
+                }
                 block.signature.take_if(|_| self.count != before || uncounted.count > 0);
             }
             Part::Media(media) => self.text(&mut media.name),

@@ -101,7 +101,9 @@ fn tool_call(call: &ToolCall, out: &mut impl Write) -> io::Result<()> {
     block(out, &format!("**Tool:** {}{status}", inline(&call.name)))?;
     block(out, &fenced("text", &arguments(call)))?;
     block(out, &fenced("text", &result.output))?;
-    result.change.iter().try_for_each(|change| block(out, &fenced("diff", &change.diff)))?;
+    if let Some(change) = &result.change {
+        block(out, &fenced("diff", &change.diff))?;
+    }
     result.attachments.iter().try_for_each(|attachment| attached(attachment, out))
 }
 

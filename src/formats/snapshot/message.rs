@@ -66,11 +66,18 @@ pub fn from_node(store: &Store, node: Node, id: u64, parent_id: Option<u64>) -> 
     };
     let mut calls = Vec::new();
     match &mut content {
-        Content::Prompt(prompt) => (message.role, message.content) = (Role::User, take(&mut prompt.text)),
-        Content::Note(note) => (message.role, message.content) = (Role::System, take(&mut note.text)),
+        Content::Prompt(prompt) => {
+            message.role = Role::User;
+            message.content = take(&mut prompt.text);
+        }
+        Content::Note(note) => {
+            message.role = Role::System;
+            message.content = take(&mut note.text);
+        }
         // With a kept tail, `content` gets more than the summary, so the exact text stays where it is.
         Content::Summary(Summary { text, kept }) => {
-            (message.summary, message.content) = (true, if kept.is_some() { text.clone() } else { take(text) });
+            message.summary = true;
+            message.content = if kept.is_some() { text.clone() } else { take(text) };
         }
         Content::Reply(reply) => calls = hollow(reply, &mut message),
     }
@@ -118,7 +125,8 @@ fn hollow_call(call: &mut ToolCall) -> Call {
         if let Some(stdout) = wire.output.strip_suffix(&stderr).filter(|_| !stderr.is_empty()) {
             let stdout = stdout.strip_suffix('\n').unwrap_or(stdout);
             if with_stderr(stdout.to_owned(), &stderr) == wire.output {
-                (wire.output, wire.stderr) = (stdout.to_owned(), stderr);
+                wire.output = stdout.to_owned();
+                wire.stderr = stderr;
             }
         }
         wire.worker = leftovers.remove("worker");
@@ -236,7 +244,8 @@ fn fill(content: &mut Content, message: &mut Message, calls: &mut Vec<Call>) -> 
 
 fn fill_call(call: &mut ToolCall, wire: Call) {
     call.result.details = call.result.details.take().or_else(|| details_of(&wire));
-    (call.name, call.arguments) = (wire.name, wire.args_json);
+    call.name = wire.name;
+    call.arguments = wire.args_json;
     call.result.output = with_stderr(wire.output, &wire.stderr);
 }
 

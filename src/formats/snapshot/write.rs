@@ -7,8 +7,7 @@ use foldhash::fast::RandomState;
 use serde::Serialize;
 
 use super::message;
-use super::wire::EXTRAS_VERSION_WITHOUT_MARKS;
-use super::wire::{EXTRAS_VERSION, FORMAT, Scroll, Session, SessionExtras};
+use super::wire::{EXTRAS_VERSION, EXTRAS_VERSION_WITHOUT_MARKS, FORMAT, Scroll, Session, SessionExtras};
 use crate::formats::export::{Job, Written};
 use crate::formats::input;
 use crate::formats::redact::Redactor;

@@ -52,8 +52,7 @@ impl Lock {
         how: Claim,
         now: Timestamp,
     ) -> Step<()> {
-        let query = "SELECT token, pid, host, since FROM lock WHERE session = ?";
-        if let Some(earlier) = sql.first(query, [key], |row| LockRow::read(row, 0))?.flatten() {
+        if let Some(earlier) = LockRow::of(sql, key)? {
             let token = earlier.token;
             match earlier.live_holder(db) {
                 Some(holder) if how == Claim::IfFree => return Err(Error::InUse { session, holder }.into()),
@@ -104,6 +103,11 @@ impl LockRow {
         Ok(Some(Self { token, holder }))
     }
 
+    fn of(sql: Sql, key: SessionKey) -> Step<Option<Self>> {
+        let query = "SELECT token, pid, host, since FROM lock WHERE session = ?";
+        Ok(sql.first(query, [key], |row| Self::read(row, 0))?.flatten())
+    }
+
     pub fn live_holder(self, db: &Db) -> Option<Holder> {
         // In memory there is no other process, and a dropped handle removes its row.
         db.locks_folder().is_none_or(|folder| is_locked(folder.join(hex::encode(self.token)))).then_some(self.holder)
@@ -123,9 +127,7 @@ fn remove_file(db: &Db, token: Token) {
 }
 
 pub fn holder(db: &Db, sql: Sql, key: SessionKey) -> Step<Option<Holder>> {
-    let row =
-        sql.first("SELECT token, pid, host, since FROM lock WHERE session = ?", [key], |row| LockRow::read(row, 0))?;
-    Ok(row.flatten().and_then(|row| row.live_holder(db)))
+    Ok(LockRow::of(sql, key)?.and_then(|row| row.live_holder(db)))
 }
 
 pub fn other_holders(db: &Db, sql: Sql) -> Step<Vec<Holder>> {

@@ -5,7 +5,7 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde_json::Value;
 
-use crate::{Error, limits};
+use crate::{Error, SessionId, limits};
 
 /// A session's row in this store.
 pub type SessionKey = i64;
@@ -103,6 +103,10 @@ impl Sql<'_> {
 pub fn word<T>(row: &Row, column: usize, from_word: fn(&str) -> Option<T>) -> rusqlite::Result<T> {
     let unknown = || rusqlite::Error::InvalidColumnType(column, "word".to_owned(), rusqlite::types::Type::Text);
     from_word(row.get_ref(column)?.as_str()?).ok_or_else(unknown)
+}
+
+pub fn session_at(row: &Row, column: usize) -> rusqlite::Result<SessionId> {
+    row.get(column).map(|bytes| SessionId(uuid::Uuid::from_bytes(bytes)))
 }
 
 pub fn count(row: &Row, column: usize) -> rusqlite::Result<u64> {

@@ -7,8 +7,7 @@ use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::marks;
 use crate::store::rows::nodes::{self, Stored};
-use crate::{Content, Context, Kind, Node, NodeId, Result, Summary};
-use crate::{Error, Exclusions};
+use crate::{Content, Context, Error, Exclusions, Kind, Node, NodeId, Result, Summary};
 
 /// How much of a path to read.
 #[derive(Clone, Copy)]
@@ -138,10 +137,7 @@ pub fn exclusions_at(sql: Sql, head: &Head, spot: Spot) -> Step<Exclusions> {
     if head.is_active(sql, spot)? {
         return marks::on_path(sql, head, head.leaf);
     }
-    let mut tip = spot.seq;
-    while let Some(child) = super::view::newest_child(sql, head, tip)? {
-        tip = child;
-    }
+    let tip = super::view::tip_of(sql, head, spot.seq)?;
     marks::on_path(sql, head, head.visible(sql, tip)?)
 }
 

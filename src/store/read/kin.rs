@@ -1,15 +1,14 @@
 //! How nodes and sessions are related: turns, the way between two nodes, and the forks that share a node.
 
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
 use super::view;
+use crate::store::db::sql;
 use crate::store::db::sql::{SessionKey, Sql, Step};
-use crate::store::rows::head::Seq;
-use crate::store::rows::head::{Head, Spot};
-use crate::store::rows::sessions;
+use crate::store::rows::head::{Head, Seq, Spot};
+use crate::store::rows::{nodes, sessions};
 use crate::store::{SessionView, Store};
 use crate::{Error, Kind, Node, NodeId, Result, SessionId};
 
@@ -97,13 +96,26 @@ impl SessionView {
         self.db().read(|sql| sql.all(query, [self.key()], |row| Ok((NodeId(row.get(0)?), NodeId(row.get(1)?)))))
     }
 
+    /// The node, or a copy of it if it has been deleted or lies on a branch that a fork left behind.
+    pub(crate) fn node_or_copy(&self, node: NodeId) -> Result<Node> {
+        let query = "SELECT seq FROM derivation CROSS JOIN node USING (session, seq)
+                     WHERE session = ? AND original = ? AND trash IS NULL";
+        self.read(|sql, head| {
+            let seq = match head.look_up(sql, node)? {
+                Some(spot) => Some(spot.seq),
+                None => sql.value(query, params![head.key, node.0])?,
+            };
+            nodes::read(self.db(), sql, head.key, seq.ok_or_else(|| Error::UnknownNode(node.to_string()))?)
+        })
+    }
+
     /// This session, the one that it was forked from, and so on.
     pub(crate) fn lineage(&self) -> Result<Vec<SessionId>> {
         let query = "SELECT origin_session FROM session WHERE id = ? AND origin_reason = 'fork'";
         self.db().read(|sql| {
             let mut lineage = vec![self.id()];
             while let Some(origin) =
-                sql.first(query, [lineage[lineage.len() - 1].0.as_bytes()], |row| sessions::id_at(row, 0))?
+                sql.first(query, [lineage[lineage.len() - 1].0.as_bytes()], |row| sql::session_at(row, 0))?
                 && !lineage.contains(&origin)
             {
                 lineage.push(origin);
@@ -119,7 +131,7 @@ impl Store {
         self.db.read(|sql| {
             let query = "SELECT key, id FROM session NOT INDEXED WHERE origin_reason = 'fork' AND state != 'erased'";
             let forks: Vec<(SessionKey, SessionId)> =
-                sql.all(query, [], |row| Ok((row.get(0)?, sessions::id_at(row, 1)?)))?;
+                sql.all(query, [], |row| Ok((row.get(0)?, sql::session_at(row, 1)?)))?;
             let keeper = |&(session, node): &(SessionId, NodeId)| {
                 let own = sessions::locate(sql, session)?.map(|(key, _)| (key, session));
                 for &(key, id) in own.iter().chain(&forks) {

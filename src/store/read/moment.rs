@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{context, view};
 use crate::store::SessionView;
-use crate::store::db::sql::{self, Fault, Sql, Step};
+use crate::store::db::sql::{Fault, Sql, Step};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::nodes::{self, Stored};
 use crate::store::rows::{body, sessions};
@@ -91,8 +91,8 @@ impl SessionView {
             let last_summary = context::last_summary(sql, head, head.leaf)?;
             Ok(Moment {
                 info: sessions::info(self.db(), sql, head.key)?,
-                options: sql::json(sql.value("SELECT options FROM session WHERE key = ?", [head.key])?)?,
-                meta: sql::json(sql.value("SELECT meta FROM session WHERE key = ?", [head.key])?)?,
+                options: sessions::options(sql, head.key)?,
+                meta: sessions::meta(sql, head.key)?,
                 redo: view::redo_stack(sql, head)?,
                 place: view::place(sql, head)?,
                 leaf,

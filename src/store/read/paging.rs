@@ -93,7 +93,10 @@ pub fn pages(mut next_page: impl FnMut() -> Result<Vec<Node>> + Send) -> impl It
         if page.len() == 0 && !ended {
             ended = true;
             match next_page() {
-                Ok(nodes) => (ended, page) = (nodes.is_empty(), nodes.into_iter()),
+                Ok(nodes) => {
+                    ended = nodes.is_empty();
+                    page = nodes.into_iter();
+                }
                 Err(error) => return Some(Err(error)),
             }
         }

@@ -4,7 +4,8 @@ use rusqlite::params;
 
 use super::view::SessionView;
 use crate::store::Store;
-use crate::store::rows::sessions::{State, id_at, locate, named, read_info, select_info};
+use crate::store::db::sql::session_at;
+use crate::store::rows::sessions::{State, locate, named, read_info, select_info};
 use crate::tree::text;
 use crate::{Error, Result, SessionId, SessionInfo};
 
@@ -42,7 +43,7 @@ impl Store {
                     "SELECT id FROM session WHERE state = ?1 AND (hex(id) GLOB ?2 || '*' OR hex(id) GLOB '*' || ?2)
                              ORDER BY updated_at DESC LIMIT ?3";
                 if is_hex {
-                    sql.all(query, params![state, digits, CANDIDATES], |row| id_at(row, 0))
+                    sql.all(query, params![state, digits, CANDIDATES], |row| session_at(row, 0))
                 } else {
                     Ok(vec![])
                 }
@@ -52,11 +53,11 @@ impl Store {
                 // A copy or a fork has the same source, and came later.
                 let imported = "SELECT id FROM session WHERE state = 'live'
                                 AND iif(json_valid(meta), meta ->> '$.source.id', NULL) = ? ORDER BY key LIMIT 1";
-                candidates = sql.all(imported, [query.trim()], |row| id_at(row, 0))?;
+                candidates = sql.all(imported, [query.trim()], |row| session_at(row, 0))?;
             }
             if candidates.is_empty() {
                 let query = "SELECT id FROM session WHERE state = 'trashed' AND name_key = ? ORDER BY key DESC LIMIT 1";
-                candidates = sql.all(query, [&name], |row| id_at(row, 0))?;
+                candidates = sql.all(query, [&name], |row| session_at(row, 0))?;
             }
             if candidates.is_empty() {
                 candidates = with_digits("trashed")?;

@@ -53,12 +53,12 @@ impl SessionView {
 
     /// What [`Session::set_options`](crate::Session::set_options) kept.
     pub fn options(&self) -> Result<Option<Value>> {
-        self.db().read(|sql| sql::json(sql.value("SELECT options FROM session WHERE key = ?", [self.key])?))
+        self.db().read(|sql| sessions::options(sql, self.key))
     }
 
     /// What [`Session::set_meta`](crate::Session::set_meta) kept.
     pub fn meta(&self) -> Result<Option<Value>> {
-        self.db().read(|sql| sql::json(sql.value("SELECT meta FROM session WHERE key = ?", [self.key])?))
+        self.db().read(|sql| sessions::meta(sql, self.key))
     }
 
     /// The draft and the scroll position. A position that is no longer on the active path is dropped.
@@ -115,13 +115,7 @@ impl SessionView {
 
     /// The end of the branch that runs down from `node` through each newest child.
     pub fn tip(&self, node: NodeId) -> Result<NodeId> {
-        self.read(|sql, head| {
-            let mut seq = head.find(sql, node)?.seq;
-            while let Some(child) = newest_child(sql, head, seq)? {
-                seq = child;
-            }
-            head.id_of(sql, seq)
-        })
+        self.read(|sql, head| head.id_of(sql, tip_of(sql, head, head.find(sql, node)?.seq)?))
     }
 
     /// The deepest node that is, or is above, both of these. Under different roots there is none.
@@ -167,6 +161,13 @@ pub fn redo_stack(sql: Sql, head: &Head) -> Step<Vec<Option<NodeId>>> {
 
 fn is_active(sql: Sql, head: &Head, node: NodeId) -> Step<bool> {
     head.look_up(sql, node)?.map_or(Ok(false), |spot| head.is_active(sql, spot))
+}
+
+pub fn tip_of(sql: Sql, head: &Head, mut seq: Seq) -> Step<Seq> {
+    while let Some(child) = newest_child(sql, head, seq)? {
+        seq = child;
+    }
+    Ok(seq)
 }
 
 pub fn newest_child(sql: Sql, head: &Head, parent: Seq) -> Step<Option<Seq>> {

@@ -39,15 +39,12 @@ pub fn read(session: &SessionView, sql: Sql) -> Step<State> {
         created_at: info.created_at.as_millisecond(),
         updated_at: info.updated_at.as_millisecond(),
         origin: info.origin,
-        meta: sql::json(sql.value("SELECT meta FROM session WHERE key = ?", [key])?)?,
+        meta: sessions::meta(sql, key)?,
         workspace: info.workspace.map(|folder| folder.to_string_lossy().into_owned()),
         leaf: head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?,
         title: Stamped { clock: clock(Field::Title)?, value: (info.title_source, info.title) },
         name: Stamped { clock: clock(Field::Name)?, value: info.name },
-        options: Stamped {
-            clock: clock(Field::Options)?,
-            value: sql::json(sql.value("SELECT options FROM session WHERE key = ?", [key])?)?,
-        },
+        options: Stamped { clock: clock(Field::Options)?, value: sessions::options(sql, key)? },
         labels,
         trashed: Stamped {
             clock: clock(Field::Trash(None))?,

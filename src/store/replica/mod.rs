@@ -87,7 +87,8 @@ impl Store {
     pub(crate) fn locals(&self, remote: &str) -> Result<Vec<Local>> {
         let query = concat!(
             "SELECT id, ?1 IS NULL OR workspace = ?1, state = 'live',
-             state = 'erased' AND NOT EXISTS (SELECT 1 FROM tombstone WHERE tombstone.session = key), ",
+             state = 'erased' AND NOT EXISTS (SELECT 1 FROM tombstone WHERE tombstone.session = key)
+                 AND NOT EXISTS (SELECT 1 FROM stamp WHERE stamp.session = key), ",
             revision!(),
             ", common, token, pid, host, since FROM session LEFT JOIN lock ON lock.session = key
              LEFT JOIN remote ON remote.name = ?2 AND remote.session = key WHERE state != 'importing' ORDER BY key"
@@ -95,7 +96,7 @@ impl Store {
         self.db.read(|sql| {
             sql.all(query, params![self.workspace, remote], |row| {
                 Ok(Local {
-                    id: sessions::id_at(row, 0)?,
+                    id: sql::session_at(row, 0)?,
                     is_here: row.get(1)?,
                     is_live: row.get(2)?,
                     is_erased_without_trace: row.get(3)?,

@@ -140,13 +140,9 @@ fn owners(bones: &[Bone], deletions: &Deletions) -> Vec<Option<NodeId>> {
     owners
 }
 
-/// Works out the totals and the active path afresh.
+/// As [`Head::recount`], with the empty path if `leaf` is in the trash.
 pub fn recount(sql: Sql, head: &mut Head, leaf: Option<Seq>) -> Step<()> {
-    let query = "SELECT count(*), coalesce(sum(bytes), 0) FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
-    let totals = sql.first(query, [head.key, head.next_seq], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    (head.nodes, head.bytes) = totals.unwrap_or_default();
-    head.path_length = 0;
-    head.move_to(sql, leaf.map(|leaf| head.visible(sql, leaf)).transpose()?.flatten())
+    head.recount(sql, leaf.map(|leaf| head.visible(sql, leaf)).transpose()?.flatten())
 }
 
 /// Puts the whole session in the trash or takes it out, and returns whether it is there.

@@ -155,6 +155,16 @@ impl Head {
         Ok(())
     }
 
+    /// Works out the totals, and the path to `leaf`, afresh.
+    pub fn recount(&mut self, sql: Sql, leaf: Option<Spot>) -> Step<()> {
+        let query =
+            "SELECT count(*), coalesce(sum(bytes), 0) FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
+        let totals = sql.first(query, [self.key, self.next_seq], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        (self.nodes, self.bytes) = totals.unwrap_or_default();
+        self.path_length = 0;
+        self.move_to(sql, leaf)
+    }
+
     pub fn chain(&self, sql: Sql, spot: Spot) -> Step<()> {
         sql.run("INSERT OR REPLACE INTO path VALUES (?, ?, ?)", params![self.key, spot.depth, spot.seq]).map(drop)
     }

@@ -2,14 +2,13 @@
 
 use rusqlite::{Row, params};
 use serde::Deserialize;
-use uuid::Uuid;
+use serde_json::Value;
 
-use crate::Agent;
 use crate::store::db::Db;
 use crate::store::db::lock::LockRow;
-use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::store::db::sql::{self, SessionKey, Sql, Step, session_at};
 use crate::tree::text;
-use crate::{Error, NodeId, Origin, OriginReason, SessionId, SessionInfo, TitleSource};
+use crate::{Agent, Error, NodeId, Origin, OriginReason, SessionId, SessionInfo, TitleSource};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
@@ -69,12 +68,12 @@ pub fn info(db: &Db, sql: Sql, key: SessionKey) -> Step<SessionInfo> {
 pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
     let origin = |_: String| -> rusqlite::Result<Origin> {
         let node = row.get::<_, Option<_>>(12)?.map(NodeId);
-        Ok(Origin { reason: sql::word(row, 10, OriginReason::from_word)?, session: id_at(row, 11)?, node })
+        Ok(Origin { reason: sql::word(row, 10, OriginReason::from_word)?, session: session_at(row, 11)?, node })
     };
     let Meta { source } =
         row.get_ref(18)?.as_str_or_null()?.and_then(|meta| serde_json::from_str(meta).ok()).unwrap_or_default();
     Ok(SessionInfo {
-        id: id_at(row, 0)?,
+        id: session_at(row, 0)?,
         name: row.get(1)?,
         title: row.get(2)?,
         title_source: sql::word(row, 3, TitleSource::from_word)?,
@@ -92,14 +91,19 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
     })
 }
 
-pub fn id_at(row: &Row, column: usize) -> rusqlite::Result<SessionId> {
-    row.get(column).map(|bytes| SessionId(Uuid::from_bytes(bytes)))
+/// The options that an embedder keeps on a session.
+pub fn options(sql: Sql, key: SessionKey) -> Step<Option<Value>> {
+    sql::json(sql.value("SELECT options FROM session WHERE key = ?", [key])?)
+}
+
+pub fn meta(sql: Sql, key: SessionKey) -> Step<Option<Value>> {
+    sql::json(sql.value("SELECT meta FROM session WHERE key = ?", [key])?)
 }
 
 /// The live session whose name folds to `name_key`.
 pub fn named(sql: Sql, name_key: &str) -> Step<Option<(SessionKey, SessionId)>> {
     let query = "SELECT key, id FROM session WHERE name_key = ? AND state = 'live'";
-    sql.first(query, [name_key], |row| Ok((row.get(0)?, id_at(row, 1)?)))
+    sql.first(query, [name_key], |row| Ok((row.get(0)?, session_at(row, 1)?)))
 }
 
 pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> Step<()> {

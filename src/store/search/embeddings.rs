@@ -94,8 +94,8 @@ impl Store {
                 if let Some((session, seq)) =
                     sql.first(select_visible!("body", "body.id = ?2"), params![self.workspace, body], read)?
                     && sieve.may_pass(sql, session, seq)?
+                    && let Some(node) = self.sifted(sql, &sieve, session, seq)?
                 {
-                    let node = nodes::read(&self.db, sql, session, seq)?;
                     found.push(Found::new(session, &node, score, Snippet::opening(&passage_of(&node.content))));
                 }
             }

@@ -52,7 +52,7 @@ pub fn push(prose: &str, tool_bytes: usize, tokens: &mut String) {
     });
 }
 
-/// As `{kind}{bucket:x} `, which through `write!` took a twentieth of an import's time.
+/// As `{kind}{bucket:x} `, without the cost of `write!`.
 fn push_token(kind: &str, bucket: u32, tokens: &mut String) {
     tokens.push_str(kind);
     for leading in [bucket >> 8, bucket >> 4].into_iter().filter(|leading| *leading > 0) {

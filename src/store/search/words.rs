@@ -71,11 +71,7 @@ impl Store {
             let sieve = self.sieve(sql)?;
             let mut found = if self.filter.active_path { Vec::new() } else { self.in_titles(sql, &query, &sieve)? };
             for (session, seq) in self.candidates(sql, &query, &sieve, limit)? {
-                let node = match nodes::read(&self.db, sql, session, seq) {
-                    Err(Fault::Damaged(_)) => continue,
-                    node => node?,
-                };
-                let Some(node) = sieve.pass(sql, session, node)? else { continue };
+                let Some(node) = self.sifted(sql, &sieve, session, seq)? else { continue };
                 let text = Searchable::of(&node.content);
                 if let Some((score, snippet)) = query.rank(node.content.kind(), &text.prose, &text.tools) {
                     found.push(Found::new(session, &node, score, snippet));
@@ -83,6 +79,14 @@ impl Store {
             }
             self.best(sql, found, limit)
         })
+    }
+
+    /// As much of a node as the filter lets through. One that is damaged must not stop a search.
+    pub(super) fn sifted(&self, sql: Sql, sieve: &Sieve, session: SessionKey, seq: Seq) -> Step<Option<Node>> {
+        match nodes::read(&self.db, sql, session, seq) {
+            Err(Fault::Damaged(_)) => Ok(None),
+            node => sieve.pass(sql, session, node?),
+        }
     }
 
     pub(super) fn try_to_index(&self) -> Result<()> {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use rusqlite::params;
 
 use crate::store::Store;
+use crate::store::db::sql;
 use crate::store::db::sql::{Fault, Sql, Step};
-use crate::store::rows::{body, chunks, sessions};
+use crate::store::rows::{body, chunks};
 use crate::{BlobHash, Error, OutlineEntry, Result, SessionId};
 
 /// Something that [`Store::check`] found wrong.
@@ -107,7 +108,7 @@ impl Store {
 
 fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
     let mut report = |key: Option<i64>, description: String, repairable| -> Step<()> {
-        let session = sql.first("SELECT id FROM session WHERE key = ?", [key], |row| sessions::id_at(row, 0))?;
+        let session = sql.first("SELECT id FROM session WHERE key = ?", [key], |row| sql::session_at(row, 0))?;
         let problem = Problem { session, description, repairable };
         if problems.last() != Some(&problem) {
             problems.push(problem);

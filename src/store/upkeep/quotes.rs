@@ -4,13 +4,12 @@ use std::collections::HashSet;
 
 use rusqlite::params;
 
-use crate::NodeId;
 use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::Seq;
 use crate::store::rows::nodes;
 use crate::store::rows::stamps::{self, Field};
-use crate::{Content, Result, TitleSource};
+use crate::{Content, NodeId, Result, TitleSource};
 
 /// Text that shares this many bytes in a row with a node quotes it.
 const QUOTE_BYTES: usize = 16;

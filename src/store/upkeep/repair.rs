@@ -64,10 +64,6 @@ fn rebuild_nodes(sql: Sql, key: SessionKey, from: Seq) -> Step<()> {
 
 fn rebuild_head(sql: Sql, key: SessionKey) -> Step<()> {
     let mut head = Head::load(sql, key)?;
-    let query = "SELECT count(*), coalesce(sum(bytes), 0) FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
-    let totals = sql.first(query, [key, head.next_seq], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    (head.nodes, head.bytes) = totals.unwrap_or_default();
-    head.path_length = 0;
-    head.move_to(sql, head.leaf)?;
+    head.recount(sql, head.leaf)?;
     head.save(sql, None)
 }

@@ -4,12 +4,11 @@ use rusqlite::params;
 
 use super::moves;
 use super::session::{Addition, Session};
-use crate::Timestamp;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::rows::head::Head;
 use crate::store::rows::nodes;
 use crate::store::rows::stamps::{self, Field};
-use crate::{Content, NodeId, Result};
+use crate::{Content, NodeId, Result, Timestamp};
 
 /// Changes that [`Session::edit`] makes together or not at all, and that one [`redo`](Session::redo) reverses.
 ///

@@ -2,13 +2,18 @@
 
 use super::load::{Header, Record};
 use super::moves;
+use crate::store::db::lock::Claim;
+use crate::store::db::sql::Sql;
 use crate::store::read::paging;
-use crate::store::rows::marks;
-use crate::store::rows::nodes;
+use crate::store::rows::{marks, nodes};
 use crate::store::{Session, SessionView};
 use crate::tree::Marks;
-use crate::{Content, Note};
-use crate::{NodeId, Origin, OriginReason, Result, SessionId, Summary, TitleSource};
+use crate::{Content, NodeId, Note, Origin, OriginReason, Result, SessionId, Summary, TitleSource};
+
+/// From the session `?1` to its fork `?2`, or the fork's picked and amended nodes would lose their changes to files.
+const COPY_DERIVATIONS: &str = "INSERT INTO derivation SELECT ?2, forked.seq, original, how
+    FROM derivation CROSS JOIN node USING (session, seq) CROSS JOIN node_id AS forked ON forked.session = ?2 AND forked.id = node.id
+    WHERE derivation.session = ?1";
 
 impl SessionView {
     /// Copies a path into a new session, and holds that. The path is the one that [`Session::fork`] at `node` would
@@ -69,6 +74,10 @@ impl SessionView {
             self.db().read(|sql| page.map(|seq| nodes::read(self.db(), sql, self.key(), seq)).collect())
         });
         let records = path.map(|node| node.map(Record::from)).chain(added.into_iter().map(Ok));
-        Ok(self.store().load(header, records, &mut |_| {})?.session)
+        let store = self.store();
+        let fork = store.hold(header.id, Claim::IfFree, |sql| store.insert_row(sql, header.id))?;
+        let keys = [self.key(), fork.key()];
+        let mut keep_derivations = |sql: Sql| sql.run(COPY_DERIVATIONS, keys).map(drop);
+        Ok(store.load_into(fork, true, header, records, &mut |_| {}, &mut keep_derivations)?.session)
     }
 }

@@ -140,7 +140,7 @@ impl Store {
         self.db.read(|sql| {
             sql.first(query, params![name, begins.map(Timestamp::as_millisecond)], |row| {
                 Ok(Handed {
-                    session: sessions::id_at(row, 0)?,
+                    session: sql::session_at(row, 0)?,
                     node: NodeId(row.get(1)?),
                     times: row.get(2)?..row.get(3)?,
                 })

@@ -3,14 +3,12 @@
 use rusqlite::params;
 
 use super::edit::Edit;
-use crate::Timestamp;
 use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::read::context;
 use crate::store::rows::head::{Head, Seq, Spot};
-use crate::store::rows::marks;
-use crate::store::rows::nodes;
-use crate::{Error, Kind, Node, NodeId, Result, Summary};
+use crate::store::rows::{marks, nodes};
+use crate::{Error, Kind, Node, NodeId, Result, Summary, Timestamp};
 
 const CHILDREN: &str =
     "SELECT seq FROM node INDEXED BY node_children WHERE session = ? AND parent = ? AND trash IS NULL";

@@ -147,7 +147,7 @@ fn place(
 
         parcel_bytes += bytes + content.attachments().iter().map(|file| file.size.min(PARCEL_BYTES)).sum::<u64>();
         let (trash, created_at) = (placed.trash.map(i64::from), created_at.unwrap_or(undated));
-        let label = label.map(|label| text::one_line(&label, NAME_CHARS));
+        let label = label.map(|label| text::one_line(&label, NAME_CHARS)).filter(|label| !label.is_empty());
         parcel.push(Row { spot, trash, id, created_at, label, meta, body: content });
         if parcel.len() >= PARCEL_NODES || parcel_bytes >= PARCEL_BYTES {
             parcel_bytes = 0;

@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::edit::Edit;
 use super::stream::{self, Tail};
 use crate::limits::NAME_CHARS;
-use crate::store::db;
 use crate::store::db::lock::{Claim, Lock, Token};
 use crate::store::db::sql::{self, SessionKey, Sql, Step};
 use crate::store::rows::body::Packed;
@@ -19,7 +18,7 @@ use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::nodes::{self, Identity};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::rows::{ledger, node_ids, sessions};
-use crate::store::{SessionView, Store};
+use crate::store::{SessionView, Store, db};
 use crate::tree::{RequestId, text};
 use crate::{Content, Error, Kind, NodeId, Place, Result, SessionId, Spend, TitleSource};
 

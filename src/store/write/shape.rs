@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::edit::{Derivation, Edit};
 use crate::store::{Session, SessionView};
 use crate::tree::Marks;
-use crate::{Content, Error, Exclusion, Kind, Node, NodeId, Note, Part, Result};
+use crate::{Content, Context, Error, Exclusion, Node, NodeId, Note, Part, Result};
 
 impl Session {
     /// Leaves a node of the active path out of the [context](SessionView::context), on this branch and on all that
@@ -139,10 +139,7 @@ impl Session {
 
 /// A summary that falls inside a turn is about all that is above it, and so is no part of that turn.
 fn is_message(node: &Node) -> bool {
-    match &node.content {
-        Content::Note(note) => note.in_context,
-        other => other.kind() != Kind::Summary,
-    }
+    Context::takes(&node.content)
 }
 
 fn unbilled(mut content: Content) -> Content {

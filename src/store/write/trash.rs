@@ -2,19 +2,17 @@
 
 use rusqlite::params;
 
-use super::moves;
-use super::stream;
-use crate::Timestamp;
-use crate::store::db::Db;
+use super::{moves, stream};
 use crate::store::db::lock::{self, Claim};
 use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
+use crate::store::db::{Db, sql};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::marks;
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::{Session, Store};
 use crate::tree::text;
-use crate::{Error, NodeId, Result, SessionId};
+use crate::{Error, NodeId, Result, SessionId, Timestamp};
 
 /// What one deletion took, or one restoring brought back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,7 +82,7 @@ impl Store {
     pub fn last_deleted(&self) -> Result<Option<SessionId>> {
         let query = "SELECT session.id FROM trash CROSS JOIN session ON key = trash.session
                      WHERE ?1 IS NULL OR workspace = ?1 ORDER BY trash.id DESC LIMIT 1";
-        self.db.read(|sql| sql.first(query, [&self.workspace], |row| sessions::id_at(row, 0)))
+        self.db.read(|sql| sql.first(query, [&self.workspace], |row| sql::session_at(row, 0)))
     }
 
     /// Brings a session back from the trash, with its workers. [`Session::restore`] does the same for a subtree.

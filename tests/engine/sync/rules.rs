@@ -144,6 +144,25 @@ fn an_erased_session_comes_back_only_from_a_file_that_the_user_names() {
 }
 
 #[test]
+fn an_erased_session_that_had_no_nodes_leaves_the_remote_too() {
+    let (_scratch, [desk, laptop]) = machines([0, 0]);
+    let mut session = desk.store.create_session().unwrap();
+    session.rename(Some("unmentionable")).unwrap();
+    let id = session.id();
+    drop(session);
+    desk.sync();
+    laptop.sync();
+    assert_eq!(laptop.store.sessions().unwrap().len(), 1);
+
+    desk.hold(id).delete().unwrap();
+    desk.gc();
+    desk.sync();
+    laptop.sync();
+    assert!(!desk.reachable().contains("unmentionable"));
+    assert!(laptop.store.sessions().unwrap().is_empty());
+}
+
+#[test]
 fn a_session_in_use_is_skipped_and_one_that_was_deleted_is_never_sent() {
     let (_scratch, [desk]) = machines([0]);
     let held = desk.hold(desk.start("held").0);

@@ -17,8 +17,7 @@ use fastrand::Rng;
 
 use crate::evidence::{NEXT, life_goes_on};
 use crate::props::seed;
-use crate::support::Running;
-use crate::support::{Protocol, Ran, Sandbox, Scripted, Server};
+use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
 
 /// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;

@@ -97,9 +97,10 @@ pub const GLOB: BuiltIn = BuiltIn {
     required: 1,
     plan: |arguments, bench| {
         let Search { pattern, path, .. } = parse(arguments)?;
-        let only = name_matcher(
-            pattern.strip_prefix(&format!("{}/", bench.target(&path)?.real.display())).unwrap_or(&pattern),
-        )?;
+        let only = match pattern.strip_prefix(&format!("{}/", bench.target(&path)?.real.display())) {
+            Some(inside) => name_matcher(&format!("./{inside}"))?,
+            None => name_matcher(&pattern)?,
+        };
         bench.reading(&path, move |target, bench| {
             let mut listing = Listing::new(bench);
             matching_files(target, Some(&only), bench)?.all(|file| listing.add(bench.shown(&file)));

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use shuvarie::request::ToolSpec;
 
-use super::history;
 use super::mcp::Servers;
-use super::{Tool, read, search, shell, write};
+use super::{Tool, history, read, search, shell, write};
 use crate::workspace::Workspace;
 
 /// The built-in tools, and then those of the MCP servers that have connected.

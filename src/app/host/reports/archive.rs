@@ -7,10 +7,9 @@ use anyhow::Result;
 use shuvarie::formats::{self, Discovered, Discovery, Handover, Places};
 use shuvarie::{Agent, SessionView, Store};
 
-use crate::display;
 use crate::error::failure;
-use crate::project;
 use crate::workspace::Workspace;
+use crate::{display, project};
 
 fn places(workspace: &Workspace) -> Result<Places> {
     let environment = workspace.environment();

@@ -1,20 +1,15 @@
-//! The text of `info`, `context` and `option`, and a line each for a tool call and a deletion.
+//! Sessions, outcomes and events, in words.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
-use shuvarie::Exclusion;
-use shuvarie::Hit;
-use shuvarie::{Deletion, SessionId, SessionView, ToolCall, ToolStatus};
+use shuvarie::{Deletion, Exclusion, Hit, SessionId, SessionView, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, count, grouped};
-use crate::host::Moved;
-use crate::host::Options;
-use crate::host::Status;
-use crate::host::Weight;
+use crate::host::{Moved, Options, Status, Weight};
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
 

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use shuvarie::files::{Changes, ConflictReason, Files, Goal, Report, Skipped, Span};
+use shuvarie::files::{Changes, CheckedOut, ConflictReason, Files, Goal, Report, Skipped, Span};
 use shuvarie::{Error, Kind, Node, NodeId, SessionView, Store};
 
 use super::compare::Comparison;
 use crate::agent::recorder;
 use crate::display::{self, count};
 use crate::error::failure;
-use crate::host::{Carry, Move};
+use crate::host::{Carry, Move, Moved};
 use crate::workspace::Workspace;
 
 const MOST_FILES_NAMED: usize = 12;
@@ -74,7 +74,15 @@ pub fn plan(report: &Report) -> String {
     });
     let skipped =
         report.skipped.iter().map(|file| ["left".to_owned(), format!("{} ({})", shown(&file.path), file.reason)]);
-    display::table(&conflicts.chain(unrecorded).chain(changed).chain(skipped).map(Vec::from).collect::<Vec<_>>())
+    let rows: Vec<_> = conflicts.chain(unrecorded).chain(changed).chain(skipped).map(Vec::from).collect();
+    if rows.is_empty() { "No file would change.".to_owned() } else { display::table(&rows) }
+}
+
+/// What became of the files in a move. `restore` is how this front end's users bring them along.
+pub fn after_move(moved: &Moved, restore: &str) -> Vec<String> {
+    let restored = moved.restore.as_ref().map(|done| restored(&done.report));
+    let offer = (!moved.pending.is_empty()).then(|| format!("{restore} brings {} in step.", named(&moved.pending)));
+    [moved.notice.clone(), restored, offer].into_iter().flatten().collect()
 }
 
 pub fn restored(report: &Report) -> String {
@@ -108,7 +116,15 @@ pub fn gaps(changes: &Changes) -> Vec<String> {
 pub fn checkout(session: &SessionView, workspace: &Workspace, node: &str, folder: &Path) -> Result<String> {
     let folder = workspace.resolve_path(folder);
     let done = workspace.files(session.store())?.checkout(session, session.find_node(node)?, &folder)?;
-    Ok(format!("Wrote {} to {}.", display::count(done.files, "file"), folder.display()))
+    Ok(checked_out(&done, &folder))
+}
+
+pub fn checked_out(done: &CheckedOut, folder: &Path) -> String {
+    let wrote = format!("Wrote {} to {}.", display::count(done.files, "file"), folder.display());
+    match not_stored(&done.skipped) {
+        Some(left_out) => format!("{wrote} {left_out}"),
+        None => wrote,
+    }
 }
 
 pub fn refusal(report: &Report) -> anyhow::Error {

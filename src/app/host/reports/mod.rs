@@ -1,6 +1,6 @@
-//! What a subcommand and its slash command both read and show. None of it needs the session's lock.
+//! What a subcommand and its slash command both do and show. None of it needs the session's lock.
 //!
-//! Text that comes from here is already safe for a terminal.
+//! A front end cleans what it shows of this for a terminal.
 
 pub mod archive;
 pub mod compare;

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use shuvarie::Content;
-use shuvarie::{ModelSpending, SessionView};
+use shuvarie::{Content, ModelSpending, SessionView};
 
 use crate::config::Config;
 use crate::error::failure;

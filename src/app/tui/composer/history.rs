@@ -49,7 +49,7 @@ impl History {
 
     pub fn add(&mut self, text: &str) {
         self.shown = None;
-        if self.prompts.front().is_none_or(|last| last != text) {
+        if !text.is_empty() && self.prompts.front().is_none_or(|last| last != text) {
             self.prompts.push_front(text.to_owned());
         }
     }

@@ -146,7 +146,9 @@ impl Composer {
     fn step(&mut self, up: bool) {
         if !self.editor.step(up) {
             let recalled = if up { self.history.older(self.text(), &self.reader) } else { self.history.newer() };
-            recalled.inspect(|text| self.set_text(text));
+            if let Some(text) = recalled {
+                self.set_text(&text);
+            }
         }
     }
 
@@ -184,7 +186,9 @@ impl Composer {
     }
 
     fn close_menu(&mut self) {
-        (self.word, self.finding, self.completes_when_found) = (None, Pending::default(), false);
+        self.word = None;
+        self.finding = Pending::default();
+        self.completes_when_found = false;
         self.show(Vec::new());
     }
 

@@ -125,7 +125,9 @@ impl Writer<'_> {
             }
             Tag::TableHead | Tag::TableRow => {
                 self.add_style(if tag == Tag::TableHead { theme::STRONG } else { theme::PLAIN });
-                self.table.iter_mut().for_each(|table| table.rows.push(Vec::new()));
+                if let Some(table) = &mut self.table {
+                    table.rows.push(Vec::new());
+                }
             }
             Tag::Emphasis => self.add_style(theme::EMPHASIS),
             Tag::Strong => self.add_style(theme::STRONG),
@@ -159,7 +161,9 @@ impl Writer<'_> {
             }
             TagEnd::TableCell => {
                 let row = self.table.as_mut().and_then(|table| table.rows.last_mut());
-                row.into_iter().for_each(|row| row.push(std::mem::take(&mut self.line)));
+                if let Some(row) = row {
+                    row.push(std::mem::take(&mut self.line));
+                }
             }
             TagEnd::Table => {
                 let lines = self.table.take().map(|table| table.lines(self.room())).unwrap_or_default();

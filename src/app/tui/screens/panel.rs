@@ -6,8 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Effect, Screen};
-use crate::tui::keys::{self, Hint};
-use crate::tui::keys::{Action, Scope};
+use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
@@ -67,7 +66,8 @@ impl Panel {
 
     fn wrap(&mut self, columns: u16, rows: usize) {
         if std::mem::replace(&mut self.columns, columns) != columns {
-            (self.rows, self.wrapped) = (Vec::new(), 0);
+            self.rows = Vec::new();
+            self.wrapped = 0;
         }
         while self.rows.len() < rows
             && let Some((spans, hang)) = self.lines.get(self.wrapped)

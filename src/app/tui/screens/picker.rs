@@ -6,8 +6,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 use ratatui::widgets::Clear;
-use shuvarie::Agent;
-use shuvarie::{Kind, Node, SessionId, SessionInfo, SessionView};
+use shuvarie::{Agent, Kind, Node, SessionId, SessionInfo, SessionView};
 
 use super::preview::{Preview, draw_message};
 use super::viewer::Viewer;
@@ -270,7 +269,8 @@ impl Screen for Picker {
     fn poll(&mut self) -> Result<Option<Effect>> {
         if let Some(sessions) = self.loading.take().transpose()? {
             let selected = self.selected().map(|session| session.id);
-            (self.sessions, self.has_loaded) = (sessions, true);
+            self.sessions = sessions;
+            self.has_loaded = true;
             self.rank();
             let row = self.matches.iter().position(|index| Some(self.sessions[*index].0.id) == selected);
             self.list.change(self.matches.len(), row.unwrap_or(self.list.selected));

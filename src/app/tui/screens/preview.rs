@@ -68,7 +68,8 @@ impl<K: PartialEq> Preview<K> {
 
     /// Has the next `show` read again.
     pub fn outdate(&mut self) {
-        (self.of, self.loading) = (None, Pending::default());
+        self.of = None;
+        self.loading = Pending::default();
     }
 
     pub fn first_node(&self) -> Option<&Node> {

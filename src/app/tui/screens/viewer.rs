@@ -107,14 +107,18 @@ impl Screen for Viewer {
 
     fn poll(&mut self) -> Result<Option<Effect>> {
         if let Some(look) = self.loading.take().transpose()? {
-            (self.session, self.last, self.is_off_path) = (look.session, look.last, look.is_off_path);
+            self.session = look.session;
+            self.last = look.last;
+            self.is_off_path = look.is_off_path;
             match (self.found, look.page) {
                 (Some(node), page) => {
                     self.transcript.show(page, None);
                     self.transcript.focus(node, self.focus.clone());
                 }
                 (None, page) => {
-                    page.into_iter().for_each(|page| self.transcript.follow(page));
+                    if let Some(page) = page {
+                        self.transcript.follow(page);
+                    }
                     self.next_look = Some(Instant::now() + LOOKS_EVERY);
                 }
             }

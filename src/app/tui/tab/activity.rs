@@ -9,7 +9,7 @@ use crate::host::Event;
 use crate::tui::text::Spans;
 use crate::tui::theme;
 
-/// How often the spinner turns. Nothing else redraws by the clock.
+/// How often the spinner turns.
 pub const TICK: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 

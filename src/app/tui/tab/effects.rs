@@ -8,8 +8,7 @@ use super::activity::Activity;
 use super::slash::write_export;
 use super::{Request, Tab};
 use crate::display;
-use crate::host::Carry;
-use crate::host::{Accepted, Command, Host};
+use crate::host::{Accepted, Carry, Command, Host};
 use crate::tui::notices::Notice;
 use crate::tui::screens::{Effect, Resume, in_use, is_elsewhere};
 

@@ -26,7 +26,9 @@ impl Tab {
     pub(super) fn move_as_typed(&mut self, name: &'static str, what: Carry, typed: &str) -> Result<()> {
         let words = if what == Carry::Replay {
             let ReplayWords { model, files } = words::parse(name, typed)?;
-            model.iter().try_for_each(|model| crate::host::check_model(model, &self.sources.workspace))?;
+            if let Some(model) = &model {
+                crate::host::check_model(model, &self.sources.workspace)?;
+            }
             self.replay_model = model;
             files
         } else {
@@ -139,7 +141,7 @@ impl Tab {
 
     pub(super) fn changes(&mut self, typed: &str) -> Result<()> {
         let workspace = self.sources.workspace.clone();
-        let nodes = shlex::split(typed).unwrap_or_default();
+        let words::SpanArgs { nodes } = words::parse("/changes", typed)?;
         self.errand(move |session| {
             let record = workspace.files(session.store())?;
             let patch = files::patch_to_show(&record, &record.changes(session, files::span(session, &nodes)?)?)?;

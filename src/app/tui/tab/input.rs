@@ -67,7 +67,11 @@ impl Tab {
             self.notices.dismiss();
             match (key.action(scopes), key.character) {
                 (Some(Action::Edit(edit)), _) => edit_field(screen.as_mut(), |field| field.edit(edit)),
-                (Some(action), _) => screen.act(action).into_iter().for_each(|effect| self.apply(effect)),
+                (Some(action), _) => {
+                    if let Some(effect) = screen.act(action) {
+                        self.apply(effect);
+                    }
+                }
                 (None, Some(typed)) => edit_field(screen.as_mut(), |field| field.insert(&typed.to_string())),
                 (None, None) => {}
             }

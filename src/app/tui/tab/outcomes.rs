@@ -6,14 +6,12 @@ use super::activity::Activity;
 use super::question::Asking;
 use super::updates::{Opening, Update};
 use super::{Life, Tab};
-use crate::host::Carry;
 use crate::host::reports::describe;
-use crate::host::{Ended, Event, Outcome, TurnEnd};
+use crate::host::{Carry, Ended, Event, Outcome, TurnEnd};
 use crate::tui::composer::History;
 use crate::tui::last_model;
 use crate::tui::notices::Notice;
-use crate::tui::screens::Heaviest;
-use crate::tui::screens::{Effect, in_use};
+use crate::tui::screens::{Effect, Heaviest, in_use};
 
 impl Tab {
     pub(super) fn update(&mut self, update: Update) {

@@ -9,16 +9,13 @@ use shuvarie::{Error, SessionId, SessionView, SpendingFilter};
 use super::{Request, Tab};
 use crate::display;
 use crate::error::{failure, misuse};
-use crate::host::Carry;
-use crate::host::reports::archive;
 use crate::host::reports::spending::{self, Cost};
-use crate::host::reports::{describe, export};
+use crate::host::reports::{archive, describe, export};
 use crate::host::slash::Slash;
-use crate::host::{Command, Host, Move};
+use crate::host::{Carry, Command, Host, Move};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::Heaviest;
-use crate::tui::screens::{Chooser, Effect, Panel, Picker, Search, Tree, help};
+use crate::tui::screens::{Chooser, Effect, Heaviest, Panel, Picker, Search, Tree, help};
 use crate::tui::theme;
 
 /// A panel holds all its lines, and a file is the better place for more than this.
@@ -74,9 +71,7 @@ impl Tab {
             Slash::ContextWindow => self.context_window(),
             Slash::AssistedBy => self.errand(move |session| {
                 let trailer = spending::assisted_by(session, workspace.config())?;
-                let panel =
-                    Panel::new("Commit trailer", &[Scope::Copyable, Scope::Pager]).text(&trailer, |_| theme::PLAIN);
-                Ok(Effect::open(panel.answer(Action::Copy, Effect::Copy(trailer))))
+                Ok(copyable("Commit trailer", trailer))
             })?,
             Slash::Copy => self.errand(|session| Ok(Effect::Copy(last_answer(session)?)))?,
             Slash::Export => self.export(&arguments, None)?,
@@ -84,9 +79,7 @@ impl Tab {
                 let agent = arguments.parse()?;
                 self.errand(move |session| {
                     let (_, resume) = archive::hand_over(session, &workspace, agent, None, false)?;
-                    let panel = Panel::new("Resume it there with", &[Scope::Copyable, Scope::Pager])
-                        .text(&resume, |_| theme::PLAIN);
-                    Ok(Effect::open(panel.answer(Action::Copy, Effect::Copy(resume))))
+                    Ok(copyable("Resume it there with", resume))
                 })?;
             }
             Slash::Discover => {
@@ -201,8 +194,7 @@ impl Tab {
                         "use `shuvarie tree --format markdown > tree.md`",
                     ));
                 }
-                let panel = Panel::new("Tree", &[Scope::Copyable, Scope::Pager]).text(&markdown, |_| theme::PLAIN);
-                Ok(Effect::open(panel.answer(Action::Copy, Effect::Copy(markdown))))
+                Ok(copyable("Tree", markdown))
             }),
             _ => Err(misuse("/tree has no such format", "use /tree, /tree markdown or /tree html")),
         }
@@ -255,6 +247,11 @@ fn last_answer(session: &SessionView) -> Result<String> {
 
 fn report(title: &str, text: &str) -> Effect {
     Effect::open(Panel::report(title, text))
+}
+
+fn copyable(title: &str, text: String) -> Effect {
+    let panel = Panel::new(title, &[Scope::Copyable, Scope::Pager]).text(&text, |_| theme::PLAIN);
+    Effect::open(panel.answer(Action::Copy, Effect::Copy(text)))
 }
 
 /// A path needs no quotes here, but habit and dragging a file both bring them.

@@ -199,7 +199,8 @@ fn the_total_cost_counts_every_workspace() {
     folders.write("config/config.kdl", "db { global-store #true }");
     folders.write("website/index.html", "");
     let mut reply = shuvarie::Reply::from_text("Restyled");
-    (reply.model, reply.usage) = (Some("far-away".to_owned()), Some(shuvarie::Usage::new(10, 1)));
+    reply.model = Some("far-away".to_owned());
+    reply.usage = Some(shuvarie::Usage::new(10, 1));
     folders.workspace("website").store_for_writing().unwrap().create_session().unwrap().append(reply).unwrap();
     folders.open(None).enter("/cost total").shows("far-away");
 }

@@ -15,7 +15,9 @@ pub fn reply(model: &str, text: &str, calls: impl IntoIterator<Item = ToolCall>)
     reply.parts.extend(calls.into_iter().map(Part::from));
     let mut usage = Usage::new(1200, 80);
     usage.cost = Some(0.012);
-    (reply.model, reply.usage, reply.duration_ms) = (Some(model.to_owned()), Some(usage), Some(1500));
+    reply.model = Some(model.to_owned());
+    reply.usage = Some(usage);
+    reply.duration_ms = Some(1500);
     reply
 }
 
@@ -74,7 +76,8 @@ pub fn assorted(store: &Store) -> SessionId {
     session.append(first).unwrap();
     session.append(Summary::new("The user is chasing a width bug.", None)).unwrap();
     let mut cut = reply("large", "The fix is to", [shell("make install", ToolStatus::Unknown, "")]);
-    (cut.state, cut.cut_reason) = (ReplyState::Cut, Some("interrupted".to_owned()));
+    cut.state = ReplyState::Cut;
+    cut.cut_reason = Some("interrupted".to_owned());
     session.append(cut).unwrap();
     session.id()
 }

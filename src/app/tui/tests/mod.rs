@@ -52,7 +52,8 @@ impl Folders {
 
     fn workspace(&self, name: &str) -> Workspace {
         let mut environment = Environment::default();
-        (environment.config_dir, environment.data_dir) = (self.path("config"), self.path("data"));
+        environment.config_dir = self.path("config");
+        environment.data_dir = self.path("data");
         Workspace::open(&Launch { work_dir: Some(self.path(name)), ..Launch::default() }, environment).unwrap()
     }
 

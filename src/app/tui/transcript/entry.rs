@@ -1,8 +1,7 @@
 //! A node, cut into the blocks that are laid out one at a time.
 
 use anyhow::Result;
-use shuvarie::Exclusion;
-use shuvarie::{Content, Delta, Node, NodeId, Part, ReplyState, SessionView, ToolStatus};
+use shuvarie::{Content, Delta, Exclusion, Node, NodeId, Part, ReplyState, SessionView, ToolStatus};
 
 use crate::tui::markdown::{Piece, split};
 use crate::tui::text;

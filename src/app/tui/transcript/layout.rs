@@ -2,8 +2,7 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use shuvarie::Exclusion;
-use shuvarie::{Attachment, Content, Part, Reply, ReplyState};
+use shuvarie::{Attachment, Content, Exclusion, Part, Reply, ReplyState};
 
 use super::calls;
 use super::entry::{Block, Entry, Source, Turn};

@@ -77,7 +77,10 @@ impl Transcript {
     pub fn show(&mut self, page: Option<Page>, top: Option<Anchor>) {
         self.session = page.as_ref().map(|page| page.session);
         self.window = page.map_or_else(Window::default, |page| Window::new(page.entries, page.end));
-        (self.top, self.owed, self.cleared, self.fetching) = (top, 0, None, Pending::default());
+        self.top = top;
+        self.owed = 0;
+        self.cleared = None;
+        self.fetching = Pending::default();
         self.layouts.forget();
     }
 
@@ -86,7 +89,9 @@ impl Transcript {
         let (first, last) = (entries.first().map(Entry::id), entries.last().map(Entry::id));
         self.show(None, None);
         self.window = Window::new(entries, last);
-        first.into_iter().for_each(|first| self.focus(first, focus.clone()));
+        if let Some(first) = first {
+            self.focus(first, focus.clone());
+        }
     }
 
     pub fn focus(&mut self, node: NodeId, focus: Focus) {
@@ -153,7 +158,9 @@ impl Transcript {
     }
 
     pub fn go_to_end(&mut self) {
-        (self.top, self.owed, self.stalled) = (None, 0, false);
+        self.top = None;
+        self.owed = 0;
+        self.stalled = false;
         if let Some(end) = self.window.end.filter(|_| !self.window.has_end()) {
             self.fetch(Fetch::End(end));
         }
@@ -206,7 +213,8 @@ impl Transcript {
 
     fn go_to_first(&mut self) {
         self.top = self.window.entries.front().map(|first| anchor(first.id(), Spot::default()));
-        (self.owed, self.cleared) = (0, None);
+        self.owed = 0;
+        self.cleared = None;
     }
 
     fn fetch(&mut self, fetch: Fetch) {

@@ -72,12 +72,14 @@ impl Layouts {
         }
         let laid = self.laid.entry((entry.id(), index)).or_default();
         if let Some(colours) = laid.colouring.take() {
-            (laid.colours, laid.made_for) = (colours, None);
+            laid.colours = colours;
+            laid.made_for = None;
         }
         if laid.made_for.as_ref().is_none_or(|(known, look)| known != block || *look != wanted) {
             let rendered = layout::lay_out(entry, block, wanted, &laid.colours);
             let is_coloured = laid.colours.iter().map(|coloured| &coloured.code).eq(&rendered.code);
-            (laid.rows, laid.uncoloured) = (rendered.rows, (!is_coloured).then_some(rendered.code));
+            laid.rows = rendered.rows;
+            laid.uncoloured = (!is_coloured).then_some(rendered.code);
             laid.made_for = Some((block.clone(), wanted));
         }
         laid.last_frame = self.frame;

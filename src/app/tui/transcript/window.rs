@@ -120,7 +120,8 @@ impl Window {
         self.attach_end();
         // Another process has moved the leaf. Asking again would get no further.
         if self.entries.len() == before {
-            (self.end, self.detached_end) = (self.entries.back().map(Entry::id), None);
+            self.end = self.entries.back().map(Entry::id);
+            self.detached_end = None;
         }
         self.mark_turns();
     }

@@ -14,9 +14,8 @@ use self::thread::{Context, Thread};
 use super::blocks::{Fingerprint, Loose};
 use super::pile::Pile;
 use super::{Beside, Draft, Gaps, Lines, WORKER};
-use crate::Agent;
 use crate::formats::input;
-use crate::{OriginReason, TitleSource};
+use crate::{Agent, OriginReason, TitleSource};
 
 const FORMAT: Agent = Agent::ClaudeCode;
 
@@ -61,13 +60,15 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let command = main.command.clone().map(|command| (command, TitleSource::Prompt));
     let mut main = main.finish();
     main.title = log.custom_title.map(|title| (title, TitleSource::User)).or(drafted).or(command);
-    (main.id, main.folder) = (Some(log.session.clone()), log.folder.clone());
+    main.id = Some(log.session.clone());
+    main.folder = log.folder.clone();
 
     let described = beside.stem().and_then(|stem| beside.json(&format!("{stem}.meta.json"))["description"].string());
     let mut workers: Vec<Draft> = threads.map(Thread::finish).collect();
     for worker in &mut workers {
         worker.title = described.clone().map(|title| (title, TitleSource::Model));
-        (worker.origin, worker.folder) = (Some((log.session.clone(), OriginReason::Worker)), log.folder.clone());
+        worker.origin = Some((log.session.clone(), OriginReason::Worker));
+        worker.folder = log.folder.clone();
     }
     link_inline_workers(&mut main, &workers);
     std::iter::once(main).chain(workers).collect()

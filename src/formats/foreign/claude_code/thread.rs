@@ -100,7 +100,9 @@ impl Thread {
             self.draft.spend(&format!("{} advisor {number}", response.id), line.at, Purpose::Reply, &by, usage);
         }
         for (id, result) in response.results {
-            self.draft.awaited(&id).into_iter().for_each(|call| call.result = result.clone());
+            if let Some(call) = self.draft.awaited(&id) {
+                call.result = result;
+            }
         }
         if let Some(reply) = self.draft.reply(index) {
             // Each line repeats the count so far.
@@ -108,7 +110,8 @@ impl Thread {
                 reply.usage = Some(response.usage).filter(|usage| usage.input + usage.output > 0);
             }
             if response.hit_limit {
-                (reply.state, reply.cut_reason) = (ReplyState::Cut, Some("it reached the output limit".into()));
+                reply.state = ReplyState::Cut;
+                reply.cut_reason = Some("it reached the output limit".into());
             }
         }
         index

@@ -10,9 +10,8 @@ use self::echoes::Records;
 use self::record::{Record, Says};
 use super::blocks::{self, Loose};
 use super::{Beside, Document, Draft, Gaps, Lines};
-use crate::Agent;
 use crate::formats::input;
-use crate::{Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, Usage};
+use crate::{Agent, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, Usage};
 
 pub fn recognises(record: &Value) -> bool {
     let kind = record["type"].str();
@@ -100,7 +99,8 @@ impl Rollout {
         let worker_of = (!subagent.is_null()).then(|| parent.unwrap_or_else(|| "an unnamed session".to_owned()));
         let fork_of = meta["forked_from_id"].string().map(|id| (id, OriginReason::Fork));
         self.draft.origin = worker_of.map(|id| (id, OriginReason::Worker)).or(fork_of);
-        (self.draft.id, self.draft.folder) = (meta["id"].string(), meta["cwd"].string());
+        self.draft.id = meta["id"].string();
+        self.draft.folder = meta["cwd"].string();
         self.draft.created_at = meta["timestamp"].time();
         self.speaker.provider = meta["model_provider"].string();
     }
@@ -179,7 +179,9 @@ impl Rollout {
         let mut respond = |part: Option<Part>| {
             let is_new = responding.is_none() && part.is_some();
             self.responding = responding.or_else(|| is_new.then(|| self.draft.push(None, at, self.speaker.clone())));
-            self.responding.inspect(|&index| self.draft.extend(index, part));
+            if let Some(index) = self.responding {
+                self.draft.extend(index, part);
+            }
             self.last_reply = self.responding.or(self.last_reply);
         };
         match says {
@@ -204,7 +206,8 @@ impl Rollout {
             Says::Tokens(total, last) => self.count(total, last, at),
             Says::Aborted(reason) => {
                 if let Some(reply) = self.last_reply.and_then(|index| self.draft.reply(index)) {
-                    (reply.state, reply.cut_reason) = (ReplyState::Cut, Some(reason));
+                    reply.state = ReplyState::Cut;
+                    reply.cut_reason = Some(reason);
                 }
             }
             Says::RolledBack(turns) => {
@@ -228,7 +231,8 @@ impl Rollout {
             };
         }
         if total.output < before.output {
-            (before, self.restarts) = (Usage::default(), self.restarts + 1);
+            before = Usage::default();
+            self.restarts += 1;
         }
         let grown = Usage {
             cached: total.cached.saturating_sub(before.cached),

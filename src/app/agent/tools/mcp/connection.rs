@@ -10,20 +10,16 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::RoleClient;
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool};
-use rmcp::service::ClientInitializeError;
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
-use rmcp::transport::DynamicTransportError;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::streamable_http_client::StreamableHttpError;
-use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use rmcp::transport::{DynamicTransportError, IntoTransport, StreamableHttpClientTransport};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
 use crate::agent::tools::minder;
 use crate::config::servers::{ServerSpec, Transport};
 use crate::display;
-use crate::provider::http;
-use crate::provider::root_cause;
+use crate::provider::{http, root_cause};
 use crate::workspace::Workspace;
 
 /// An old server may leave the new greeting unanswered, which takes ten seconds to find out.

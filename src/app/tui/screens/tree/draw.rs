@@ -11,8 +11,7 @@
 //! ```
 
 use ratatui::text::Span;
-use shuvarie::Exclusion;
-use shuvarie::Kind;
+use shuvarie::{Exclusion, Kind};
 
 use super::shape::{Line, Shape, View};
 use crate::display;

@@ -9,8 +9,7 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
-use shuvarie::Exclusion;
-use shuvarie::{Kind, NodeId, SessionId};
+use shuvarie::{Exclusion, Kind, NodeId, SessionId};
 
 use self::shape::{Line, Shape, View};
 use super::compare::Compare;
@@ -27,8 +26,7 @@ use crate::tui::notices::Notice;
 use crate::tui::reader::Sources;
 use crate::tui::text::{self, Spans};
 use crate::tui::theme;
-use crate::tui::transcript::Entry;
-use crate::tui::transcript::Focus;
+use crate::tui::transcript::{Entry, Focus};
 
 const PREVIEW_BESIDE_FROM: u16 = 100;
 /// A larger tree takes long enough to read that the part near its leaf is drawn first.
@@ -146,7 +144,9 @@ impl Tree {
     fn drop_filter(&mut self) {
         self.filter.set_text("");
         self.view.set_filter("");
-        self.selected().inspect(|line| self.reveal(line.place));
+        if let Some(line) = self.selected() {
+            self.reveal(line.place);
+        }
         self.lay_out(self.selected());
     }
 
@@ -177,7 +177,9 @@ impl Tree {
                 line = Some(start);
             }
             (Action::GoToLeaf, _) => {
-                self.shape.leaf.inspect(|leaf| self.reveal(*leaf));
+                if let Some(leaf) = self.shape.leaf {
+                    self.reveal(leaf);
+                }
                 line = None;
             }
             _ => return self.preview.act(action),
@@ -193,7 +195,9 @@ impl Tree {
         };
         let from = self.list.selected;
         let stop = if forward { (from + 1..self.lines.len()).find(is_stop) } else { (0..from).rev().find(is_stop) };
-        stop.inspect(|row| self.list.jump_to(*row));
+        if let Some(row) = stop {
+            self.list.jump_to(row);
+        }
     }
 
     fn act_on_node(&mut self, action: Action, line: Line) -> Option<Effect> {

@@ -2,8 +2,7 @@
 //!
 //! A *place* is a node's rank in that order. Depth comes first there, so all that is below a node follows it in one run.
 
-use std::collections::BTreeMap;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};
