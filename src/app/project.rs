@@ -14,6 +14,9 @@ pub fn has_store(folder: &Path) -> bool {
 /// The nearest folder at or above `dir` that has a store or a repository, else `dir`.
 pub fn root(dir: &Path, home: Option<&Path>) -> PathBuf {
     let home = home.and_then(|home| home.canonicalize().ok());
+    if Some(dir) == home.as_deref() {
+        return dir.to_owned();
+    }
     // Dotfiles make a home folder a repository, and anyone can leave one in a folder that all share.
     let is_ours = |folder: &&Path| {
         let is_owned = folder
@@ -37,4 +40,25 @@ pub fn main_worktree(root: &Path) -> Option<PathBuf> {
     follow(&own.join("gitdir"), "").filter(|back| *back == link)?;
     let common = follow(&own.join("commondir"), "")?;
     Some(if common.ends_with(".git") { common.parent()?.to_owned() } else { common })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn no_project_is_found_at_or_above_the_home_folder() {
+        let scratch = tempfile::tempdir().unwrap();
+        let above = scratch.path().canonicalize().unwrap();
+        let home = above.join("home");
+        let notes = home.join("notes");
+        for folder in [above.join(".git"), notes.clone()] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        assert_eq!(root(&notes, None), above);
+        assert_eq!(root(&notes, Some(&home)), notes);
+        assert_eq!(root(&home, Some(&home)), home);
+    }
 }

@@ -18,6 +18,14 @@ const ATTRIBUTE_BYTES: usize = 64 << 10;
 ///
 /// A file that exists keeps its permissions, owner, extended attributes and hard links. It is replaced in one step,
 /// unless that would lose one of those: then it is written over in place.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # std::env::set_current_dir(&folder)?;
+/// shuvarie::disk::write("notes.txt".as_ref(), b"saved")?;
+/// assert_eq!(std::fs::read("notes.txt")?, b"saved");
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = &std::path::absolute(path)?;
     let folder = path.parent().ok_or_else(|| io::Error::other("it is not a file"))?;

@@ -44,6 +44,9 @@ fn a_turn_asks_shows_its_diff_and_is_undone_with_its_files() {
     assert!(updates(&editor, "available_commands_update").next().unwrap().to_string().contains("--with-files"));
 
     sandbox.fails(&["-s", &session, "undo"], 3, &["in use"]);
+    let unclosed = editor.prompt(&session, "/changes 'a label");
+    editor.peer.response(unclosed);
+    assert!(!said(&editor.peer.heard, "agent_message_chunk").contains("+three"));
     for command in ["/changes", "/undo --with-files"] {
         let prompt = editor.prompt(&session, command);
         assert_eq!(editor.peer.response(prompt)["result"]["stopReason"], "end_turn");

@@ -28,7 +28,7 @@ pub fn open(mut cli: Cli) -> Result<()> {
         .filter(|home| *home != call.workspace.project());
     let is_moving = home.is_some_and(|home| is_folder_named || !home.is_dir());
     if let Some(home) = home.filter(|_| !is_moving) {
-        call.workspace = call.workspace.elsewhere(home)?;
+        call.move_to(home)?;
     }
     let host = match session {
         // The interface can say that it has moved, and offer what to do if it is in use.
@@ -52,5 +52,7 @@ pub fn open(mut cli: Cli) -> Result<()> {
         }
     };
     start.extend(prompt.map(|prompt| Start::Run(Command::send(prompt))));
+    // The interface may move to another store, and must then leave this one closed.
+    drop(call);
     tui::run(host.falling_back_to_echo(), start)
 }

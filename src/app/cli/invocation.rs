@@ -1,5 +1,6 @@
 //! One run of the program: its workspace, and the session and model that its flags mean.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,8 @@ use crate::workspace::{Launch, Workspace};
 pub struct Invocation {
     pub workspace: Workspace,
     pub flags: Flags,
+    /// Kept, as a command often reads a session and then takes it, and closing a store waits for the disk.
+    found: OnceCell<(Store, SessionId)>,
 }
 
 impl Invocation {
@@ -48,7 +51,14 @@ impl Invocation {
         {
             logging::start(&log, workspace.secrets().clone())?;
         }
-        Ok(Self { workspace, flags })
+        Ok(Self { workspace, flags, found: OnceCell::new() })
+    }
+
+    /// Goes on as if it had been started in `folder`.
+    pub fn move_to(&mut self, folder: &Path) -> Result<()> {
+        self.workspace = self.workspace.elsewhere(folder)?;
+        self.found.take();
+        Ok(())
     }
 
     /// A path from the command line. It starts where the command was typed, as it does for any other program.
@@ -63,6 +73,9 @@ impl Invocation {
 
     /// The session of `-s`, else the most recent one. Nothing is created.
     pub fn find(&self) -> Result<(Store, SessionId)> {
+        if let Some(found) = self.found.get() {
+            return Ok(found.clone());
+        }
         let store = self.workspace.store()?;
         let found = match (&store, &self.flags.session) {
             (Some(store), Some(query)) => Some(store.find(query)?),
@@ -71,7 +84,7 @@ impl Invocation {
             (None, None) => None,
         };
         match (store, found) {
-            (Some(store), Some(id)) => Ok((store, id)),
+            (Some(store), Some(id)) => Ok(self.found.get_or_init(|| (store, id)).clone()),
             (store, _) => Err(self.no_session(store.as_ref())?),
         }
     }

@@ -53,10 +53,18 @@ impl SessionView {
     /// Whether the last turn stopped short: its prompt has no reply, or its last reply was cut or ends on a call.
     pub fn turn_is_cut(&self) -> Result<bool> {
         self.read(|sql, head| {
-            let query = "SELECT path.seq FROM path CROSS JOIN node USING (session, seq)
+            // A preview of one line means no calls. Then the skeleton tells, and a large body stays unread.
+            let query =
+                "SELECT path.seq, kind = 'reply' AND body IS NOT NULL AND NOT cut AND NOT instr(preview, char(10))
+                         FROM path CROSS JOIN node USING (session, seq)
                          WHERE path.session = ? AND path.depth < ? AND kind IN ('prompt', 'reply')
                          ORDER BY path.depth DESC LIMIT 1";
-            let Some(seq) = sql.value(query, params![head.key, head.active_length()])? else { return Ok(false) };
+            let found =
+                sql.first(query, params![head.key, head.active_length()], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            let Some((seq, is_finished)) = found else { return Ok(false) };
+            if is_finished {
+                return Ok(false);
+            }
             let last = nodes::read(self.db(), sql, head.key, seq)?;
             if marks::on_path(sql, head, head.leaf)?.hides(last.id) {
                 return Ok(false);

@@ -110,3 +110,17 @@ fn recent_prompts(store: Option<&shuvarie::Store>) -> Result<Vec<String>> {
     }
     Ok(prompts)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_and_a_repeat_are_not_remembered() {
+        let mut history = History::default();
+        for text in ["first", "", "first", "second", ""] {
+            history.add(text);
+        }
+        assert_eq!(history.prompts, ["second", "first"]);
+    }
+}
