@@ -29,12 +29,19 @@ fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let [desk, laptop] = [Machine::new(scratch.path(), "desk")?, Machine::new(scratch.path(), "laptop")?];
     let id = desk.store.create_session()?.id();
-    let mut grow = |nodes| Ok(workload.grow(&mut desk.store.resume(id)?, nodes, Shape::Chain)?);
+    let mut grow = |more| {
+        let mut session = desk.store.resume(id)?;
+        let nodes = session.info()?.nodes + more;
+        Ok(workload.grow(&mut session, nodes, Shape::Chain)?)
+    };
     grow(100_000)?;
     desk.measure("100,000 nodes, the first time", 1, || Ok(()))?;
     laptop.measure("the same, to a new machine", 1, || Ok(()))?;
     desk.measure("one new turn on them, sent", ROUNDS, || grow(2))?;
-    laptop.measure("one new turn on them, received", ROUNDS, || grow(2).and_then(|()| desk.sync()))
+    laptop.measure("one new turn on them, received", ROUNDS, || grow(2).and_then(|()| desk.sync()))?;
+    let arrived = laptop.store.view(id)?.info()?.nodes;
+    anyhow::ensure!(arrived == 100_000 + 4 * ROUNDS as u64, "{arrived} nodes arrived");
+    Ok(())
 }
 
 struct Machine {
@@ -74,7 +81,7 @@ impl Machine {
             added = added.max(size().saturating_sub(before));
         }
         times.sort();
-        println!("| {work} | {:.2?} | {} kB |", times[rounds / 2], added / 1000);
+        println!("| {work} | {:.2?} | {:.1} kB |", times[rounds / 2], added as f64 / 1000.0);
         Ok(())
     }
 }

@@ -41,6 +41,32 @@ struct Suspect {
     known: Option<Entry>,
 }
 
+/// The paths of the last scan, in order, each with its version until this scan meets it.
+struct Unmet {
+    paths: Vec<(Key, Option<Version>)>,
+    /// A walk goes in nearly the same order, so this is usually the one that it meets.
+    next: usize,
+}
+
+impl Unmet {
+    fn new(all: Vec<(Key, Version)>) -> Self {
+        Self { paths: all.into_iter().map(|(key, version)| (key, Some(version))).collect(), next: 0 }
+    }
+
+    fn meet(&mut self, key: &[u8]) -> Option<Version> {
+        let index = match self.paths.get(self.next) {
+            Some((expected, _)) if expected == key => self.next,
+            _ => self.paths.binary_search_by(|(known, _)| known.as_slice().cmp(key)).ok()?,
+        };
+        self.next = index + 1;
+        self.paths[index].1.take()
+    }
+
+    fn rest(self) -> impl Iterator<Item = (Key, Version)> {
+        self.paths.into_iter().filter_map(|(key, version)| Some((key, version?)))
+    }
+}
+
 impl Files {
     /// The limit that stopped the last scan, if one did.
     pub fn scan_limit(&self) -> Result<Option<ScanLimit>> {
@@ -72,7 +98,7 @@ impl Files {
 
     /// `None` if there are too many files.
     fn suspects(&self) -> Result<Option<Vec<Suspect>>> {
-        let mut unmet = self.db.read(|sql| self.timeline(sql).all_at(LATEST))?;
+        let mut unmet = Unmet::new(self.db.read(|sql| self.timeline(sql).all_at(LATEST))?);
         let mut suspects = Vec::new();
         let mut files = 0;
         let now = Timestamp::now();
@@ -83,7 +109,7 @@ impl Files {
                 return Ok(None);
             }
             let key = &found.path.as_os_str().as_encoded_bytes()[root_length..];
-            let last = unmet.remove(key);
+            let last = unmet.meet(key);
             let is_same = last.is_some_and(|last| {
                 let was_ignored = last.entry == Entry::Unknown(SkipReason::Ignored);
                 let may_trust = last.stat.is_settled && last.entry != Entry::Unknown(SkipReason::Unreadable);
@@ -103,7 +129,7 @@ impl Files {
             }
         }
         let gone = |(key, last)| Suspect { key, last: Some(last), is_ignored: false, known: Some(Entry::Absent) };
-        suspects.extend(unmet.into_iter().map(gone));
+        suspects.extend(unmet.rest().map(gone));
         Ok(Some(suspects))
     }
 

@@ -1,7 +1,5 @@
 //! What each path of a folder was found to be, tick by tick.
 
-use std::collections::HashMap;
-
 use rusqlite::params;
 
 use super::db;
@@ -45,17 +43,16 @@ impl Timeline<'_> {
         self.tick()
     }
 
-    /// Every path that was there at `tick`.
-    pub fn all_at(self, tick: Tick) -> Step<HashMap<Key, Version>> {
-        let mut all = HashMap::new();
+    /// Every path that was there at `tick`, in order.
+    pub fn all_at(self, tick: Tick) -> Step<Vec<(Key, Version)>> {
+        let mut all: Vec<(Key, Version)> = Vec::new();
         let query = "SELECT tick, entry, stat, is_settled, path FROM version WHERE folder = ? AND +tick <= ? ORDER BY path, tick";
         self.sql.each(query, [self.folder, tick], |row| {
             let version = Version::read(row)?;
             let key: Key = row.get(4)?;
-            if version.entry == Entry::Absent {
-                all.remove(&key);
-            } else {
-                all.insert(key, version);
+            all.pop_if(|(earlier, _)| *earlier == key);
+            if version.entry != Entry::Absent {
+                all.push((key, version));
             }
             Ok(true)
         })?;

@@ -23,7 +23,9 @@ const FOREIGN_VARIABLES: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 ];
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
+    // Segments never repeat one another, and looking for deltas between large ones takes most of a first sync.
+    "core.bigFileThreshold=256k",
     "transfer.fsckObjects=true",
     "core.logAllRefUpdates=false",
     "core.hooksPath=/dev/null",
