@@ -22,6 +22,23 @@ fn updates<'a>(editor: &'a Editor, kind: &'a str) -> impl Iterator<Item = &'a Va
 }
 
 #[test]
+fn each_hunk_ends_as_its_lines_do_in_the_file() {
+    let Bench { server, sandbox } = &Bench::new(Protocol::Anthropic);
+    let middle = "same\n".repeat(10);
+    sandbox.write("a.txt", &format!("old\n{middle}old"));
+    let mut editor = Editor::start(sandbox);
+    let session = editor.new_session(&sandbox.work);
+    let edit = json!({ "path": "a.txt", "old_string": "old", "new_string": "new", "replace_all": true });
+    server.script([Scripted::says("Editing.").call("edit_file", edit), Scripted::says("Done.")]);
+    let prompt = editor.prompt(&session, "change it");
+    let content = choose(&mut editor, "allow_once")["toolCall"]["content"].take();
+    let sides = |hunk: usize| ["oldText", "newText"].map(|side| content[hunk][side].as_str().unwrap());
+    assert_eq!(sides(1), ["old\nsame\nsame\nsame\n", "new\nsame\nsame\nsame\n"]);
+    assert_eq!(sides(2), ["same\nsame\nsame\nold", "same\nsame\nsame\nnew"]);
+    editor.peer.response(prompt);
+}
+
+#[test]
 fn a_turn_asks_shows_its_diff_and_is_undone_with_its_files() {
     let Bench { server, sandbox } = &Bench::new(Protocol::Anthropic);
     sandbox.write("a.txt", "one\ntwo\n");

@@ -157,15 +157,28 @@ impl Updates {
 
     /// Each hunk of a unified diff, as its text before and after.
     fn diffs(&self, path: &str, diff: &str) -> Vec<acp::ToolCallContent> {
-        let side = |lines: &str, marks: [char; 2]| -> String {
-            lines.split_inclusive('\n').filter_map(|line| line.strip_prefix(marks)).collect()
-        };
         let one = |(range, lines): (&str, &str)| {
             let before = (!range.starts_with("-0,0 ")).then(|| side(lines, [' ', '-']));
             acp::Diff::new(self.folder.join(path), side(lines, [' ', '+'])).old_text(before).into()
         };
-        diff.split("\n@@ ").skip(1).filter_map(|hunk| hunk.split_once('\n')).map(one).collect()
+        // Inclusive, so that the last line of a hunk keeps its end.
+        diff.split_inclusive("\n@@ ").skip(1).filter_map(|hunk| hunk.split_once('\n')).map(one).collect()
     }
+}
+
+/// The text of a hunk's lines that have one of `marks`.
+fn side(hunk: &str, marks: [char; 2]) -> String {
+    let mut text = String::new();
+    let mut took_last = false;
+    for line in hunk.split_inclusive('\n') {
+        // "\ No newline at end of file" is about the line before it.
+        if took_last && line.starts_with('\\') {
+            text.pop();
+        }
+        took_last = line.starts_with(marks);
+        text.extend(line.strip_prefix(marks));
+    }
+    text
 }
 
 fn chunk(text: &str, node: Option<NodeId>) -> acp::ContentChunk {
