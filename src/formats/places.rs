@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::foreign::CLINE_FILE;
+use super::foreign::{CLINE_FILE, CODEX_FOLDERS};
 use super::input;
 
 const EDITORS: [&str; 5] = ["Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"];
@@ -81,7 +81,7 @@ impl Places {
             );
         };
         add(self.claude_code(), 6, &is_log);
-        for folder in ["sessions", "archived_sessions"] {
+        for folder in CODEX_FOLDERS {
             add(self.codex().join(folder), 4, &|file| {
                 is_log(file) || ends_with(file, ".jsonl.zst") || ends_with(file, ".json")
             });

@@ -34,6 +34,7 @@ use serde_json::Value;
 use self::blocks::Loose;
 pub use self::cline::OLD_FILE as CLINE_FILE;
 pub use self::cliver::read_database;
+pub use self::codex::FOLDERS as CODEX_FOLDERS;
 use self::document::Document;
 use self::draft::Draft;
 pub use self::draft::WORKER;

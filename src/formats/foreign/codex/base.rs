@@ -5,19 +5,19 @@ use std::path::Path;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::{FOLDERS, sessions_folder};
 use crate::formats::foreign::blocks::Loose;
 use crate::formats::foreign::{Beside, Gaps, lines};
 use crate::formats::input;
 
 /// Files can refer to each other in a loop.
 const MOST_FILES: u32 = 64;
-const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 
 /// The text of the file that `base` names. It is looked for beside this one, and then in Codex's folders around it.
 pub fn read(beside: &Beside, base: &Value, depth: u32) -> Option<String> {
     let ending = format!("{}.jsonl", base["thread_id"].string().filter(|_| depth < MOST_FILES)?);
     let own = beside.0?;
-    let sessions = own.ancestors().find(|folder| FOLDERS.iter().any(|name| folder.ends_with(name)));
+    let sessions = sessions_folder(own);
     let near = WalkDir::new(own.parent()?).max_depth(1);
     let far = sessions.into_iter().flat_map(|sessions| FOLDERS.map(|name| WalkDir::new(sessions.with_file_name(name))));
     let is_base = |file: &Path| file != own && file.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes());

@@ -4,6 +4,8 @@ mod base;
 mod echoes;
 mod record;
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use self::echoes::Records;
@@ -12,6 +14,9 @@ use super::blocks::{self, Loose};
 use super::{Beside, Document, Draft, Gaps, Lines};
 use crate::formats::input;
 use crate::{Agent, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, Usage};
+
+/// Where in its home Codex keeps sessions.
+pub const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 
 pub fn recognises(record: &Value) -> bool {
     let kind = record["type"].str();
@@ -46,11 +51,14 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     vec![draft]
 }
 
+fn sessions_folder(file: &Path) -> Option<&Path> {
+    file.ancestors().find(|folder| FOLDERS.iter().any(|name| folder.ends_with(name)))
+}
+
 /// Names are kept in one log beside the folder of all sessions.
 fn indexed_name(beside: &Beside, id: &str) -> Option<String> {
-    let sessions =
-        beside.0?.ancestors().find(|folder| folder.ends_with("sessions") || folder.ends_with("archived_sessions"));
-    let index = String::from_utf8(input::read_file(&sessions?.with_file_name("session_index.jsonl")).ok()?).ok()?;
+    let sessions = sessions_folder(beside.0?)?;
+    let index = String::from_utf8(input::read_file(&sessions.with_file_name("session_index.jsonl")).ok()?).ok()?;
     let entry: Value = serde_json::from_str(index.lines().rfind(|line| line.contains(id))?).ok()?;
     entry["thread_name"].string()
 }
