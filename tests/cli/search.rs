@@ -24,6 +24,18 @@ fn words_are_found_on_any_branch_and_no_query_is_syntax() {
 }
 
 #[test]
+fn a_match_in_a_title_is_not_shown_as_something_that_was_said() {
+    let sandbox = Sandbox::new();
+    chat(&sandbox, &["trim the hedge"]);
+    sandbox.ok(&["title", "Gardening"]);
+    for (query, in_title, label) in [("gardening", true, "title "), ("hedge", false, "prompt ")] {
+        assert_eq!(sandbox.json(&["search", query])[0]["in_title"], in_title);
+        let listed = sandbox.ok(&["search", query]).stdout;
+        assert!(listed.lines().nth(1).unwrap().trim_start().starts_with(label), "{listed}");
+    }
+}
+
+#[test]
 fn embeddings_are_made_only_on_request_in_batches_and_again_for_another_model() {
     let server = Server::start();
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);

@@ -59,7 +59,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         return output::json_array(hits.iter().map(|hit| {
             Ok(json!({
                 "session": hit.session.id, "node": hit.node, "snippet": hit.snippet, "kind": hit.kind,
-                "title": hit.session.title,
+                "title": hit.session.title, "in_title": hit.in_title,
                 "source": hit.session.source, "created_at": hit.created_at, "score": hit.score,
                 "highlights": hit.highlights.iter().map(|bytes| [bytes.start, bytes.end]).collect::<Vec<_>>(),
             }))
@@ -76,7 +76,8 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         let facts = format!("session {}{source}", session.id.short());
         writeln!(out, "{}  {}", paint(STRONG, display::shorten(&title, 50)), paint(FAINT, facts))?;
         for hit in group {
-            let place = format!("{} {} · {}", hit.kind, hit.node.short(), display::age(hit.created_at, now));
+            let place =
+                format!("{} {} · {}", describe::found_in(hit), hit.node.short(), display::age(hit.created_at, now));
             writeln!(out, "  {}  {}", paint(FAINT, place), highlighted(hit))?;
         }
     }

@@ -42,6 +42,8 @@ pub struct Hit {
     pub highlights: Vec<std::ops::Range<usize>>,
     /// Higher is better. Comparable only within one search.
     pub score: f32,
+    /// Whether `snippet` is from the session's title, name or source's id. `node` is then the session's first.
+    pub in_title: bool,
 }
 
 /// A query for the visible nodes among some bodies of the workspace `?1`, given the tables before `body`.
@@ -111,7 +113,7 @@ impl Store {
                 && sieve.may_pass(sql, session, seq)?
                 && let Ok(node) = nodes::read(&self.db, sql, session, seq)
             {
-                found.push(Found::new(session, &node, score * TITLE_WEIGHT, snippet));
+                found.push(Found { in_title: true, ..Found::new(session, &node, score * TITLE_WEIGHT, snippet) });
             }
             Ok(true)
         })?;
@@ -170,9 +172,10 @@ impl Store {
         found.sort_by(|one, other| other.score.total_cmp(&one.score));
         let mut seen = HashSet::new();
         found.retain(|found| seen.insert((found.session, found.node)));
-        let hit = |Found { session, node, kind, created_at, score, snippet }| {
+        let hit = |Found { session, node, kind, created_at, score, snippet, in_title }| {
             let session = sessions::info(&self.db, sql, session)?;
-            Ok(Hit { session, node, kind, created_at, snippet: snippet.text, highlights: snippet.highlights, score })
+            let Snippet { text: snippet, highlights } = snippet;
+            Ok(Hit { session, node, kind, created_at, snippet, highlights, score, in_title })
         };
         found.into_iter().take(limit).map(hit).collect()
     }
@@ -207,10 +210,12 @@ pub struct Found {
     created_at: Timestamp,
     score: f32,
     snippet: Snippet,
+    in_title: bool,
 }
 
 impl Found {
     pub fn new(session: SessionKey, node: &Node, score: f32, snippet: Snippet) -> Self {
-        Self { session, node: node.id, kind: node.content.kind(), created_at: node.created_at, score, snippet }
+        let kind = node.content.kind();
+        Self { session, node: node.id, kind, created_at: node.created_at, score, snippet, in_title: false }
     }
 }

@@ -205,6 +205,11 @@ pub fn exclusion(exclusion: Exclusion) -> &'static str {
     if exclusion == Exclusion::Results { "output excluded" } else { "excluded" }
 }
 
+/// What a hit's snippet is from.
+pub fn found_in(hit: &Hit) -> String {
+    if hit.in_title { "title".to_owned() } else { hit.kind.to_string() }
+}
+
 /// Each session's hits together, where its best one stood.
 pub fn by_session(mut hits: Vec<Hit>) -> Vec<Hit> {
     let mut places = HashMap::new();

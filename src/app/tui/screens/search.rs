@@ -83,8 +83,8 @@ fn focus(hit: &Hit) -> Focus {
 
 /// Only the first hit of a session names it.
 fn row(hit: &Hit, is_first: bool, columns: usize, now: Timestamp) -> Row {
-    let kind =
-        Span::styled(format!("{:8}", hit.kind), if hit.kind == Kind::Prompt { theme::ACCENT } else { theme::QUIET });
+    let style = if hit.kind == Kind::Prompt { theme::ACCENT } else { theme::QUIET };
+    let kind = Span::styled(format!("{:8}", describe::found_in(hit)), style);
     let room = columns.saturating_sub(columns / 4 + 16);
     // On a narrow screen, the match matters more than what leads up to it.
     let first = hit.highlights.first().map_or(0, |bytes| bytes.start);
