@@ -25,7 +25,7 @@ fn updates<'a>(editor: &'a Editor, kind: &'a str) -> impl Iterator<Item = &'a Va
 fn each_hunk_ends_as_its_lines_do_in_the_file() {
     let Bench { server, sandbox } = &Bench::new(Protocol::Anthropic);
     let middle = "same\n".repeat(10);
-    sandbox.write("a.txt", &format!("old\n{middle}old"));
+    sandbox.write("a.txt", format!("old\n{middle}old"));
     let mut editor = Editor::start(sandbox);
     let session = editor.new_session(&sandbox.work);
     let edit = json!({ "path": "a.txt", "old_string": "old", "new_string": "new", "replace_all": true });
