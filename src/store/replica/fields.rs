@@ -57,21 +57,14 @@ pub fn read(session: &SessionView, sql: Sql) -> Step<State> {
     })
 }
 
-/// Writes all but the trash's subtrees and the leaf. Returns a warning if a session had to give up its name.
+/// Writes all but the title, the trash's subtrees and the leaf. Returns a warning if a session had to give up its name.
 pub fn write(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> Step<Option<String>> {
     let key = head.key;
-    let (mut source, title) = merged.title.value.clone();
-    let mut title = text::one_line(&title, NAME_CHARS);
-    if title.is_empty() {
-        source = TitleSource::Prompt;
-        title = first_title(session, sql, head)?;
-    }
     let options = sql::json_text(merged.options.value.as_ref())?;
-    let query = "UPDATE session SET title = ?, title_source = ?, options = ?, name = NULL, name_key = NULL,
-                 updated_at = max(updated_at, ?) WHERE key = ?";
+    let query = "UPDATE session SET options = ?, name = NULL, name_key = NULL, updated_at = max(updated_at, ?)
+                 WHERE key = ?";
     let updated_at = merged.updated_at.min(session.store().now().as_millisecond());
-    sql.run(query, params![title, source.as_str(), options, updated_at, key])?;
-    stamps::set(sql, key, Field::Title, merged.title.clock)?;
+    sql.run(query, params![options, updated_at, key])?;
     stamps::set(sql, key, Field::Options, merged.options.clock)?;
     stamps::set(sql, key, Field::Name, merged.name.clock)?;
 
@@ -86,6 +79,36 @@ pub fn write(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> St
         Some(name) => claim_name(session, sql, text::valid_name(name)?, is_trashed),
         None => Ok(None),
     }
+}
+
+/// Returns whether it refused the title, which a machine that had not heard of an erasure made from an erased prompt.
+pub fn write_title(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> Step<bool> {
+    let (mut source, title) = merged.title.value.clone();
+    let mut title = text::one_line(&title, NAME_CHARS);
+    let may_be_erased = source == TitleSource::Prompt && !title.is_empty() && !merged.erased.is_empty();
+    let is_refused = may_be_erased && !has_prompt_titled(session, sql, head, &title)?;
+    if title.is_empty() || is_refused {
+        source = TitleSource::Prompt;
+        title = first_title(session, sql, head)?;
+    }
+    sql.run("UPDATE session SET title = ?, title_source = ? WHERE key = ?", params![title, source.as_str(), head.key])?;
+    stamps::set(sql, head.key, Field::Title, merged.title.clock)?;
+    if is_refused {
+        stamps::nudge(sql, head.key, Field::Title)?;
+    }
+    Ok(is_refused)
+}
+
+fn has_prompt_titled(session: &SessionView, sql: Sql, head: &Head, title: &str) -> Step<bool> {
+    let query = "SELECT seq FROM node WHERE session = ? AND kind = 'prompt' ORDER BY seq";
+    for seq in sql.values(query, [head.key])? {
+        if let Content::Prompt(prompt) = nodes::read(session.db(), sql, head.key, seq)?.content
+            && prompt.title() == title
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn first_title(session: &SessionView, sql: Sql, head: &Head) -> Step<String> {

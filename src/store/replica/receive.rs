@@ -132,6 +132,7 @@ impl Store {
             let leaf = choose_leaf(sql, &head, arrival, before.leaf, is_new)?;
             trash::settle(sql, &mut head, &merged.deletions, leaf)?;
             head.save(sql, None)?;
+            has_unquoted |= fields::write_title(&view, sql, &head, &merged)?;
             lost_name = fields::write(&view, sql, &head, &merged)?;
             if was_erased && sql.value::<Seq>("SELECT seq FROM node WHERE session = ?", [head.key])?.is_none() {
                 gc::empty_row(sql, head.key)?;

@@ -52,6 +52,21 @@ impl Unquoted {
             }
         }
 
+        // Each machine has its own order of nodes, so a title that came by sync may be made from a later prompt.
+        let mut is_titled_by_erased = false;
+        if info.title_source == TitleSource::Prompt && info.title != first_title {
+            for &(seq, is_erased, _) in rows.iter().filter(|(_, _, is_prompt)| *is_prompt) {
+                if let Content::Prompt(prompt) = read(seq)?.content
+                    && prompt.title() == info.title
+                {
+                    is_titled_by_erased = is_erased;
+                    if !is_erased {
+                        break;
+                    }
+                }
+            }
+        }
+
         let own_title = if info.title_source == TitleSource::Prompt { "" } else { &info.title };
         let mut unmet: HashSet<&[u8]> = pieces(&draft).chain(pieces(own_title)).collect();
         let mut quoted = HashSet::new();
@@ -72,6 +87,7 @@ impl Unquoted {
         }
 
         let is_title_quote = began_erased && info.title_source != TitleSource::User
+            || is_titled_by_erased
             || pieces(own_title).any(|piece| quoted.contains(piece));
         let kept = without(&draft, &quoted);
         Ok(Self {

@@ -123,6 +123,40 @@ fn what_is_erased_leaves_every_machine_and_a_note_holds_what_grew_from_it() {
 }
 
 #[test]
+fn an_erased_prompt_leaves_a_title_that_another_machine_made_of_it() {
+    for is_title_here_first in [true, false] {
+        let (_scratch, [desk, laptop]) = machines([0, 0]);
+        let (id, first) = desk.start("a");
+        desk.sync();
+        laptop.sync();
+        // The two machines get these prompts in opposite orders.
+        let [_, secret] = [(&desk, "b"), (&laptop, "hunter2")].map(|(machine, text)| {
+            let mut session = machine.hold(id);
+            session.set_leaf(None).unwrap();
+            turn(&mut session, text)
+        });
+        for machine in [&desk, &laptop, &desk] {
+            machine.sync();
+        }
+        let title = || desk.store.view(id).unwrap().info().unwrap().title;
+
+        laptop.hold(id).delete_node(first).unwrap();
+        laptop.gc();
+        laptop.sync();
+        if is_title_here_first {
+            desk.sync();
+            assert_eq!(title(), "hunter2");
+        }
+        desk.hold(id).delete_node(secret).unwrap();
+        desk.gc();
+        desk.sync();
+
+        assert_eq!(title(), "b");
+        assert!(!desk.remains().contains("hunter2") && !desk.reachable().contains("hunter2"));
+    }
+}
+
+#[test]
 fn an_erased_session_comes_back_only_from_a_file_that_the_user_names() {
     let (scratch, [desk, laptop]) = machines([0, 0]);
     let (id, _) = desk.start("a");
