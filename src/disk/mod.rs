@@ -4,6 +4,7 @@
 //! Nothing here opens what is not a regular file, or reads without a limit.
 
 pub(crate) mod lines;
+mod rules;
 mod walk;
 mod write;
 
@@ -15,8 +16,9 @@ use std::path::Path;
 use rustix::fs::OFlags;
 
 pub use self::lines::{changed_lines, unified_diff};
+pub(crate) use self::rules::{FolderRules, Rules};
 pub use self::walk::{Entry, Walk};
-pub(crate) use self::walk::{NEVER_ENTERED, Rules};
+pub(crate) use self::walk::{Folder, NEVER_ENTERED};
 pub use self::write::write;
 pub(crate) use self::write::{STAGED_PREFIX, replace, replace_with_link};
 

@@ -22,6 +22,11 @@ pub fn folders_of(key: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     (1..key.len()).filter(move |at| key[*at] == b'/').map(move |at| &key[..at])
 }
 
+/// The folder that `key` is in. The work folder's own key is empty.
+pub fn folder_of(key: &[u8]) -> &[u8] {
+    folders_of(key).next_back().unwrap_or_default()
+}
+
 /// Whether writing to `key` stays in the work folder and out of any repository's own. A record can come with a clone.
 pub fn is_inside(key: &[u8]) -> bool {
     let is_plain = |name: &[u8]| {

@@ -27,19 +27,25 @@ impl Stat {
         if file.is_dir() {
             return Self { hash: 1, is_settled: true };
         }
-        let fields = [
-            file.size().cast_signed(),
-            file.ino().cast_signed(),
-            file.mode().into(),
-            file.mtime(),
-            file.mtime_nsec(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ];
+        let changed = (file.ctime(), file.ctime_nsec());
+        Self::new(file.size().cast_signed(), file.ino(), file.mode(), (file.mtime(), file.mtime_nsec()), changed, now)
+    }
+
+    /// As [`of`](Self::of), but a folder's changes whenever a name in it comes or goes.
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+    pub fn of_raw(file: &rustix::fs::Stat, now: Timestamp) -> Self {
+        let modified = (file.st_mtime as i64, file.st_mtime_nsec as i64);
+        let changed = (file.st_ctime as i64, file.st_ctime_nsec as i64);
+        Self::new(file.st_size as i64, file.st_ino as u64, file.st_mode as u32, modified, changed, now)
+    }
+
+    /// Times are seconds and nanoseconds.
+    fn new(size: i64, inode: u64, mode: u32, modified: (i64, i64), changed: (i64, i64), now: Timestamp) -> Self {
+        let fields = [size, inode.cast_signed(), mode.into(), modified.0, modified.1, changed.0, changed.1];
         let mix = |hash: i64, field: i64| (hash ^ field).wrapping_mul(0x2545_F491_4F6C_DD1D).rotate_left(29);
         // A second write within one tick of the file system's clock leaves the same times.
-        let tick_ms = if file.ctime_nsec() == 0 { 2000 } else { 25 };
-        let changed_ms = file.ctime().saturating_mul(1000).saturating_add(file.ctime_nsec() / 1_000_000);
+        let tick_ms = if changed.1 == 0 { 2000 } else { 25 };
+        let changed_ms = changed.0.saturating_mul(1000).saturating_add(changed.1 / 1_000_000);
         Self {
             hash: fields.into_iter().fold(0, mix),
             is_settled: now.as_millisecond().saturating_sub(changed_ms) > tick_ms,

@@ -30,13 +30,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Each file uses only those before it: entry, db, look, timeline, steps, scan, merge, record, choose, plan, restore.
-// The rest only read, or tidy up.
+// Each file uses only those before it: entry, db, look, timeline, listing, survey, steps, scan, merge, record, choose,
+// plan, restore. The rest only read, or tidy up.
 mod blame;
 mod changes;
 mod choose;
 mod db;
 mod entry;
+mod listing;
 mod look;
 mod merge;
 mod patch;
@@ -45,6 +46,7 @@ mod record;
 mod restore;
 mod scan;
 mod steps;
+mod survey;
 mod timeline;
 mod upkeep;
 

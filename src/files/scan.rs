@@ -2,18 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
-use super::entry::{Entry, Key, SkipReason, folders_of, is_inside, path_of};
-use super::look::Stat;
-use super::timeline::{LATEST, Tick, Timeline, Version};
-use super::{Files, db};
-use crate::disk::{STAGED_PREFIX, Walk};
-use crate::store::sql::{self, Sql};
+use super::entry::{Entry, Key, SkipReason, folder_of, folders_of, is_inside, path_of};
+use super::survey::{Findings, Suspect};
+use super::timeline::{LATEST, Tick};
+use super::{Files, db, listing};
+use crate::Result;
+use crate::store::sql;
 use crate::tree::spelled;
-use crate::{Error, Result};
 
-const MOST_FILES: usize = 100_000;
 const MOST_BYTES: u64 = 2 << 30;
 /// A scan that is cut short by the end of its process keeps all but this much of its work.
 const BATCH: Duration = Duration::from_millis(250);
@@ -32,50 +28,11 @@ pub enum ScanLimit {
 
 spelled!(ScanLimit { Home => "home", Files => "too-many-files", Bytes => "too-large" });
 
-/// A path whose stat does not prove it unchanged.
-struct Suspect {
-    key: Key,
-    last: Option<Version>,
-    is_ignored: bool,
-    /// What it is, if that is known without reading it.
-    known: Option<Entry>,
-}
-
-/// The paths of the last scan, in order, each with its version until this scan meets it.
-struct Unmet {
-    paths: Vec<(Key, Option<Version>)>,
-    /// A walk goes in nearly the same order, so this is usually the one that it meets.
-    next: usize,
-}
-
-impl Unmet {
-    fn new(all: Vec<(Key, Version)>) -> Self {
-        Self { paths: all.into_iter().map(|(key, version)| (key, Some(version))).collect(), next: 0 }
-    }
-
-    fn meet(&mut self, key: &[u8]) -> Option<Version> {
-        let index = match self.paths.get(self.next) {
-            Some((expected, _)) if expected == key => self.next,
-            _ => self.paths.binary_search_by(|(known, _)| known.as_slice().cmp(key)).ok()?,
-        };
-        self.next = index + 1;
-        self.paths[index].1.take()
-    }
-
-    fn rest(self) -> impl Iterator<Item = (Key, Version)> {
-        self.paths.into_iter().filter_map(|(key, version)| Some((key, version?)))
-    }
-}
-
 impl Files {
     /// The limit that stopped the last scan, if one did.
     pub fn scan_limit(&self) -> Result<Option<ScanLimit>> {
         let query = "SELECT stopped FROM folder WHERE id = ? AND stopped IS NOT NULL";
         self.db.read(|sql| sql.first(query, [self.folder], |row| sql::word(row, 0, ScanLimit::from_word)))
-    }
-
-    pub(super) fn timeline<'a>(&self, sql: Sql<'a>) -> Timeline<'a> {
-        Timeline { sql, folder: self.folder }
     }
 
     /// Looks at the whole folder. Returns the tick that stands for it, unless a limit stopped that.
@@ -84,8 +41,8 @@ impl Files {
             self.options.home.as_ref().is_some_and(|home| home.canonicalize().is_ok_and(|home| home == self.root));
         let limit = if is_home || self.root.parent().is_none() {
             Some(ScanLimit::Home)
-        } else if let Some(suspects) = self.suspects()? {
-            self.examine(suspects)?
+        } else if let Some(findings) = self.survey()? {
+            self.examine(findings)?
         } else {
             Some(ScanLimit::Files)
         };
@@ -96,47 +53,16 @@ impl Files {
         })
     }
 
-    /// `None` if there are too many files.
-    fn suspects(&self) -> Result<Option<Vec<Suspect>>> {
-        let mut unmet = Unmet::new(self.db.read(|sql| self.timeline(sql).all_at(LATEST))?);
-        let mut suspects = Vec::new();
-        let mut files = 0;
-        let now = Timestamp::now();
-        let root_length = self.root.as_os_str().len() + 1;
-        for found in Walk::new(&self.root, self.options.ignore_file.as_deref()).map_err(Error::at(&self.root))? {
-            files += usize::from(!found.file_type.is_dir() && !found.is_ignored);
-            if files > MOST_FILES {
-                return Ok(None);
-            }
-            let key = &found.path.as_os_str().as_encoded_bytes()[root_length..];
-            let last = unmet.meet(key);
-            let is_same = last.is_some_and(|last| {
-                let was_ignored = last.entry == Entry::Unknown(SkipReason::Ignored);
-                let may_trust = last.stat.is_settled && last.entry != Entry::Unknown(SkipReason::Unreadable);
-                may_trust
-                    && was_ignored == found.is_ignored
-                    && !found.is_unreadable
-                    && found.metadata().is_ok_and(|file| Stat::of(&file, now).hash == last.stat.hash)
-            });
-            if !is_same
-                && !found
-                    .path
-                    .file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(STAGED_PREFIX.as_bytes()))
-            {
-                let known = found.is_unreadable.then_some(Entry::Unknown(SkipReason::Unreadable));
-                suspects.push(Suspect { key: key.to_owned(), last, is_ignored: found.is_ignored, known });
-            }
+    /// Reads what the survey could not prove unchanged.
+    fn examine(&self, findings: Findings) -> Result<Option<ScanLimit>> {
+        let Findings { suspects, outdated, mut listings } = findings;
+        if !outdated.is_empty() {
+            self.db.write(|sql| outdated.iter().try_for_each(|key| listing::forget(sql, self.folder, key)))?;
         }
-        let gone = |(key, last)| Suspect { key, last: Some(last), is_ignored: false, known: Some(Entry::Absent) };
-        suspects.extend(unmet.rest().map(gone));
-        Ok(Some(suspects))
-    }
-
-    fn examine(&self, suspects: Vec<Suspect>) -> Result<Option<ScanLimit>> {
         let mut suspects = suspects.into_iter();
         while self.bytes()? <= MOST_BYTES {
             if suspects.len() == 0 {
+                self.db.write(|sql| listings.iter().try_for_each(|(key, new)| new.save(sql, self.folder, key)))?;
                 return Ok(None);
             }
             self.db.write(|sql| {
@@ -147,6 +73,10 @@ impl Files {
                 for Suspect { key, last, is_ignored, known } in suspects.by_ref() {
                     let sight =
                         known.map_or_else(|| self.read(&self.root.join(path_of(&key)), |_| is_ignored), Into::into);
+                    // What could not be read is tried again by every scan.
+                    if sight.entry == Entry::Unknown(SkipReason::Unreadable) {
+                        listings.remove(folder_of(&key));
+                    }
                     added += timeline.note(&key, last, &sight, tick, false)?;
                     if started.elapsed() > BATCH {
                         break;
@@ -175,6 +105,8 @@ impl Files {
                 let sight =
                     if parent.is_some_and(Entry::hides) { Entry::Absent.into() } else { self.look(key, &mut rules) };
                 added += timeline.note(key, last, &sight, tick, is_claimed)?;
+                listing::forget(sql, self.folder, folder_of(key))?;
+                listing::forget(sql, self.folder, key)?;
             }
             db::add_bytes(sql, self.folder, added)?;
             Ok(tick)

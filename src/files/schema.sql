@@ -43,6 +43,22 @@ CREATE TABLE version (
 -- What has changed since a tick.
 CREATE INDEX version_tick ON version (folder, tick);
 
+-- What a folder held when `version` last agreed with it, so that a scan can pass it by. It can be emptied at any time.
+CREATE TABLE listing (
+    folder    INTEGER NOT NULL,
+    -- Empty for the work folder itself.
+    path      BLOB NOT NULL,
+    -- Names, each ended by a zero byte: of all but its folders, and of the folders that a scan enters.
+    files     BLOB NOT NULL,
+    folders   BLOB NOT NULL,
+    -- How many of the files are not ignored.
+    counted   INTEGER NOT NULL,
+    has_rules INTEGER NOT NULL,
+    -- A hash of its ignore rules, its own stat and those of its files.
+    digest    INTEGER NOT NULL,
+    UNIQUE (folder, path)
+) STRICT;
+
 -- The files at a node. Forks keep their nodes' ids, and so share these rows and the steps.
 CREATE TABLE state (
     folder  INTEGER NOT NULL,

@@ -2,9 +2,9 @@
 
 use rusqlite::params;
 
-use super::db;
 use super::entry::{Entry, Key, folders_of};
 use super::look::{Sight, Stat};
+use super::{Files, db};
 use crate::store::sql::{Sql, Step};
 
 pub type Tick = i64;
@@ -31,6 +31,12 @@ impl Version {
 pub struct Timeline<'a> {
     pub sql: Sql<'a>,
     pub folder: i64,
+}
+
+impl Files {
+    pub(super) fn timeline<'a>(&self, sql: Sql<'a>) -> Timeline<'a> {
+        Timeline { sql, folder: self.folder }
+    }
 }
 
 impl Timeline<'_> {

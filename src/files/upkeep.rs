@@ -62,6 +62,7 @@ fn sweep(sql: Sql) -> Step<u64> {
             WHERE NOT EXISTS (SELECT 1 FROM needed WHERE folder = span.folder AND tick >= span.tick AND tick < until)
                 AND folder NOT IN (SELECT folder FROM step WHERE open_since IS NOT NULL));
         DROP TABLE needed;
+        DELETE FROM listing;
 
         DELETE FROM content WHERE hash NOT IN (
             SELECT substr(entry, 4) FROM version UNION SELECT substr(before, 4) FROM change UNION SELECT substr(after, 4) FROM change

@@ -296,6 +296,11 @@ pub fn may_be_network(folder: &Path) -> bool {
     };
 }
 
+/// Whether it is a disk of this machine, whose folders' times change with what they hold.
+pub fn is_surely_local(folder: &Path) -> bool {
+    !may_be_network(folder) && refuse_network_disk(folder).is_ok()
+}
+
 /// The log's index is shared memory, which two machines cannot share.
 fn refuse_network_disk(folder: &Path) -> Result<()> {
     let file_system = rustix::fs::statfs(folder).map_err(Error::at(folder))?;

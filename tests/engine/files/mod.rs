@@ -3,6 +3,7 @@
 mod property;
 mod reading;
 mod restoring;
+mod scanning;
 
 use std::collections::BTreeMap;
 use std::fs;
