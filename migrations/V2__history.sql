@@ -1,7 +1,29 @@
--- New tables only, and no foreign keys. So a store of schema 1 can be read as it is, with empty temporary tables in the
--- place of these, and is migrated by its first write.
+-- This adds tables with no foreign keys, and takes away only what is derived. So a store of schema 1 can be read as it
+-- is, with empty temporary tables in the place of these, and is migrated by its first write.
 
 PRAGMA user_version = 2;
+
+-- FTS5 does all its work under the write lock, on one thread. The next search builds the two tables that replace it.
+DROP TABLE search;
+ALTER TABLE derived DROP COLUMN indexed_through;
+
+-- One segment of the search index: the words of the bodies whose ids are from `first` to `last`. Derived.
+CREATE TABLE segment (
+    last   INTEGER PRIMARY KEY,
+    first  INTEGER NOT NULL,
+    -- How much text those held, and how many they were. If they are fewer now, gc builds the segment again.
+    bytes  INTEGER NOT NULL,
+    bodies INTEGER NOT NULL,
+    pages  INTEGER NOT NULL
+) STRICT;
+
+-- Some of a segment's words in order, each with its bodies. src/store/search/segment.rs has the format. Derived.
+CREATE TABLE word_page (
+    segment   INTEGER NOT NULL,
+    last_word TEXT NOT NULL,
+    data      BLOB NOT NULL,
+    UNIQUE (segment, last_word)
+) STRICT;
 
 -- Every node that gc erased, so that no merge brings it back.
 CREATE TABLE tombstone (
@@ -73,7 +95,3 @@ CREATE TABLE handover (
     since   INTEGER NOT NULL,
     until   INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
-
--- The index now also has hints for ranking, so the next search builds it again.
-INSERT INTO search (search) VALUES ('delete-all');
-UPDATE derived SET indexed_through = 0;

@@ -1,19 +1,14 @@
 //! What every export shares: its options, the stream of nodes, and the file that appears whole or not at all.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
 
 use super::redact::Redactor;
 use super::share::{html, markdown};
-use super::snapshot;
+use super::{behind, snapshot};
 use crate::store::staging::Staging;
 use crate::store::{Moment, Scope, open};
 use crate::{Attachment, Error, Node, Result, SessionView};
-
-const SYNC_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What an export is written as.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -105,9 +100,8 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
     let folder = target.parent().unwrap_or(&target);
     let staging = Staging::new_in(folder)?;
     let staged = tempfile::NamedTempFile::new_in(staging.path()).map_err(Error::at(path))?;
-    let (exported, synced) = syncing(staged.as_file(), || write(session, &mut staged.as_file(), path, options));
-    let exported = exported?;
-    synced.map_err(Error::at(path))?;
+    let exported =
+        behind::write(staged.as_file(), |out| write(session, out, path, options)).map_err(Error::at(path))??;
     staged.as_file().sync_all().map_err(Error::at(path))?;
     let persisted = if options.overwrite { staged.persist(&target) } else { staged.persist_noclobber(&target) };
     persisted.map_err(|failure| match failure.error.kind() {
@@ -116,22 +110,6 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
     })?;
     open::sync(folder)?;
     Ok(exported)
-}
-
-/// Has the disk take what `write` puts in `file` as it comes, so that the last sync has little left to wait for.
-fn syncing<T>(file: &File, write: impl FnOnce() -> T) -> (T, io::Result<()>) {
-    std::thread::scope(|scope| {
-        let (writing, ended) = channel::<()>();
-        let syncer = scope.spawn(move || {
-            while ended.recv_timeout(SYNC_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                file.sync_data()?;
-            }
-            Ok(())
-        });
-        let written = write();
-        drop(writing);
-        (written, syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
 }
 
 fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
@@ -211,7 +189,7 @@ impl Job<'_> {
     fn inspect(&mut self, attachment: &mut Attachment) -> Result<()> {
         let is_written = match self.options.format {
             Format::Json => true,
-            Format::Html => html::embedded_as(attachment).is_some(),
+            Format::Html => attachment.common_image_type().is_some(),
             Format::Markdown => false,
         };
         if !is_written {

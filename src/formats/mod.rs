@@ -28,6 +28,7 @@
 //! ```
 
 mod adopt;
+mod behind;
 mod database;
 mod discover;
 mod export;

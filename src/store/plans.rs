@@ -74,7 +74,7 @@ fn search_starts_from_its_index() {
     let store = Store::in_memory().unwrap();
     store.create_session().unwrap().append(Prompt::new("needle")).unwrap();
     let plans = plans_of(&store, || assert_eq!(store.search("needle", 5).unwrap().len(), 1));
-    assert!(plans.iter().any(|(_, step)| step.starts_with("SCAN search VIRTUAL TABLE")));
+    assert!(plans.iter().any(|(_, step)| step.starts_with("SEARCH word_page")));
     for (query, step) in plans {
         assert!(
             !["SCAN body", "SCAN node", "USE TEMP"].iter().any(|slow| step.starts_with(slow)),

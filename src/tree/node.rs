@@ -263,6 +263,11 @@ impl Attachment {
     pub fn is_image(&self) -> bool {
         self.media_type.starts_with("image/")
     }
+
+    /// Its media type, if every browser and model takes that as a picture. SVG is a document that can hold anything.
+    pub(crate) fn common_image_type(&self) -> Option<&'static str> {
+        ["image/png", "image/jpeg", "image/gif", "image/webp"].into_iter().find(|common| *common == self.media_type)
+    }
 }
 
 impl PartialEq for Attachment {

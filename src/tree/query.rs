@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Kind;
-use super::words::{self, Side};
+use super::words::{self, Role};
 
 /// More words than this say nothing more, and each costs a pass over the index.
 const MOST_WORDS: usize = 32;
@@ -34,8 +34,8 @@ impl Query {
     /// `None` if there is no word in `text`.
     pub fn new(text: &str) -> Option<Self> {
         let (mut words, mut last_end) = (Vec::<String>::new(), 0);
-        words::split(text, Side::Query, |word, place| {
-            if words.len() < MOST_WORDS && !words.iter().any(|known| known == word) {
+        words::split(text, |word, place, role| {
+            if role == Role::Main && words.len() < MOST_WORDS && !words.iter().any(|known| known == word) {
                 words.push(word.to_owned());
                 last_end = place.end;
             }
@@ -71,7 +71,7 @@ impl Query {
 
     fn occurrences(&self, text: &str) -> Vec<Occurrence> {
         let mut occurrences = Vec::new();
-        words::split(text, Side::Text, |found, place| {
+        words::split(text, |found, place, _| {
             for (word, (wanted, is_prefix)) in self.words().enumerate() {
                 if found == wanted || is_prefix && found.starts_with(wanted) {
                     occurrences.push(Occurrence { word, place: place.clone(), whole: found == wanted });

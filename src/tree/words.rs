@@ -42,15 +42,16 @@ static BYTES: [Byte; 256] = {
     bytes
 };
 
-/// Whether text is being stored or asked for. A query needs only its most selective words.
+/// Whether a query that held a word's text would ask for it. It needs only the most selective ones.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
-    Text,
-    Query,
+pub enum Role {
+    Main,
+    /// A part of an identifier, or one character of a pair.
+    Piece,
 }
 
 /// Calls `found` with each folded word and its place in `text`.
-pub fn split(text: &str, side: Side, mut found: impl FnMut(&str, Range<usize>)) {
+pub fn split(text: &str, mut found: impl FnMut(&str, Range<usize>, Role)) {
     let (bytes, mut folded) = (text.as_bytes(), String::new());
     let mut at = 0;
     // Splitting is most of what indexing and ranking cost, and most words are small ASCII letters that need no folding.
@@ -64,21 +65,21 @@ pub fn split(text: &str, side: Side, mut found: impl FnMut(&str, Range<usize>)) 
             at += 1;
         }
         if needs_folding || at - start > LONGEST_WORD_BYTES {
-            split_any(&text[start..at], side, |place| {
+            split_any(&text[start..at], |place, role| {
                 let place = start + place.start..start + place.end;
                 fold(&text[place.clone()], &mut folded);
                 if !folded.is_empty() {
-                    found(&folded, place);
+                    found(&folded, place, role);
                 }
             });
         } else if at > start {
-            found(&text[start..at], start..at);
+            found(&text[start..at], start..at, Role::Main);
         }
         at += 1;
     }
 }
 
-fn split_any(text: &str, side: Side, mut emit: impl FnMut(Range<usize>)) {
+fn split_any(text: &str, mut emit: impl FnMut(Range<usize>, Role)) {
     let (mut start, mut current, mut has_inner_capital) = (0, Class::Gap, false);
     for (at, character) in text.char_indices().chain([(text.len(), ' ')]) {
         let class = classify(character).unwrap_or(current);
@@ -88,10 +89,10 @@ fn split_any(text: &str, side: Side, mut emit: impl FnMut(Range<usize>)) {
         }
         match current {
             Class::Gap => {}
-            Class::Unspaced => pairs(text, start..at, side, &mut emit),
+            Class::Unspaced => pairs(text, start..at, &mut emit),
             Class::Spaced => {
-                emit(start..at);
-                if has_inner_capital && side == Side::Text && at - start <= LONGEST_WORD_BYTES {
+                emit(start..at, Role::Main);
+                if has_inner_capital && at - start <= LONGEST_WORD_BYTES {
                     humps(text, start..at, &mut emit);
                 }
             }
@@ -123,29 +124,28 @@ fn classify(character: char) -> Option<Class> {
     })
 }
 
-fn pairs(text: &str, run: Range<usize>, side: Side, emit: &mut impl FnMut(Range<usize>)) {
+fn pairs(text: &str, run: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role)) {
     let starts = text[run.clone()].char_indices().filter(|(_, character)| !is_combining_mark(*character));
     let edges: Vec<usize> = starts.map(|(at, _)| run.start + at).chain([run.end]).collect();
-    if side == Side::Text || edges.len() == 2 {
-        edges.windows(2).for_each(|edge| emit(edge[0]..edge[1]));
-    }
-    edges.windows(3).for_each(|edge| emit(edge[0]..edge[2]));
+    let role = if edges.len() == 2 { Role::Main } else { Role::Piece };
+    edges.windows(2).for_each(|edge| emit(edge[0]..edge[1], role));
+    edges.windows(3).for_each(|edge| emit(edge[0]..edge[2], Role::Main));
 }
 
 /// The pieces of `parseHTTPHeader`, if it has more than one.
-fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>)) {
+fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role)) {
     let mut characters = text[word.clone()].char_indices().peekable();
     let (mut start, mut after_capital) = (word.start, true);
     while let Some((offset, character)) = characters.next() {
         let before_small = characters.peek().is_some_and(|(_, next)| next.is_lowercase());
         if offset > 0 && character.is_uppercase() && (!after_capital || before_small) {
-            emit(start..word.start + offset);
+            emit(start..word.start + offset, Role::Piece);
             start = word.start + offset;
         }
         after_capital = character.is_uppercase();
     }
     if start > word.start {
-        emit(start..word.end);
+        emit(start..word.end, Role::Piece);
     }
 }
 
@@ -174,28 +174,31 @@ fn fold(word: &str, folded: &mut String) {
 mod tests {
     use super::*;
 
-    fn words(text: &str, side: Side) -> String {
+    fn words(text: &str, roles: &[Role]) -> String {
         let mut words = Vec::new();
-        split(text, side, |word, _| words.push(word.to_owned()));
+        split(text, |word, _, role| words.extend(roles.contains(&role).then(|| word.to_owned())));
         words.join(" ")
     }
 
+    const ALL: &[Role] = &[Role::Main, Role::Piece];
+    const MAIN: &[Role] = &[Role::Main];
+
     #[test]
     fn folds_case_and_accents() {
-        assert_eq!(words("Écriture, Straße e\u{301}te\u{301} Łódź", Side::Text), "ecriture strasse ete lodz");
+        assert_eq!(words("Écriture, Straße e\u{301}te\u{301} Łódź", ALL), "ecriture strasse ete lodz");
     }
 
     #[test]
     fn splits_identifiers() {
-        assert_eq!(words("foo-bar::baz_qux()", Side::Text), "foo bar baz qux");
-        assert_eq!(words("parseHTTPHeader", Side::Text), "parsehttpheader parse http header");
-        assert_eq!(words("parseHTTPHeader", Side::Query), "parsehttpheader");
+        assert_eq!(words("foo-bar::baz_qux()", ALL), "foo bar baz qux");
+        assert_eq!(words("parseHTTPHeader", ALL), "parsehttpheader parse http header");
+        assert_eq!(words("parseHTTPHeader", MAIN), "parsehttpheader");
     }
 
     #[test]
     fn pairs_unspaced_scripts() {
-        assert_eq!(words("修复parser错误", Side::Text), "修 复 修复 parser 错 误 错误");
-        assert_eq!(words("请修复 错", Side::Query), "请修 修复 错");
-        assert_eq!(words("か\u{3099}き", Side::Query), words("がき", Side::Query));
+        assert_eq!(words("修复parser错误", ALL), "修 复 修复 parser 错 误 错误");
+        assert_eq!(words("请修复 错", MAIN), "请修 修复 错");
+        assert_eq!(words("か\u{3099}き", MAIN), words("がき", MAIN));
     }
 }

@@ -36,12 +36,15 @@ fn damage_to_derived_data_is_found_and_repaired() {
         ("DELETE FROM node_id WHERE seq = 5", "node ids"),
         ("UPDATE node_id SET seq = 3 WHERE seq = 2", "node ids"),
         ("DELETE FROM blob_use", "attachments and output"),
-        ("DELETE FROM search WHERE rowid = 1", "search index"),
-        ("INSERT INTO search (rowid, words) VALUES (99, 'stray')", "search index"),
         ("DELETE FROM derived", "search index"),
-        ("UPDATE search_data SET block = zeroblob(length(block)) WHERE id > 10", "SQLite"),
-        ("UPDATE search_data SET block = x'ffffffffffffffff' WHERE id = 10", "SQLite"),
-        ("DELETE FROM search_data", "SQLite"),
+        ("DELETE FROM segment", "search index"),
+        ("DELETE FROM word_page", "search index"),
+        ("UPDATE segment SET first = 2", "search index"),
+        ("UPDATE segment SET first = -9223372036854775808", "search index"),
+        ("UPDATE segment SET bodies = 1", "search index"),
+        ("INSERT INTO segment VALUES (99, 90, 0, 0, 0)", "search index"),
+        ("UPDATE word_page SET last_word = last_word || 'a'", "search index"),
+        ("UPDATE word_page SET data = zeroblob(length(data))", "search index"),
     ] {
         let (scratch, id) = specimen();
         let before = path_of(&scratch.open().view(id).unwrap());

@@ -6,6 +6,7 @@ mod edits;
 mod embeddings;
 mod files;
 mod gc;
+mod index;
 mod locks;
 mod model;
 mod opening;

@@ -61,10 +61,24 @@ impl Scratch {
         image
     }
 
-    /// Whether the bytes of any file of the store hold `text`.
+    /// Whether the bytes of any file of the store hold `text`, or a page of its search index does.
     pub fn holds(&self, text: &str) -> bool {
         let files = fs::read_dir(self.folder()).unwrap().filter_map(|file| fs::read(file.unwrap().path()).ok());
-        files.into_iter().any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
+        let is_in = |bytes: Vec<u8>| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+        files.into_iter().any(is_in) || self.index_holds(text)
+    }
+
+    pub fn index_holds(&self, text: &str) -> bool {
+        const DICTIONARY: [&[u8]; 2] =
+            [include_bytes!("../../src/store/rows/body.tables"), include_bytes!("../../src/store/rows/body.dict")];
+        let mut zstd = zstd::bulk::Decompressor::with_dictionary(&DICTIONARY.concat()).unwrap();
+        let connection = rusqlite::Connection::open(self.file("data.db")).unwrap();
+        let mut statement = connection.prepare("SELECT data FROM word_page").unwrap();
+        let mut frames = statement.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
+        frames.any(|frame| {
+            let page = String::from_utf8(zstd.decompress(&frame.unwrap(), 1 << 20).unwrap()).unwrap();
+            page.contains(&text.to_lowercase())
+        })
     }
 }
 

@@ -241,7 +241,8 @@ fn a_truncated_log_costs_only_the_newest_words() {
 fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
     let server = Server::start();
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
-    plant(&sandbox, 1, 400, "earlier");
+    // Enough that the tables which are nearly empty are a small part of the file.
+    plant(&sandbox, 1, 2000, "earlier");
     let mut bytes = fs::read(store_file(&sandbox, "data.db")).unwrap();
     bytes.truncate(bytes.len() * 3 / 5);
     fs::write(store_file(&sandbox, "data.db"), &bytes).unwrap();
@@ -252,9 +253,9 @@ fn a_truncated_database_is_refused_by_every_command_and_can_be_salvaged() {
 
     fs::rename(store_file(&sandbox, ""), sandbox.work.join("damaged")).unwrap();
     let salvaged = sandbox.json(&["salvage", "damaged/data.db"]);
-    assert!((1..250).contains(&salvaged[0]["lost"].as_u64().unwrap()), "{salvaged}");
+    assert!((1..1250).contains(&salvaged[0]["lost"].as_u64().unwrap()), "{salvaged}");
     let whole = sandbox.texts().iter().filter(|text| text.starts_with("earlier ")).count();
-    assert_eq!(salvaged[0]["lost"], 400 - whole);
+    assert_eq!(salvaged[0]["lost"], 2000 - whole);
     life_goes_on(&sandbox);
 }
 

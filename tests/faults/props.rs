@@ -60,8 +60,11 @@ pub fn downgrade(sandbox: &Sandbox) {
     // A log that a crash left stays as the only home of its commits.
     let has_crashed = Store::project_folder(&sandbox.work).join("data.db-wal").exists();
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_crashed).unwrap();
-    for table in ["tombstone", "mark", "derivation", "stamp", "remote", "source", "handover"] {
+    for table in ["segment", "word_page", "tombstone", "mark", "derivation", "stamp", "remote", "source", "handover"] {
         connection.execute_batch(&format!("DROP TABLE {table}")).unwrap();
     }
-    connection.execute_batch("DELETE FROM refinery_schema_history WHERE version = 2; PRAGMA user_version = 1").unwrap();
+    let rest = "CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, detail = none);
+                ALTER TABLE derived ADD COLUMN indexed_through INTEGER NOT NULL DEFAULT 0;
+                DELETE FROM refinery_schema_history WHERE version = 2; PRAGMA user_version = 1";
+    connection.execute_batch(rest).unwrap();
 }

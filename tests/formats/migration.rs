@@ -44,6 +44,7 @@ fn reading_leaves_the_schema_as_it_is_and_the_first_write_migrates() {
     let view = whole_session(&reader);
     let before = nodes(&view);
     assert!(export(&view, Format::Json).contains("Half a "));
+    assert_eq!(reader.search("quince", 5).unwrap().len(), 1);
     assert_eq!(schema(&folder), 1);
 
     let mut session = Store::open(&folder).unwrap().resume(view.id()).unwrap();

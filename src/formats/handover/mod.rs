@@ -25,7 +25,6 @@ use crate::{Agent, Attachment, Error, Result, SessionView};
 
 /// No agent's window comes near this.
 const CONTEXT_BYTES: u64 = 64 << 20;
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// Who gets a session, and where.
 #[derive(Clone, Debug)]
@@ -152,7 +151,7 @@ fn read(session: &SessionView, redact: bool) -> Result<(Option<String>, Vec<Mess
     let mut attach = |file: &Attachment| {
         let bytes = session.store().attachment(file).ok().flatten();
         match bytes.as_deref().map(|bytes| (bytes, str::from_utf8(bytes))) {
-            Some((bytes, _)) if IMAGE_TYPES.contains(&file.media_type.as_str()) => {
+            Some((bytes, _)) if file.common_image_type().is_some() => {
                 Block::Media(Media::new(&file.name, &file.media_type, bytes, 0))
             }
             Some((_, Ok(text))) if file.media_type.starts_with("text/") => {

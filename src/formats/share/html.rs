@@ -23,8 +23,6 @@ const SCRIPT: &str = include_str!("page.js");
 /// In a long session the browser lays out only the groups, of this many nodes or rows, that are near the screen.
 const GROUP: usize = 200;
 const LONG_FROM: u64 = 2000;
-/// SVG is left out, as it is a document that can hold anything.
-const SHOWN_IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 #[derive(Template)]
 #[template(
@@ -217,13 +215,8 @@ fn folded_call(call: &ToolCall) -> Block {
     }
 }
 
-/// The media type under which the page holds the attachment's bytes, if it does.
-pub fn embedded_as(attachment: &Attachment) -> Option<&'static str> {
-    SHOWN_IMAGES.into_iter().find(|shown| *shown == attachment.media_type)
-}
-
 fn attached(store: &Store, attachment: &Attachment) -> Result<Block> {
-    if let Some(media_type) = embedded_as(attachment)
+    if let Some(media_type) = attachment.common_image_type()
         && let Some(bytes) = store.attachment(attachment)?
     {
         return Ok(Block::Image { name: clean(&attachment.name), media_type, base64: BASE64_STANDARD.encode(bytes) });

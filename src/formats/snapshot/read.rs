@@ -17,6 +17,8 @@ use crate::store::load::{Header, Record};
 use crate::tree::RequestId;
 use crate::{Anchor, Error, Place, Purpose, Result, Spend, TitleSource};
 
+const WINDOW_BYTES: usize = 64 << 10;
+
 /// If `text` is a snapshot, its `format`, or 0 if it has none. It reads no further than it takes to tell.
 pub fn format_of(text: impl Read) -> Option<u64> {
     let mut scanner = Scanner::new(text);
@@ -155,14 +157,15 @@ pub struct Body {
 
 impl Snapshot {
     /// A snapshot is taken whole or not at all: half of one would pass for the session, and hide what it lacks.
-    pub fn read(path: &Path, mut text: Spool, format: u64) -> Result<Self> {
+    pub fn read(path: &Path, text: impl Read, format: u64) -> Result<Self> {
         match format {
-            FORMAT => text.rewind().map_err(input::spool_error)?,
+            FORMAT => {}
             0 => return Err(broken(path, format!("its `format` is not the number {FORMAT}"))),
             found => return Err(Error::Newer { path: path.to_owned(), found }),
         }
         let mut collector = Collector::default();
-        let session = scan(path, &mut Scanner::new(&mut text), &mut collector);
+        let (text, session) =
+            input::spooled_beside(path, text, |text| scan(path, &mut Scanner::new(text), &mut collector))?;
         let session = session.map_err(|fault| fault.into_error(|detail| broken(path, detail)))?;
         let (snapshot, faults) = collector.finish(path, text, session)?;
         faults.into_iter().next().map_or(Ok(snapshot), |fault| Err(broken(path, fault)))
@@ -211,28 +214,49 @@ impl Body {
 
     /// The second pass.
     pub fn records(mut self) -> impl Iterator<Item = Result<Record>> + Send {
-        let mut bytes = Vec::new();
+        let mut among_messages = Window::default();
+        let mut among_calls = Window::default();
         std::mem::take(&mut self.order.sequence).into_iter().map(move |index| {
             let (number, placed) = (self.numbers[index], self.order.placed[index]);
-            let message = fetch(&mut self.text, self.spans[index], &mut bytes)?;
+            let message = among_messages.fetch(&mut self.text, self.spans[index])?;
             let calls = &self.calls[self.calls.partition_point(|call| call.0 < number)..];
             let calls = calls.iter().take_while(|call| call.0 == number);
-            let calls = calls.map(|call| fetch(&mut self.text, call.2, &mut bytes)).collect::<Result<_>>()?;
+            let calls = calls.map(|call| among_calls.fetch(&mut self.text, call.2)).collect::<Result<_>>()?;
             let ids = (placed.node, placed.parent.map(|parent| self.order.placed[parent].node));
             message::to_record(message, calls, &self.session, ids).map_err(|detail| broken(&self.path, detail))
         })
     }
 }
 
-fn fetch<T: DeserializeOwned>(text: &mut Spool, span: Span, bytes: &mut Vec<u8>) -> Result<T> {
-    bytes.resize(span.length, 0);
-    let read = text.seek(SeekFrom::Start(span.start)).and_then(|_| text.read_exact(bytes));
-    read.map_err(input::spool_error)?;
-    let mut value = serde_json::from_slice(bytes);
-    if value.is_err() && mend_surrogates(bytes) {
-        value = serde_json::from_slice(bytes);
+/// A part of the text. Messages mostly come in the order that they lie in, and so do calls.
+#[derive(Default)]
+struct Window {
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Window {
+    fn fetch<T: DeserializeOwned>(&mut self, text: &mut Spool, span: Span) -> Result<T> {
+        let end = self.start + self.bytes.len() as u64;
+        if span.start < self.start || span.start + span.length as u64 > end {
+            // In a file that is in another order, reading ahead would be wasted.
+            let is_next = (self.start..end + WINDOW_BYTES as u64).contains(&span.start);
+            let length = if is_next { span.length.max(WINDOW_BYTES) } else { span.length };
+            self.start = span.start;
+            self.bytes.clear();
+            self.bytes.reserve_exact(length);
+            text.seek(SeekFrom::Start(span.start)).map_err(input::spool_error)?;
+            text.take(length as u64).read_to_end(&mut self.bytes).map_err(input::spool_error)?;
+        }
+        let from = (span.start - self.start) as usize;
+        let cut_short = || input::spool_error(std::io::ErrorKind::UnexpectedEof.into());
+        let bytes = self.bytes.get_mut(from..from + span.length).ok_or_else(cut_short)?;
+        let mut value = serde_json::from_slice(bytes);
+        if value.is_err() && mend_surrogates(bytes) {
+            value = serde_json::from_slice(bytes);
+        }
+        value.map_err(|error| input::spool_error(error.into()))
     }
-    value.map_err(|error| input::spool_error(error.into()))
 }
 
 fn broken(path: &Path, detail: String) -> Error {

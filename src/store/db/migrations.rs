@@ -34,7 +34,7 @@ pub fn version(sql: Sql, path: &Path) -> Step<u32> {
 /// Gives this connection empty temporary tables in the place of those that schema `found` lacks.
 pub fn add_stand_ins(connection: &Connection, found: u32) -> Step<()> {
     for (_, migration) in MIGRATIONS.iter().skip(found.max(1) as usize) {
-        let writes = |line: &str| ["PRAGMA", "INSERT", "UPDATE"].iter().any(|word| line.starts_with(word));
+        let writes = |line: &str| ["PRAGMA", "DROP", "ALTER"].iter().any(|word| line.starts_with(word));
         let statements: Vec<&str> = migration.lines().filter(|line| !writes(line)).collect();
         connection.execute_batch(&statements.join("\n").replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
     }

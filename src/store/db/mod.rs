@@ -91,6 +91,11 @@ impl Db {
         read.map_err(|fault| self.explain(&connection, fault))
     }
 
+    /// Whether the next write would migrate the store.
+    pub fn is_outdated(&self) -> Result<bool> {
+        self.read(|_| Ok(self.is_outdated.load(Relaxed)))
+    }
+
     /// Another connection may have migrated the store since this one opened it.
     fn notice_migration(&self, connection: &Connection) -> Step<()> {
         if self.is_outdated.load(Relaxed) && migrations::version(Sql(connection), self.name())? == migrations::CURRENT {

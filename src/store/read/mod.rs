@@ -7,4 +7,5 @@ mod outline;
 pub mod paging;
 mod sessions;
 pub mod spending;
+pub mod titles;
 pub mod view;

@@ -5,10 +5,11 @@
 //! as it is read.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
+use foldhash::quality::FixedState;
 use rusqlite::params;
 use serde_json::Value;
 
@@ -145,9 +146,7 @@ impl SessionView {
 }
 
 fn mark(identity: (NodeId, Option<&str>, Option<&str>)) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    identity.hash(&mut hasher);
-    hasher.finish()
+    FixedState::default().hash_one(identity)
 }
 
 impl Pinned {
@@ -189,15 +188,23 @@ impl Pinned {
         let mut page = db.read(|sql| {
             let mut page = Vec::new();
             let mut bytes = 0;
-            for &(seq, expected) in self.marks[start..].iter().take(PAGE_NODES) {
+            let marks = &self.marks[start..self.marks.len().min(start + PAGE_NODES)];
+            for run in marks.chunk_by(|one, next| one.0 + 1 == next.0) {
+                let mut expected = run.iter();
+                Stored::each(sql, self.view.key(), run[0].0..=run[run.len() - 1].0, |stored| {
+                    if expected.next() != Some(&(stored.spot.seq, mark(stored.identity()))) {
+                        return Err(self.changed().into());
+                    }
+                    bytes += stored.bytes;
+                    page.push(stored);
+                    Ok(bytes < PAGE_BYTES)
+                })?;
                 if bytes >= PAGE_BYTES {
                     break;
                 }
-                let stored = Stored::find(sql, self.view.key(), seq)?;
-                let stored =
-                    stored.filter(|stored| mark(stored.identity()) == expected).ok_or_else(|| self.changed())?;
-                bytes += stored.bytes;
-                page.push(stored);
+                if expected.next().is_some() {
+                    return Err(self.changed().into());
+                }
             }
             Ok(page)
         })?;

@@ -115,7 +115,6 @@ fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> St
 fn replace(sql: Sql, head: &Head, bone: &Bone, id: NodeId) -> Step<()> {
     let place = [head.key, bone.seq];
     for query in [
-        "DELETE FROM search WHERE rowid = (SELECT body FROM node WHERE session = ? AND seq = ?)",
         "DELETE FROM embedding WHERE body = (SELECT body FROM node WHERE session = ? AND seq = ?)",
         "DELETE FROM body WHERE id = (SELECT body FROM node WHERE session = ? AND seq = ?)",
         "DELETE FROM blob_use WHERE session = ? AND seq = ?",

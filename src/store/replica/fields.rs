@@ -9,12 +9,13 @@ use super::trash;
 use crate::limits::NAME_CHARS;
 use crate::store::Session;
 use crate::store::db::sql::{self, Sql, Step};
-use crate::store::rows::head::{Head, Seq};
+use crate::store::read::titles;
+use crate::store::rows::head::Head;
 use crate::store::rows::sessions::{self, State as RowState};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::rows::{nodes, tombstones};
 use crate::tree::text;
-use crate::{Content, NodeId, SessionView, TitleSource};
+use crate::{NodeId, SessionView, TitleSource};
 
 pub fn read(session: &SessionView, sql: Sql) -> Step<State> {
     let key = session.key();
@@ -86,10 +87,10 @@ pub fn write_title(session: &SessionView, sql: Sql, head: &Head, merged: &State)
     let (mut source, title) = merged.title.value.clone();
     let mut title = text::one_line(&title, NAME_CHARS);
     let may_be_erased = source == TitleSource::Prompt && !title.is_empty() && !merged.erased.is_empty();
-    let is_refused = may_be_erased && !has_prompt_titled(session, sql, head, &title)?;
+    let is_refused = may_be_erased && titles::find(session, sql, |_| true, |given| given == title)?.is_none();
     if title.is_empty() || is_refused {
         source = TitleSource::Prompt;
-        title = first_title(session, sql, head)?;
+        title = titles::first(session, sql, |prompt| !prompt.is_trashed)?;
     }
     sql.run("UPDATE session SET title = ?, title_source = ? WHERE key = ?", params![title, source.as_str(), head.key])?;
     stamps::set(sql, head.key, Field::Title, merged.title.clock)?;
@@ -97,27 +98,6 @@ pub fn write_title(session: &SessionView, sql: Sql, head: &Head, merged: &State)
         stamps::nudge(sql, head.key, Field::Title)?;
     }
     Ok(is_refused)
-}
-
-fn has_prompt_titled(session: &SessionView, sql: Sql, head: &Head, title: &str) -> Step<bool> {
-    let query = "SELECT seq FROM node WHERE session = ? AND kind = 'prompt' ORDER BY seq";
-    for seq in sql.values(query, [head.key])? {
-        if let Content::Prompt(prompt) = nodes::read(session.db(), sql, head.key, seq)?.content
-            && prompt.title() == title
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn first_title(session: &SessionView, sql: Sql, head: &Head) -> Step<String> {
-    let query = "SELECT seq FROM node WHERE session = ? AND kind = 'prompt' AND trash IS NULL ORDER BY seq LIMIT 1";
-    let Some(seq) = sql.value::<Seq>(query, [head.key])? else { return Ok(String::new()) };
-    match nodes::read(session.db(), sql, head.key, seq)?.content {
-        Content::Prompt(prompt) => Ok(prompt.title()),
-        _ => Ok(String::new()),
-    }
 }
 
 /// Of two sessions that were given one name on different machines, the one that was named later keeps it.

@@ -12,6 +12,9 @@ use crate::limits::{self, ATTACHMENT_BYTES, NODE_BYTES};
 use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
 use crate::{Attachment, BlobHash, Content, Kind, OutlineEntry, Result};
 
+/// A body's row. Ids only grow, and none is used twice.
+pub type BodyId = i64;
+
 /// Below this, a frame's header and checksum cost more than compression saves.
 const COMPRESS_FROM_BYTES: usize = 256;
 /// Tool output this long is kept once by hash, as agents read the same large files again and again.
@@ -21,16 +24,23 @@ const LARGEST_BODY_BYTES: u64 = 8 * NODE_BYTES;
 
 /// The keys and common words that every frame may refer back to, which spares a typical body a sixth of its size.
 /// Stored frames depend on each byte of it, so it never changes.
-const DICTIONARY: &[u8] = include_bytes!("body.dict");
+const CONTENT: &[u8] = include_bytes!("body.dict");
+/// The head of a zstd dictionary, with codes that suit English and source code. Most bodies use them in place of their
+/// own, which is smaller and a third quicker. `ZDICT_finalizeDictionary` made it from pieces of this project's manual
+/// and source. It never changes either, and frames that were made without it read the same with it.
+const TABLES: &[u8] = include_bytes!("body.tables");
 const LEVEL: i32 = 3;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new({
-        let mut compressor = Compressor::with_dictionary(LEVEL, DICTIONARY).expect("any bytes are a dictionary");
-        compressor.set_parameter(CParameter::ChecksumFlag(true)).expect("zstd has this parameter");
+        let mut compressor = Compressor::with_dictionary(LEVEL, &[TABLES, CONTENT].concat()).expect("it is a dictionary");
+        for parameter in [CParameter::ChecksumFlag(true), CParameter::DictIdFlag(false)] {
+            compressor.set_parameter(parameter).expect("zstd has this parameter");
+        }
         compressor
     });
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::new(Decompressor::with_dictionary(DICTIONARY).expect("any bytes are a dictionary"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> =
+        RefCell::new(Decompressor::with_dictionary(&[TABLES, CONTENT].concat()).expect("it is a dictionary"));
 }
 
 /// Content made ready to insert. Packing needs no connection, so it can run beside the writer.
@@ -100,8 +110,7 @@ impl Packed {
         Ok(Self { kind: content.kind(), cut: content.is_cut(), is_mark, bytes: bytes as i64, preview, data, blobs })
     }
 
-    /// Returns the body's id.
-    pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> Step<i64> {
+    pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> Step<BodyId> {
         self.blobs.iter().try_for_each(|blob| blob.store(sql, session, seq))?;
         if self.is_mark {
             sql.run("INSERT OR IGNORE INTO mark VALUES (?, ?)", [session, seq])?;
@@ -143,7 +152,7 @@ pub fn read_blob(sql: Sql, hash: BlobHash) -> Step<Option<Vec<u8>>> {
     frame.map(|frame| decompress(&frame)).transpose()
 }
 
-fn compress(bytes: &[u8]) -> Vec<u8> {
+pub fn compress(bytes: &[u8]) -> Vec<u8> {
     let mut frame = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(bytes)).expect("the buffer fits the worst case");
     frame.shrink_to_fit();
     frame

@@ -1,10 +1,12 @@
 //! Node rows in and out.
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde_json::Value;
 
-use super::body::{self, Packed};
+use super::body::{self, BodyId, Packed};
 use super::head::{Head, Seq, Spot};
 use super::{chunks, node_ids};
 use crate::limits::NAME_CHARS;
@@ -93,6 +95,21 @@ macro_rules! select_nodes {
     };
 }
 
+/// A query for the visible nodes among some bodies of the workspace `?1`, given the tables before `body`.
+macro_rules! select_visible {
+    ($from:literal, $rest:literal) => {
+        concat!(
+            "SELECT body.session, body.seq, body.id FROM ",
+            $from,
+            " CROSS JOIN session ON key = body.session
+              CROSS JOIN node ON node.session = body.session AND node.seq = body.seq
+              WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1) AND node.seq < next_seq AND trash IS NULL AND ",
+            $rest
+        )
+    };
+}
+pub(in crate::store) use select_visible;
+
 /// A node as it was read, before its body is opened.
 pub struct Stored {
     pub spot: Spot,
@@ -122,6 +139,17 @@ impl Stored {
 
     pub fn find(sql: Sql, session: SessionKey, seq: Seq) -> Step<Option<Self>> {
         sql.first(select_nodes!("node.session = ? AND node.seq = ?"), [session, seq], Self::read)
+    }
+
+    /// Visits those of `seqs` that there are, in order, for as long as `visit` returns true.
+    pub fn each(
+        sql: Sql,
+        session: SessionKey,
+        seqs: RangeInclusive<Seq>,
+        mut visit: impl FnMut(Self) -> Step<bool>,
+    ) -> Step<()> {
+        let query = select_nodes!("node.session = ? AND node.seq BETWEEN ? AND ? ORDER BY node.seq");
+        sql.each(query, [session, *seqs.start(), *seqs.end()], |row| visit(Self::read(row)?))
     }
 
     pub fn at(sql: Sql, session: SessionKey, seq: Seq) -> Step<Self> {
@@ -165,24 +193,24 @@ pub fn read(db: &Db, sql: Sql, session: SessionKey, seq: Seq) -> Step<Node> {
     Stored::at(sql, session, seq)?.open(db, sql, session)
 }
 
-/// Erases nodes for good, with all that is derived from them but their [`node_ids`]. `seqs` run from newest to oldest.
+/// Erases nodes for good, with all that is derived from them but their [`node_ids`] and their words in the search index.
+/// `seqs` run from newest to oldest.
 pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> Step<()> {
-    let mut bodies: Vec<i64> = Vec::new();
+    let mut bodies: Vec<BodyId> = Vec::new();
     for run in seqs.chunk_by(|seq, next| seq - 1 == *next) {
         let range = [session, run[run.len() - 1], run[0]];
         let query = "SELECT body FROM node WHERE session = ? AND seq BETWEEN ? AND ? AND body IS NOT NULL";
-        bodies.extend(sql.values::<i64>(query, range)?);
+        bodies.extend(sql.values::<BodyId>(query, range)?);
         sql.run("DELETE FROM blob_use WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
         sql.run("DELETE FROM mark WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
         sql.run("DELETE FROM derivation WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
         sql.run("DELETE FROM node WHERE session = ? AND seq BETWEEN ? AND ?", range)?;
     }
-    // FTS5 flushes whenever rowids go backwards.
     bodies.sort_unstable();
     for run in bodies.chunk_by(|body, next| body + 1 == *next) {
         let range = [run[0], run[run.len() - 1]];
         sql.run("DELETE FROM body WHERE id BETWEEN ? AND ?", range)?;
         sql.run("DELETE FROM embedding WHERE body BETWEEN ? AND ?", range)?;
     }
-    bodies.into_iter().try_for_each(|body| sql.run("DELETE FROM search WHERE rowid = ?", [body]).map(drop))
+    Ok(())
 }

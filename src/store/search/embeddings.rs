@@ -2,10 +2,11 @@
 
 use rusqlite::params;
 
-use super::index::Searchable;
-use super::words::{Found, select_visible};
+use super::text::Searchable;
+use super::words::Found;
 use crate::store::db::sql::{Fault, Sql, Step};
 use crate::store::rows::nodes;
+use crate::store::rows::nodes::select_visible;
 use crate::store::{Hit, Store};
 use crate::tree::query::Snippet;
 use crate::{Content, Error, Result};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::words::{Wanted, select_visible};
+use super::matches::Matches;
 use crate::store::Store;
 use crate::store::db::sql::{Fault, SessionKey, Sql, Step};
 use crate::store::read::context;
@@ -97,14 +97,14 @@ impl Store {
     /// The index says which nodes have the path's words, and their calls say whether they mean that path.
     fn that_touched(&self, sql: Sql, file: &str, among: &HashSet<SessionKey>) -> Step<HashSet<SessionKey>> {
         let Some(words) = Query::new(&format!("{file} ")) else { return Ok(HashSet::new()) };
-        let mut replies = self.unindexed_nodes(sql)?;
-        let query =
-            select_visible!("search CROSS JOIN body ON body.id = search.rowid", "search MATCH ?2 AND kind = 'reply'");
-        let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
-        replies.extend(sql.all(query, params![self.workspace, Wanted::of(&words).anywhere], read)?);
+        let mut named = self.unindexed_nodes(sql)?;
+        self.each_visible(sql, &Matches::of(sql, &words)?.anywhere, |_, key, seq| {
+            named.push((key, seq));
+            Ok(true)
+        })?;
 
         let mut keys = HashSet::new();
-        for (key, seq) in replies {
+        for (key, seq) in named {
             if among.contains(&key) && !keys.contains(&key) {
                 match nodes::read(&self.db, sql, key, seq) {
                     Err(Fault::Damaged(_)) => {}

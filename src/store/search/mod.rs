@@ -1,7 +1,11 @@
 //! Search by words and by meaning. All that it stores is derived, and can be rebuilt.
 
+mod builder;
 pub mod embeddings;
 pub mod filter;
 mod hints;
-mod index;
+pub mod index;
+mod matches;
+mod segment;
+mod text;
 pub mod words;

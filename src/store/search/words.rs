@@ -8,12 +8,15 @@ use std::collections::{BTreeMap, HashSet};
 use rusqlite::params;
 
 use super::filter::Sieve;
-use super::hints;
-use super::index::{self, Searchable};
+use super::index;
+use super::matches::{Bodies, Matches};
+use super::text::Searchable;
 use crate::store::Store;
 use crate::store::db::sql::{Fault, SessionKey, Sql, Step};
+use crate::store::rows::body::BodyId;
 use crate::store::rows::head::Seq;
-use crate::store::rows::{nodes, sessions};
+use crate::store::rows::nodes::{self, select_visible};
+use crate::store::rows::sessions;
 use crate::tree::query::{Query, Snippet};
 use crate::{Error, Kind, Node, NodeId, Result, SessionInfo, Timestamp};
 
@@ -46,21 +49,6 @@ pub struct Hit {
     pub in_title: bool,
 }
 
-/// A query for the visible nodes among some bodies of the workspace `?1`, given the tables before `body`.
-macro_rules! select_visible {
-    ($from:literal, $rest:literal) => {
-        concat!(
-            "SELECT body.session, body.seq, body.id FROM ",
-            $from,
-            " CROSS JOIN session ON key = body.session
-              CROSS JOIN node ON node.session = body.session AND node.seq = body.seq
-              WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1) AND node.seq < next_seq AND trash IS NULL AND ",
-            $rest
-        )
-    };
-}
-pub(in crate::store) use select_visible;
-
 impl Store {
     /// The nodes that have every word of `query`, best first: prompts, replies, summaries, notes, tool calls and titles.
     ///
@@ -91,9 +79,13 @@ impl Store {
         }
     }
 
+    /// What is not indexed is read instead.
     pub(super) fn try_to_index(&self) -> Result<()> {
+        // A search is no reason to shut an earlier release out of its store.
+        if self.db.is_outdated()? {
+            return Ok(());
+        }
         match self.update_index(|_, _| {}) {
-            // What could not be indexed is read instead.
             Err(Error::ReadOnly(_) | Error::DiskFull(_) | Error::Busy { .. }) => Ok(()),
             other => other,
         }
@@ -133,37 +125,32 @@ impl Store {
 
     /// Newest first.
     fn candidates(&self, sql: Sql, query: &Query, sieve: &Sieve, limit: usize) -> Step<Vec<(SessionKey, Seq)>> {
-        let newest = |condition: &str, most: usize| -> Step<Vec<(i64, (SessionKey, Seq))>> {
-            let indexed = select_visible!(
-                "search CROSS JOIN body ON body.id = search.rowid",
-                "search MATCH ?2 ORDER BY search.rowid DESC"
-            );
-            let mut matches = Vec::new();
-            sql.each(indexed, params![self.workspace, condition], |row| {
-                let (session, seq) = (row.get(0)?, row.get(1)?);
+        let newest = |bodies: &Bodies, most: usize| -> Step<Vec<(BodyId, (SessionKey, Seq))>> {
+            let mut chosen = Vec::new();
+            self.each_visible(sql, bodies, |body, session, seq| {
                 if sieve.may_pass(sql, session, seq)? {
-                    matches.push((row.get(2)?, (session, seq)));
+                    chosen.push((body, (session, seq)));
                 }
-                Ok(matches.len() < most)
+                Ok(chosen.len() < most)
             })?;
-            Ok(matches)
+            Ok(chosen)
         };
-        let wanted = Wanted::of(query);
+        let matches = Matches::of(sql, query)?;
         let most = ALL_RANKED.max(limit);
-        let mut matches = newest(&wanted.anywhere, most)?;
-        if matches.len() == most {
-            matches.truncate(RANKED_A_HINT.max(limit));
+        let mut chosen = newest(&matches.anywhere, most)?;
+        if chosen.len() == most {
+            chosen.truncate(RANKED_A_HINT.max(limit));
             // Tool output is most of a store, and would crowd out what people and models said.
-            matches.extend(newest(&wanted.in_prose, ALL_RANKED / 2)?);
-            for hint in hints::conditions(query) {
-                matches.extend(newest(&format!("{} AND {hint}", wanted.whole_in_prose), RANKED_A_HINT)?);
+            chosen.extend(newest(&matches.in_prose, ALL_RANKED / 2)?);
+            for favoured in matches.favoured(sql, query)? {
+                chosen.extend(newest(&favoured, RANKED_A_HINT)?);
             }
         }
         let mut candidates = Vec::new();
         for (session, seq) in self.unindexed_nodes(sql)? {
             candidates.extend(sieve.may_pass(sql, session, seq)?.then_some((session, seq)));
         }
-        candidates.extend(BTreeMap::from_iter(matches).into_values().rev());
+        candidates.extend(BTreeMap::from_iter(chosen).into_values().rev());
         Ok(candidates)
     }
 
@@ -178,27 +165,6 @@ impl Store {
             Ok(Hit { session, node, kind, created_at, snippet, highlights, score, in_title })
         };
         found.into_iter().take(limit).map(hit).collect()
-    }
-}
-
-/// A query in the index's own syntax.
-pub struct Wanted {
-    pub anywhere: String,
-    in_prose: String,
-    /// Without prefixes, which rank lower and cost more.
-    whole_in_prose: String,
-}
-
-impl Wanted {
-    pub fn of(query: &Query) -> Self {
-        let term = |mark, (word, is_prefix)| format!("\"{mark}{word}\"{}", if is_prefix { "*" } else { "" });
-        let all = |terms: Vec<String>| terms.join(" AND ");
-        let either = |word| format!("({} OR {})", term("", word), term(index::IN_TOOLS, word));
-        Self {
-            anywhere: all(query.words().map(either).collect()),
-            in_prose: all(query.words().map(|word| term("", word)).collect()),
-            whole_in_prose: all(query.words().map(|(word, _)| term("", (word, false))).collect()),
-        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::store::Store;
 use crate::store::db::sql;
 use crate::store::db::sql::{Fault, Sql, Step};
 use crate::store::rows::{body, chunks};
+use crate::store::search::index;
 use crate::{BlobHash, Error, OutlineEntry, Result, SessionId};
 
 /// Something that [`Store::check`] found wrong.
@@ -87,10 +88,6 @@ const RULES: &[(&str, bool, &str)] = &[
     ),
 ];
 
-const INDEX_IS_WRONG: &str = "SELECT NOT EXISTS (SELECT 1 FROM derived)
-    OR EXISTS (SELECT 1 FROM body, derived WHERE id <= indexed_through AND id NOT IN (SELECT id FROM search_docsize))
-    OR EXISTS (SELECT 1 FROM search_docsize, derived WHERE id > indexed_through OR id NOT IN (SELECT id FROM body))";
-
 impl Store {
     /// Verifies the whole file: SQLite's own structure, each tree and leaf, totals, checksums, hashes and the search
     /// index. It only reads, and others may go on writing.
@@ -117,7 +114,7 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
     };
     for finding in sql.values::<String>("PRAGMA integrity_check(20)", [])?.into_iter().filter(|finding| finding != "ok")
     {
-        let repairable = ["FTS5", "fts5", "from index", "in index"].iter().any(|sign| finding.contains(sign));
+        let repairable = ["from index", "in index"].iter().any(|sign| finding.contains(sign));
         report(None, format!("SQLite: {finding}"), repairable)?;
     }
     for (rule, repairable, query) in RULES {
@@ -125,7 +122,7 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
             report(Some(key), (*rule).to_owned(), *repairable)?;
         }
     }
-    if sql.value(INDEX_IS_WRONG, [])? == Some(true) {
+    if !index::is_sound(sql)? || sql.value::<i64>("SELECT 1 FROM derived", [])?.is_none() {
         report(None, "the search index does not match the nodes".to_owned(), true)?;
     }
     for key in sql.values("SELECT DISTINCT session FROM chunk", [])? {

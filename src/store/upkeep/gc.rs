@@ -122,7 +122,7 @@ impl Store {
         Ok(!unquoted.is_empty())
     }
 
-    /// Removes every copy of what was erased: half-made backups, unused blobs, the index's old segments, free pages and
+    /// Removes every copy of what was erased: half-made backups, unused blobs, their words in the index, free pages and
     /// the log.
     pub(crate) fn scrub(&self) -> Result<()> {
         lock::remove_dead_files(&self.db);
@@ -131,9 +131,9 @@ impl Store {
         }
         self.db.write(|sql| {
             sql.run("DELETE FROM blob WHERE hash NOT IN (SELECT hash FROM blob_use)", [])?;
-            sql.run("DELETE FROM path WHERE depth >= (SELECT path_length FROM session WHERE key = path.session)", [])?;
-            sql.run("INSERT INTO search (search) VALUES ('optimize')", [])
+            sql.run("DELETE FROM path WHERE depth >= (SELECT path_length FROM session WHERE key = path.session)", [])
         })?;
+        self.purge_index()?;
         self.db.outside_transaction(|connection| {
             connection.execute_batch("VACUUM")?;
             // So long a log sets off any other writer's checkpoint, and SQLite does not wait for one of those.

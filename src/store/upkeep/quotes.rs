@@ -6,10 +6,11 @@ use rusqlite::params;
 
 use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
+use crate::store::read::titles::{self, PromptRow};
 use crate::store::rows::head::Seq;
 use crate::store::rows::nodes;
 use crate::store::rows::stamps::{self, Field};
-use crate::{Content, NodeId, Result, TitleSource};
+use crate::{NodeId, Result, SessionInfo, TitleSource};
 
 /// Text that shares this many bytes in a row with a node quotes it.
 const QUOTE_BYTES: usize = 16;
@@ -26,74 +27,17 @@ impl Unquoted {
     pub fn of(session: &Session, goes: impl Fn(NodeId, bool) -> bool) -> Result<Self> {
         let info = session.info()?;
         let draft = session.place()?.draft;
-        let read = |seq| session.db().read(|sql| nodes::read(session.db(), sql, session.key(), seq));
-        let query = "SELECT seq, trash IS NOT NULL, kind = 'prompt', id FROM node WHERE session = ? ORDER BY seq";
-        let rows: Vec<(Seq, bool, bool)> = session.db().read(|sql| {
-            sql.all(query, [session.key()], |row| {
-                Ok((row.get(0)?, goes(NodeId(row.get(3)?), row.get(1)?), row.get(2)?))
-            })
-        })?;
-
-        // Unless the user gave the title, it was made from the first prompt.
-        let mut began_erased = false;
-        let mut first_title = String::new();
-        for &(seq, is_erased, _) in rows.iter().filter(|(_, _, is_prompt)| *is_prompt) {
-            if !(is_erased && began_erased)
-                && let Content::Prompt(prompt) = read(seq)?.content
-            {
-                if is_erased {
-                    began_erased = !prompt.title().is_empty();
-                } else {
-                    first_title = prompt.title();
-                }
-            }
-            if !first_title.is_empty() {
-                break;
-            }
-        }
-
-        // Each machine has its own order of nodes, so a title that came by sync may be made from a later prompt.
-        let mut is_titled_by_erased = false;
-        if info.title_source == TitleSource::Prompt && info.title != first_title {
-            for &(seq, is_erased, _) in rows.iter().filter(|(_, _, is_prompt)| *is_prompt) {
-                if let Content::Prompt(prompt) = read(seq)?.content
-                    && prompt.title() == info.title
-                {
-                    is_titled_by_erased = is_erased;
-                    if !is_erased {
-                        break;
-                    }
-                }
-            }
-        }
-
         let own_title = if info.title_source == TitleSource::Prompt { "" } else { &info.title };
-        let mut unmet: HashSet<&[u8]> = pieces(&draft).chain(pieces(own_title)).collect();
-        let mut quoted = HashSet::new();
-        for &(seq, ..) in rows.iter().filter(|(_, is_erased, _)| *is_erased) {
-            if unmet.is_empty() {
-                break;
-            }
-            quoted.extend(pieces(&read(seq)?.content.text()).filter_map(|piece| unmet.take(piece)));
-        }
-        // What a node that stays says too is not being erased.
-        for &(seq, ..) in rows.iter().filter(|(_, is_erased, _)| !*is_erased) {
-            if quoted.is_empty() {
-                break;
-            }
-            for piece in pieces(&read(seq)?.content.text()) {
-                quoted.remove(piece);
-            }
-        }
+        let quoted = quotes(session, &goes, pieces(&draft).chain(pieces(own_title)).collect())?;
 
-        let is_title_quote = began_erased && info.title_source != TitleSource::User
-            || is_titled_by_erased
-            || pieces(own_title).any(|piece| quoted.contains(piece));
+        let is_erased = |prompt: PromptRow| goes(prompt.id, prompt.is_trashed);
+        let title = session.db().read(|sql| {
+            let is_quote = pieces(own_title).any(|piece| quoted.contains(piece))
+                || is_made_from_erased(session, sql, &info, is_erased)?;
+            is_quote.then(|| titles::first(session, sql, |prompt| !is_erased(prompt))).transpose()
+        })?;
         let kept = without(&draft, &quoted);
-        Ok(Self {
-            title: Some(first_title).filter(|title| is_title_quote && *title != info.title),
-            draft: (kept != draft).then_some(kept),
-        })
+        Ok(Self { title: title.filter(|title| *title != info.title), draft: (kept != draft).then_some(kept) })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -113,6 +57,55 @@ impl Unquoted {
         }
         Ok(())
     }
+}
+
+/// Whether the title was made from a prompt that is being erased.
+fn is_made_from_erased(
+    session: &Session,
+    sql: Sql,
+    info: &SessionInfo,
+    is_erased: impl Fn(PromptRow) -> bool,
+) -> Step<bool> {
+    // Unless the user gave the title, it was made from the first prompt.
+    let first = titles::find(session, sql, |_| true, |title| !title.is_empty())?;
+    if info.title_source != TitleSource::User && first.is_some_and(|(prompt, _)| is_erased(prompt)) {
+        return Ok(true);
+    }
+    // Each machine has its own order of nodes, so a title that came by sync may be made from a later prompt.
+    let is_given = |by_erased: bool| {
+        let found = titles::find(session, sql, |prompt| is_erased(prompt) == by_erased, |title| title == info.title);
+        found.map(|found| found.is_some())
+    };
+    Ok(info.title_source == TitleSource::Prompt && !is_given(false)? && is_given(true)?)
+}
+
+/// Those of the pieces `unmet` that only nodes which are being erased have.
+fn quotes<'a>(
+    session: &Session,
+    goes: impl Fn(NodeId, bool) -> bool,
+    mut unmet: HashSet<&'a [u8]>,
+) -> Result<HashSet<&'a [u8]>> {
+    let read = |seq| session.db().read(|sql| nodes::read(session.db(), sql, session.key(), seq));
+    let query = "SELECT seq, id, trash IS NOT NULL FROM node WHERE session = ? ORDER BY seq";
+    let rows: Vec<(Seq, bool)> = session
+        .db()
+        .read(|sql| sql.all(query, [session.key()], |row| Ok((row.get(0)?, goes(NodeId(row.get(1)?), row.get(2)?)))))?;
+    let mut quoted = HashSet::new();
+    for &(seq, _) in rows.iter().filter(|(_, is_erased)| *is_erased) {
+        if unmet.is_empty() {
+            break;
+        }
+        quoted.extend(pieces(&read(seq)?.content.text()).filter_map(|piece| unmet.take(piece)));
+    }
+    for &(seq, _) in rows.iter().filter(|(_, is_erased)| !*is_erased) {
+        if quoted.is_empty() {
+            break;
+        }
+        for piece in pieces(&read(seq)?.content.text()) {
+            quoted.remove(piece);
+        }
+    }
+    Ok(quoted)
 }
 
 /// Every run of [`QUOTE_BYTES`], or the whole of a text that is shorter.

@@ -5,6 +5,7 @@ use rusqlite::params;
 use crate::store::db::sql::{SessionKey, Sql, Step};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::{body, node_ids};
+use crate::store::search::index;
 use crate::store::{Store, db};
 use crate::{Error, OutlineEntry, Result};
 
@@ -15,9 +16,8 @@ impl Store {
     /// No node's content is changed or removed.
     pub fn repair(&self) -> Result<()> {
         self.db.write(|sql| {
-            sql.run("INSERT INTO search (search) VALUES ('delete-all')", [])?;
-            sql.run("INSERT OR IGNORE INTO derived (rowid, indexed_through) VALUES (1, 0)", [])?;
-            sql.run("UPDATE derived SET indexed_through = 0", [])?;
+            index::clear(sql)?;
+            sql.run("INSERT OR IGNORE INTO derived (rowid) VALUES (1)", [])?;
             sql.run("DELETE FROM embedding WHERE body NOT IN (SELECT id FROM body)", [])?;
             node_ids::rebuild(sql)?;
             sql.run("REINDEX", [])

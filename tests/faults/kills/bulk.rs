@@ -143,6 +143,8 @@ pub fn gc(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     let store = sandbox.store();
     assert_eq!((path_ids(&store.view(pruned).unwrap()), rows(sandbox, "node")), (kept, 100));
     assert_eq!(rows(sandbox, "node_id"), 100);
+    // The index is compressed, so the bytes would not show a word in it.
+    assert_eq!(rows(sandbox, "segment WHERE bodies > (SELECT count(*) FROM body WHERE id BETWEEN first AND last)"), 0);
     assert_eq!(store.spending(&SpendingFilter::default()).unwrap(), spent);
     finding
 }
@@ -150,7 +152,7 @@ pub fn gc(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
 pub fn repair(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     let id = plant(sandbox, 1, 600, "needle");
     killer.strike(sandbox, "repair", &["check", "--repair"]);
-    let finding = if rows(sandbox, "search_docsize") < 600 { "with the index half built" } else { "with it whole" };
+    let finding = if rows(sandbox, "segment") == 0 { "with the index empty" } else { "with it whole" };
     let store = sandbox.store();
     assert_eq!((store.search("needle", 1000).unwrap().len(), path_ids(&store.view(id).unwrap()).len()), (600, 600));
     finding
