@@ -15,12 +15,12 @@ use crate::fixtures::LAST_WORDS;
 use crate::measure::Figure;
 use crate::memory;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_shuvarie");
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_shuvarie");
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 120;
 
-fn command(project: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(PROGRAM);
+fn command(program: &Path, project: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command
         .args(arguments)
         .current_dir(project)
@@ -32,18 +32,18 @@ fn command(project: &Path, arguments: &[&str]) -> Command {
 }
 
 /// Until it exits.
-pub fn run(project: &Path, arguments: &[&str], runs: usize) -> Result<Figure> {
+pub fn run(program: &Path, project: &Path, arguments: &[&str], runs: usize) -> Result<Figure> {
     Figure::of(runs, || {
-        ensure!(command(project, arguments).status()?.success(), "`shuvarie {}` failed", arguments.join(" "));
+        ensure!(command(program, project, arguments).status()?.success(), "`shuvarie {}` failed", arguments.join(" "));
         Ok(())
     })
 }
 
 /// As [`run`], for one long run, watching its memory.
-pub fn watch(project: &Path, arguments: &[&str]) -> Result<Figure> {
+pub fn watch(program: &Path, project: &Path, arguments: &[&str]) -> Result<Figure> {
     let (mut figure, mut peak) = (Figure::default(), None);
     let status = figure.time(|| {
-        let mut child = command(project, arguments).spawn()?;
+        let mut child = command(program, project, arguments).spawn()?;
         while child.try_wait()?.is_none() {
             peak = peak.max(memory::peak_bytes(child.id()));
             std::thread::sleep(Duration::from_millis(10));
@@ -91,7 +91,7 @@ pub fn first_frame(project: &Path, runs: usize) -> Result<Figure> {
 }
 
 /// From starting `shuvarie -c run` until a loopback server has the whole of its request.
-pub fn next_request(project: &Path, runs: usize) -> Result<Figure> {
+pub fn next_request(program: &Path, project: &Path, runs: usize) -> Result<Figure> {
     let server = TcpListener::bind("127.0.0.1:0")?;
     let provider = format!(r#"kind "openai-compat"; base-url "http://{}/v1""#, server.local_addr()?);
     let connections =
@@ -105,9 +105,9 @@ pub fn next_request(project: &Path, runs: usize) -> Result<Figure> {
     let mut figure = Figure::default();
     for _ in 0..runs {
         let started = Instant::now();
-        run(project, &["-c", "run", "Go on"], 1)?;
+        run(program, project, &["-c", "run", "Go on"], 1)?;
         figure.seconds.push((arrivals.try_recv()? - started).as_secs_f64());
-        run(project, &["undo"], 1)?;
+        run(program, project, &["undo"], 1)?;
     }
     Ok(figure)
 }

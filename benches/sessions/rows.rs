@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use shuvarie::{Store, Summary, formats};
+use shuvarie::{Session, Store, Summary, formats};
 
 use crate::fixtures::{self, Fixtures, Keeper, Set};
 use crate::job::{self, Subject, Work};
 use crate::measure::Figure;
 use crate::pi::Pi;
+use crate::program::PROGRAM;
 use crate::table::{Peer, Row, grouped};
 use crate::workload::{Shape, Workload};
-use crate::{ours, program};
+use crate::{baseline, floors, ours, program};
 
 type Group = fn(&mut Bench) -> Result<Vec<Row>>;
 
@@ -22,7 +23,7 @@ pub const GROUPS: &[(&str, Group)] = &[
     ("list", list),
     ("tree", tree),
     ("transfer", transfer),
-    ("baseline", baseline),
+    ("baseline", baseline::rows),
     ("folder", folder),
     ("search", search),
     ("size", size),
@@ -32,8 +33,11 @@ pub const GROUPS: &[(&str, Group)] = &[
     ("move", moves),
 ];
 
+pub const QUERIES: [(&str, &str); 3] =
+    [("a rare word", "demonstrandum"), ("three common words", "the test error"), ("a common prefix", "con")];
+
 pub struct Bench {
-    fixtures: Fixtures,
+    pub fixtures: Fixtures,
     pi: Option<Pi>,
     /// What opening each set took the peers, as two groups show it.
     opened: Vec<(Set, [Peer; 2])>,
@@ -49,8 +53,13 @@ impl Bench {
         if self.fixtures.quick { count / 10 } else { count }
     }
 
-    fn large(&self) -> Set {
+    pub fn large(&self) -> Set {
         Set::chain(self.scaled(100_000))
+    }
+
+    /// About 200 MB of pi's files.
+    pub fn many(&self) -> Set {
+        Set { sessions: self.scaled(1000) as usize, ..Set::chain(124) }
     }
 
     /// A short chat, a year's work, and far more than anyone has.
@@ -71,7 +80,7 @@ impl Bench {
         Ok(self.store(set)?.parent().context("a store has a parent")?.to_owned())
     }
 
-    fn ours(&self, work: Work, set: Set, runs: usize) -> Result<Vec<Figure>> {
+    pub fn ours(&self, work: Work, set: Set, runs: usize) -> Result<Vec<Figure>> {
         job::run(Subject::Ours, work, &self.store(set)?, runs)
     }
 
@@ -145,7 +154,7 @@ fn list(bench: &mut Bench) -> Result<Vec<Row>> {
         let set = Set { sessions: bench.scaled(sessions) as usize, ..Set::chain(nodes) };
         let (pi, jsonl) = (bench.thrice(|| bench.pi("list", set, 1))?, bench.jsonl(Work::List, set, 9)?);
         let in_library = bench.ours(Work::List, set, 100)?.remove(0);
-        let as_command = program::run(&bench.project(set)?, &["list"], 100)?;
+        let as_command = program::run(PROGRAM.as_ref(), &bench.project(set)?, &["list"], 100)?;
         for (work, figure) in [("list in the library", in_library), ("`shuvarie list`", as_command)] {
             let row = Row::new(format!("{work}, {} sessions of {nodes} nodes", grouped(set.sessions as u64)), &figure);
             let row = row.beside(&pi, &jsonl, 0);
@@ -179,42 +188,10 @@ fn transfer(bench: &mut Bench) -> Result<Vec<Row>> {
     ])
 }
 
-/// This release and an earlier one by turns, each on a store that it imported itself.
-fn baseline(bench: &mut Bench) -> Result<Vec<Row>> {
-    let Some(earlier) = std::env::var_os("SHUVARIE_BASELINE") else {
-        eprintln!("the baseline is skipped: set SHUVARIE_BASELINE to this benchmark as release 0.6.0 builds it");
-        return Ok(Vec::new());
-    };
-    let (set, folder) = (bench.large(), bench.fixtures.scratch()?);
-    let snapshot = folder.path().join("snapshot.json");
-    bench.ours(Work::Export(snapshot.clone()), set, 1)?;
-
-    let benchmarks = [std::env::current_exe()?, earlier.into()];
-    let mut measured: [[Figure; 4]; 2] = Default::default();
-    for _ in 0..5 {
-        for (benchmark, [import, export, frame, append]) in benchmarks.iter().zip(&mut measured) {
-            let project = bench.fixtures.scratch()?;
-            let store = Store::project_folder(&project);
-            let run = |work, runs| job::run_in(benchmark, Subject::Ours, work, &store, runs);
-            import.join(run(Work::Import(snapshot.clone()), 1)?.remove(1));
-            export.join(run(Work::Export(project.path().join("again.json")), 1)?.remove(0));
-            frame.join(run(Work::FirstFrame, 40)?.remove(0));
-            append.join(run(Work::Append, 1000)?.remove(1));
-        }
-    }
-    let [ours, earlier] = &measured;
-    let targets = [("import until searchable", 0.67), ("export", 0.7), ("first frame", 1.0), ("append a reply", 1.0)];
-    let row = |(step, (work, share)): (usize, (&str, f64))| {
-        let work = label(&format!("beside 0.6.0: {work}"), set);
-        Row::new(work, &ours[step]).target_share(share, &ours[step], &earlier[step])
-    };
-    Ok(targets.into_iter().enumerate().map(row).collect())
-}
-
 fn folder(bench: &mut Bench) -> Result<Vec<Row>> {
-    let set = Set { sessions: bench.scaled(1000) as usize, ..Set::chain(124) };
+    let set = bench.many();
     let (files, project) = (bench.fixtures.get(Keeper::Pi, set)?, bench.fixtures.scratch()?);
-    let figure = program::watch(project.path(), &["import", &files.to_string_lossy()])?;
+    let figure = program::watch(PROGRAM.as_ref(), project.path(), &["import", &files.to_string_lossy()])?;
     let imported = Store::open(Store::project_folder(&project))?.sessions()?;
     anyhow::ensure!(imported.iter().map(|info| info.nodes).sum::<u64>() == set.sessions as u64 * set.nodes);
     let (sessions, size) = (grouped(set.sessions as u64), fixtures::bytes_in(&files)? / 1_000_000);
@@ -225,13 +202,11 @@ fn folder(bench: &mut Bench) -> Result<Vec<Row>> {
 fn search(bench: &mut Bench) -> Result<Vec<Row>> {
     let set = bench.large();
     Store::open(bench.store(set)?)?.update_index(|_, _| {})?;
-    let queries =
-        [("a rare word", "demonstrandum"), ("three common words", "the test error"), ("a common prefix", "con")];
     let row = |(kind, query): (&str, &str)| {
         let figure = bench.ours(Work::Search(query.to_owned()), set, 100)?.remove(0);
         Ok(Row::new(label(&format!("search for {kind}"), set), &figure).target_time(&figure, 0.05, None))
     };
-    queries.into_iter().map(row).collect()
+    QUERIES.into_iter().map(row).collect()
 }
 
 fn size(bench: &mut Bench) -> Result<Vec<Row>> {
@@ -242,6 +217,7 @@ fn size(bench: &mut Bench) -> Result<Vec<Row>> {
     let (file, folder) = (Path::new(&samples).join("pi/large-session.jsonl"), bench.fixtures.scratch()?);
     drop(Store::open(&folder)?);
     let empty = fixtures::bytes_in(folder.path())?;
+    let empty_rows = floors::bytes_in_rows(folder.path())?;
     formats::import(&Store::open(&folder)?, &file, &formats::ImportOptions::default())?;
     let stored = fixtures::bytes_in(folder.path())?;
     let original = file.metadata()?.len();
@@ -249,23 +225,31 @@ fn size(bench: &mut Bench) -> Result<Vec<Row>> {
         let ratio = bytes as f64 / original as f64;
         Row::plain(work, format!("{ratio:.2}"), "1").target(target, ratio <= target)
     };
+    let rows = floors::bytes_in_rows(folder.path())? - empty_rows;
+    let floor = |work, bytes: u64| Row::plain(work, format!("{:.2}", bytes as f64 / original as f64), "1");
     Ok(vec![
         row(format!("size of an indexed store, over a real {} kB pi session's", original / 1000), stored, 0.55),
         row("what that session added to an empty store".to_owned(), stored - empty, 0.5),
+        floor("floor: its rows alone, with no slack in any page", rows),
+        floor("floor: those, and the pages of an empty store", rows + empty),
     ])
 }
 
-/// Both sessions get the same last ten turns, and a summary that keeps just those.
+/// Gives a session the same last ten turns as any other, and a summary that keeps just those.
+pub fn compact(session: &mut Session) -> Result<()> {
+    let mut workload = Workload::new(3);
+    let nodes = session.info()?.nodes;
+    workload.grow(session, nodes + 20, Shape::Chain)?;
+    let kept = session.last(20)?[0].id;
+    Ok(session.append(Summary::new(workload.prose(2000), Some(kept))).map(drop)?)
+}
+
 fn request(bench: &mut Bench) -> Result<Vec<Row>> {
     let mut measured = Vec::new();
     for set in [Set::chain(100), bench.large()] {
-        let (mut session, mut workload) = (ours::resume(&bench.store(set)?)?, Workload::new(3));
-        workload.grow(&mut session, set.nodes + 20, Shape::Chain)?;
-        let kept = session.last(20)?[0].id;
-        session.append(Summary::new(workload.prose(2000), Some(kept)))?;
-        drop(session);
+        compact(&mut ours::resume(&bench.store(set)?)?)?;
         let context = bench.ours(Work::Context, set, 1000)?.remove(0);
-        measured.push((set, [context, program::next_request(&bench.project(set)?, 100)?]));
+        measured.push((set, [context, program::next_request(PROGRAM.as_ref(), &bench.project(set)?, 100)?]));
     }
     let mut rows = Vec::new();
     for (step, work) in
@@ -302,6 +286,9 @@ fn append(bench: &mut Bench) -> Result<Vec<Row>> {
             });
         }
         if set == bench.large() {
+            let floor = floors::append(&bench.store(set)?, bench.fixtures.scratch()?.path(), 2000)?;
+            let work = label("floor: compress that reply, and write its rows with no checks", set);
+            rows.push(Row::new(work, &floor).beside(&pi, &Peer::NotRun, 1).target_near_pi(2.0, &floor, &pi, 1));
             rows.push(Row::new(label("sync a turn to the disk", set), &figures[2]).beside(&pi, &jsonl, 2));
         }
     }

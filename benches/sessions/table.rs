@@ -63,6 +63,14 @@ impl Row {
         self.target(format!("{share} of {}{peak} (is {ratio:.2})", duration(earlier.median())), ratio <= share)
     }
 
+    /// That `ours` takes no longer than an earlier release did in its `slowest` round.
+    pub fn target_no_slower(self, ours: &Figure, earlier: &Figure, slowest: f64) -> Self {
+        let [ratio, noise] = [ours.median(), slowest].map(|time| time / earlier.median());
+        let peak = earlier.peak_bytes.map(|bytes| format!(", {}", mebibytes(bytes))).unwrap_or_default();
+        let target = format!("no slower than {}{peak} (is {ratio:.2}, noise {noise:.2})", duration(earlier.median()));
+        self.target(target, ratio <= noise)
+    }
+
     /// That `large` takes at most 1.5 times what `small` does.
     pub fn target_flat(self, large: &Figure, small: &Figure) -> Self {
         let ratio = large.median() / small.median();
