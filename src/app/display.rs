@@ -44,7 +44,9 @@ impl Cleaner {
 
 /// As [`clean`], on one line.
 pub fn clean_line(text: &str) -> String {
-    if text.contains(|character| is_unsafe(character) || character.is_ascii_control()) {
+    // Without an early exit this is vector code, and most lines pass it.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if !is_plain && text.contains(|character| is_unsafe(character) || character.is_ascii_control()) {
         return clean(text).replace(['\n', '\t'], " ");
     }
     text.to_owned()

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 /// Why a front end is woken.
@@ -45,9 +45,11 @@ impl Waker {
 
 type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
 
+type Starter<S> = Box<dyn FnOnce() -> Sender<Job<S>> + Send>;
+
 /// A thread that owns some state and runs jobs on it, in order. It ends when the last handle is dropped.
 pub struct Lane<S> {
-    jobs: Sender<Job<S>>,
+    jobs: Arc<LazyLock<Sender<Job<S>>, Starter<S>>>,
     waker: Waker,
 }
 
@@ -58,23 +60,20 @@ impl<S> Clone for Lane<S> {
 }
 
 impl<S: Send + 'static> Lane<S> {
+    /// The thread is started by the first job, so that the first frame waits for none that it does not need.
     pub fn new(state: S, waker: &Waker) -> Self {
-        Self::with_thread(state, waker).0
+        let own_waker = waker.clone();
+        Self::started_by(Box::new(move || start(state, own_waker).0), waker)
     }
 
     /// For an owner that has to wait until the state has been dropped.
-    pub fn with_thread(mut state: S, waker: &Waker) -> (Self, JoinHandle<()>) {
-        let (jobs, queue) = mpsc::channel::<Job<S>>();
-        let lane = Self { jobs, waker: waker.clone() };
-        let waker = waker.clone();
-        let thread = std::thread::spawn(move || {
-            for job in queue {
-                let outcome = catch_unwind(AssertUnwindSafe(|| job(&mut state)));
-                (waker.wake)(if outcome.is_ok() { Wake::News } else { Wake::Panicked });
-                waker.count_jobs(-1);
-            }
-        });
-        (lane, thread)
+    pub fn with_thread(state: S, waker: &Waker) -> (Self, JoinHandle<()>) {
+        let (jobs, thread) = start(state, waker.clone());
+        (Self::started_by(Box::new(|| jobs), waker), thread)
+    }
+
+    fn started_by(starter: Starter<S>, waker: &Waker) -> Self {
+        Self { jobs: Arc::new(LazyLock::new(starter)), waker: waker.clone() }
     }
 
     pub fn run(&self, job: impl FnOnce(&mut S) + Send + 'static) {
@@ -94,6 +93,18 @@ impl<S: Send + 'static> Lane<S> {
         });
         Pending(Some(slot))
     }
+}
+
+fn start<S: Send + 'static>(mut state: S, waker: Waker) -> (Sender<Job<S>>, JoinHandle<()>) {
+    let (jobs, queue) = mpsc::channel::<Job<S>>();
+    let thread = std::thread::spawn(move || {
+        for job in queue {
+            let outcome = catch_unwind(AssertUnwindSafe(|| job(&mut state)));
+            (waker.wake)(if outcome.is_ok() { Wake::News } else { Wake::Panicked });
+            waker.count_jobs(-1);
+        }
+    });
+    (jobs, thread)
 }
 
 /// A result that is on its way, or none. Replacing it withdraws the request, so a stale answer never arrives.

@@ -177,7 +177,7 @@ impl Workspace {
         for path in [folder.clone(), folder.join("data.db"), folder.join("locks")] {
             if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(&self.0.keeper)) {
                 return Err(failure(
-                    format!("{} is a link that leads out of the workspace", path.display()),
+                    format!("{} is a link that leads out of the work folder", path.display()),
                     "remove the link; to keep sessions elsewhere, put `db { global-store #true }` in config.kdl",
                 ));
             }

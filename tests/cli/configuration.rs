@@ -134,7 +134,7 @@ fn a_cloned_repository_names_no_endpoint_loosens_nothing_and_writes_nowhere_else
 
     std::fs::remove_dir_all(sandbox.work.join(".shuvarie")).unwrap();
     std::os::unix::fs::symlink(&sandbox.home, sandbox.work.join(".shuvarie")).unwrap();
-    sandbox.fails(&["run", "go"], 1, &["leads out of the workspace"]);
+    sandbox.fails(&["run", "go"], 1, &["leads out of the work folder"]);
 }
 
 #[test]

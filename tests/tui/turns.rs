@@ -45,7 +45,7 @@ fn questions_show_the_diff_or_the_command_and_answers_hold() {
     terminal
         .enter("go")
         .wait_for("-old line\n  +new line")
-        .wait_for("Allow every edit inside the workspace for this session");
+        .wait_for("Allow every edit inside the work folder for this session");
     assert_eq!(sandbox.read("notes.txt"), "old line\n");
     // Neither typing, nor Enter, nor a paste answers it.
     terminal.wait_for(" choose").enter("").send("yes, and actually, stop\x1b[200~y\x1b[201~").wait_for("stopy");

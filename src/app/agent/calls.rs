@@ -45,7 +45,7 @@ impl Chat {
         Ok(Bench {
             session: SessionView::clone(self.started()?),
             workspace: self.workspace.clone(),
-            readable: self.instructions.readable.as_slice().into(),
+            readable: self.instructions().readable.as_slice().into(),
             permissions: self.permissions().clone(),
             seen: self.seen.clone(),
             interrupt,

@@ -1,8 +1,11 @@
 //! One conversation: the session that it holds, and all that goes with it until the next one.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 use anyhow::Result;
+use shuvarie::files::Files;
 use shuvarie::{Attachment, Error, NewSession, Prompt, Session, SessionId, Store};
 
 use super::instructions::Instructions;
@@ -31,10 +34,13 @@ pub struct Chat {
     falls_back_to_echo: bool,
     permissions: Permissions,
     toolbox: Toolbox,
-    pub(super) instructions: Instructions,
+    /// Read once for each session.
+    instructions: OnceCell<Instructions>,
     pub(super) rendered: Rendered,
     pub(super) windows: Windows,
     pub(super) recorder: Recorder,
+    /// The record of files, if another thread is opening it for the next command.
+    pub(super) early_files: Option<JoinHandle<shuvarie::Result<Files>>>,
     /// Of the turn in hand.
     pub(super) seen: Seen,
     pub(super) has_suggested_compacting: bool,
@@ -56,10 +62,11 @@ impl Chat {
             falls_back_to_echo: false,
             permissions: Permissions::new(&workspace),
             toolbox: Toolbox::new(&workspace),
-            instructions: Instructions::read(&workspace),
+            instructions: OnceCell::new(),
             rendered: Rendered::default(),
             windows: Windows::default(),
             recorder: Recorder::new(&workspace),
+            early_files: None,
             seen: Seen::default(),
             has_suggested_compacting: false,
             taken_back: Vec::new(),
@@ -131,7 +138,7 @@ impl Chat {
         self.workspace
             .warnings()
             .iter()
-            .chain(&self.instructions.warnings)
+            .chain(&self.instructions().warnings)
             .cloned()
             .chain(disk)
             .chain(self.workspace.left_behind())
@@ -197,12 +204,16 @@ impl Chat {
         Ok(self.started()?.id())
     }
 
+    pub(super) fn instructions(&self) -> &Instructions {
+        self.instructions.get_or_init(|| Instructions::read(&self.workspace))
+    }
+
     fn switch_to_session(&mut self, session: Option<Session>) {
         // Grants made before the first prompt were made for another session too.
         self.permissions.forget_grants();
         self.session = session;
         self.reserved_id = None;
-        self.instructions = Instructions::read(&self.workspace);
+        self.instructions.take();
         self.rendered = Rendered::default();
         self.has_suggested_compacting = false;
         self.taken_back.clear();

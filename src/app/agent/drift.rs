@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use shuvarie::files::Files;
-use shuvarie::{Content, Error, NodeId};
+use shuvarie::{Content, Error, NodeId, Store};
 
 use super::Chat;
 
@@ -13,22 +13,35 @@ const LEAD: &str = "[The user moved to this point of the conversation, and the f
 const IN_STEP: &str = "[The files are now as the conversation above says.]";
 
 impl Chat {
-    /// Before a turn or a move. A record that cannot be read stands in the way of neither.
-    pub fn recover_files(&mut self) -> Result<()> {
+    /// Has the record opened while the session is being taken, for a command that follows at once.
+    pub fn open_files_early(&mut self, store: &Store) {
+        if Files::exists(store) {
+            let workspace = self.workspace.clone();
+            let store = store.clone();
+            self.early_files = Some(std::thread::spawn(move || workspace.files(&store)));
+        }
+    }
+
+    /// Before a turn or a move. Returns the record, if there is one. One that cannot be read stands in the way of neither.
+    pub fn recover_files(&mut self) -> Result<Option<Files>> {
         self.recorder.settle();
-        let Some(session) = self.session().filter(|session| Files::exists(session.store())) else { return Ok(()) };
-        match self.workspace.files(session.store()).and_then(|files| files.recover(session)) {
+        let early = self.early_files.take().and_then(|opening| opening.join().ok());
+        let Some(session) = self.session().filter(|session| Files::exists(session.store())) else { return Ok(None) };
+        let warn = |error: &Error| log::warn!("the files were not recovered: {error}");
+        let Ok(files) = early.unwrap_or_else(|| self.workspace.files(session.store())).inspect_err(warn) else {
+            return Ok(None);
+        };
+        match files.recover(session) {
             Err(error @ Error::Restoring(_)) => return Err(error.into()),
-            Err(error) => log::warn!("the files were not recovered: {error}"),
+            Err(error) => warn(&error),
             Ok(()) => {}
         }
-        Ok(())
+        Ok(Some(files))
     }
 
     /// What the model has to be told of the files, if it goes on from `end`.
-    pub fn remark_on_files(&self, end: Option<NodeId>) -> Option<String> {
-        let session = self.session().filter(|session| Files::exists(session.store()))?;
-        let files = self.workspace.files(session.store()).ok()?;
+    pub fn remark_on_files(&self, files: Option<&Files>, end: Option<NodeId>) -> Option<String> {
+        let (session, files) = self.session().zip(files)?;
         let pending = files.pending(session, end).ok()?;
         if pending.is_empty() && !files.can_undo(session).ok()? {
             return None;

@@ -119,7 +119,7 @@ impl Chat {
             nodes_not_counted: context.omitted,
             has_summary: context.summary.is_some(),
             heaviest: heaviest(&context, self.result_chars(window)),
-            instruction_files: self.instructions.files.iter().map(|(path, _)| path.clone()).collect(),
+            instruction_files: self.instructions().files.iter().map(|(path, _)| path.clone()).collect(),
         })
     }
 
@@ -153,7 +153,7 @@ impl Chat {
         session: Option<&SessionView>,
         interrupt: &Interrupt,
     ) -> Request {
-        let system = self.instructions.system_prompt(&self.workspace, self.scene());
+        let system = self.instructions().system_prompt(&self.workspace, self.scene());
         let prelude = Prelude::new(self.workspace.secrets().mask(system), to.tools.specs());
         let mut target = to.model.target();
         target.result_chars = self.result_chars(window);

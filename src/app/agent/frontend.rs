@@ -75,7 +75,7 @@ pub struct Question {
     pub call: String,
     pub tool: String,
     pub access: Access,
-    /// Whether it reaches outside the workspace.
+    /// Whether it reaches outside the work folder.
     pub outside: bool,
     /// The whole command, or the real path.
     pub subject: String,
@@ -92,7 +92,7 @@ impl Question {
     pub fn cautions(&self) -> impl Iterator<Item = &str> {
         let is_control = self.access == Access::WriteControl;
         let cautions = [
-            self.outside.then_some("It is outside the workspace."),
+            self.outside.then_some("It is outside the work folder."),
             is_control.then_some("This file decides what runs later, so each write to it asks."),
             self.remark.as_deref(),
         ];

@@ -38,14 +38,18 @@ const ALLOWED_FOLDERS: &str = "media-folders";
 
 /// Whether a file's name or its first bytes say that it is an image or a PDF.
 pub fn is_media(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let by_content = || {
         let mut start = [0; 16];
         let is_read = disk::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok();
         is_read
             && (start.starts_with(b"%PDF-") || image::guess_format(&start).is_ok_and(|format| format.reading_enabled()))
     };
-    ["png", "jpg", "jpeg", "gif", "webp", "pdf"].iter().any(|known| extension == *known) || by_content()
+    is_named_as_media(path) || by_content()
+}
+
+pub fn is_named_as_media(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ["png", "jpg", "jpeg", "gif", "webp", "pdf"].iter().any(|known| extension == *known)
 }
 
 /// Reads an image or a PDF, or says why it cannot be attached.
@@ -208,7 +212,7 @@ pub fn save(image: &Attachment, folder: Option<&Path>, store: &Store, workspace:
     let folder = files::real_path(&workspace.resolve_path(folder.unwrap_or(Path::new("."))))?;
     if !is_allowed(&folder, workspace) {
         bail!(
-            "{} is outside the workspace and was not chosen here; set --media-dir again to allow it",
+            "{} is outside the work folder and was not chosen here; set --media-dir again to allow it",
             folder.display()
         );
     }

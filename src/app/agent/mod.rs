@@ -29,6 +29,7 @@ pub use self::chat::Chat;
 pub use self::compaction::Compacted;
 pub use self::fitting::{ContextReport, Fullness, Weight};
 pub use self::frontend::{Answer, Event, Frontend, Question};
+pub use self::media::is_named_as_media;
 pub use self::prompt::Enclosed;
 pub use self::steer::Steer;
 pub use self::turn::TurnEnd;

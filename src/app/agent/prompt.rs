@@ -48,7 +48,7 @@ impl Chat {
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet. The events say which
     /// mentions attached nothing.
     ///
-    /// Only what the user `typed` can attach a file from outside the workspace.
+    /// Only what the user `typed` can attach a file from outside the work folder.
     pub fn compose(&self, typed: &str, piped: Option<&str>) -> Result<(Prompt, Vec<Event>)> {
         let text = &match piped {
             Some(piped) if typed.is_empty() => piped.to_owned(),
@@ -133,7 +133,7 @@ impl Chat {
         lines: Option<RangeInclusive<usize>>,
     ) -> Result<Attachment> {
         ensure!(path.exists(), "there is no such file");
-        ensure!(is_inside, "it is outside the workspace");
+        ensure!(is_inside, "it is outside the work folder");
         let limit = if lines.is_some() { RANGED_FILE_BYTES } else { INLINE_TEXT_BYTES };
         let mut text = files::text_of(disk::open(path)?, limit)?;
         ensure!(!text.contains('\0'), "it is not text");

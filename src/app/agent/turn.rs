@@ -42,11 +42,11 @@ impl Chat {
         self.model()?;
         if self.session.is_none() {
             self.session = Some(self.create(None, Some(prompt))?);
-            return self.recover_files();
+            return self.recover_files().map(drop);
         }
-        self.recover_files()?;
+        let files = self.recover_files()?;
         let leaf = self.started()?.leaf()?;
-        prompt.remark = self.remark_on_files(leaf);
+        prompt.remark = self.remark_on_files(files.as_ref(), leaf);
         prompt.attachments.splice(..0, std::mem::take(&mut self.taken_back));
         Ok(self.started()?.append(prompt).map(drop)?)
     }
@@ -71,8 +71,8 @@ impl Chat {
         }
         frontend.event(Event::Session(session.id()));
         let leaf = session.leaf()?;
-        self.recover_files()?;
-        if let Some(remark) = self.remark_on_files(leaf) {
+        let files = self.recover_files()?;
+        if let Some(remark) = self.remark_on_files(files.as_ref(), leaf) {
             let session = self.started()?;
             let note = session.append(Note::new(remark, true))?;
             frontend.event(Event::Appended(Box::new(session.node(note)?)));

@@ -38,7 +38,7 @@ pub struct Cli {
 
 #[derive(Args)]
 pub struct Flags {
-    /// The workspace's most recently updated session
+    /// The project's most recently updated session
     #[arg(short, long, visible_alias = "continue", global = true)]
     pub current: bool,
     /// A session's UUID, its name, or the start or end of its UUID

@@ -41,7 +41,7 @@ pub struct Args {
     /// Leave out what tools returned
     #[arg(long)]
     no_tool_output: bool,
-    /// Every session of the workspace, each as a file in the folder DEST
+    /// Every session of the project, each as a file in the folder DEST
     #[arg(long)]
     all: bool,
 }

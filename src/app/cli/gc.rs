@@ -18,7 +18,7 @@ pub struct Args {
     /// Only show what would go
     #[arg(long)]
     dry_run: bool,
-    /// In the global store, every workspace's sessions
+    /// In the global store, every project's sessions
     #[arg(long)]
     all: bool,
 }

@@ -11,6 +11,8 @@ use crate::host::{Command, OptionChange};
 use crate::tui::{self, Start, last_model};
 
 pub fn open(mut cli: Cli) -> Result<()> {
+    // The first frame shows times, and finding the time zone takes as long as opening the store.
+    std::thread::spawn(jiff::tz::TimeZone::system);
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let words = cli.work_dir.take_if(|dir| has_terminal && !dir.exists() && dir.to_string_lossy().contains(' '));
     let is_folder_named = cli.work_dir.is_some();

@@ -21,6 +21,8 @@ use crate::workspace::{Launch, Workspace};
 pub struct Invocation {
     pub workspace: Workspace,
     pub flags: Flags,
+    /// Whether the command is one that asks a model at once.
+    pub is_turn: bool,
     /// Kept, as a command often reads a session and then takes it, and closing a store waits for the disk.
     found: OnceCell<(Store, SessionId)>,
 }
@@ -51,7 +53,7 @@ impl Invocation {
         {
             logging::start(&log, workspace.secrets().clone())?;
         }
-        Ok(Self { workspace, flags, found: OnceCell::new() })
+        Ok(Self { workspace, flags, is_turn: false, found: OnceCell::new() })
     }
 
     /// Goes on as if it had been started in `folder`.
@@ -116,7 +118,10 @@ impl Invocation {
     /// That session, held.
     pub fn resumed(&self) -> Result<Host> {
         let (store, session) = self.find()?;
-        let mut host = self.host().with_store(store);
+        let mut host = self.host().with_store(store.clone());
+        if self.is_turn {
+            host.expect_command(&store);
+        }
         let resumed = host.prepare(Command::Resume { session, take_over: self.flags.take_over, then: None })?;
         if let Outcome::Resumed { moved_from: Some(home) } = resumed {
             output::notice(format!("The session has moved here from {}.", home.display()));

@@ -23,7 +23,7 @@ Examples:
 pub struct Args {
     /// Letters of a title or a name
     query: Vec<String>,
-    /// In the global store, every workspace's sessions
+    /// In the global store, every project's sessions
     #[arg(long)]
     all: bool,
     /// The deleted sessions instead

@@ -89,7 +89,9 @@ fn dispatch(mut cli: Cli) -> Result<()> {
     if cli.prompt.is_some() {
         return Err(misuse("--prompt opens the interface", "give `run` its prompt as words"));
     }
-    let call = &Invocation::new(cli)?;
+    let mut call = Invocation::new(cli)?;
+    call.is_turn = matches!(command, Command::Run(_) | Command::Replay(_));
+    let call = &call;
     signals::suspend_between_writes()?;
     match command {
         Command::Run(args) => run::run(call, *args),

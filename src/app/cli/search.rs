@@ -24,7 +24,7 @@ pub struct Args {
     /// Words that must all be there; case and accents are ignored, and nothing is syntax
     #[arg(required = true)]
     query: Vec<String>,
-    /// In the global store, every workspace's sessions
+    /// In the global store, every project's sessions
     #[arg(long)]
     all: bool,
     /// Search by meaning, with the model that `embedding` names in config.kdl

@@ -18,10 +18,10 @@ const MOST_RULES: usize = 1000;
 /// What tools may do without asking. Each frees more than the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Mode {
-    /// Only reading inside the workspace is free
+    /// Only reading inside the work folder is free
     #[default]
     Ask,
-    /// Reading and writing inside the workspace are free
+    /// Reading and writing inside the work folder are free
     AutoEdit,
     /// Everything is free, but for what a rule asks about or denies
     Yolo,

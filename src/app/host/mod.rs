@@ -45,7 +45,7 @@ pub use crate::agent::tools::mcp::Servers;
 use crate::agent::tools::minder;
 pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, Weight};
 use crate::agent::{Chat, pdf};
-pub use crate::agent::{Enclosed, recall, recipes};
+pub use crate::agent::{Enclosed, is_named_as_media, recall, recipes};
 use crate::config::servers::ServerSpec;
 use crate::provider::Model;
 pub use crate::provider::{AT_LENGTH_LIMIT, Offered, Offers, offers};
@@ -66,6 +66,11 @@ impl Host {
     #[must_use]
     pub fn with_store(self, store: Store) -> Self {
         Self { chat: self.chat.with_store(store) }
+    }
+
+    /// Makes ready, on another thread, for a command on a session of `store` that will follow at once.
+    pub fn expect_command(&mut self, store: &Store) {
+        self.chat.open_files_early(store);
     }
 
     /// Takes on another session's options, before it has a session of its own.

@@ -67,10 +67,10 @@ impl Host {
 
     pub(super) fn replay(&mut self, files: Files, link: &mut Link) -> Result<TurnEnd> {
         self.chat.model()?;
-        self.chat.recover_files()?;
+        let record = self.chat.recover_files()?;
         let former = self.chat.started()?.leaf()?;
         let restore = match files {
-            Files::Stay => self.replay_over_the_files().map(|()| None)?,
+            Files::Stay => self.replay_over_the_files(record).map(|()| None)?,
             Files::Follow { force } => {
                 Some(self.restore_files(Carry::Replay, force, |session| session.replay().map(drop))?)
             }
@@ -92,10 +92,10 @@ impl Host {
     }
 
     /// The copy of the prompt says what the turn that it replaces has left in the files.
-    fn replay_over_the_files(&mut self) -> Result<()> {
+    fn replay_over_the_files(&mut self, record: Option<shuvarie::files::Files>) -> Result<()> {
         let prompt = self.chat.started()?.prompt_to_replay()?;
         let Content::Prompt(mut copy) = prompt.content else { return Err(Error::NoPrompt.into()) };
-        copy.remark = self.chat.remark_on_files(prompt.parent);
+        copy.remark = self.chat.remark_on_files(record.as_ref(), prompt.parent);
         let mut edit = Edit::new();
         edit.fork(prompt.id);
         edit.append(copy);

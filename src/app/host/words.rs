@@ -134,7 +134,7 @@ impl Picking {
 pub struct Syncing {
     /// A git address, or a folder that is empty or a repository; later syncs remember it
     pub remote: Option<String>,
-    /// In the global store, every workspace's sessions
+    /// In the global store, every project's sessions
     #[arg(long)]
     pub all: bool,
     /// Only count what would move

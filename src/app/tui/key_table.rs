@@ -76,7 +76,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+O"] => New, "start a new session", "new";
             ["Ctrl+R"] => Rename, "rename it in place", "rename";
             ["Ctrl+D"] => Delete, "twice, move it to the trash", "delete";
-            ["Tab"] => Widen, "in the global store, list every workspace or only this one", "all workspaces";
+            ["Tab"] => Widen, "in the global store, list every project or only this one", "all projects";
         },
         Scope::InUse => table! {
             ["w"] => Watch, "watch it as it streams, read-only", "watch";
@@ -120,7 +120,7 @@ pub fn of(scope: Scope) -> &'static [Binding] {
         },
         Scope::Search => table! {
             ["Enter"] => Accept, "read the session at this node, without moving its leaf", "read";
-            ["Tab"] => Widen, "in the global store, search every workspace or only this one", "all workspaces";
+            ["Tab"] => Widen, "in the global store, search every project or only this one", "all projects";
             ["Ctrl+S"] => ByMeaning, "search by meaning or by words, if embeddings are configured", "by meaning";
         },
         Scope::Viewer => table! {

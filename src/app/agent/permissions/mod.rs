@@ -206,8 +206,8 @@ impl fmt::Display for Permissions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = self.state();
         let meaning = match state.mode {
-            Mode::Ask => "writing, commands, MCP tools and paths outside the workspace ask",
-            Mode::AutoEdit => "commands, MCP tools and paths outside the workspace ask",
+            Mode::Ask => "writing, commands, MCP tools and paths outside the work folder ask",
+            Mode::AutoEdit => "commands, MCP tools and paths outside the work folder ask",
             Mode::Yolo => "only what a rule names asks",
         };
         write!(f, "Mode: {} ({meaning})", state.mode.name())?;

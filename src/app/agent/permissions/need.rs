@@ -126,7 +126,7 @@ impl fmt::Display for Grant {
                 if *and_more { write!(f, "`{command} …`") } else { write!(f, "exactly `{command}`") }
             }
             Self::Tool(tool) => write!(f, "every call of {tool}"),
-            Self::WritesInside => f.write_str("every edit inside the workspace"),
+            Self::WritesInside => f.write_str("every edit inside the work folder"),
             Self::Read(path) if path.is_dir() => write!(f, "reading all of {}", path.display()),
             Self::Read(path) => write!(f, "reading {}", path.display()),
             Self::Write(path) => write!(f, "writing {}", path.display()),

@@ -121,7 +121,7 @@ fn each_grant_says_what_it_covers_and_covers_no_more() {
         judge.verdicts(&["rm -r build", "git status > log", "rm -r build src", "git status > a", "write a"]),
         "yy???"
     );
-    assert_eq!(judge.grant("write a"), "every edit inside the workspace");
+    assert_eq!(judge.grant("write a"), "every edit inside the work folder");
     assert_eq!(judge.verdicts(&["write b/c", "write ../b", "write shuvarie.kdl"]), "y?!");
     assert_eq!(judge.grant("read /usr/include/x.h"), "reading /usr/include/x.h");
     assert_eq!(judge.verdicts(&["read /usr/include/x.h", "read /usr/include/y.h", "write /usr/include/x.h"]), "y??");

@@ -50,7 +50,7 @@ pub trait Tool: Send + Sync {
 pub struct Bench {
     pub workspace: Workspace,
     pub session: shuvarie::SessionView,
-    /// Folders outside the workspace that may be read without asking.
+    /// Folders outside the work folder that may be read without asking.
     pub readable: Arc<[PathBuf]>,
     pub permissions: Permissions,
     pub seen: Seen,

@@ -290,7 +290,7 @@ impl Screen for Picker {
     }
 
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, focused: bool) {
-        let scope = if self.all_workspaces { "Sessions of all workspaces" } else { "Sessions" };
+        let scope = if self.all_workspaces { "Sessions of all projects" } else { "Sessions" };
         let [matching, all] = [self.matches.len(), self.sessions.len()].map(|count| display::grouped(count as u64));
         let count = Span::styled(format!("{matching}/{all}"), theme::QUIET);
         let title = text::rule(vec![Span::styled(scope, theme::TITLE)], vec![count], area.width.into());

@@ -179,7 +179,7 @@ impl Screen for Search {
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, focused: bool) {
         let (how, reach) = (
             ["", " by meaning"][usize::from(self.by_meaning)],
-            ["", " in all workspaces"][usize::from(self.all_workspaces)],
+            ["", " in all projects"][usize::from(self.all_workspaces)],
         );
         let count = match self.hits.len() {
             0 => String::new(),

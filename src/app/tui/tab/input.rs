@@ -1,10 +1,11 @@
 //! Where a key goes: to the top screen, else to a question, else to the chat.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{Request, Tab, question};
 use crate::host::slash::{self, Slash, Typed};
-use crate::host::{Answer, Command};
+use crate::host::{Answer, Command, is_named_as_media};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
@@ -199,10 +200,8 @@ impl Tab {
 fn dropped_file(pasted: &str) -> Option<String> {
     let words = shlex::split(pasted.trim()).filter(|_| pasted.len() < 4096)?;
     let [path] = words.as_slice() else { return None };
-    let extension = path.rsplit('.').next()?.to_lowercase();
-    let is_media = ["png", "jpg", "jpeg", "gif", "webp", "pdf"].contains(&extension.as_str());
-    (is_media && path.starts_with('/') && std::path::Path::new(path).is_file())
-        .then(|| format!("@{} ", path.replace(' ', "\\ ")))
+    let file = Path::new(path);
+    (is_named_as_media(file) && file.is_absolute() && file.is_file()).then(|| format!("@{} ", path.replace(' ', "\\ ")))
 }
 
 fn edit_field(screen: &mut dyn Screen, edit: impl FnOnce(&mut Editor)) {
