@@ -1,12 +1,14 @@
 //! This release and an earlier one by turns, each on stores that it imported itself.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use shuvarie::Store;
 use shuvarie::formats::{self, ExportOptions};
+use tempfile::TempDir;
 
-use crate::fixtures::Keeper;
+use crate::fixtures::{Keeper, Set};
 use crate::job::{self, Subject, Work};
 use crate::measure::Figure;
 use crate::program;
@@ -24,6 +26,8 @@ struct Inputs {
     large: PathBuf,
     compacted: PathBuf,
     many: PathBuf,
+    /// Snapshots of sessions that were made here, and so name no other agent as their source.
+    own: TempDir,
 }
 
 pub fn rows(bench: &mut Bench) -> Result<Vec<Row>> {
@@ -36,6 +40,7 @@ pub fn rows(bench: &mut Bench) -> Result<Vec<Row>> {
         large: folder.path().join("large.json"),
         compacted: folder.path().join("compacted.json"),
         many: bench.fixtures.get(Keeper::Pi, bench.many())?,
+        own: snapshots(bench)?,
     };
     bench.ours(Work::Export(inputs.large.clone()), bench.large(), 1)?;
     let mut session = Store::in_memory()?.create_session()?;
@@ -60,6 +65,16 @@ pub fn rows(bench: &mut Bench) -> Result<Vec<Row>> {
         }
     };
     Ok(ours[0].iter().enumerate().map(row).collect())
+}
+
+fn snapshots(bench: &Bench) -> Result<TempDir> {
+    let folder = bench.fixtures.scratch()?;
+    let store = Store::open(bench.fixtures.get(Keeper::Ours, Set { nodes: 10, ..bench.many() })?)?;
+    for session in store.sessions()? {
+        let file = folder.path().join(format!("{}.json", session.id));
+        formats::export(&store.view(session.id)?, &mut File::create(file)?, &ExportOptions::default())?;
+    }
+    Ok(folder)
 }
 
 type Round = Vec<(String, Figure)>;
@@ -106,7 +121,12 @@ fn round(bench: &Bench, benchmark: &Path, inputs: &Inputs) -> Result<Round> {
     let many = scratch.path();
     let import = program::watch(program, many, &["import", &inputs.many.to_string_lossy()])?;
     note(&["`shuvarie import` of pi's sessions"], vec![import]);
-    note(&["list them in the library"], run(many, Work::List, 100)?);
-    note(&["`shuvarie list`"], vec![program::run(program, many, &["list"], 100)?]);
+    note(&["list those in the library"], run(many, Work::List, 100)?);
+
+    let scratch = bench.fixtures.scratch()?;
+    let own = scratch.path();
+    program::run(program, own, &["import", &inputs.own.path().to_string_lossy()], 1)?;
+    note(&["list as many of our own in the library"], run(own, Work::List, 100)?);
+    note(&["`shuvarie list`"], vec![program::run(program, own, &["list"], 100)?]);
     Ok(round)
 }

@@ -13,10 +13,14 @@ const PIECES_WAITING: usize = 4;
 /// Carries bytes to another thread, without the system calls and the small buffer of a real pipe.
 pub fn pipe() -> (Sender, Receiver) {
     let (sender, pieces) = mpsc::sync_channel(PIECES_WAITING);
-    (Sender(sender), Receiver { pieces, current: Cursor::default() })
+    (Sender { pieces: sender, piece: Vec::new() }, Receiver { pieces, current: Cursor::default() })
 }
 
-pub struct Sender(mpsc::SyncSender<Vec<u8>>);
+/// It is buffered, and has to be flushed.
+pub struct Sender {
+    pieces: mpsc::SyncSender<Vec<u8>>,
+    piece: Vec<u8>,
+}
 
 pub struct Receiver {
     pieces: mpsc::Receiver<Vec<u8>>,
@@ -36,13 +40,17 @@ impl Read for Receiver {
 
 impl Write for Sender {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
-        self.0.send(piece.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(piece.len())
+        if self.piece.len() == PIECE_BYTES {
+            self.flush()?;
+        }
+        let taken = bytes.len().min(PIECE_BYTES - self.piece.len());
+        self.piece.reserve_exact(PIECE_BYTES - self.piece.len());
+        self.piece.extend_from_slice(&bytes[..taken]);
+        Ok(taken)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.pieces.send(std::mem::take(&mut self.piece)).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 

@@ -77,7 +77,7 @@ pub struct Exported {
 /// Writes a session to `out` as it is at this call, or fails with [`Error::Changed`]. It needs no lock and holds up no
 /// writer. What is in the trash is left out.
 pub fn export(session: &SessionView, out: &mut dyn Write, options: &ExportOptions) -> Result<Exported> {
-    write(session, out, Path::new("the output"), options)
+    write(session, BufWriter::with_capacity(128 << 10, out), Path::new("the output"), options)
 }
 
 /// As [`export`], to a private file that appears whole or not at all, and is on the disk when this returns.
@@ -112,7 +112,7 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
     Ok(exported)
 }
 
-fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
+fn write(session: &SessionView, mut out: impl Write, name: &Path, options: &ExportOptions) -> Result<Exported> {
     let scope = match options.format {
         _ if options.active_path => Scope::Path,
         Format::Json => Scope::Tree,
@@ -122,7 +122,6 @@ fn write(session: &SessionView, out: &mut dyn Write, name: &Path, options: &Expo
     let moment = session.moment(scope)?;
     let redactor = Redactor::new(options.redact);
     let mut job = Job { session, moment: &moment, options, redactor, exported: Exported::default() };
-    let mut out = BufWriter::with_capacity(128 << 10, out);
     let written = match options.format {
         Format::Json => snapshot::write(&mut job, &mut out),
         Format::Markdown => markdown::write(&mut job, &mut out),

@@ -65,7 +65,7 @@ struct Tee<'a>(&'a mut Spool, behind::Sender);
 impl Write for Tee<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // A reader that has stopped says why itself.
-        let _stopped = self.1.write_all(bytes);
+        let _stopped = self.1.write_all(bytes).and_then(|()| self.1.flush());
         self.0.write_all(bytes).map(|()| bytes.len())
     }
 

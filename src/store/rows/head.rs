@@ -9,6 +9,8 @@ use crate::{Error, Kind, NodeId};
 /// A node's place in its session's order of appending.
 pub type Seq = i64;
 
+const ROWS_IN_A_STATEMENT: usize = 1000;
+
 /// Where a node is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spot {
@@ -163,6 +165,17 @@ impl Head {
         (self.nodes, self.bytes) = totals.unwrap_or_default();
         self.path_length = 0;
         self.move_to(sql, leaf)
+    }
+
+    /// Makes the last of `seqs` the leaf. The first is a child of the leaf, and each other of the one before it.
+    pub fn descend(&mut self, sql: Sql, seqs: &[Seq]) -> Step<()> {
+        for some in seqs.chunks(ROWS_IN_A_STATEMENT) {
+            let query = "INSERT OR REPLACE INTO path SELECT ?, ? + key, value FROM json_each(?)";
+            sql.run(query, params![self.key, self.active_length(), serde_json::Value::from(some).to_string()])?;
+            self.leaf = some.iter().fold(self.leaf, |parent, seq| Some(Spot::under(parent, *seq)));
+        }
+        self.path_length = self.active_length();
+        Ok(())
     }
 
     pub fn chain(&self, sql: Sql, spot: Spot) -> Step<()> {

@@ -13,6 +13,14 @@ pub fn add(sql: Sql, session: SessionKey, id: NodeId, seq: Seq) -> Step<()> {
     sql.run("INSERT OR REPLACE INTO node_id VALUES (?, ?, ?)", params![session, id.0, seq]).map(drop)
 }
 
+/// With one statement, which keeps its place in the table from one id to the next.
+pub fn add_all(sql: Sql, session: SessionKey, nodes: &[(NodeId, Seq)]) -> Step<()> {
+    let ids: Vec<u8> = nodes.iter().flat_map(|(id, _)| id.0).collect();
+    let seqs = serde_json::Value::from_iter(nodes.iter().map(|(_, seq)| *seq));
+    let query = "INSERT OR REPLACE INTO node_id SELECT ?, substr(?, 8 * key + 1, 8), value FROM json_each(?)";
+    sql.run(query, params![session, ids, seqs.to_string()]).map(drop)
+}
+
 pub fn remove(sql: Sql, session: SessionKey, id: NodeId) -> Step<()> {
     sql.run("DELETE FROM node_id WHERE session = ? AND id = ?", params![session, id.0]).map(drop)
 }

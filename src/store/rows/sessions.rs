@@ -45,13 +45,14 @@ pub(in crate::store) use select_info;
 
 /// What an import leaves in a session's meta.
 #[derive(Default, Deserialize)]
-struct Meta {
-    source: Source,
+struct Meta<'a> {
+    #[serde(borrow)]
+    source: Source<'a>,
 }
 
 #[derive(Default, Deserialize)]
-struct Source {
-    format: String,
+struct Source<'a> {
+    format: &'a str,
     id: Option<String>,
 }
 
@@ -84,7 +85,7 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
         bytes: sql::count(row, 8)?,
         model: row.get(9)?,
         origin: row.get::<_, Option<String>>(10)?.map(origin).transpose()?,
-        source: Agent::from_word(&source.format).unwrap_or_default(),
+        source: Agent::from_word(source.format).unwrap_or_default(),
         source_id: source.id,
         trashed: row.get(13)?,
         holder: LockRow::read(row, 14)?.and_then(|lock| lock.live_holder(db)),

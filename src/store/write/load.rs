@@ -13,7 +13,7 @@ use super::{moves, session};
 use crate::limits::NAME_CHARS;
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::{self, Fault, Sql, Step};
-use crate::store::rows::head::{Head, Seq, Spot};
+use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::rows::tombstones::Tombstones;
@@ -275,9 +275,7 @@ fn not_taken(store: &Store, sql: Sql, head: &Head, header: &Header, survey: &Sur
 
 fn enter_ids(session: &Session, mut nodes: Vec<(NodeId, Seq)>) -> Result<()> {
     nodes.sort_unstable();
-    session.write_in_batches(&nodes, |sql, nodes| {
-        nodes.iter().try_for_each(|&(id, seq)| node_ids::add(sql, session.key(), id, seq))
-    })
+    session.write_in_batches(&nodes, |sql, nodes| node_ids::add_all(sql, session.key(), nodes))
 }
 
 /// Moves the leaf to the new node `target`, if that is forward along the active path.
@@ -296,12 +294,8 @@ fn advance_leaf(sql: Sql, head: &mut Head, target: Placed, first_seq: Seq, paren
     };
     if is_forward {
         head.move_to(sql, joint)?;
-        for seq in added_below.into_iter().rev() {
-            let spot = Spot::under(head.leaf, seq);
-            head.chain(sql, spot)?;
-            head.leaf = Some(spot);
-        }
-        head.path_length = head.active_length();
+        added_below.reverse();
+        head.descend(sql, &added_below)?;
     }
     Ok(())
 }

@@ -1,9 +1,7 @@
-//! Placing, packing and writing the nodes of a load. A large one is placed on one thread, written on
-//! another, and packed on as many as there are parcels between them.
+//! Placing, packing and writing the nodes of a load. A large one has a thread for each.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::thread::ScopedJoinHandle;
 use std::time::Instant;
 
 use foldhash::fast::RandomState;
@@ -23,7 +21,7 @@ use crate::{Content, Error, NodeId, Result};
 
 /// How much goes from one thread to the next at a time, and how many such parcels may wait.
 const PARCEL_BYTES: u64 = 512 << 10;
-const PARCEL_NODES: usize = 512;
+const PARCEL_NODES: usize = 256;
 const PARCELS_WAITING: usize = 8;
 /// For so few, threads cost more than they save.
 const SMALL_NODES: usize = 1000;
@@ -87,9 +85,11 @@ pub fn write(
         return written.map(|()| survey);
     }
     std::thread::scope(|scope| {
+        let (to_packer, unpacked) = sync_channel(PARCELS_WAITING);
         let (to_writer, parcels) = sync_channel(PARCELS_WAITING);
-        let send = move |parcel| to_writer.send(scope.spawn(|| pack(parcel))).is_ok();
-        let reader = scope.spawn(move || place(records, known, first_seq, undated, send));
+        let reader =
+            scope.spawn(move || place(records, known, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
+        scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
         let written = write_parcels(session, parcels, progress);
         let survey = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         written.and(survey)
@@ -172,7 +172,7 @@ fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
 
 fn write_parcels(
     session: &Session,
-    parcels: Receiver<ScopedJoinHandle<Result<Vec<Row<Packed>>>>>,
+    parcels: Receiver<Result<Vec<Row<Packed>>>>,
     progress: &mut dyn FnMut(u64),
 ) -> Result<()> {
     let mut written = 0;
@@ -182,7 +182,7 @@ fn write_parcels(
         session.write(|sql| {
             let waiting = std::iter::from_fn(|| (started.elapsed() < BATCH).then(|| parcels.try_recv().ok()).flatten());
             for parcel in std::iter::once(first).chain(waiting) {
-                let rows = parcel.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                let rows = parcel?;
                 insert(sql, session, &rows)?;
                 written += rows.len() as u64;
             }
