@@ -173,6 +173,27 @@ fn a_broken_snapshot_is_refused_with_its_cause_before_anything_is_stored() {
     }
 }
 
+/// It is copied, checked and read again in pieces, and this one is many pieces long.
+#[test]
+fn a_long_snapshot_is_read_in_any_order_and_refused_wherever_it_breaks() {
+    let mut session = store().create_session().unwrap();
+    for number in 0..40 {
+        session.append(Prompt::new(format!("{number} ").repeat(number * 1500))).unwrap();
+    }
+    let text = export(&session, Format::Json);
+    let mut snapshot: Value = serde_json::from_str(&text).unwrap();
+    snapshot["messages"].as_array_mut().unwrap().reverse();
+    for text in [&text, &snapshot.to_string()] {
+        assert_eq!(nodes(&read(text)), nodes(&session));
+    }
+    for line in [4, 42] {
+        let mut lines: Vec<&str> = text.lines().collect();
+        lines[line - 1] = "{broken},";
+        let error = try_import(&store(), lines.join("\n")).unwrap_err().to_string();
+        assert!(error.contains(&format!("line {line}:")), "{error}");
+    }
+}
+
 #[test]
 fn the_trash_and_a_reply_that_is_being_written_are_left_out() {
     let mut session = store().create_session().unwrap();
