@@ -81,7 +81,7 @@ fn a_command_of_the_users_own_attaches_its_file_once_when_it_is_sent_again() {
     sandbox.write(".claude/commands/review.md", "Review @fruit.txt");
     let mut terminal = Terminal::open(&sandbox, &[]);
     terminal.enter("/review ").wait_for_turn("Answered");
-    terminal.enter("/undo").wait_until_gone("Answered").wait_for("/review");
+    terminal.enter("/undo").wait_until_gone("Answered").wait_for("› /review");
     terminal.send(" again").send(ENTER).wait_for_turn("Answered");
     assert_eq!(server.last().text.matches("a quince").count(), 1);
 }
