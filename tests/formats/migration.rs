@@ -70,6 +70,19 @@ fn a_connection_from_before_the_migration_sees_the_new_tables() {
 }
 
 #[test]
+fn damage_to_the_old_search_index_can_be_repaired() {
+    let folder = crashed_store();
+    let damage = "INSERT INTO search (rowid, words) VALUES (99, 'stray');
+                  UPDATE search_data SET block = zeroblob(length(block)) WHERE id > 10";
+    Connection::open(folder.path().join("data.db")).unwrap().execute_batch(damage).unwrap();
+    let store = Store::open(&folder).unwrap();
+    let problems = store.check().unwrap();
+    assert!(!problems.is_empty() && problems.iter().all(|problem| problem.repairable), "{problems:?}");
+    store.repair().unwrap();
+    whole_session(&store);
+}
+
+#[test]
 fn writers_that_start_together_migrate_once() {
     let folder = crashed_store();
     let stores: Vec<Store> = (0..8).map(|_| Store::open(&folder).unwrap()).collect();

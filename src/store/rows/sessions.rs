@@ -1,5 +1,7 @@
 //! Session rows in and out.
 
+use std::borrow::Cow;
+
 use rusqlite::{Row, params};
 use serde::Deserialize;
 use serde_json::Value;
@@ -52,7 +54,8 @@ struct Meta<'a> {
 
 #[derive(Default, Deserialize)]
 struct Source<'a> {
-    format: &'a str,
+    #[serde(borrow)]
+    format: Cow<'a, str>,
     id: Option<String>,
 }
 
@@ -85,7 +88,7 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
         bytes: sql::count(row, 8)?,
         model: row.get(9)?,
         origin: row.get::<_, Option<String>>(10)?.map(origin).transpose()?,
-        source: Agent::from_word(source.format).unwrap_or_default(),
+        source: Agent::from_word(&source.format).unwrap_or_default(),
         source_id: source.id,
         trashed: row.get(13)?,
         holder: LockRow::read(row, 14)?.and_then(|lock| lock.live_holder(db)),

@@ -114,7 +114,8 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
     };
     for finding in sql.values::<String>("PRAGMA integrity_check(20)", [])?.into_iter().filter(|finding| finding != "ok")
     {
-        let repairable = ["from index", "in index"].iter().any(|sign| finding.contains(sign));
+        // A store of schema 1 still has its FTS5 index, which a repair drops as it migrates.
+        let repairable = ["FTS5", "fts5", "from index", "in index"].iter().any(|sign| finding.contains(sign));
         report(None, format!("SQLite: {finding}"), repairable)?;
     }
     for (rule, repairable, query) in RULES {
