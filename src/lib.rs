@@ -48,6 +48,7 @@ pub mod limits;
 pub mod request;
 mod store;
 pub mod sync;
+mod threads;
 mod tree;
 
 pub use error::{Error, Result};

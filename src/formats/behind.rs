@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{self, BufRead, Cursor, Read, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::ScopedJoinHandle;
 use std::time::Duration;
+
+use crate::threads::join;
 
 const SYNC_INTERVAL: Duration = Duration::from_millis(50);
 const PIECE_BYTES: usize = 256 << 10;
@@ -74,8 +75,4 @@ pub fn write<T>(mut file: &File, compose: impl FnOnce(&mut Sender) -> T) -> io::
         drop(sender);
         join(writer).and(join(syncer)).map(|()| composed)
     })
-}
-
-fn join(thread: ScopedJoinHandle<io::Result<()>>) -> io::Result<()> {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -9,7 +9,7 @@ use tempfile::SpooledTempFile;
 
 use super::behind;
 use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
-use crate::{Error, Result};
+use crate::{Error, Result, threads};
 
 /// Bytes in memory, or past a few megabytes in a temporary file that has no name.
 pub type Spool = SpooledTempFile;
@@ -56,7 +56,7 @@ pub fn spooled_beside<T: Send>(
         let reader = scope.spawn(move || read(&mut receiver));
         let mut copied = spool();
         copy(path, text, &mut Tee(&mut copied, sender), SNAPSHOT_BYTES)?;
-        Ok((copied, reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        Ok((copied, threads::join(reader)))
     })
 }
 

@@ -9,10 +9,10 @@ use std::num::NonZero;
 use super::builder::Builder;
 use super::segment::{self, Run, Segment, WIDEST};
 use super::text::Searchable;
-use crate::Result;
 use crate::store::db::sql::{Fault, Sql, Step};
 use crate::store::rows::body::{self, BodyId};
 use crate::store::{Store, db};
+use crate::{Result, threads};
 
 /// The most text in a segment of several bodies. It bounds a thread's memory, and the time for which one is written.
 const SEGMENT_BYTES: i64 = 8 << 20;
@@ -85,7 +85,7 @@ impl Store {
                     saved(segment.run);
                 }
                 let Some(oldest) = building.pop_front() else { return Ok(true) };
-                ready = Some(oldest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+                ready = Some(threads::join(oldest)?);
                 if !building.is_empty() {
                     db::let_others_in();
                 }

@@ -17,7 +17,7 @@ use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Seq, Spot};
 use crate::store::rows::nodes::{self, Identity};
 use crate::tree::text;
-use crate::{Content, Error, NodeId, Result};
+use crate::{Content, Error, NodeId, Result, threads};
 
 /// How much goes from one thread to the next at a time, and how many such parcels may wait.
 const PARCEL_BYTES: u64 = 512 << 10;
@@ -91,7 +91,7 @@ pub fn write(
             scope.spawn(move || place(records, known, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
         scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
         let written = write_parcels(session, parcels, progress);
-        let survey = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let survey = threads::join(reader);
         written.and(survey)
     })
 }
