@@ -163,11 +163,7 @@ impl Driver {
     /// The screen, without what differs from run to run.
     fn screen(&self) -> String {
         static IDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[0-9a-f]{8}\b").unwrap());
-        static TIMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b\d{4}-\d[-\d]*( [:\d]+)?").unwrap());
-        let screen = self.lines().join("\n");
-        let screen =
-            TIMES.replace_all(&screen, |time: &regex::Captures| "YYYY-MM-DD hh:mm"[..time[0].len()].to_owned());
-        IDS.replace_all(&screen, "xxxxxxxx").into_owned()
+        IDS.replace_all(&without_times(&self.lines().join("\n")), "xxxxxxxx").into_owned()
     }
 
     #[track_caller]
@@ -220,4 +216,17 @@ impl Driver {
 /// The texts on the active path.
 fn path_of(session: &SessionView) -> Vec<String> {
     session.path().map(|node| node.unwrap().content.text().into_owned()).collect()
+}
+
+/// The window's edge may cut a time short. No match is longer than the mask, and none lies in a session's id.
+fn without_times(screen: &str) -> String {
+    static TIMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b20\d\d-[01][-\d]{0,4}( [:\d]{1,5})?").unwrap());
+    TIMES.replace_all(screen, |time: &regex::Captures| "YYYY-MM-DD hh:mm"[..time[0].len()].to_owned()).into_owned()
+}
+
+#[test]
+fn an_id_that_is_all_digits_is_not_taken_for_a_time() {
+    let id = "01920304-2026-7123-8456-202612300635 1234";
+    assert_eq!(without_times(id), id);
+    assert_eq!(without_times("2026-12-30 06:35 and 2026-1…"), "YYYY-MM-DD hh:mm and YYYY-M…");
 }
