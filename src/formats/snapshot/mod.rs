@@ -4,6 +4,7 @@
 //! the long strings: those stand once, in format 1's own keys, and are filled back in order. `docs/formats.md` lists
 //! the keys.
 
+mod json;
 mod message;
 mod order;
 mod read;

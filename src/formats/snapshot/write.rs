@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, Write};
 
 use foldhash::fast::RandomState;
-use serde::Serialize;
 
+use super::json::Json;
 use super::message;
 use super::wire::{EXTRAS_VERSION, EXTRAS_VERSION_WITHOUT_MARKS, FORMAT, Scroll, Session, SessionExtras};
 use crate::formats::export::{Job, Written};
@@ -104,41 +104,6 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     json.member(out, "session", &header)?;
     json.member(out, "scroll", &Scroll { sticky: anchor.is_none(), anchor })?;
     Ok(out.write_all(b"}\n")?)
-}
-
-/// Writes values, through a buffer that it keeps.
-#[derive(Default)]
-struct Json {
-    text: Vec<u8>,
-}
-
-impl Json {
-    fn member(&mut self, out: &mut impl Write, key: &str, value: &impl Serialize) -> io::Result<()> {
-        write!(out, ",\n\"{key}\":")?;
-        self.value(out, value)
-    }
-
-    /// One to a line, so that `grep` and `diff` work on a snapshot.
-    fn item(&mut self, out: &mut impl Write, is_first: bool, value: &impl Serialize) -> io::Result<()> {
-        out.write_all(if is_first { b"\n" } else { b",\n" })?;
-        self.value(out, value)
-    }
-
-    /// Also escapes the C1 controls, which JSON allows raw and a terminal would obey.
-    fn value(&mut self, out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-        self.text.clear();
-        serde_json::to_writer(&mut self.text, value)?;
-        let mut written = 0;
-        // Each of them is this byte and then its own number, and can stand only inside a string.
-        for at in memchr::memchr_iter(0xC2, &self.text) {
-            if let Some(control @ 0x80..=0x9F) = self.text.get(at + 1) {
-                out.write_all(&self.text[written..at])?;
-                write!(out, "\\u{control:04x}")?;
-                written = at + 2;
-            }
-        }
-        out.write_all(&self.text[written..])
-    }
 }
 
 /// The nodes that a summary keeps, as text: Shuvarie 0.5 drops everything above a summary from the context.
