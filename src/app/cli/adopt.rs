@@ -5,7 +5,6 @@ use super::{Invocation, import, output};
 use crate::config::session_dirs;
 use crate::display::count;
 
-/// Convert a store that Shuvarie 0.5 wrote, keeping its files under another name
 #[derive(clap::Args)]
 #[command(after_help = "\
 Quit Shuvarie 0.5 first. An adoption that was interrupted can be run again.

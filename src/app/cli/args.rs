@@ -67,50 +67,94 @@ pub struct Flags {
     pub json: bool,
 }
 
+// Only the chosen command has its arguments set up. A doc comment on those would replace its line here.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
+    /// Run one turn, and print the reply as it is written
     Run(Box<run::RunArgs>),
+    /// List sessions, newest first or best match first
     List(list::Args),
+    /// Describe a session: its name, size, branches and holder
     Info(info::Args),
+    /// Print the active path, oldest first
     Show(show::Args),
+    /// Print every branch; `*` marks the active path, and `@` the leaf
     Tree(tree::Args),
+    /// Move the leaf to before the last prompt; nothing is deleted
     Undo(undo::UndoArgs),
+    /// Move the leaf back to where it was before an undo, a replay or a fork
     Redo(undo::RedoArgs),
+    /// Fork before the last prompt, and run it again
     Replay(run::ReplayArgs),
+    /// Branch at a node: the path ends before a prompt, and on anything else
     Fork(fork::Args),
+    /// Leave a message out of what the model gets; it stays stored and on screen
     Exclude(shape::ExcludeArgs),
+    /// Give the model an excluded message again
     Include(shape::IncludeArgs),
+    /// Copy a turn here from another branch or session; no tool runs again
     Pick(shape::PickArgs),
+    /// Reword a prompt, a reply or a summary on a new branch, keeping all that followed it
     Amend(shape::AmendArgs),
+    /// Move a session, or a node and all below it, to the trash
     Delete(delete::DeleteArgs),
+    /// Bring back what was deleted last, here or from the session of -s
     Restore(delete::RestoreArgs),
+    /// Bookmark a node; the label then works wherever its id does
     Label(naming::LabelArgs),
+    /// Compare two branches from where they part, with each one's models, tokens and cost
     Diff(diff::Args),
+    /// Bring files back to any step, or write out a copy of them
     Files(files::Args),
+    /// Print what the agent changed, as a patch that `git apply` takes
     Changes(files::ChangesArgs),
+    /// Say which prompt wrote each line of a file
     Blame(files::BlameArgs),
+    /// Set a session's title, or have the model draft one
     Title(naming::TitleArgs),
+    /// Give a session a name to resume it by, unique whatever its case
     Rename(naming::RenameArgs),
+    /// Make an empty session with the same folder, model and options
     New(new::Args),
+    /// Summarise older history now; nothing is removed
     Compact(compact::Args),
+    /// Show what the next request holds, and how full the window is
     Context(context::Args),
+    /// Show or change a session's inference options
     #[command(visible_alias = "session-option")]
     Option(option::Args),
+    /// List the models that your providers offer, newest first
     Models(models::Args),
+    /// Show a session's requests, tokens and cost, by model
     Cost(cost::Args),
+    /// Print a commit trailer that names the session's models
     AssistedBy(assisted_by::Args),
+    /// Find words on every branch of every session
     Search(search::Args),
+    /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
     Export(export::Args),
+    /// Bring sessions in from snapshots, from other agents, or from exports of ChatGPT and Claude.ai
     Import(import::Args),
+    /// Exchange sessions with your other machines, through a git remote
     Sync(sync::Args),
+    /// Let other agents search and read this project's sessions, as a read-only MCP server
     Mcp(serve::McpArgs),
+    /// Serve an editor such as Zed, over the Agent Client Protocol
     Acp(serve::AcpArgs),
+    /// Convert a store that Shuvarie 0.5 wrote, keeping its files under another name
     Adopt(adopt::Args),
+    /// Verify the store: SQLite's structure, every tree, totals, hashes and the search index
     Check(check::Args),
+    /// Erase the trash for good, and shrink the store; sessions in use are skipped
     Gc(gc::Args),
+    /// Copy the store consistently, even while it is in use
     Backup(backup::Args),
+    /// Copy all that can still be read out of a damaged store, into this one
     Salvage(salvage::Args),
+    /// Print a completion script for a shell
     Completions(completions::Args),
+    /// Print the man page
     Man(man::Args),
 }
 
@@ -131,9 +175,21 @@ mod tests {
     }
 
     #[test]
+    fn a_commands_help_says_what_the_list_of_commands_says() {
+        for listed in Cli::command().get_subcommands() {
+            let mut chosen = listed.clone();
+            chosen.build();
+            assert_eq!(chosen.get_about(), listed.get_about());
+            assert_eq!(chosen.get_long_about(), None);
+        }
+    }
+
+    #[test]
     fn every_help_has_an_example_that_parses() {
         Cli::command().debug_assert();
-        let mut commands = vec![Cli::command()];
+        let mut program = Cli::command().disable_help_subcommand(true);
+        program.build();
+        let mut commands = vec![program];
         while let Some(command) = commands.pop() {
             assert!(command.get_about().is_some() && !examples(&command).is_empty(), "{}", command.get_name());
             for words in examples(&command) {

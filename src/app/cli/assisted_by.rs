@@ -4,7 +4,6 @@ use serde_json::json;
 use super::Invocation;
 use crate::host::reports::spending;
 
-/// Print a commit trailer that names the session's models
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git commit --trailer \"$(shuvarie assisted-by)\"")]
 pub struct Args {}

@@ -7,7 +7,6 @@ use super::Invocation;
 use crate::display;
 use crate::error::failure;
 
-/// Copy the store consistently, even while it is in use
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie backup ~/backups/  to use it, put it in place of .shuvarie/data.db")]
 pub struct Args {

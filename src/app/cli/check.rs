@@ -9,7 +9,6 @@ use crate::error::failure;
 const SALVAGE: &str =
     "move the store's folder away, and `shuvarie salvage FOLDER/data.db` copies what can be read into a new store";
 
-/// Verify the store: SQLite's structure, every tree, totals, hashes and the search index
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie check --repair")]
 pub struct Args {

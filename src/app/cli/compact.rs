@@ -3,7 +3,6 @@ use anyhow::Result;
 use super::Invocation;
 use crate::host::Command;
 
-/// Summarise older history now; nothing is removed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie compact keep the failing test names")]
 pub struct Args {

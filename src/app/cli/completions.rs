@@ -10,7 +10,6 @@ use super::{Invocation, output};
 use crate::display;
 use crate::host::Options;
 
-/// Print a completion script for a shell
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

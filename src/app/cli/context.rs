@@ -4,7 +4,6 @@ use super::{Invocation, output};
 use crate::host::Interrupt;
 use crate::host::reports::describe;
 
-/// Show what the next request holds, and how full the window is
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie context -m ollama/qwen3")]
 pub struct Args {}

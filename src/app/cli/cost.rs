@@ -8,7 +8,6 @@ use super::Invocation;
 use crate::error::misuse;
 use crate::host::reports::spending::{self, Cost};
 
-/// Show a session's requests, tokens and cost, by model
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie cost\n  shuvarie cost total --from 2026-03-01")]
 pub struct Args {

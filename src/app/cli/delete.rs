@@ -7,7 +7,6 @@ use super::Invocation;
 use crate::error::misuse;
 use crate::host::Command;
 
-/// Move a session, or a node and all below it, to the trash
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie -s scratch delete\n  shuvarie -c delete --node 3fa9")]
 pub struct DeleteArgs {
@@ -16,7 +15,6 @@ pub struct DeleteArgs {
     node: Option<String>,
 }
 
-/// Bring back what was deleted last, here or from the session of -s
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie restore\n  shuvarie -s scratch restore")]
 pub struct RestoreArgs {}

@@ -12,7 +12,6 @@ use crate::host::json;
 use crate::host::reports::compare::{self, Side};
 use crate::host::reports::files;
 
-/// Compare two branches from where they part, with each one's models, tokens and cost
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie diff 3fa9 c07e")]
 pub struct Args {

@@ -11,7 +11,6 @@ use crate::display;
 use crate::error::misuse;
 use crate::host::reports::{archive, export};
 
-/// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

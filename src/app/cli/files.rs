@@ -12,7 +12,6 @@ use crate::host::reports::files;
 use crate::host::words::{FilesArgs, FilesCommand, Restoring, SpanArgs};
 use crate::host::{Carry, Command, json};
 
-/// Bring files back to any step, or write out a copy of them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie files status\n  shuvarie files restore")]
 pub struct Args {
@@ -20,7 +19,6 @@ pub struct Args {
     words: FilesArgs,
 }
 
-/// Print what the agent changed, as a patch that `git apply` takes
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -32,7 +30,6 @@ pub struct ChangesArgs {
     words: SpanArgs,
 }
 
-/// Say which prompt wrote each line of a file
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie blame src/fetch.rs:42")]
 pub struct BlameArgs {

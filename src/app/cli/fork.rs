@@ -4,7 +4,6 @@ use super::Invocation;
 use crate::host::words::WithFiles;
 use crate::host::{Carry, Command, Move};
 
-/// Branch at a node: the path ends before a prompt, and on anything else
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -8,7 +8,6 @@ use crate::display::{self, count};
 use crate::error::failure;
 use crate::host::filters::time_ago;
 
-/// Erase the trash for good, and shrink the store; sessions in use are skipped
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie gc --dry-run\n  shuvarie gc --older-than 90d")]
 pub struct Args {

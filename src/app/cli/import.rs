@@ -19,7 +19,6 @@ const STEPS_A_FILE: u64 = 1000;
 /// A folder may hold any number of files that are no sessions. Only this many are named.
 const MOST_NAMED: usize = 20;
 
-/// Bring sessions in from snapshots, from other agents, or from exports of ChatGPT and Claude.ai
 #[derive(clap::Args)]
 #[command(after_help = "\
 The format is told from the content. Importing again adds only what is new.

@@ -5,7 +5,6 @@ use super::{Invocation, output};
 use crate::host::json;
 use crate::host::reports::describe;
 
-/// Describe a session: its name, size, branches and holder
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie -s refactor info")]
 pub struct Args {}

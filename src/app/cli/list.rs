@@ -12,7 +12,6 @@ use crate::host::json;
 
 const TITLE_COLUMNS: usize = 60;
 
-/// List sessions, newest first or best match first
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -8,7 +8,6 @@ use clap_mangen::Man;
 
 use super::args::Cli;
 
-/// Print the man page
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -36,6 +35,7 @@ pub fn run() -> Result<()> {
 fn section(command: &clap::Command, parent: &str, page: &mut Vec<u8>) -> Result<()> {
     let name = format!("{parent} {}", command.get_name());
     let mut alone = command.clone().bin_name(&name).disable_help_flag(true).disable_help_subcommand(true);
+    alone.build();
     writeln!(
         page,
         ".SS \"{}\"",
@@ -43,12 +43,12 @@ fn section(command: &clap::Command, parent: &str, page: &mut Vec<u8>) -> Result<
     )?;
     writeln!(page, "{}", escaped(&command.get_about().map(ToString::to_string).unwrap_or_default()))?;
     let mut options = Vec::new();
-    Man::new(alone).render_options_section(&mut options)?;
+    Man::new(alone.clone()).render_options_section(&mut options)?;
     for line in String::from_utf8(options)?.lines().filter(|line| !line.starts_with(".SH")) {
         writeln!(page, "{line}")?;
     }
-    examples(command, page)?;
-    command.get_subcommands().try_for_each(|inner| section(inner, &name, page))
+    examples(&alone, page)?;
+    alone.get_subcommands().try_for_each(|inner| section(inner, &name, page))
 }
 
 /// They keep their lines, which filling would run together.

@@ -1,4 +1,4 @@
-//! The command line. Each command has a file with its arguments, its help and its handler.
+//! The command line. Each command has a file with its arguments, its examples and its handler.
 
 mod adopt;
 mod args;

@@ -5,7 +5,6 @@ use crate::display;
 use crate::error::failure;
 use crate::host::{self, Interrupt, Offered, Offers};
 
-/// List the models that your providers offer, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie models\n  shuvarie models sonnet")]
 pub struct Args {

@@ -6,7 +6,6 @@ use shuvarie::Error;
 use super::Invocation;
 use crate::host::Command;
 
-/// Set a session's title, or have the model draft one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie title Port the parser to winnow\n  shuvarie title --generate")]
 pub struct TitleArgs {
@@ -18,7 +17,6 @@ pub struct TitleArgs {
     generate: bool,
 }
 
-/// Give a session a name to resume it by, unique whatever its case
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie rename parser  then -s parser finds it")]
 pub struct RenameArgs {
@@ -27,7 +25,6 @@ pub struct RenameArgs {
     name: Vec<String>,
 }
 
-/// Bookmark a node; the label then works wherever its id does
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie label 3fa9 tests pass\n  shuvarie label 3fa9  remove the label")]
 pub struct LabelArgs {

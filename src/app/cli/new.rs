@@ -3,7 +3,6 @@ use anyhow::Result;
 use super::Invocation;
 use crate::host::Command;
 
-/// Make an empty session with the same folder, model and options
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie new release-notes")]
 pub struct Args {

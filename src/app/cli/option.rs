@@ -3,7 +3,6 @@ use anyhow::Result;
 use super::{Invocation, outcome};
 use crate::host::{Command, OptionChange, OptionFlags, Outcome};
 
-/// Show or change a session's inference options
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  shuvarie option\n  shuvarie option set --temperature 0.2\n  shuvarie option reset"

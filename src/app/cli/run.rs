@@ -18,7 +18,6 @@ use crate::host::reports::describe;
 use crate::host::words::WithFiles;
 use crate::host::{Carry, Command, Host, OptionChange, OptionFlags, Outcome, Status, TurnEnd};
 
-/// Run one turn, and print the reply as it is written
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -41,7 +40,6 @@ pub struct RunArgs {
     options: OptionFlags,
 }
 
-/// Fork before the last prompt, and run it again
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -7,7 +7,6 @@ use shuvarie::Salvaged;
 use super::Invocation;
 use crate::display::count;
 
-/// Copy all that can still be read out of a damaged store, into this one
 #[derive(clap::Args)]
 #[command(after_help = "Example, after `mv .shuvarie damaged`:\n  shuvarie salvage damaged/data.db")]
 pub struct Args {

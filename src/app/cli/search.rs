@@ -12,7 +12,6 @@ use crate::host::filters::Filters;
 use crate::host::reports::describe;
 use crate::host::reports::semantic::Embedder;
 
-/// Find words on every branch of every session
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

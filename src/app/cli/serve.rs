@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::Invocation;
 use crate::acp;
 
-/// Let other agents search and read this project's sessions, as a read-only MCP server
 #[derive(clap::Args)]
 #[command(after_help = "\
 Set it up once, with `claude mcp add shuvarie -- shuvarie mcp` or `codex mcp add shuvarie -- shuvarie mcp`.
@@ -18,7 +17,6 @@ pub struct McpArgs {
     pub all: bool,
 }
 
-/// Serve an editor such as Zed, over the Agent Client Protocol
 #[derive(clap::Args)]
 #[command(after_help = "\
 The editor starts this itself; docs/editors.md has the settings. -m and --permission-mode are what sessions start with.

@@ -8,7 +8,6 @@ use crate::files;
 use crate::host::Command;
 use crate::host::words::{Excluding, Picking};
 
-/// Leave a message out of what the model gets; it stays stored and on screen
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  shuvarie exclude 3fa9\n  shuvarie exclude 3fa9 --results  drop only the tool output"
@@ -18,7 +17,6 @@ pub struct ExcludeArgs {
     words: Excluding,
 }
 
-/// Give the model an excluded message again
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie include 3fa9")]
 pub struct IncludeArgs {
@@ -26,7 +24,6 @@ pub struct IncludeArgs {
     node: String,
 }
 
-/// Copy a turn here from another branch or session; no tool runs again
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie pick 3fa9\n  shuvarie pick 3fa9 --from parser --summarize")]
 pub struct PickArgs {
@@ -34,7 +31,6 @@ pub struct PickArgs {
     words: Picking,
 }
 
-/// Reword a prompt, a reply or a summary on a new branch, keeping all that followed it
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  shuvarie amend 3fa9 Use exponential backoff\n  shuvarie amend 3fa9 -  take the text from stdin"

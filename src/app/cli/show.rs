@@ -12,7 +12,6 @@ const FOLLOW_EVERY: Duration = Duration::from_millis(50);
 /// How much `--follow` starts with, and how much it reads at a time.
 const FOLLOW_NODES: usize = 30;
 
-/// Print the active path, oldest first
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -4,7 +4,6 @@ use super::Invocation;
 use crate::host::Command;
 use crate::host::words::Syncing;
 
-/// Exchange sessions with your other machines, through a git remote
 #[derive(clap::Args)]
 #[command(after_help = "\
 No branch of the remote is touched. With -s or -c, only that session is synced.

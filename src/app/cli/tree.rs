@@ -12,7 +12,6 @@ use super::output::{self, ACCENT, CAUTION, FAINT, paint};
 use crate::display;
 use crate::host::reports::describe;
 
-/// Print every branch; `*` marks the active path, and `@` the leaf
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie tree\n  shuvarie tree --format html > tree.html")]
 pub struct Args {

@@ -6,7 +6,6 @@ use super::Invocation;
 use crate::host::words::WithFiles;
 use crate::host::{Carry, Move};
 
-/// Move the leaf to before the last prompt; nothing is deleted
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  shuvarie undo\n  shuvarie undo --with-files")]
 pub struct UndoArgs {
@@ -14,7 +13,6 @@ pub struct UndoArgs {
     files: WithFiles,
 }
 
-/// Move the leaf back to where it was before an undo, a replay or a fork
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie redo")]
 pub struct RedoArgs {

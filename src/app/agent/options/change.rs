@@ -7,7 +7,7 @@ use clap::Parser;
 
 use crate::error::misuse;
 
-/// The flags of `option set`, but for the model, which the command line takes everywhere.
+// The flags of `option set`, but for the model, which the command line takes everywhere.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct OptionFlags {
     /// A named system prompt from the configuration; "" for the default
