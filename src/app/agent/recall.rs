@@ -59,7 +59,7 @@ impl Reader<'_> {
                 answer,
                 "node {} ({}, {:.0})\n  {}",
                 hit.node,
-                hit.kind,
+                if hit.in_title { "the title matches" } else { hit.kind.as_str() },
                 hit.created_at,
                 self.excerpt(store, hit)?
             )?;
