@@ -22,6 +22,8 @@ pub struct Recorder {
     /// Started by the first turn, unless recording is off.
     lane: Option<Lane<Desk>>,
     workspace: Workspace,
+    /// The record, if it is open already. It serves the next job only.
+    opened: Option<Files>,
     warn: Sender<String>,
     warnings: Receiver<String>,
     /// Ends when the last step has been closed.
@@ -37,7 +39,12 @@ struct Desk {
 impl Recorder {
     pub fn new(workspace: &Workspace) -> Self {
         let (warn, warnings) = mpsc::channel();
-        Self { lane: None, workspace: workspace.clone(), warn, warnings, closing: None }
+        Self { lane: None, workspace: workspace.clone(), opened: None, warn, warnings, closing: None }
+    }
+
+    /// Spares the next job opening the record, and the caller closing it.
+    pub fn reuse(&mut self, files: Option<Files>) {
+        self.opened = files;
     }
 
     /// Starts a scan, and does not wait for it.
@@ -97,6 +104,7 @@ impl Recorder {
         job: impl FnOnce(&Files, &SessionView, &mut Option<OpenStep>) -> shuvarie::Result<()> + Send + 'static,
     ) -> Receiver<()> {
         let (running, ended) = mpsc::channel();
+        let opened = self.opened.take();
         if !self.workspace.config().files.record || session.store().path().is_none() {
             return ended;
         }
@@ -104,7 +112,8 @@ impl Recorder {
         let session = session.clone();
         let warn = self.warn.clone();
         self.lane.get_or_insert_with(|| Lane::new(Desk::default(), &Waker::new(|_| {}))).run(move |desk| {
-            let outcome = workspace.files_for_writing(session.store()).and_then(|files| {
+            let files = opened.map_or_else(|| workspace.files_for_writing(session.store()), Ok);
+            let outcome = files.and_then(|files| {
                 let was_stopped = files.scan_limit()?;
                 job(&files, &session, &mut desk.step)?;
                 Ok(files.scan_limit()?.filter(|_| was_stopped.is_none()))

@@ -47,12 +47,16 @@ impl Chat {
         let files = self.recover_files()?;
         let leaf = self.started()?.leaf()?;
         prompt.remark = self.remark_on_files(files.as_ref(), leaf);
+        self.recorder.reuse(files);
         prompt.attachments.splice(..0, std::mem::take(&mut self.taken_back));
         Ok(self.started()?.append(prompt).map(drop)?)
     }
 
     /// Reports the prompt that is the leaf, once it would outlast a power cut.
     pub fn announce_prompt(&mut self, frontend: &mut dyn Frontend) -> Result<()> {
+        if let Ok(model) = self.model() {
+            model.expect_request();
+        }
         let session = self.started()?;
         session.store().sync()?;
         frontend.event(Event::Session(session.id()));

@@ -30,6 +30,12 @@ pub fn runtime() -> &'static Handle {
     &RUNTIME
 }
 
+/// Has the client for `url` set up while the caller goes on. Nothing is sent.
+pub fn prepare(url: Url) {
+    // A failure is kept, and comes back with the first request.
+    runtime().spawn(async move { client(&url) });
+}
+
 pub fn client(url: &Url) -> Result<Client, Failure> {
     static CLIENTS: [[OnceLock<Result<Client, String>>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
     let is_secure = url.scheme() == "https";
