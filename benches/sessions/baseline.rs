@@ -24,6 +24,7 @@ const SHARES: [(&str, f64); 2] = [(IMPORT, 0.67), (EXPORT, 0.7)];
 /// What both releases start from.
 struct Inputs {
     large: PathBuf,
+    short: PathBuf,
     compacted: PathBuf,
     many: PathBuf,
     /// Snapshots of sessions that were made here, and so name no other agent as their source.
@@ -38,11 +39,13 @@ pub fn rows(bench: &mut Bench) -> Result<Vec<Row>> {
     let folder = bench.fixtures.scratch()?;
     let inputs = Inputs {
         large: folder.path().join("large.json"),
+        short: folder.path().join("short.json"),
         compacted: folder.path().join("compacted.json"),
         many: bench.fixtures.get(Keeper::Pi, bench.many())?,
         own: snapshots(bench)?,
     };
     bench.ours(Work::Export(inputs.large.clone()), bench.large(), 1)?;
+    bench.ours(Work::Export(inputs.short.clone()), Set { nodes: 100, ..bench.large() }, 1)?;
     let mut session = Store::in_memory()?.create_session()?;
     rows::compact(&mut session)?;
     formats::export_to_file(&session, &inputs.compacted, &ExportOptions::default())?;
@@ -110,6 +113,11 @@ fn round(bench: &Bench, benchmark: &Path, inputs: &Inputs) -> Result<Round> {
     note(&["commit a streamed chunk"], run(large, Work::Stream, 3000)?);
     note(&["append a prompt", "append a reply", "sync a turn to the disk"], run(large, Work::Append, 1000)?);
     note(&["undo", "redo", "switch to a nearby branch"], run(large, Work::Move, 1000)?);
+
+    let scratch = bench.fixtures.scratch()?;
+    let short = scratch.path();
+    run(short, Work::Import(inputs.short.clone()), 1)?;
+    note(&["first frame of a short session"], run(short, Work::FirstFrame, 40)?);
 
     let scratch = bench.fixtures.scratch()?;
     let compacted = scratch.path();

@@ -20,6 +20,16 @@ pub fn bytes_in_rows(store: &Path) -> Result<u64> {
     Ok(bytes.try_into()?)
 }
 
+/// The size of the store once `VACUUM` has packed it into pages of `page_bytes`.
+pub fn bytes_when_packed(store: &Path, page_bytes: u32) -> Result<u64> {
+    let connection = Connection::open(store.join("data.db"))?;
+    let scratch = tempfile::tempdir()?;
+    let packed = scratch.path().join("data.db");
+    connection.pragma_update(None, "page_size", page_bytes)?;
+    connection.execute("VACUUM INTO ?", [packed.to_string_lossy()])?;
+    Ok(packed.metadata()?.len())
+}
+
 /// The rows that an appended reply has to write, in a copy of `store`. No lock, parent or foreign key is checked.
 pub fn append(store: &Path, scratch: &Path, runs: usize) -> Result<Figure> {
     let copy = scratch.join("data.db");

@@ -210,6 +210,7 @@ fn search(bench: &mut Bench) -> Result<Vec<Row>> {
 }
 
 fn size(bench: &mut Bench) -> Result<Vec<Row>> {
+    const PAGE_SIZES: [u32; 5] = [512, 1024, 2048, 4096, 8192];
     let Some(samples) = std::env::var_os("SHUVARIE_SAMPLES") else {
         eprintln!("the store's size is skipped: set SHUVARIE_SAMPLES to a folder with pi/large-session.jsonl");
         return Ok(Vec::new());
@@ -218,7 +219,12 @@ fn size(bench: &mut Bench) -> Result<Vec<Row>> {
     drop(Store::open(&folder)?);
     let empty = fixtures::bytes_in(folder.path())?;
     let empty_rows = floors::bytes_in_rows(folder.path())?;
+    let packed = || -> Result<Vec<u64>> {
+        PAGE_SIZES.iter().map(|page_bytes| floors::bytes_when_packed(folder.path(), *page_bytes)).collect()
+    };
+    let empty_packed = packed()?;
     formats::import(&Store::open(&folder)?, &file, &formats::ImportOptions::default())?;
+    let (tightest, when_empty) = packed()?.into_iter().zip(empty_packed).min().context("there is no page size")?;
     let stored = fixtures::bytes_in(folder.path())?;
     let original = file.metadata()?.len();
     let row = |work: String, bytes: u64, target: f64| {
@@ -230,8 +236,9 @@ fn size(bench: &mut Bench) -> Result<Vec<Row>> {
     Ok(vec![
         row(format!("size of an indexed store, over a real {} kB pi session's", original / 1000), stored, 0.55),
         row("what that session added to an empty store".to_owned(), stored - empty, 0.5),
-        floor("floor: its rows alone, with no slack in any page", rows),
-        floor("floor: those, and the pages of an empty store", rows + empty),
+        floor("floor: that store after `VACUUM`, at the page size that suits it best", tightest),
+        floor("floor: what the session adds there", tightest - when_empty),
+        floor("its rows alone, without their pages", rows),
     ])
 }
 
