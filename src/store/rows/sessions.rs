@@ -46,17 +46,36 @@ macro_rules! select_info {
 pub(in crate::store) use select_info;
 
 /// What an import leaves in a session's meta.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Meta<'a> {
     #[serde(borrow)]
     source: Source<'a>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, PartialEq)]
 struct Source<'a> {
     #[serde(borrow)]
     format: Cow<'a, str>,
     id: Option<String>,
+}
+
+impl<'a> Source<'a> {
+    fn of(meta: &'a str) -> Option<Self> {
+        Self::leading(meta).or_else(|| serde_json::from_str(meta).ok().map(|meta: Meta| meta.source))
+    }
+
+    /// An import writes these two keys first. Parsing the rest too would add a fifth to the time of a list.
+    fn leading(meta: &'a str) -> Option<Self> {
+        let (format, rest) = unescaped_string(meta.strip_prefix(r#"{"source":{"format":""#)?)?;
+        let (id, _) = unescaped_string(rest.strip_prefix(r#","id":""#)?)?;
+        Some(Self { format: format.into(), id: Some(id.to_owned()) })
+    }
+}
+
+/// The rest of a JSON string, unless it has an escape, and what follows it.
+fn unescaped_string(json: &str) -> Option<(&str, &str)> {
+    let (string, rest) = json.split_at(memchr::memchr2(b'"', b'\\', json.as_bytes())?);
+    Some((string, rest.strip_prefix('"')?))
 }
 
 pub fn locate(sql: Sql, id: SessionId) -> Step<Option<(SessionKey, State)>> {
@@ -74,8 +93,7 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
         let node = row.get::<_, Option<_>>(12)?.map(NodeId);
         Ok(Origin { reason: sql::word(row, 10, OriginReason::from_word)?, session: session_at(row, 11)?, node })
     };
-    let Meta { source } =
-        row.get_ref(18)?.as_str_or_null()?.and_then(|meta| serde_json::from_str(meta).ok()).unwrap_or_default();
+    let source = row.get_ref(18)?.as_str_or_null()?.and_then(Source::of).unwrap_or_default();
     Ok(SessionInfo {
         id: session_at(row, 0)?,
         name: row.get(1)?,
@@ -124,4 +142,23 @@ pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> Step<()> {
 pub fn set_model(sql: Sql, key: SessionKey, model: Option<&str>) -> Step<()> {
     let Some(model) = model else { return Ok(()) };
     sql.run("UPDATE session SET model = ?2 WHERE key = ?1 AND model IS NOT ?2", params![key, model]).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Source;
+
+    #[test]
+    fn a_source_reads_the_same_however_its_meta_is_spelt() {
+        for id in ["", "4dd5", "a\"b", "a\\", "请\n"] {
+            let expected = Source { format: "pi".into(), id: Some(id.to_owned()) };
+            let usual = json!({ "source": { "format": "pi", "id": id, "reader": 2 } });
+            let reordered = json!({ "mine": 1, "source": { "id": id, "format": "pi" } });
+            for meta in [usual.to_string(), format!("{usual:#}"), reordered.to_string()] {
+                assert_eq!(Source::of(&meta).as_ref(), Some(&expected), "{meta}");
+            }
+        }
+    }
 }
