@@ -114,6 +114,7 @@ fn the_mcp_server_finds_and_pages_in_both_revisions_and_gives_no_secret() {
                 .contains("the end\n--- node")
         );
         assert!(call("list_sessions", json!({})).0.contains("Pruning"));
+        assert!(call("search_history", json!({ "query": "pruning" })).0.contains("(the title matches, "));
         assert!(call("search_history", json!({ "since": "soon" })).1 && call("read_session", json!({})).1);
         assert_eq!(peer.close(), Some(0));
     }

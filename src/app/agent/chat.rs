@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
-use std::thread::JoinHandle;
+use std::sync::mpsc::Receiver;
 
 use anyhow::Result;
 use shuvarie::files::Files;
@@ -40,7 +40,7 @@ pub struct Chat {
     pub(super) windows: Windows,
     pub(super) recorder: Recorder,
     /// The record of files, if another thread is opening it for the next command.
-    pub(super) early_files: Option<JoinHandle<shuvarie::Result<Files>>>,
+    pub(super) early_files: Option<Receiver<shuvarie::Result<Files>>>,
     /// Of the turn in hand.
     pub(super) seen: Seen,
     pub(super) has_suggested_compacting: bool,

@@ -5,6 +5,7 @@ use shuvarie::files::Files;
 use shuvarie::{Content, Error, NodeId, Store};
 
 use super::Chat;
+use crate::provider::http;
 
 const MOST_FILES_NAMED: usize = 50;
 /// How far back the model is taken to remember a remark.
@@ -18,14 +19,14 @@ impl Chat {
         if Files::exists(store) {
             let workspace = self.workspace.clone();
             let store = store.clone();
-            self.early_files = Some(std::thread::spawn(move || workspace.files(&store)));
+            self.early_files = Some(http::meanwhile(move || workspace.files(&store)));
         }
     }
 
     /// Before a turn or a move. Returns the record, if there is one. One that cannot be read stands in the way of neither.
     pub fn recover_files(&mut self) -> Result<Option<Files>> {
         self.recorder.settle();
-        let early = self.early_files.take().and_then(|opening| opening.join().ok());
+        let early = self.early_files.take().and_then(|opening| opening.recv().ok());
         let Some(session) = self.session().filter(|session| Files::exists(session.store())) else { return Ok(None) };
         let warn = |error: &Error| log::warn!("the files were not recovered: {error}");
         let Ok(files) = early.unwrap_or_else(|| self.workspace.files(session.store())).inspect_err(warn) else {

@@ -92,9 +92,7 @@ impl Chat {
                 frontend.event(Event::Warning(warning));
             }
         }
-        let prompt = session.last(1)?.pop().filter(|leaf| leaf.content.kind() == Kind::Prompt);
-        self.recorder.checkpoint(&session, prompt.map(|prompt| prompt.id));
-        let ended = self.take_steps(&mut self.recipient(Some(&session))?, frontend);
+        let ended = self.take_steps(&session, frontend);
         self.recorder.pass_warnings(frontend);
         self.passing_model = None;
         let synced = self.started()?.store().sync();
@@ -109,14 +107,21 @@ impl Chat {
         Ok(end)
     }
 
-    fn take_steps(&mut self, to: &mut Recipient, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+    fn take_steps(&mut self, session: &SessionView, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+        let prompt = session.last(1)?.pop().filter(|leaf| leaf.content.kind() == Kind::Prompt).map(|leaf| leaf.id);
+        let to = &mut self.recipient(Some(session))?;
         let mut fitting = Fitting::default();
         let mut backoff = Backoff::new(self);
         for made in 0..MOST_REQUESTS {
             if made > 0 {
                 self.take_steering(frontend)?;
             }
-            let request = self.fitted_request(to, &mut fitting, frontend)?;
+            let request = self.fitted_request(to, &mut fitting, frontend);
+            // Not sooner, as the scan would take processors from building the request.
+            if made == 0 {
+                self.recorder.checkpoint(session, prompt);
+            }
+            let request = request?;
             if frontend.interrupt().is_fired() {
                 return Ok(TurnEnd::Interrupted);
             }

@@ -142,11 +142,10 @@ impl Host {
 
     fn resume(&mut self, id: SessionId, take_over: bool, then: Option<Move>, link: &mut Link) -> Result<Outcome> {
         let moved_from = self.chat.resume(id, take_over)?;
+        let Some(how) = then else { return Ok(Outcome::Resumed { moved_from }) };
+        // What the move reports belongs to this session.
         (link.tell)(Said::Status(Box::new(self.status())));
-        match then {
-            Some(how) => self.move_leaf(how, Files::Stay, link).map(Outcome::Moved),
-            None => Ok(Outcome::Resumed { moved_from }),
-        }
+        self.move_leaf(how, Files::Stay, link).map(Outcome::Moved)
     }
 
     pub(super) fn holds(&self, id: SessionId) -> bool {

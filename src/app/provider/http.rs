@@ -1,6 +1,7 @@
 //! The runtime, the HTTP clients, and reading with a limit.
 
 use std::net::IpAddr;
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -30,10 +31,11 @@ pub fn runtime() -> &'static Handle {
     &RUNTIME
 }
 
-/// Has the client for `url` set up while the caller goes on. Nothing is sent.
-pub fn prepare(url: Url) {
-    // A failure is kept, and comes back with the first request.
-    runtime().spawn(async move { client(&url) });
+/// Does short `work` on the runtime's thread, which has nothing else to do before the first request.
+pub fn meanwhile<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, result) = mpsc::channel();
+    runtime().spawn(async move { sender.send(work()).is_ok() });
+    result
 }
 
 pub fn client(url: &Url) -> Result<Client, Failure> {

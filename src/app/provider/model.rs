@@ -133,7 +133,9 @@ impl Model {
     /// Says that a request will follow, so that its client can be set up meanwhile.
     pub fn expect_request(&self) {
         if let Some(endpoint) = &self.endpoint {
-            http::prepare(endpoint.url.clone());
+            let url = endpoint.url.clone();
+            // A failure is kept, and comes back with the request.
+            http::meanwhile(move || http::client(&url));
         }
     }
 
