@@ -8,6 +8,7 @@
 //! word only in its tool calls.
 
 use rusqlite::params;
+use zstd::bulk::Compressor;
 
 use crate::store::db::sql::{Fault, Sql, Step, damaged};
 use crate::store::rows::body::{self, BodyId};
@@ -16,6 +17,8 @@ use crate::store::rows::body::{self, BodyId};
 pub const WIDEST: BodyId = 1 << 14;
 /// Looking a word up decompresses one page of each segment.
 const PAGE_BYTES: usize = 3 << 10;
+/// Pages come out as small at this level as with the level and the dictionary of bodies, in half the time.
+const LEVEL: i32 = 2;
 
 /// The bodies that a segment is made from.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +73,8 @@ pub struct Segment {
 impl Segment {
     /// `entries` are the words in order, each with its bodies in order.
     pub fn new<'a>(run: Run, bodies: i64, entries: impl Iterator<Item = (&'a str, &'a [Holder])>) -> Self {
+        let mut compressor = Compressor::new(LEVEL).expect("the level is valid");
+        compressor.include_checksum(true).expect("zstd has this parameter");
         let mut pages = Vec::new();
         let mut page = String::new();
         let mut entries = entries.peekable();
@@ -82,7 +87,9 @@ impl Segment {
             }
             page.push('\0');
             if page.len() >= PAGE_BYTES || entries.peek().is_none() {
-                pages.push(Page { last_word: word.to_owned(), frame: body::compress(page.as_bytes()) });
+                let mut frame = compressor.compress(page.as_bytes()).expect("the buffer fits the worst case");
+                frame.shrink_to_fit();
+                pages.push(Page { last_word: word.to_owned(), frame });
                 page.clear();
             }
         }

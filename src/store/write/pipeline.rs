@@ -23,6 +23,8 @@ use crate::{Content, Error, NodeId, Result, threads};
 const PARCEL_BYTES: u64 = 512 << 10;
 const PARCEL_NODES: usize = 256;
 const PARCELS_WAITING: usize = 8;
+/// Enough to go on packing while the writer waits for a checkpoint.
+const PACKED_WAITING: usize = 32;
 /// For so few, threads cost more than they save.
 const SMALL_NODES: usize = 1000;
 
@@ -86,7 +88,7 @@ pub fn write(
     }
     std::thread::scope(|scope| {
         let (to_packer, unpacked) = sync_channel(PARCELS_WAITING);
-        let (to_writer, parcels) = sync_channel(PARCELS_WAITING);
+        let (to_writer, parcels) = sync_channel(PACKED_WAITING);
         let reader =
             scope.spawn(move || place(records, known, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
         scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
