@@ -136,19 +136,26 @@ fn keep(folder: &Path, staging: &Path) -> Result<PathBuf> {
     let database = folder.join(DATABASE);
     let inode = |path: &Path| path.symlink_metadata().ok().map(|metadata| metadata.ino());
     let names = std::iter::once(KEPT.to_owned()).chain((2..).map(|number| format!("{KEPT}-{number}")));
-    // A folder that is there already is reused only if an interrupted run linked this very file into it.
+    // A folder that is there already is reused only as an interrupted run leaves it: empty, or with this very file.
     let is_free = |name: &String| {
         let kept = folder.join(name);
-        inode(&kept).is_none() || !kept.is_symlink() && inode(&kept.join(DATABASE)) == inode(&database)
+        let is_empty = kept.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        let has_this_file = inode(&kept.join(DATABASE)) == inode(&database);
+        inode(&kept).is_none() || !kept.is_symlink() && (is_empty || has_this_file)
     };
     let name = names.into_iter().find(is_free).unwrap_or_default();
     let kept = folder.join(&name);
     open::private_folder(&kept)?;
     for (from, to) in with_side_files(&database).zip(with_side_files(&kept.join(DATABASE))) {
-        open::unless_absent(fs::remove_file(&to)).map_err(Error::at(&to))?;
+        // A link that is right stays, as the next run knows the folder by it.
+        if inode(&from) != inode(&to) {
+            open::unless_absent(fs::remove_file(&to)).map_err(Error::at(&to))?;
+        }
         if from.exists() {
             let from = from.canonicalize().map_err(Error::at(&from))?;
-            fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)).map_err(Error::at(&to))?;
+            if !to.exists() {
+                fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)).map_err(Error::at(&to))?;
+            }
             open::sync(&to)?;
         }
     }

@@ -117,7 +117,8 @@ fn an_adoption_interrupted_after_any_step_is_refused_as_before_and_can_be_run_ag
         ];
         steps[..steps_done].iter().for_each(|step| step().unwrap());
         assert!(matches!(Store::open(&folder), Err(Error::NeedsAdoption(_))), "after {steps_done}");
-        assert_eq!(old_files(&adopt(&folder).kept), before);
+        assert_eq!(adopt(&folder).kept, at("shuvarie-0.5"), "after {steps_done}");
+        assert_eq!(old_files(&at("shuvarie-0.5")), before);
         assert_adopted(folder.path());
     }
 }
