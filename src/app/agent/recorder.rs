@@ -17,6 +17,8 @@ use crate::workspace::Workspace;
 const GLANCE: Duration = Duration::from_millis(10);
 /// How long an interrupt waits for the scan after a call, which then goes on in the background.
 const GRACE: Duration = Duration::from_millis(250);
+/// How long leaving waits for a scan. Only the first scan of a large folder takes longer.
+const PARTING: Duration = Duration::from_secs(1);
 
 pub struct Recorder {
     /// Started by the first turn, unless recording is off.
@@ -129,6 +131,17 @@ impl Recorder {
             drop((session, running));
         });
         ended
+    }
+}
+
+impl Drop for Recorder {
+    /// A short turn can end before its scan, which keeps the store open. Its log would then be left beside it.
+    fn drop(&mut self) {
+        if let Some(lane) = &self.lane {
+            let (running, ended) = mpsc::channel::<()>();
+            lane.run(move |_| drop(running));
+            let _ended_or_given_up = ended.recv_timeout(PARTING);
+        }
     }
 }
 
