@@ -237,7 +237,7 @@ fn size(bench: &mut Bench) -> Result<Vec<Row>> {
         row(format!("size of an indexed store, over a real {} kB pi session's", original / 1000), stored, 0.55),
         row("what that session added to an empty store".to_owned(), stored - empty, 0.5),
         floor("floor: that store after `VACUUM`, at the page size that suits it best", tightest),
-        floor("floor: what the session adds there", tightest - when_empty),
+        floor("what the session adds there", tightest - when_empty),
         floor("its rows alone, without their pages", rows),
     ])
 }
