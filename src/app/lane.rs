@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 /// Why a front end is woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +30,14 @@ impl Waker {
     /// Has the loop look for results.
     pub fn wake(&self) {
         (self.wake)(Wake::News);
+    }
+
+    /// Waits, for at most `patience`, until every lane that was given this waker has ended and dropped its state.
+    pub fn outlast_lanes(self, patience: Duration) {
+        let started = Instant::now();
+        while Arc::strong_count(&self.jobs) > 1 && started.elapsed() < patience {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Whether every lane has done all that it was given.
@@ -103,6 +112,8 @@ fn start<S: Send + 'static>(mut state: S, waker: Waker) -> (Sender<Job<S>>, Join
             (waker.wake)(if outcome.is_ok() { Wake::News } else { Wake::Panicked });
             waker.count_jobs(-1);
         }
+        // Before the waker, which tells that it has gone.
+        drop(state);
     });
     (jobs, thread)
 }

@@ -6,6 +6,18 @@ use crate::support::{Sandbox, wait_until};
 use crate::terminal::{ENTER, Terminal};
 
 #[test]
+fn quitting_leaves_the_store_closed_with_no_log_beside_it() {
+    let sandbox = Sandbox::new();
+    for args in [&["-m", "echo"][..], &["-c"]] {
+        let mut terminal = Terminal::open(&sandbox, args);
+        let prompt = format!("sent with {}", args[0]);
+        terminal.enter(&prompt).wait_for_turn(&format!("▌ {prompt}")).control('d');
+        assert_eq!(terminal.wait(), 0);
+        assert!(!shuvarie::Store::project_folder(&sandbox.work).join("data.db-wal").exists());
+    }
+}
+
+#[test]
 fn no_stored_escape_is_emitted_on_any_screen() {
     let escapes = "\x1b]0;HIJACK\x07\x1b]52;c;HIJACK\x07\x1b[?1049l\x1b[777m\u{9b}778m\x1bP779\x1b\\";
     let poisoned = |text: &str| format!("{text} {escapes} end");

@@ -51,6 +51,8 @@ use crate::host::{Command, Host};
 const FRAME: Duration = Duration::from_millis(10);
 /// How long quitting waits for turns to stop. All that was shown is stored already.
 const CLOSING: Duration = Duration::from_secs(10);
+/// How long it then waits for readers to let the store go. The last of them folds its log into the file.
+const PARTING: Duration = Duration::from_secs(1);
 
 /// The last panic's message, held back until there is a screen that would keep it.
 static PANIC: Mutex<Option<String>> = Mutex::new(None);
@@ -63,7 +65,8 @@ pub enum Start {
 
 pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
     let (sender, messages) = mpsc::channel();
-    let mut app = App::new(host, &input::waker(sender.clone()))?;
+    let waker = input::waker(sender.clone());
+    let mut app = App::new(host, &waker)?;
 
     if let Some(tab) = app.shown() {
         for step in start {
@@ -92,6 +95,7 @@ pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
         // After a hang-up there is nowhere to write.
         let _ = writeln!(std::io::stderr(), "{line}");
     }
+    waker.outlast_lanes(PARTING);
     outcome.unwrap_or_else(|_| Err(crashed()))
 }
 
