@@ -10,7 +10,7 @@ use shuvarie::{Delta, Error, Prompt, Reply, Store};
 
 use crate::evidence::{life_goes_on, printed_is_stored};
 use crate::props::{downgrade, path_ids, plant, slowly, snapshot, under};
-use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
+use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server, wait_until};
 
 const OWN_MOUNTS: [&str; 4] = ["unshare", "--user", "--map-root-user", "--mount"];
 const TRACED: [&str; 4] = ["strace", "-f", "-o", "/dev/null"];
@@ -207,7 +207,8 @@ fn a_store_that_cannot_be_written_can_still_be_read() {
 #[test]
 fn a_store_deleted_or_replaced_in_mid_reply_stops_the_turn() {
     let upsets: [fn(&Sandbox); 3] = [
-        |sandbox| fs::remove_dir_all(store_file(sandbox, "")).unwrap(),
+        // The turn's scan may be making its files in there.
+        |sandbox| wait_until("the store to go", || fs::remove_dir_all(store_file(sandbox, "")).is_ok()),
         |sandbox| fs::remove_file(store_file(sandbox, "data.db")).unwrap(),
         |sandbox| {
             sandbox.ok(&["backup", "copy.db"]);
