@@ -6,6 +6,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+/// Only such work as the first scan of a large folder takes longer.
+const PARTING: Duration = Duration::from_secs(1);
+
 /// Why a front end is woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wake {
@@ -32,10 +35,11 @@ impl Waker {
         (self.wake)(Wake::News);
     }
 
-    /// Waits, for at most `patience`, until every lane that was given this waker has ended and dropped its state.
-    pub fn outlast_lanes(self, patience: Duration) {
+    /// Waits a little for every lane that was given this waker to end and drop its state. One that still had the store
+    /// open when the process ended would leave the store's log behind.
+    pub fn outlast_lanes(&self) {
         let started = Instant::now();
-        while Arc::strong_count(&self.jobs) > 1 && started.elapsed() < patience {
+        while Arc::strong_count(&self.jobs) > 1 && started.elapsed() < PARTING {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

@@ -17,12 +17,11 @@ use crate::workspace::Workspace;
 const GLANCE: Duration = Duration::from_millis(10);
 /// How long an interrupt waits for the scan after a call, which then goes on in the background.
 const GRACE: Duration = Duration::from_millis(250);
-/// How long leaving waits for a scan. Only the first scan of a large folder takes longer.
-const PARTING: Duration = Duration::from_secs(1);
 
 pub struct Recorder {
     /// Started by the first turn, unless recording is off.
     lane: Option<Lane<Desk>>,
+    waker: Waker,
     workspace: Workspace,
     /// The record, if it is open already. It serves the next job only.
     opened: Option<Files>,
@@ -41,7 +40,8 @@ struct Desk {
 impl Recorder {
     pub fn new(workspace: &Workspace) -> Self {
         let (warn, warnings) = mpsc::channel();
-        Self { lane: None, workspace: workspace.clone(), opened: None, warn, warnings, closing: None }
+        let waker = Waker::new(|_| {});
+        Self { lane: None, waker, workspace: workspace.clone(), opened: None, warn, warnings, closing: None }
     }
 
     /// Spares the next job opening the record, and the caller closing it.
@@ -113,7 +113,7 @@ impl Recorder {
         let workspace = self.workspace.clone();
         let session = session.clone();
         let warn = self.warn.clone();
-        self.lane.get_or_insert_with(|| Lane::new(Desk::default(), &Waker::new(|_| {}))).run(move |desk| {
+        self.lane.get_or_insert_with(|| Lane::new(Desk::default(), &self.waker)).run(move |desk| {
             let files = opened.map_or_else(|| workspace.files_for_writing(session.store()), Ok);
             let outcome = files.and_then(|files| {
                 let was_stopped = files.scan_limit()?;
@@ -135,13 +135,10 @@ impl Recorder {
 }
 
 impl Drop for Recorder {
-    /// A short turn can end before its scan, which keeps the store open. Its log would then be left beside it.
+    /// A short turn can end before its scan.
     fn drop(&mut self) {
-        if let Some(lane) = &self.lane {
-            let (running, ended) = mpsc::channel::<()>();
-            lane.run(move |_| drop(running));
-            let _ended_or_given_up = ended.recv_timeout(PARTING);
-        }
+        self.lane = None;
+        self.waker.outlast_lanes();
     }
 }
 

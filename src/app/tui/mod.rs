@@ -51,8 +51,6 @@ use crate::host::{Command, Host};
 const FRAME: Duration = Duration::from_millis(10);
 /// How long quitting waits for turns to stop. All that was shown is stored already.
 const CLOSING: Duration = Duration::from_secs(10);
-/// How long it then waits for readers to let the store go. The last of them folds its log into the file.
-const PARTING: Duration = Duration::from_secs(1);
 
 /// The last panic's message, held back until there is a screen that would keep it.
 static PANIC: Mutex<Option<String>> = Mutex::new(None);
@@ -95,7 +93,7 @@ pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
         // After a hang-up there is nowhere to write.
         let _ = writeln!(std::io::stderr(), "{line}");
     }
-    waker.outlast_lanes(PARTING);
+    waker.outlast_lanes();
     outcome.unwrap_or_else(|_| Err(crashed()))
 }
 
