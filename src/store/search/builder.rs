@@ -33,10 +33,11 @@ impl Postings {
     /// Returns whether the body did not have the word yet.
     fn add(&mut self, slot: &mut Slot, body: u16, part: Part) -> bool {
         let is_new = body > slot.latest;
-        if is_new {
-            self.0.push(2 * slot.word + u32::from(part == Part::ToolsOnly));
-            slot.latest = body;
-        }
+        // The processor cannot foresee whether it is new, so this takes no branch.
+        let length = self.0.len() + usize::from(is_new);
+        self.0.push(2 * slot.word + u32::from(part == Part::ToolsOnly));
+        self.0.truncate(length);
+        slot.latest = body;
         is_new
     }
 
@@ -98,6 +99,7 @@ impl Builder {
     }
 
     /// Returns its bucket, and whether the body did not have it yet.
+    #[inline(always)]
     fn add_word(&mut self, word: &str, body: u16, part: Part) -> (Bucket, bool) {
         let slot = self.slots.entry(self.hasher.hash_one(word));
         let slot = slot.or_insert_with(|| new_slot(&mut self.words, word.to_owned()));
