@@ -82,8 +82,13 @@ pub fn split(text: &str, mut found: impl FnMut(&str, Range<usize>, Role)) {
             let start = starts.trailing_zeros() as usize;
             let end = ends.trailing_zeros() as usize;
             let place = block_start + start..block_start + end;
-            if to_fold & ((1 << end) - (1 << start)) == 0 {
+            let span = (1 << end) - (1 << start);
+            if to_fold & span == 0 {
                 found(&text[place.clone()], place, Role::Main);
+            } else if to_fold & span == 1 << start {
+                // No other character is one byte long, so it starts with a capital, and has no humps.
+                fold(&text[place.clone()], &mut folded);
+                found(&folded, place, Role::Main);
             } else {
                 split_folding(text, place, &mut folded, &mut found);
             }
@@ -174,6 +179,13 @@ fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Rol
     if start > word.start {
         emit(start..word.end, Role::Piece);
     }
+}
+
+/// The word that [`split`] gives for the place that holds `word`.
+pub fn folded(word: &str) -> String {
+    let mut folded = String::new();
+    fold(word, &mut folded);
+    folded
 }
 
 fn fold(word: &str, folded: &mut String) {

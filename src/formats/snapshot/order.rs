@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use foldhash::fast::RandomState;
+
 use super::wire::Message;
 use crate::NodeId;
 
@@ -50,14 +52,14 @@ pub struct Order {
     pub sequence: Vec<usize>,
     /// By index.
     pub placed: Vec<Placed>,
-    pub index_of: HashMap<u64, usize>,
+    pub index_of: HashMap<u64, usize, RandomState>,
     pub newest: Option<usize>,
     /// Messages whose parent is missing or lies below them, and which therefore became roots.
     pub faults: Vec<String>,
 }
 
 pub fn order(links: &[Link]) -> Result<Order, String> {
-    let mut index_of = HashMap::with_capacity(links.len());
+    let mut index_of = HashMap::with_capacity_and_hasher(links.len(), RandomState::default());
     for (index, link) in links.iter().enumerate() {
         if link.id == 0 {
             return Err("a message has the id 0".to_owned());
@@ -72,7 +74,8 @@ pub fn order(links: &[Link]) -> Result<Order, String> {
     let mut placed: Vec<Option<Placed>> = vec![None; links.len()];
     let mut met = vec![false; links.len()];
     let (mut sequence, mut faults, mut waiting) = (Vec::with_capacity(links.len()), Vec::new(), Vec::new());
-    let (mut ranks, mut taken) = (HashMap::new(), HashSet::with_capacity(links.len()));
+    let mut ranks = HashMap::new();
+    let mut taken = HashSet::with_capacity_and_hasher(links.len(), RandomState::default());
     for &start in &by_seq {
         let mut next = Some(start);
         while let Some(index) = next.filter(|&index| !std::mem::replace(&mut met[index], true)) {

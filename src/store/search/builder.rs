@@ -1,7 +1,7 @@
 //! Turning the texts of a run of bodies into a segment.
 //!
-//! Most of the time goes to waiting for memory. So a word is looked up in one small slot, and its postings are only
-//! noted in the order that they come, to be sorted once at the end.
+//! Most of the time goes to waiting for memory. So a word is looked up in one small slot, many words are looked up in a
+//! row so that the waits overlap, and postings are only noted in the order that they come, to be sorted once at the end.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -14,6 +14,16 @@ use super::segment::{Holder, Part, Run, Segment};
 use super::text::Searchable;
 use crate::store::rows::body::BodyId;
 use crate::tree::words::{self, Role};
+
+/// How many words are looked up in a row.
+const BATCH_WORDS: usize = 256;
+
+/// A word that has yet to be looked up.
+struct Sighting {
+    hash: u64,
+    place: Range<usize>,
+    role: Role,
+}
 
 /// A word or a hint, as far as the bodies so far have it.
 #[derive(Clone, Copy)]
@@ -58,6 +68,8 @@ pub struct Builder {
     /// By [`Hint::number`].
     hints: Vec<Slot>,
     postings: Postings,
+    /// The last word of the current body that gave hints.
+    previous: Option<Bucket>,
 }
 
 impl Builder {
@@ -72,6 +84,7 @@ impl Builder {
             hasher: quality::RandomState::default(),
             hints,
             postings: Postings::default(),
+            previous: None,
         }
     }
 
@@ -79,31 +92,39 @@ impl Builder {
     pub fn add(&mut self, body: BodyId, text: &Searchable) {
         let body = (body - self.run.first + 1) as u16;
         let start = self.postings.0.len();
-        let mut previous = None;
-        words::split(&text.prose, |word, place, role| {
-            let (bucket, is_new) = self.add_word(word, body, Part::Prose);
-            if role == Role::Main && place.end <= HINTED_BYTES {
-                if let Some(previous) = previous.replace(bucket) {
+        self.previous = None;
+        self.add_text(&text.prose, body, Part::Prose);
+        self.add_text(&text.tools, body, Part::ToolsOnly);
+        hints::of_length(text).for_each(|hint| self.add_hint(hint, body));
+        self.bodies.push((body, start..self.postings.0.len()));
+    }
+
+    fn add_text(&mut self, text: &str, body: u16, part: Part) {
+        let mut batch = Vec::with_capacity(BATCH_WORDS);
+        words::split(text, |word, place, role| {
+            batch.push(Sighting { hash: self.hasher.hash_one(word), place, role });
+            if batch.len() == BATCH_WORDS {
+                self.add_batch(&mut batch, text, body, part);
+            }
+        });
+        self.add_batch(&mut batch, text, body, part);
+    }
+
+    fn add_batch(&mut self, batch: &mut Vec<Sighting>, text: &str, body: u16, part: Part) {
+        for Sighting { hash, place, role } in batch.drain(..) {
+            let gives_hints = part == Part::Prose && role == Role::Main && place.end <= HINTED_BYTES;
+            let slot = self.slots.entry(hash).or_insert_with(|| new_slot(&mut self.words, words::folded(&text[place])));
+            let bucket = slot.bucket;
+            let is_new = self.postings.add(slot, body, part);
+            if gives_hints {
+                if let Some(previous) = self.previous.replace(bucket) {
                     self.add_hint(Hint::Pair(previous, bucket), body);
                 }
                 if !is_new {
                     self.add_hint(Hint::Repeat(bucket), body);
                 }
             }
-        });
-        words::split(&text.tools, |word, _, _| {
-            self.add_word(word, body, Part::ToolsOnly);
-        });
-        hints::of_length(text).for_each(|hint| self.add_hint(hint, body));
-        self.bodies.push((body, start..self.postings.0.len()));
-    }
-
-    /// Returns its bucket, and whether the body did not have it yet.
-    #[inline(always)]
-    fn add_word(&mut self, word: &str, body: u16, part: Part) -> (Bucket, bool) {
-        let slot = self.slots.entry(self.hasher.hash_one(word));
-        let slot = slot.or_insert_with(|| new_slot(&mut self.words, word.to_owned()));
-        (slot.bucket, self.postings.add(slot, body, part))
+        }
     }
 
     fn add_hint(&mut self, hint: Hint, body: u16) {
@@ -128,11 +149,16 @@ impl Builder {
         }
 
         let of_each = bounds.windows(2).map(|bound| &holders[bound[0] as usize..bound[1] as usize]);
-        let mut entries: Vec<(&str, &[Holder])> = self.words.iter().map(String::as_str).zip(of_each).collect();
-        entries.retain(|(_, holders)| !holders.is_empty());
-        entries.sort_unstable_by_key(|(word, _)| *word);
-        Segment::new(self.run, self.bodies.len() as i64, entries.into_iter())
+        let entries = self.words.iter().zip(of_each).filter(|(_, holders)| !holders.is_empty());
+        let mut entries: Vec<_> = entries.map(|(word, holders)| (first_bytes(word), word.as_str(), holders)).collect();
+        entries.sort_unstable_by_key(|(first_bytes, word, _)| (*first_bytes, *word));
+        Segment::new(self.run, self.bodies.len() as i64, entries.into_iter().map(|(_, word, holders)| (word, holders)))
     }
+}
+
+/// A number that sorts as the word's start does. It settles most comparisons without fetching the word.
+fn first_bytes(word: &str) -> u64 {
+    u64::from_be_bytes(std::array::from_fn(|at| word.as_bytes().get(at).copied().unwrap_or(0)))
 }
 
 fn new_slot(words: &mut Vec<String>, word: String) -> Slot {

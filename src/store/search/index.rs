@@ -4,7 +4,6 @@
 //! to one number. Building them takes no lock, and runs on several threads.
 
 use std::collections::VecDeque;
-use std::num::NonZero;
 
 use super::builder::Builder;
 use super::segment::{self, Run, Segment, WIDEST};
@@ -16,7 +15,6 @@ use crate::{Result, threads};
 
 /// The most text in a segment of several bodies. It bounds a thread's memory, and the time for which one is written.
 const SEGMENT_BYTES: i64 = 8 << 20;
-const MOST_CORES: usize = 4;
 
 impl Store {
     /// Indexes what has been committed since the last time, in batches that let other writers in, and calls
@@ -66,7 +64,7 @@ impl Store {
         mut next: impl FnMut() -> Result<Option<Run>>,
         mut saved: impl FnMut(Run),
     ) -> Result<bool> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_CORES);
+        let cores = threads::cores();
         std::thread::scope(|scope| {
             let mut building = VecDeque::new();
             let mut ready: Option<Segment> = None;

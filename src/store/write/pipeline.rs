@@ -1,7 +1,8 @@
-//! Placing, packing and writing the nodes of a load. A large one has a thread for each.
+//! Placing, packing and writing the nodes of a load. A large one is placed and packed by several threads.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Instant;
 
 use foldhash::fast::RandomState;
@@ -19,12 +20,11 @@ use crate::store::rows::nodes::{self, Identity};
 use crate::tree::text;
 use crate::{Content, Error, NodeId, Result, threads};
 
-/// How much goes from one thread to the next at a time, and how many such parcels may wait.
+/// How much a thread takes at a time.
 const PARCEL_BYTES: u64 = 512 << 10;
 const PARCEL_NODES: usize = 256;
-const PARCELS_WAITING: usize = 8;
 /// Enough to go on packing while the writer waits for a checkpoint.
-const PACKED_WAITING: usize = 32;
+const PARCELS_WAITING: usize = 32;
 /// For so few, threads cost more than they save.
 const SMALL_NODES: usize = 1000;
 
@@ -47,7 +47,10 @@ struct Row<Body> {
     body: Body,
 }
 
-/// What the reading thread learns on its way through the records.
+/// A parcel that a thread is packing.
+type Promised = Receiver<Result<Vec<Row<Packed>>>>;
+
+/// What is learnt on the way through the records.
 #[derive(Default)]
 pub struct Survey {
     pub placed: HashMap<NodeId, Placed, RandomState>,
@@ -77,55 +80,88 @@ pub fn write(
     undated: Timestamp,
     progress: &mut dyn FnMut(u64),
 ) -> Result<Survey> {
-    if records.size_hint().1.is_some_and(|most| most <= SMALL_NODES) {
-        let mut written = Ok(());
-        let survey = place(records, known, first_seq, undated, |parcel| {
-            written = pack(parcel).and_then(|rows| session.write(|sql| insert(sql, session, &rows)));
-            written.is_ok()
-        })?;
-        progress(survey.parents.len() as u64);
-        return written.map(|()| survey);
+    let is_small = records.size_hint().1.is_some_and(|most| most <= SMALL_NODES);
+    let mut placer = Placer { records: records.fuse(), survey: known, first_seq, undated };
+    if is_small {
+        while let Some(parcel) = placer.next_parcel()? {
+            let rows = pack(parcel)?;
+            session.write(|sql| insert(sql, session, &rows))?;
+        }
+        progress(placer.survey.parents.len() as u64);
+        return Ok(placer.survey);
     }
+    let shared = Mutex::new(&mut placer);
     std::thread::scope(|scope| {
-        let (to_packer, unpacked) = sync_channel(PARCELS_WAITING);
-        let (to_writer, parcels) = sync_channel(PACKED_WAITING);
-        let reader =
-            scope.spawn(move || place(records, known, first_seq, undated, |parcel| to_packer.send(parcel).is_ok()));
-        scope.spawn(move || unpacked.into_iter().all(|parcel| to_writer.send(pack(parcel)).is_ok()));
-        let written = write_parcels(session, parcels, progress);
-        let survey = threads::join(reader);
-        written.and(survey)
-    })
+        let (to_writer, parcels) = sync_channel(PARCELS_WAITING);
+        for to_writer in vec![to_writer; threads::cores()] {
+            scope.spawn(|| place_and_pack(&shared, to_writer));
+        }
+        write_parcels(session, parcels, progress)
+    })?;
+    Ok(placer.survey)
 }
 
-/// Places the records that the session lacks, for as long as `send` takes them.
-fn place(
-    records: impl Iterator<Item = Result<Record>>,
-    mut survey: Survey,
+/// A thread packs what it has read itself, while that is still in its core's cache.
+fn place_and_pack(placer: &Mutex<&mut Placer<impl Iterator<Item = Result<Record>>>>, to_writer: SyncSender<Promised>) {
+    while let Ok(mut placer) = placer.lock()
+        && let Some(parcel) = placer.next_parcel().transpose()
+    {
+        // Promising it under the lock keeps the parcels in order.
+        let (deliver, promised) = sync_channel(1);
+        let is_wanted = to_writer.send(promised).is_ok();
+        drop(placer);
+        if !is_wanted || deliver.send(parcel.and_then(pack)).is_err() {
+            return;
+        }
+    }
+}
+
+/// Gives each record that the session lacks its place.
+struct Placer<Records> {
+    records: Records,
+    survey: Survey,
     first_seq: Seq,
     undated: Timestamp,
-    mut send: impl FnMut(Vec<Row<Content>>) -> bool,
-) -> Result<Survey> {
-    let (mut parcel, mut parcel_bytes) = (Vec::new(), 0);
-    for record in records {
-        let Record { id, parent, created_at, content, label, meta } = record?;
+}
+
+impl<Records: Iterator<Item = Result<Record>>> Placer<Records> {
+    fn next_parcel(&mut self) -> Result<Option<Vec<Row<Content>>>> {
+        let mut parcel = Vec::new();
+        let mut bytes = 0;
+        while parcel.len() < PARCEL_NODES
+            && bytes < PARCEL_BYTES
+            && let Some(record) = self.records.next()
+        {
+            if let Some(row) = self.place(record?)? {
+                bytes += row.body.text_bytes();
+                bytes += row.body.attachments().iter().map(|file| file.size.min(PARCEL_BYTES)).sum::<u64>();
+                parcel.push(row);
+            }
+        }
+        Ok((!parcel.is_empty()).then_some(parcel))
+    }
+
+    /// `None` if it is here already, or was erased here.
+    fn place(&mut self, record: Record) -> Result<Option<Row<Content>>> {
+        let Record { id, parent, created_at, content, label, meta } = record;
+        let survey = &mut self.survey;
         if let (None, Content::Prompt(prompt)) = (&survey.first_title, &content) {
             survey.first_title = Some(prompt.title());
         }
         if survey.placed.contains_key(&id) {
             survey.known_labels.extend(label.map(|label| (id, label)));
-            continue;
+            return Ok(None);
         }
         if survey.erased.contains(&id) || parent.is_some_and(|parent| survey.erased.contains(&parent)) {
             survey.erased.insert(id);
             survey.left_out += 1;
-            continue;
+            return Ok(None);
         }
         let orphan = || Error::Invalid(format!("node {id} comes before its parent, or has none"));
         let parent = parent.map(|parent| survey.placed.get(&parent).copied().ok_or_else(orphan)).transpose()?;
         // What grows from a deleted node joins it in the trash.
         let placed = Placed {
-            seq: first_seq + survey.parents.len() as Seq,
+            seq: self.first_seq + survey.parents.len() as Seq,
             depth: parent.map_or(0, |parent| parent.depth + 1),
             trash: parent.and_then(|parent| parent.trash),
         };
@@ -139,30 +175,19 @@ fn place(
         if let Some(time) = created_at {
             survey.times = Some(survey.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         }
-        let bytes = content.text_bytes();
         if placed.trash.is_none() {
             survey.visible_nodes += 1;
-            survey.visible_bytes += bytes as i64;
+            survey.visible_bytes += content.text_bytes() as i64;
         }
         let spot = Spot { seq: placed.seq, depth: placed.depth, parent: parent.map(|parent| parent.seq) };
         survey.placed.insert(id, placed);
         survey.parents.push(spot.parent);
 
-        parcel_bytes += bytes + content.attachments().iter().map(|file| file.size.min(PARCEL_BYTES)).sum::<u64>();
-        let (trash, created_at) = (placed.trash.map(i64::from), created_at.unwrap_or(undated));
+        let trash = placed.trash.map(i64::from);
+        let created_at = created_at.unwrap_or(self.undated);
         let label = label.map(|label| text::one_line(&label, NAME_CHARS)).filter(|label| !label.is_empty());
-        parcel.push(Row { spot, trash, id, created_at, label, meta, body: content });
-        if parcel.len() >= PARCEL_NODES || parcel_bytes >= PARCEL_BYTES {
-            parcel_bytes = 0;
-            if !send(std::mem::take(&mut parcel)) {
-                break;
-            }
-        }
+        Ok(Some(Row { spot, trash, id, created_at, label, meta, body: content }))
     }
-    if !parcel.is_empty() {
-        send(parcel);
-    }
-    Ok(survey)
 }
 
 fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
@@ -172,19 +197,15 @@ fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
     parcel.into_iter().map(pack).collect()
 }
 
-fn write_parcels(
-    session: &Session,
-    parcels: Receiver<Result<Vec<Row<Packed>>>>,
-    progress: &mut dyn FnMut(u64),
-) -> Result<()> {
+fn write_parcels(session: &Session, parcels: Receiver<Promised>, progress: &mut dyn FnMut(u64)) -> Result<()> {
     let mut written = 0;
-    // The wait for a parcel is outside the transaction: the reader may need the connection to make it.
+    // The wait for a promise is outside the transaction, as reading records may need the connection. Packing does not.
     while let Ok(first) = parcels.recv() {
         let started = Instant::now();
         session.write(|sql| {
             let waiting = std::iter::from_fn(|| (started.elapsed() < BATCH).then(|| parcels.try_recv().ok()).flatten());
             for parcel in std::iter::once(first).chain(waiting) {
-                let rows = parcel?;
+                let rows = parcel.recv().expect("only a panic breaks a promise")?;
                 insert(sql, session, &rows)?;
                 written += rows.len() as u64;
             }
