@@ -7,15 +7,16 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::SpooledTempFile;
 
-use super::behind;
 use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
-use crate::{Error, Result, threads};
+use crate::{Error, Result};
+
+pub const SPOOL_MEMORY_BYTES: usize = 4 << 20;
 
 /// Bytes in memory, or past a few megabytes in a temporary file that has no name.
 pub type Spool = SpooledTempFile;
 
 pub fn spool() -> Spool {
-    SpooledTempFile::new(4 << 20)
+    SpooledTempFile::new(SPOOL_MEMORY_BYTES)
 }
 
 pub fn spool_error(cause: io::Error) -> Error {
@@ -43,35 +44,6 @@ pub fn copy(path: &Path, mut text: impl Read, out: &mut impl Write, limit: u64) 
 pub fn spooled(path: &Path, text: impl Read) -> Result<Spool> {
     let mut copied = spool();
     copy(path, text, &mut copied, SNAPSHOT_BYTES).map(|()| copied)
-}
-
-/// As [`spooled`], while another thread has `read` go through the text.
-pub fn spooled_beside<T: Send>(
-    path: &Path,
-    text: impl Read,
-    read: impl FnOnce(&mut dyn Read) -> T + Send,
-) -> Result<(Spool, T)> {
-    std::thread::scope(|scope| {
-        let (sender, mut receiver) = behind::pipe();
-        let reader = scope.spawn(move || read(&mut receiver));
-        let mut copied = spool();
-        copy(path, text, &mut Tee(&mut copied, sender), SNAPSHOT_BYTES)?;
-        Ok((copied, threads::join(reader)))
-    })
-}
-
-struct Tee<'a>(&'a mut Spool, behind::Sender);
-
-impl Write for Tee<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A reader that has stopped says why itself.
-        let _stopped = self.1.write_all(bytes).and_then(|()| self.1.flush());
-        self.0.write_all(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
 }
 
 /// Adds the rest of the file `path` to `text`.

@@ -81,7 +81,8 @@ fn read(name: &Path, file: Option<&Path>, size: u64, mut bytes: impl Read) -> Re
 }
 
 fn read_text(name: &Path, file: Option<&Path>, size: u64, mut rest: impl Read) -> Result<Sessions> {
-    let snapshot = |text: &mut dyn Read, format| Ok(Sessions::Snapshot(Snapshot::read(name, text, format)?.into()));
+    let snapshot =
+        |text: &mut dyn Read, format| Ok(Sessions::Snapshot(Snapshot::read(name, file, text, format)?.into()));
     let mut head = head(name, &mut rest, HEAD_BYTES)?;
     if let Some(format) = snapshot::format_of(head.as_slice()).filter(|format| *format > 0) {
         limits::ensure_within("the file", size, SNAPSHOT_BYTES)?;

@@ -3,8 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
-use shuvarie::formats::{self, ExportOptions, Format};
-use shuvarie::{Delta, Error, Note, Part, Prompt, Reasoning, Reply, Summary, ToolCall, ToolResult, ToolStatus};
+use shuvarie::formats::{self, ExportOptions, Format, ImportOptions, Importer, Source};
+use shuvarie::{
+    Delta, Error, Note, Part, Prompt, Reasoning, Reply, Session, Summary, ToolCall, ToolResult, ToolStatus,
+};
 
 use crate::helpers::*;
 
@@ -192,6 +194,56 @@ fn a_long_snapshot_is_read_in_any_order_and_refused_wherever_it_breaks() {
         let error = try_import(&store(), lines.join("\n")).unwrap_err().to_string();
         assert!(error.contains(&format!("line {line}:")), "{error}");
     }
+}
+
+/// A snapshot that is too large to be copied in memory.
+fn large_snapshot() -> (Session, String) {
+    let mut session = store().create_session().unwrap();
+    for number in 0..10 {
+        session.append(Prompt::new(format!("é{number} ").repeat(120_000))).unwrap();
+    }
+    let text = export(&session, Format::Json);
+    (session, text)
+}
+
+#[test]
+fn a_large_snapshot_reads_the_same_however_it_was_saved() {
+    let (session, text) = large_snapshot();
+    let marked = format!("\u{feff}{text}");
+    let wide: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let compressed = zstd::encode_all(text.as_bytes(), 1).unwrap();
+    for saved in [text.as_bytes(), marked.as_bytes(), &wide, &compressed] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, saved).unwrap();
+        let store = store();
+        import_path(&store, file.path(), &ImportOptions::default());
+        assert!(nodes(&store.view(session.id()).unwrap()) == nodes(&session));
+    }
+}
+
+#[test]
+fn a_large_snapshot_may_be_replaced_once_it_is_open_but_not_written_over() {
+    let (session, text) = large_snapshot();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("session.json");
+    let edited = text.replace("é9", "é0");
+    let store = store();
+    let import = |source| Importer::new(&store, &ImportOptions::default()).import(source, |_, _| {}).remove(0);
+
+    std::fs::write(&path, &text).unwrap();
+    std::fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let source = Source::open(&path).unwrap();
+    std::fs::write(&path, &edited).unwrap();
+    let error = import(source).unwrap_err().to_string();
+    assert!(error.contains("session.json") && error.contains("changed while it was read"), "{error}");
+    assert!(store.sessions().unwrap().is_empty());
+
+    std::fs::write(&path, &text).unwrap();
+    let source = Source::open(&path).unwrap();
+    std::fs::remove_file(&path).unwrap();
+    std::fs::write(&path, &edited).unwrap();
+    import(source).unwrap();
+    assert!(nodes(&store.view(session.id()).unwrap()) == nodes(&session));
 }
 
 #[test]

@@ -5,11 +5,13 @@
 //! the keys.
 
 mod json;
+mod kept;
 mod message;
 mod order;
 mod read;
 pub mod wire;
 mod write;
 
+pub use self::kept::Kept;
 pub use self::read::{Collector, Snapshot, format_of};
 pub(super) use self::write::write;

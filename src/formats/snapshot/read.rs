@@ -1,17 +1,17 @@
 //! Reading a snapshot in two passes. The first checks all of it and notes where each message and call lies; the
 //! second fetches them again, parents first, for the writer. Neither holds more than one message's text.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::kept::Kept;
 use super::message;
 use super::order::{self, Link, Order};
 use super::wire::{self, Call, EXTRAS_VERSION, FORMAT, Message, Scroll, SessionExtras};
-use crate::formats::input::{self, Spool};
 use crate::formats::scanner::{Fault, Scanner, Span, mend_surrogates};
 use crate::store::load::{Header, Record};
 use crate::tree::RequestId;
@@ -76,7 +76,7 @@ impl Collector {
     }
 
     /// Ends the first pass over `text`. What does not fit the tree is set right, and listed as a fault.
-    pub fn finish(mut self, path: &Path, text: Spool, session: wire::Session) -> Result<(Snapshot, Vec<String>)> {
+    pub fn finish(mut self, path: &Path, text: Kept, session: wire::Session) -> Result<(Snapshot, Vec<String>)> {
         let mut order = order::order(&self.links).map_err(|detail| broken(path, detail))?;
         let mut faults = std::mem::take(&mut order.faults);
         self.calls.sort_by_key(|&(message, seq, _)| (message, seq));
@@ -147,7 +147,7 @@ pub struct Snapshot {
 
 pub struct Body {
     path: PathBuf,
-    text: Spool,
+    text: Kept,
     session: wire::Session,
     order: Order,
     numbers: Vec<u64>,
@@ -157,7 +157,7 @@ pub struct Body {
 
 impl Snapshot {
     /// A snapshot is taken whole or not at all: half of one would pass for the session, and hide what it lacks.
-    pub fn read(path: &Path, text: impl Read, format: u64) -> Result<Self> {
+    pub fn read(path: &Path, file: Option<&Path>, text: impl Read, format: u64) -> Result<Self> {
         match format {
             FORMAT => {}
             0 => return Err(broken(path, format!("its `format` is not the number {FORMAT}"))),
@@ -165,7 +165,7 @@ impl Snapshot {
         }
         let mut collector = Collector::default();
         let (text, session) =
-            input::spooled_beside(path, text, |text| scan(path, &mut Scanner::new(text), &mut collector))?;
+            Kept::during(path, file, text, |text| scan(path, &mut Scanner::new(text), &mut collector))?;
         let session = session.map_err(|fault| fault.into_error(|detail| broken(path, detail)))?;
         let (snapshot, faults) = collector.finish(path, text, session)?;
         faults.into_iter().next().map_or(Ok(snapshot), |fault| Err(broken(path, fault)))
@@ -218,10 +218,11 @@ impl Body {
         let mut among_calls = Window::default();
         std::mem::take(&mut self.order.sequence).into_iter().map(move |index| {
             let (number, placed) = (self.numbers[index], self.order.placed[index]);
-            let message = among_messages.fetch(&mut self.text, self.spans[index])?;
+            let message = among_messages.fetch(&self.path, &mut self.text, self.spans[index])?;
             let calls = &self.calls[self.calls.partition_point(|call| call.0 < number)..];
             let calls = calls.iter().take_while(|call| call.0 == number);
-            let calls = calls.map(|call| among_calls.fetch(&mut self.text, call.2)).collect::<Result<_>>()?;
+            let calls = calls.map(|call| among_calls.fetch(&self.path, &mut self.text, call.2));
+            let calls = calls.collect::<Result<_>>()?;
             let ids = (placed.node, placed.parent.map(|parent| self.order.placed[parent].node));
             message::to_record(message, calls, &self.session, ids).map_err(|detail| broken(&self.path, detail))
         })
@@ -236,7 +237,7 @@ struct Window {
 }
 
 impl Window {
-    fn fetch<T: DeserializeOwned>(&mut self, text: &mut Spool, span: Span) -> Result<T> {
+    fn fetch<T: DeserializeOwned>(&mut self, path: &Path, text: &mut Kept, span: Span) -> Result<T> {
         let end = self.start + self.bytes.len() as u64;
         if span.start < self.start || span.start + span.length as u64 > end {
             // In a file that is in another order, reading ahead would be wasted.
@@ -244,18 +245,16 @@ impl Window {
             let length = if is_next { span.length.max(WINDOW_BYTES) } else { span.length };
             self.start = span.start;
             self.bytes.clear();
-            self.bytes.reserve_exact(length);
-            text.seek(SeekFrom::Start(span.start)).map_err(input::spool_error)?;
-            text.take(length as u64).read_to_end(&mut self.bytes).map_err(input::spool_error)?;
+            text.read(path, span.start, length, &mut self.bytes)?;
         }
         let from = (span.start - self.start) as usize;
-        let cut_short = || input::spool_error(std::io::ErrorKind::UnexpectedEof.into());
+        let cut_short = || Error::at(path)(std::io::ErrorKind::UnexpectedEof);
         let bytes = self.bytes.get_mut(from..from + span.length).ok_or_else(cut_short)?;
         let mut value = serde_json::from_slice(bytes);
         if value.is_err() && mend_surrogates(bytes) {
             value = serde_json::from_slice(bytes);
         }
-        value.map_err(|error| input::spool_error(error.into()))
+        value.map_err(Error::at(path))
     }
 }
 
