@@ -101,7 +101,7 @@ impl Bench {
     }
 
     /// A peer runs once in each of three processes, or its memory would be that of several runs.
-    fn thrice(&self, run: impl Fn() -> Result<Peer>) -> Result<Peer> {
+    fn thrice(&self, mut run: impl FnMut() -> Result<Peer>) -> Result<Peer> {
         let mut all = Figure::default();
         for _ in 0..3 {
             match run()? {
@@ -152,9 +152,15 @@ fn list(bench: &mut Bench) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (sessions, nodes) in [(1000, 100), (10_000, 10)] {
         let set = Set { sessions: bench.scaled(sessions) as usize, ..Set::chain(nodes) };
-        let (pi, jsonl) = (bench.thrice(|| bench.pi("list", set, 1))?, bench.jsonl(Work::List, set, 9)?);
-        let in_library = bench.ours(Work::List, set, 100)?.remove(0);
-        let as_command = program::run(PROGRAM.as_ref(), &bench.project(set)?, &["list"], 100)?;
+        let jsonl = bench.jsonl(Work::List, set, 9)?;
+        let mut in_library = Figure::default();
+        let mut as_command = Figure::default();
+        // By turns, or ours would all fall within one second of a machine whose speed drifts.
+        let pi = bench.thrice(|| {
+            in_library.join(bench.ours(Work::List, set, 100)?.remove(0));
+            as_command.join(program::run(PROGRAM.as_ref(), &bench.project(set)?, &["list"], 100)?);
+            bench.pi("list", set, 1)
+        })?;
         for (work, figure) in [("list in the library", in_library), ("`shuvarie list`", as_command)] {
             let row = Row::new(format!("{work}, {} sessions of {nodes} nodes", grouped(set.sessions as u64)), &figure);
             let row = row.beside(&pi, &jsonl, 0);

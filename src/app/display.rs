@@ -44,8 +44,9 @@ impl Cleaner {
 
 /// As [`clean`], on one line.
 pub fn clean_line(text: &str) -> String {
-    // Without an early exit this is vector code, and most lines pass it.
-    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    // Without an early exit this is vector code, and most lines pass it, titles that were cut short among them.
+    let is_plain =
+        text.trim_end_matches('…').bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
     if !is_plain && text.contains(|character| is_unsafe(character) || character.is_ascii_control()) {
         return clean(text).replace(['\n', '\t'], " ");
     }
@@ -104,12 +105,12 @@ pub fn count(count: u64, noun: &str) -> String {
         _ if noun.ends_with("ch") => "es",
         _ => "s",
     };
-    format!("{} {noun}{plural}", grouped(count))
+    [&grouped(count), " ", noun, plural].concat()
 }
 
 /// `1,234,567`.
 pub fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
+    if number < 1000 { number.to_string() } else { indicatif::HumanCount(number).to_string() }
 }
 
 /// `now`, `5m`, `3h`, `12d`, `4mo`, `2y`.
