@@ -92,7 +92,10 @@ fn dispatch(mut cli: Cli) -> Result<()> {
     let mut call = Invocation::new(cli)?;
     call.is_turn = matches!(command, Command::Run(_) | Command::Replay(_));
     let call = &call;
-    signals::suspend_between_writes()?;
+    // A list commits nothing, and a second thread would add a twentieth to its time.
+    if !matches!(command, Command::List(_)) {
+        signals::suspend_between_writes()?;
+    }
     match command {
         Command::Run(args) => run::run(call, *args),
         Command::Replay(args) => run::replay(call, args),
