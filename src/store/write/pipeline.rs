@@ -199,17 +199,24 @@ fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
 
 fn write_parcels(session: &Session, parcels: Receiver<Promised>, progress: &mut dyn FnMut(u64)) -> Result<()> {
     let mut written = 0;
-    // The wait for a promise is outside the transaction, as reading records may need the connection. Packing does not.
-    while let Ok(first) = parcels.recv() {
+    let mut late = None;
+    // Long waits are outside the transaction: others want to write, and reading records may need the connection.
+    while let Some(promised) = late.take().or_else(|| parcels.recv().ok()) {
+        let mut parcel = promised.recv().expect("only a panic breaks a promise");
         let started = Instant::now();
         session.write(|sql| {
-            let waiting = std::iter::from_fn(|| (started.elapsed() < BATCH).then(|| parcels.try_recv().ok()).flatten());
-            for parcel in std::iter::once(first).chain(waiting) {
-                let rows = parcel.recv().expect("only a panic breaks a promise")?;
+            loop {
+                let rows = parcel?;
                 insert(sql, session, &rows)?;
                 written += rows.len() as u64;
+                let Some(time_left) = BATCH.checked_sub(started.elapsed()) else { return Ok(()) };
+                let Ok(next) = parcels.try_recv() else { return Ok(()) };
+                let Ok(packed) = next.recv_timeout(time_left) else {
+                    late = Some(next);
+                    return Ok(());
+                };
+                parcel = packed;
             }
-            Ok(())
         })?;
         progress(written);
         if started.elapsed() >= BATCH {
