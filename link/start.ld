@@ -128,7 +128,7 @@ SECTIONS {
       .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
       .text._RNvNtNtNtCs*_3std3sys4path4unix8absolute
       .text._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
-      .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.24247
+      .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.24375
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable
       .text._RNvNtNtNtNtCs*_3std3sys2io5error4unix17decode_error_kind
@@ -156,12 +156,11 @@ SECTIONS {
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone
       .text._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
       .text._RNvXs8_NtNtNtCs*_4core3fmt3num3impmNtB9_7Display3fmt
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.18576
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.18693
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.18575
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.22859
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.25081
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.18692
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.22975
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.25209
       .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
       .text._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
       .text._RNvXsc_NtNtNtCs*_3std3sys2fs4unixNtB5_9DirStreamNtNtNtCs*_4core3ops4drop4Drop4drop
@@ -185,7 +184,7 @@ SECTIONS {
       .text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$f64$GT$11deserialize17h*
       .text._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h*
-      .text._ZN10serde_core2de9MapAccess10next_value17h*
+      .text._ZN10serde_core2de9MapAccess15next_entry_seed17h*
       .text._ZN10serde_core3ser10Serializer11collect_seq17h*
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
       .text._ZN10serde_json2de10from_trait17h*
@@ -205,6 +204,7 @@ SECTIONS {
       .text._ZN10serde_json5error10make_error17h*
       .text._ZN10serde_json5error5Error12fix_position17h*
       .text._ZN10serde_json5error5Error6syntax17h*
+      .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h*
       .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h*
       .text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
       .text._ZN10serde_json7lexical5parse19parse_concise_float17h*
@@ -325,7 +325,6 @@ SECTIONS {
       .text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
-      .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
       .text._ZN3url12ParseOptions5parse17h*
       .text._ZN3url3Url4path17h*
       .text._ZN3url4host16parse_ipv4number17h*
@@ -346,11 +345,13 @@ SECTIONS {
       .text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h*
       .text._ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$shuvarie..agent..tools..mcp..Server$GT$$GT$$GT$17h*
       .text._ZN4core3ptr104drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$shuvarie..agent..tools..Tool$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr108drop_in_place$LT$core..option..Option$LT$shuvarie..lane..Lane$LT$shuvarie..agent..recorder..Desk$GT$$GT$$GT$17h*
       .text._ZN4core3ptr109drop_in_place$LT$core..result..Result$LT$shuvarie..agent..options..Options$C$serde_json..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr112drop_in_place$LT$$LP$$LP$shuvarie..tree..ids..NodeId$C$usize$RP$$C$shuvarie..tui..transcript..rows..Laid$RP$$GT$17h*
       .text._ZN4core3ptr113drop_in_place$LT$core..result..Result$LT$shuvarie..store..rows..sessions..Meta$C$serde_json..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$$GT$17h*
       .text._ZN4core3ptr116drop_in_place$LT$shuvarie..lane..Lane$LT$shuvarie..tui..reader..Connection$GT$..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+      .text._ZN4core3ptr121drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$alloc..string..String$GT$$GT$$GT$17h*
       .text._ZN4core3ptr123drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..host..runner..News$LT$shuvarie..tui..tab..updates..Update$GT$$GT$$GT$17h*
       .text._ZN4core3ptr125drop_in_place$LT$shuvarie..lane..Lane$LT$shuvarie..tui..composer..completion..Paths$GT$..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr125drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..host..runner..News$LT$shuvarie..tui..tab..updates..Update$GT$$GT$$GT$17h*
@@ -414,6 +415,7 @@ SECTIONS {
       .text._ZN4core3ptr54drop_in_place$LT$shuvarie..agent..options..Options$GT$17h*
       .text._ZN4core3ptr54drop_in_place$LT$shuvarie..host..place..PlaceSaver$GT$17h*
       .text._ZN4core3ptr54drop_in_place$LT$shuvarie..tui..composer..Composer$GT$17h*
+      .text._ZN4core3ptr56drop_in_place$LT$shuvarie..agent..recorder..Recorder$GT$17h*
       .text._ZN4core3ptr57drop_in_place$LT$shuvarie..config..document..Document$GT$17h*
       .text._ZN4core3ptr57drop_in_place$LT$shuvarie..lane..Lane$LT$$LP$$RP$$GT$$GT$17h*
       .text._ZN4core3ptr57drop_in_place$LT$shuvarie..tree..session..SessionInfo$GT$17h*
@@ -435,11 +437,15 @@ SECTIONS {
       .text._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$shuvarie..request..Message$GT$$GT$17h*
       .text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$shuvarie..request..ToolSpec$GT$$GT$17h*
       .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$std..sync..mpmc..waker..Entry$GT$$GT$17h*
+      .text._ZN4core3ptr73drop_in_place$LT$std..sync..mpsc..Sender$LT$alloc..string..String$GT$$GT$17h*
       .text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$17h*
       .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
       .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h*
+      .text._ZN4core3ptr75drop_in_place$LT$std..sync..mpsc..Receiver$LT$alloc..string..String$GT$$GT$17h*
       .text._ZN4core3ptr75drop_in_place$LT$tokio_util..sync..cancellation_token..tree_node..Inner$GT$17h*
+      .text._ZN4core3ptr77drop_in_place$LT$shuvarie..tui..input..waker..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr81drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..agent..steer..Steer$GT$$GT$17h*
+      .text._ZN4core3ptr81drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..tui..input..Message$GT$$GT$17h*
       .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..drain..Drain$LT$std..sync..mpmc..waker..Entry$GT$$GT$17h*
       .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
       .text._ZN4core3ptr83drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..agent..steer..Steer$GT$$GT$17h*
@@ -532,7 +538,6 @@ SECTIONS {
       .text._ZN67_$LT$$u5b$T$u3b$$u20$2$u5d$$u20$as$u20$rusqlite..params..Params$GT$9__bind_in17h*
       .text._ZN67_$LT$W$u20$as$u20$signal_hook..iterator..backend..SelfPipeWrite$GT$12wake_readers17h*
       .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN68_$LT$indicatif..format..HumanCount$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN68_$LT$jiff..fmt..StdFmtWrite$LT$W$GT$$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
       .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
       .text._ZN69_$LT$shuvarie..tree..ids..SessionId$u20$as$u20$core..fmt..Display$GT$3fmt17h*
@@ -561,7 +566,7 @@ SECTIONS {
       .text._ZN80_$LT$crossterm..style..types..colored..Colored$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN80_$LT$encoding_rs_io..DecodeReaderBytes$LT$R$C$B$GT$$u20$as$u20$std..io..Read$GT$4read17h*
       .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
-      .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
+      .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
       .text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h*
       .text._ZN80_$LT$shuvarie..store..search..filter..Filter$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN80_$LT$shuvarie..tui..transcript..entry..Block$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
@@ -827,6 +832,7 @@ SECTIONS {
       .text._ZN8shuvarie7display5count17h*
       .text._ZN8shuvarie7display5table17h*
       .text._ZN8shuvarie7display6scaled17h*
+      .text._ZN8shuvarie7display7grouped17h*
       .text._ZN8shuvarie7display7shorten17h*
       .text._ZN8shuvarie7project13main_worktree17h*
       .text._ZN8shuvarie7project13main_worktree28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -855,7 +861,6 @@ SECTIONS {
       .text._ZN96_$LT$ratatui_core..buffer..cell..Cell$u20$as$u20$ratatui_core..buffer..cell_width..CellWidth$GT$10cell_width17h*
       .text._ZN97_$LT$ratatui_core..buffer..diff..BufferDiff$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN97_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-      .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
       .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h*
       .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
       .text._ZN98_$LT$signal_hook..iterator..Forever$LT$E$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
@@ -887,15 +892,17 @@ SECTIONS {
     *(
       .text._RNvMNtNtCs*_4core3net6parserNtB2_6Parser14read_ipv4_addr
       .text._RNvMs0_NtNtNtNtCs*_3std2os4unix3net6streamNtB5_10UnixStream9try_clone
+      .text._RNvMs2_NtCs*_3std2fsNtB5_4File8try_lock
       .text._RNvMs2_NtCs*_3std2fsNtB5_4File9sync_data
       .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_
       .text._RNvNtCs*_3std3env8home_dir
       .text._RNvNtCs*_5alloc5boxed14box_new_uninit
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.21074
+      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.21203
       .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read16is_read_vectored
       .text._RNvXsD_NtCs*_5alloc3vecINtB5_3VechEINtNtCs*_4core7convert4FromReE4from
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.21047
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.21176
       .text._RNvXs_NtNtCs*_3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all
+      .text._RNvXse_NtNtNtCs*_4core3fmt3num3impxNtB9_7Display3fmt
       .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$25serialize_newtype_variant17h*
       .text._ZN100_$LT$hyper..proto..h1..dispatch..Client$LT$B$GT$$u20$as$u20$hyper..proto..h1..dispatch..Dispatch$GT$8recv_msg17h*
@@ -920,7 +927,6 @@ SECTIONS {
       .text._ZN10hyper_util6client6legacy7connect4http19ConnectingTcpRemote7connect28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10serde_core3ser5impls86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$9serialize17h*
       .text._ZN10serde_json3ser27format_escaped_str_contents17h*
-      .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h*
       .text._ZN111_$LT$regex_automata..util..prefilter..memchr..Memchr$u20$as$u20$regex_automata..util..prefilter..PrefilterI$GT$7is_fast17h*
       .text._ZN112_$LT$tokio_util..sync..cancellation_token..WaitForCancellationFuture$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN113_$LT$hyper_rustls..connector..HttpsConnector$LT$T$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call17h*
@@ -1075,7 +1081,7 @@ SECTIONS {
       .text._ZN4core3ptr1007drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower..util..map_err..MapErr$LT$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$C$reqwest..connect..ConnectorBuilder..build..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$..new$LT$tower..util..map_err..MapErr$LT$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$C$reqwest..connect..ConnectorBuilder..build..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
       .text._ZN4core3ptr100drop_in_place$LT$hyper_util..client..legacy..connect..http..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$regex_automata..util..primitives..StateID$GT$$GT$$GT$17h*
-      .text._ZN4core3ptr108drop_in_place$LT$core..option..Option$LT$shuvarie..lane..Lane$LT$shuvarie..agent..recorder..Desk$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr108drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$$LP$$RP$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr110drop_in_place$LT$core..option..Option$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
       .text._ZN4core3ptr110drop_in_place$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$GT$17h*
       .text._ZN4core3ptr110drop_in_place$LT$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1090,7 +1096,9 @@ SECTIONS {
       .text._ZN4core3ptr123drop_in_place$LT$tokio..time..timeout..Timeout$LT$shuvarie..provider..http..Line..send..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
       .text._ZN4core3ptr1262drop_in_place$LT$futures_util..future..try_future..try_flatten..TryFlatten$LT$futures_util..future..try_future..MapOk$LT$futures_util..future..try_future..MapErr$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..either..Either$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr127drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr127drop_in_place$LT$std..sync..mpsc..Sender$LT$core..result..Result$LT$shuvarie..files..Files$C$shuvarie..error..Error$GT$$GT$$GT$17h*
       .text._ZN4core3ptr129drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr129drop_in_place$LT$std..sync..mpsc..Receiver$LT$core..result..Result$LT$shuvarie..files..Files$C$shuvarie..error..Error$GT$$GT$$GT$17h*
       .text._ZN4core3ptr130drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..net..tcp..socket..TcpSocket..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
       .text._ZN4core3ptr131drop_in_place$LT$hyper..client..conn..http1..Connection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$GT$17h*
       .text._ZN4core3ptr132drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$$GT$17h*
@@ -1100,10 +1108,13 @@ SECTIONS {
       .text._ZN4core3ptr146drop_in_place$LT$futures_channel..oneshot..Sender$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
       .text._ZN4core3ptr146drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$alloc..vec..Vec$LT$core..net..socket_addr..SocketAddr$GT$$GT$$GT$17h*
       .text._ZN4core3ptr147drop_in_place$LT$tokio..time..timeout..Timeout$LT$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+      .text._ZN4core3ptr154drop_in_place$LT$std..sync..mpsc..Sender$LT$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr156drop_in_place$LT$std..sync..mpsc..Receiver$LT$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$GT$$GT$17h*
       .text._ZN4core3ptr164drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$shuvarie..host..runner..News$LT$shuvarie..host..link..Report$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr166drop_in_place$LT$hyper_rustls..connector..HttpsConnector$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$reqwest..dns..resolve..DynResolver$GT$$GT$$GT$17h*
       .text._ZN4core3ptr168drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$hyper..body..incoming..Incoming$C$reqwest..async_impl..body..box_err$LT$hyper..error..Error$GT$$GT$$GT$17h*
       .text._ZN4core3ptr175drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..send_request..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+      .text._ZN4core3ptr175drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$core..result..Result$LT$shuvarie..files..Files$C$shuvarie..error..Error$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr179drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr181drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..one_connection_for..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr186drop_in_place$LT$$LT$reqwest..dns..resolve..DynResolver$u20$as$u20$tower_service..Service$LT$hyper_util..client..legacy..connect..dns..Name$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1116,8 +1127,8 @@ SECTIONS {
       .text._ZN4core3ptr196drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$shuvarie..store..write..edit..Change$LT$alloc..boxed..Box$LT$$LP$shuvarie..tree..ids..NodeId$C$shuvarie..tree..node..Content$RP$$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr2016drop_in_place$LT$futures_util..future..select..Select$LT$hyper_util..client..legacy..pool..Checkout$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..lazy..Lazy$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$$C$futures_util..future..either..Either$LT$futures_util..future..try_future..AndThen$LT$futures_util..future..try_future..MapErr$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..either..Either$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr201drop_in_place$LT$shuvarie..provider..http..Line..wait$LT$reqwest..async_impl..response..Response$C$shuvarie..provider..http..Line..send..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+      .text._ZN4core3ptr202drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr202drop_in_place$LT$tokio..runtime..task..core..Stage$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-      .text._ZN4core3ptr206drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RF$tokio..runtime..handle..Handle$C$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$RP$$GT$$GT$17h*
       .text._ZN4core3ptr206drop_in_place$LT$tower_http..follow_redirect..FollowRedirect$LT$tower..retry..Retry$LT$reqwest..retry..Policy$C$reqwest..async_impl..client..HyperService$GT$$C$reqwest..redirect..TowerRedirectPolicy$GT$$GT$17h*
       .text._ZN4core3ptr208drop_in_place$LT$$LT$reqwest..async_impl..client..HyperService$u20$as$u20$tower_service..Service$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr210drop_in_place$LT$reqwest..connect..with_timeout$LT$reqwest..connect..sealed..Conn$C$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1131,19 +1142,22 @@ SECTIONS {
       .text._ZN4core3ptr244drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$hyper..client..dispatch..Envelope$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$C$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr259drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$C$hyper..client..dispatch..TrySendError$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr277drop_in_place$LT$tokio..runtime..task..core..Cell$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr286drop_in_place$LT$shuvarie..provider..http..meanwhile$LT$core..result..Result$LT$shuvarie..files..Files$C$shuvarie..error..Error$GT$$C$shuvarie..agent..drift..$LT$impl$u20$shuvarie..agent..chat..Chat$GT$..open_files_early..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr288drop_in_place$LT$tokio_util..sync..cancellation_token..RunUntilCancelledFuture$LT$shuvarie..provider..http..Line..wait$LT$core..option..Option$LT$bytes..bytes..Bytes$GT$$C$reqwest..async_impl..response..Response..chunk..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-      .text._ZN4core3ptr297drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$$LP$$RF$tokio..runtime..handle..Handle$C$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$RP$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr314drop_in_place$LT$tokio_util..sync..cancellation_token..CancellationToken..run_until_cancelled$LT$shuvarie..provider..http..Line..wait$LT$reqwest..async_impl..response..Response$C$shuvarie..provider..http..Line..send..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+      .text._ZN4core3ptr316drop_in_place$LT$tokio..runtime..task..core..Stage$LT$shuvarie..provider..http..meanwhile$LT$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$C$shuvarie..provider..model..Model..expect_request..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
       .text._ZN4core3ptr318drop_in_place$LT$futures_util..future..either..Either$LT$hyper..client..conn..http1..SendRequest$LT$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..client..conn..http2..SendRequest$LT$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
       .text._ZN4core3ptr332drop_in_place$LT$tokio_util..sync..cancellation_token..CancellationToken..run_until_cancelled$LT$shuvarie..provider..http..Line..wait$LT$core..option..Option$LT$bytes..bytes..Bytes$GT$$C$reqwest..async_impl..response..Response..chunk..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h*
+      .text._ZN4core3ptr391drop_in_place$LT$tokio..runtime..task..core..Cell$LT$shuvarie..provider..http..meanwhile$LT$core..result..Result$LT$reqwest..async_impl..client..Client$C$shuvarie..provider..failure..Failure$GT$$C$shuvarie..provider..model..Model..expect_request..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr402drop_in_place$LT$tokio..runtime..task..core..Cell$LT$shuvarie..provider..http..meanwhile$LT$core..result..Result$LT$shuvarie..files..Files$C$shuvarie..error..Error$GT$$C$shuvarie..agent..drift..$LT$impl$u20$shuvarie..agent..chat..Chat$GT$..open_files_early..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
       .text._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h*
-      .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
       .text._ZN4core3ptr43drop_in_place$LT$regex_syntax..ast..Ast$GT$17h*
       .text._ZN4core3ptr43drop_in_place$LT$regex_syntax..hir..Hir$GT$17h*
       .text._ZN4core3ptr43drop_in_place$LT$reqwest..retry..Policy$GT$17h*
       .text._ZN4core3ptr43drop_in_place$LT$shuvarie..error..Error$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$shuvarie..files..Files$GT$17h*
       .text._ZN4core3ptr44drop_in_place$LT$reqwest..connect..Inner$GT$17h*
       .text._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Shared$GT$17h*
       .text._ZN4core3ptr476drop_in_place$LT$futures_util..future..future..Map$LT$core..future..poll_fn..PollFn$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -1164,13 +1178,13 @@ SECTIONS {
       .text._ZN4core3ptr55drop_in_place$LT$reqwest..connect..ConnectorService$GT$17h*
       .text._ZN4core3ptr55drop_in_place$LT$tokio..net..tcp..stream..TcpStream$GT$17h*
       .text._ZN4core3ptr56drop_in_place$LT$regex_automata..dfa..dense..Builder$GT$17h*
-      .text._ZN4core3ptr56drop_in_place$LT$shuvarie..agent..recorder..Recorder$GT$17h*
       .text._ZN4core3ptr56drop_in_place$LT$shuvarie..store..rows..body..Packed$GT$17h*
       .text._ZN4core3ptr57drop_in_place$LT$regex_automata..hybrid..dfa..Builder$GT$17h*
       .text._ZN4core3ptr57drop_in_place$LT$reqwest..async_impl..client..Pending$GT$17h*
       .text._ZN4core3ptr58drop_in_place$LT$aho_corasick..nfa..noncontiguous..NFA$GT$17h*
       .text._ZN4core3ptr59drop_in_place$LT$aho_corasick..util..prefilter..Builder$GT$17h*
       .text._ZN4core3ptr59drop_in_place$LT$regex_syntax..hir..translate..HirFrame$GT$17h*
+      .text._ZN4core3ptr60drop_in_place$LT$std..sync..mpsc..Sender$LT$$LP$$RP$$GT$$GT$17h*
       .text._ZN4core3ptr60drop_in_place$LT$tower_http..follow_redirect..RequestUri$GT$17h*
       .text._ZN4core3ptr61drop_in_place$LT$$u5b$shuvarie..tree..tool..ToolCall$u5d$$GT$17h*
       .text._ZN4core3ptr62drop_in_place$LT$hyper_util..client..legacy..client..Error$GT$17h*
@@ -1197,9 +1211,7 @@ SECTIONS {
       .text._ZN4core3ptr72drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..lane..Wake$GT$$GT$17h*
       .text._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
       .text._ZN4core3ptr73drop_in_place$LT$regex_automata..nfa..thompson..range_trie..RangeTrie$GT$17h*
-      .text._ZN4core3ptr73drop_in_place$LT$std..sync..mpsc..Sender$LT$alloc..string..String$GT$$GT$17h*
       .text._ZN4core3ptr74drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..lane..Wake$GT$$GT$17h*
-      .text._ZN4core3ptr75drop_in_place$LT$std..sync..mpsc..Receiver$LT$alloc..string..String$GT$$GT$17h*
       .text._ZN4core3ptr76drop_in_place$LT$tokio..sync..oneshot..Sender$LT$hyper..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr78drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$hyper..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..hir..literal..Literal$GT$$GT$17h*
@@ -1254,6 +1266,7 @@ SECTIONS {
       .text._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$17poll_read_from_io17h*
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12maybe_notify17h*
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14poll_read_body17h*
+      .text._ZN5hyper5proto2h14conn5State10close_read17h*
       .text._ZN5hyper5proto2h14conn5State14try_keep_alive17h*
       .text._ZN5hyper5proto2h14conn5State5close17h*
       .text._ZN5hyper5proto2h14role13write_headers17h*
@@ -1291,8 +1304,9 @@ SECTIONS {
       .text._ZN5tokio7runtime4park5Inner4park17h*
       .text._ZN5tokio7runtime4park5Inner6unpark17h*
       .text._ZN5tokio7runtime4park5clone17h*
-      .text._ZN5tokio7runtime4task3raw7dealloc17h*
       .text._ZN5tokio7runtime4task3raw8schedule17h*
+      .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
+      .text._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h*
       .text._ZN5tokio7runtime4task5waker10drop_waker17h*
       .text._ZN5tokio7runtime4task5waker11clone_waker17h*
       .text._ZN5tokio7runtime4task5waker11wake_by_val17h*
@@ -1356,7 +1370,6 @@ SECTIONS {
       .text._ZN7reqwest7connect16ConnectorBuilder14new_rustls_tls17h*
       .text._ZN7reqwest7connect16ConnectorService24connect_with_maybe_proxy28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN80_$LT$mio..net..uds..stream..UnixStream$u20$as$u20$mio..event..source..Source$GT$8register17h*
-      .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
       .text._ZN82_$LT$shuvarie..host..link..Link$u20$as$u20$shuvarie..agent..frontend..Frontend$GT$5event17h*
       .text._ZN82_$LT$std..io..buffered..bufreader..BufReader$LT$R$GT$$u20$as$u20$std..io..Read$GT$11read_to_end17h*
       .text._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt..timer..Timer$GT$3now17h*
@@ -1413,7 +1426,6 @@ SECTIONS {
       .text._ZN8shuvarie5agent4turn45_$LT$impl$u20$shuvarie..agent..chat..Chat$GT$8run_turn17h*
       .text._ZN8shuvarie5agent5drift45_$LT$impl$u20$shuvarie..agent..chat..Chat$GT$13recover_files17h*
       .text._ZN8shuvarie5agent5drift45_$LT$impl$u20$shuvarie..agent..chat..Chat$GT$15remark_on_files17h*
-      .text._ZN8shuvarie5agent5title45_$LT$impl$u20$shuvarie..agent..chat..Chat$GT$12title_if_due17h*
       .text._ZN8shuvarie5agent5tools3mcp7Servers4wait17h*
       .text._ZN8shuvarie5agent6prompt45_$LT$impl$u20$shuvarie..agent..chat..Chat$GT$7compose17h*
       .text._ZN8shuvarie5agent6prompt8mentions17h*
@@ -1422,11 +1434,21 @@ SECTIONS {
       .text._ZN8shuvarie5agent7recipes6called17h*
       .text._ZN8shuvarie5agent8recorder8Recorder10checkpoint17h*
       .text._ZN8shuvarie5agent8recorder8Recorder13pass_warnings17h*
-      .text._ZN8shuvarie5agent8recorder8Recorder4lane17h*
+      .text._ZN8shuvarie5agent8recorder8Recorder3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN8shuvarie5agent8recorder8Recorder6settle17h*
+      .text._ZN8shuvarie5files2db2Db12lock_looking17h*
+      .text._ZN8shuvarie5files2db2Db13open_existing17h*
+      .text._ZN8shuvarie5files2db2Db7connect17h*
+      .text._ZN8shuvarie5files2db2Db8try_lock17h*
+      .text._ZN8shuvarie5files4scan40_$LT$impl$u20$shuvarie..files..Files$GT$10scan_limit17h*
+      .text._ZN8shuvarie5files4scan40_$LT$impl$u20$shuvarie..files..Files$GT$4scan17h*
+      .text._ZN8shuvarie5files5Files3new17h*
       .text._ZN8shuvarie5files5Files6exists17h*
+      .text._ZN8shuvarie5files5steps40_$LT$impl$u20$shuvarie..files..Files$GT$9all_steps17h*
+      .text._ZN8shuvarie5files6choose40_$LT$impl$u20$shuvarie..files..Files$GT$12last_restore17h*
+      .text._ZN8shuvarie5files6choose40_$LT$impl$u20$shuvarie..files..Files$GT$7pending17h*
+      .text._ZN8shuvarie5files6record40_$LT$impl$u20$shuvarie..files..Files$GT$15close_abandoned17h*
       .text._ZN8shuvarie5store2db3sql9json_text17h*
-      .text._ZN8shuvarie5store2db4open21exclude_other_openers17h*
       .text._ZN8shuvarie5store4read6paging58_$LT$impl$u20$shuvarie..store..read..view..SessionView$GT$4last17h*
       .text._ZN8shuvarie5store4rows4body6Packed3new17h*
       .text._ZN8shuvarie5store4rows4body6Packed5store17h*
@@ -1460,7 +1482,7 @@ SECTIONS {
       .text._ZN8shuvarie8provider8exchange8Exchange10note_error17h*
       .text._ZN8shuvarie8provider8exchange8Exchange7pass_on17h*
       .text._ZN8shuvarie9workspace9Workspace13files_options17h*
-      .text._ZN8shuvarie9workspace9Workspace17files_for_writing17h*
+      .text._ZN8shuvarie9workspace9Workspace5files17h*
       .text._ZN8sse_core6decode10SseDecoder16dispatch_message17h*
       .text._ZN8sse_core6decode21consume_until_newline17h*
       .text._ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
