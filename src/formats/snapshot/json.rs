@@ -52,7 +52,7 @@ struct LongTexts<'a>(&'a mut Vec<u8>);
 impl Formatter for LongTexts<'_> {
     fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, text: &[u8]) -> io::Result<()> {
         self.0.clear();
-        json_escape_simd::escape_into(str::from_utf8(text).map_err(io::Error::other)?, self.0);
+        json_escape_simd::escape_into(simdutf8::basic::from_utf8(text).map_err(io::Error::other)?, self.0);
         out.write_all(self.0)
     }
 }

@@ -1,22 +1,67 @@
-//! Writing a snapshot in one pass. Calls wait in a temporary file, and `session` comes once the leaf has its number.
+//! Writing a snapshot in one pass. Calls and the ledger wait in temporary files, and `session` comes once the leaf has its number.
 
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, Write};
+use std::thread::ScopedJoinHandle;
 
 use foldhash::fast::RandomState;
+use serde::Serialize;
 
 use super::json::Json;
 use super::message;
 use super::wire::{EXTRAS_VERSION, EXTRAS_VERSION_WITHOUT_MARKS, FORMAT, Scroll, Session, SessionExtras};
 use crate::formats::export::{Job, Written};
-use crate::formats::input;
+use crate::formats::input::{self, Spool};
 use crate::formats::redact::Redactor;
-use crate::{Content, Error, NodeId, Result, SessionView, Summary};
+use crate::{Content, Error, NodeId, Result, SessionView, Summary, threads};
 
 /// How much of a summary's kept tail is repeated as text.
 const TAIL_BYTES: u64 = 1 << 20;
 
+/// The items of an array that comes later in the file.
+struct Waiting {
+    text: BufWriter<Spool>,
+    json: Json,
+    is_empty: bool,
+}
+
+impl Waiting {
+    fn new() -> Self {
+        Self { text: BufWriter::with_capacity(128 << 10, input::spool()), json: Json::default(), is_empty: true }
+    }
+
+    fn push(&mut self, item: &impl Serialize) -> Result<()> {
+        self.json.item(&mut self.text, std::mem::take(&mut self.is_empty), item).map_err(input::spool_error)
+    }
+
+    fn write_as(self, key: &str, out: &mut impl Write) -> Written {
+        let mut text = self.text.into_inner().map_err(|failure| input::spool_error(failure.into_error()))?;
+        text.rewind().map_err(input::spool_error)?;
+        write!(out, ",\n\"{key}\":[")?;
+        io::copy(&mut io::BufReader::with_capacity(256 << 10, text), out)?;
+        Ok(out.write_all(b"]")?)
+    }
+}
+
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
+    let session = job.session;
+    let ledger_end = job.moment.ledger_end;
+    // The thread that composes the messages is the busiest, so another takes the ledger.
+    std::thread::scope(|scope| write_with(job, scope.spawn(|| ledger(session, ledger_end)), out))
+}
+
+fn ledger(session: &SessionView, end: i64) -> Result<Waiting> {
+    let mut ledger = Waiting::new();
+    let mut cursor = 0;
+    while let page = session.ledger_page(&mut cursor, end)?
+        && !page.is_empty()
+    {
+        page.iter().try_for_each(|spend| ledger.push(spend))?;
+    }
+    Ok(ledger)
+}
+
+fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mut impl Write) -> Written {
     let session = job.session;
     let moment = job.moment;
     let info = moment.info.clone();
@@ -42,7 +87,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     json.member(out, "shuvarie", &extras)?;
     out.write_all(b",\n\"messages\":[")?;
     let mut numbers = HashMap::with_capacity_and_hasher(info.nodes.min(1 << 20) as usize, RandomState::default());
-    let (mut spool, mut spooled) = (BufWriter::with_capacity(128 << 10, input::spool()), 0);
+    let mut all_calls = Waiting::new();
     let (mut provider, mut scene, mut anchor) = (None, None, None);
     // Many summaries that each keep a long tail would make the file grow by the square. So the tails together may be
     // only a few times as long as the nodes, apart from the one that the active path's context needs.
@@ -68,27 +113,13 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
             message.content += &tail;
         }
         json.item(out, number == 1, &message)?;
-        for call in calls {
-            json.item(&mut spool, spooled == 0, &call).map_err(input::spool_error)?;
-            spooled += 1;
-        }
+        calls.iter().try_for_each(|call| all_calls.push(call))?;
         numbers.insert(id, number);
         Ok(())
     })?;
-
-    out.write_all(b"],\n\"tool_calls\":[")?;
-    let mut spool = spool.into_inner().map_err(|failure| input::spool_error(failure.into_error()))?;
-    spool.rewind().map_err(input::spool_error)?;
-    io::copy(&mut io::BufReader::with_capacity(256 << 10, spool), out)?;
-
-    out.write_all(b"],\n\"shuvarie_ledger\":[")?;
-    let (mut cursor, mut is_first) = (0, true);
-    while let page = session.ledger_page(&mut cursor, moment.ledger_end)?
-        && !page.is_empty()
-    {
-        page.iter().try_for_each(|spend| json.item(out, std::mem::take(&mut is_first), spend))?;
-    }
     out.write_all(b"]")?;
+    all_calls.write_as("tool_calls", out)?;
+    threads::join(ledger)?.write_as("shuvarie_ledger", out)?;
 
     let leaf_id = moment.leaf.and_then(|leaf| numbers.get(&leaf).copied());
     let header = Session {

@@ -134,7 +134,7 @@ fn is_plain(data: &[u8]) -> bool {
 /// Reads a body, fetching the output that was set apart.
 pub fn unpack(data: &[u8], mut blob: impl FnMut(BlobHash) -> Step<Option<Vec<u8>>>) -> Step<Content> {
     let json = if is_plain(data) { data } else { &decompress(data)? };
-    let json = std::str::from_utf8(json).map_err(damaged)?;
+    let json = simdutf8::basic::from_utf8(json).map_err(damaged)?;
     let mut content = serde_json::from_str(json).map_err(|error| damaged(format!("a node cannot be read: {error}")))?;
     if let Content::Reply(reply) = &mut content {
         for result in reply.calls_mut().map(|call| &mut call.result) {
