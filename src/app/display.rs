@@ -1,6 +1,7 @@
 //! How text and figures are shown to people, on the command line and in the interface alike.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -67,19 +68,20 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
 }
 
 /// Columns of text, each as wide as its widest cell, with no space at the end of a line.
-pub fn table(rows: &[Vec<String>]) -> String {
+pub fn table<Cell: Deref<Target = str>>(rows: &[impl AsRef<[Cell]>]) -> String {
+    let rows = || rows.iter().map(AsRef::as_ref);
     // The last column is not padded, which spares measuring what is usually the longest text.
-    let last = rows.iter().filter_map(|row| row.iter().rposition(|cell| !cell.is_empty())).max().unwrap_or(0);
-    let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| width(cell)).max();
+    let last = rows().filter_map(|row| row.iter().rposition(|cell| !cell.is_empty())).max().unwrap_or(0);
+    let widest = |column| rows().filter_map(|row| row.get(column)).map(|cell: &Cell| width(cell)).max();
     let widths: Vec<usize> = (0..last).map(|column| widest(column).unwrap_or(0)).collect();
-    let mut table = String::with_capacity(rows.iter().flatten().map(|cell| cell.len() + 4).sum());
-    for row in rows {
+    let mut table = String::with_capacity(rows().flatten().map(|cell| cell.len() + 4).sum());
+    for row in rows() {
         let start = table.len();
         for (cell, widest) in row.iter().zip(&widths).filter(|(_, widest)| **widest > 0) {
             table.push_str(cell);
             table.extend(std::iter::repeat_n(' ', widest + 2 - width(cell)));
         }
-        table.push_str(row.get(last).map_or("", String::as_str));
+        table.push_str(row.get(last).map_or("", Deref::deref));
         table.truncate(start + table[start..].trim_end().len());
         table.push('\n');
     }

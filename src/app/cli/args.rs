@@ -1,8 +1,9 @@
 //! The flags that work everywhere, and the list of commands.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::{
     adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
@@ -18,9 +19,11 @@ Examples:
 
 Exit codes: 0 done, 1 failed, 2 usage, 3 session in use.";
 
+const HELP_COLUMNS: usize = 110;
+
 /// A terminal agent whose history branches, and is saved as it appears.
 #[derive(Parser)]
-#[command(name = "shuvarie", version, after_help = EXAMPLES, subcommand_precedence_over_arg = true, max_term_width = 110)]
+#[command(name = "shuvarie", version, after_help = EXAMPLES, subcommand_precedence_over_arg = true, max_term_width = HELP_COLUMNS)]
 pub struct Cli {
     /// Work, and keep the store, in this folder; several words in quotes are a first prompt instead
     pub work_dir: Option<PathBuf>,
@@ -34,6 +37,15 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten, next_help_heading = "Options for every command")]
     pub flags: Flags,
+}
+
+impl Cli {
+    /// If `arguments` start with a command, the parser has no other. clap would copy every flag into each of them.
+    pub fn command_for(arguments: &[OsString]) -> clap::Command {
+        let all = Self::command();
+        let Some(chosen) = arguments.get(1).and_then(|word| all.find_subcommand(word)) else { return all };
+        clap::Command::new("shuvarie").max_term_width(HELP_COLUMNS).args(all.get_arguments()).subcommand(chosen)
+    }
 }
 
 #[derive(Args)]

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -63,25 +64,26 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     }
 
     let now = Timestamp::now();
-    let row = |session: &&SessionInfo| {
-        let title = display::clean_line(if session.title.is_empty() { "(empty)" } else { &session.title });
-        let folder = session.workspace.as_ref().filter(|_| args.all);
-        vec![
-            session.id.short(),
-            display::age(session.updated_at, now),
-            display::count(session.nodes, "node"),
-            if session.source == Agent::Shuvarie { "" } else { session.source.as_str() }.to_owned(),
-            if session.holder.is_some() { "in use" } else { "" }.to_owned(),
-            session.name.as_deref().map(display::clean_line).unwrap_or_default(),
-            if folder.is_some() { display::shorten(&title, TITLE_COLUMNS).into_owned() } else { title },
-            folder.map(|folder| display::clean_line(&folder.to_string_lossy())).unwrap_or_default(),
-        ]
-    };
-    let table = display::table(&chosen.iter().map(row).collect::<Vec<_>>());
+    let table = display::table(&chosen.iter().map(|session| row(session, now, args.all)).collect::<Vec<_>>());
     let Some(columns) = output::columns() else { return Ok(writeln!(io::stdout(), "{table}")?) };
     let fitted = table.lines().map(|line| {
         let (id, rest) = line.split_once(' ').unwrap_or((line, ""));
         format!("{} {}", output::paint(FAINT, id), display::shorten(rest, columns.saturating_sub(id.len() + 1)))
     });
     output::line(fitted.collect::<Vec<_>>().join("\n"))
+}
+
+fn row(session: &SessionInfo, now: Timestamp, shows_folder: bool) -> [Cow<'static, str>; 8] {
+    let title = display::clean_line(if session.title.is_empty() { "(empty)" } else { &session.title });
+    let folder = session.workspace.as_ref().filter(|_| shows_folder);
+    [
+        session.id.short().into(),
+        display::age(session.updated_at, now).into(),
+        display::count(session.nodes, "node").into(),
+        if session.source == Agent::Shuvarie { "" } else { session.source.as_str() }.into(),
+        if session.holder.is_some() { "in use" } else { "" }.into(),
+        session.name.as_deref().map(display::clean_line).unwrap_or_default().into(),
+        if folder.is_some() { display::shorten(&title, TITLE_COLUMNS).into_owned() } else { title }.into(),
+        folder.map(|folder| display::clean_line(&folder.to_string_lossy())).unwrap_or_default().into(),
+    ]
 }

@@ -45,7 +45,7 @@ mod undo;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches};
+use clap::FromArgMatches;
 
 use self::args::{Cli, Command};
 use self::invocation::Invocation;
@@ -70,7 +70,8 @@ pub fn main() -> ExitCode {
 }
 
 fn parse() -> Result<Cli> {
-    let matches = Cli::command().get_matches_from(compat::arguments());
+    let arguments = compat::arguments();
+    let matches = Cli::command_for(&arguments).get_matches_from(arguments);
     if let Some(run) = matches.subcommand_matches("run") {
         run::refuse_flags_between_words(run)?;
     }
