@@ -53,6 +53,20 @@ impl Fixtures {
         Ok(TempDir::new_in(&self.folder)?)
     }
 
+    /// A copy to write to. It is on the disk already, so that writing it back does not disturb what follows.
+    pub fn copy(&self, keeper: Keeper, set: Set) -> Result<TempDir> {
+        let folder = self.scratch()?;
+        for entry in std::fs::read_dir(self.get(keeper, set)?)? {
+            let entry = entry?;
+            if entry.file_type()?.is_file() {
+                let copy = folder.path().join(entry.file_name());
+                std::fs::copy(entry.path(), &copy)?;
+                std::fs::File::open(copy)?.sync_all()?;
+            }
+        }
+        Ok(folder)
+    }
+
     /// A store's folder, whose parent is its project, or a folder of session files.
     pub fn get(&self, keeper: Keeper, set: Set) -> Result<PathBuf> {
         let name = format!(

@@ -30,12 +30,9 @@ pub fn bytes_when_packed(store: &Path, page_bytes: u32) -> Result<u64> {
     Ok(packed.metadata()?.len())
 }
 
-/// The rows that an appended reply has to write, in a copy of `store`. No lock, parent or foreign key is checked.
-pub fn append(store: &Path, scratch: &Path, runs: usize) -> Result<Figure> {
-    let copy = scratch.join("data.db");
-    std::fs::copy(store.join("data.db"), &copy)?;
-    std::fs::File::open(&copy)?.sync_all()?;
-    let connection = Connection::open(copy)?;
+/// The rows that an appended reply has to write, in `store`, which is spoilt by it. No lock, parent or foreign key is checked.
+pub fn append(store: &Path, runs: usize) -> Result<Figure> {
+    let connection = Connection::open(store.join("data.db"))?;
     connection.execute_batch(
         "PRAGMA foreign_keys = OFF; PRAGMA ignore_check_constraints = ON; PRAGMA synchronous = NORMAL;
          PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000",

@@ -36,6 +36,9 @@ pub const GROUPS: &[(&str, Group)] = &[
 pub const QUERIES: [(&str, &str); 3] =
     [("a rare word", "demonstrandum"), ("three common words", "the test error"), ("a common prefix", "con")];
 
+/// How often we and pi take turns at short work. The machine's speed drifts, and one turn lasts less than a second.
+const TURNS: usize = 7;
+
 pub struct Bench {
     pub fixtures: Fixtures,
     pi: Option<Pi>,
@@ -89,8 +92,12 @@ impl Bench {
     }
 
     fn pi(&self, work: &str, set: Set, runs: usize) -> Result<Peer> {
+        self.pi_in(work, || self.fixtures.get(Keeper::Pi, set), runs)
+    }
+
+    fn pi_in<P: AsRef<Path>>(&self, work: &str, folder: impl Fn() -> Result<P>, runs: usize) -> Result<Peer> {
         let Some(pi) = &self.pi else { return Ok(Peer::NotRun) };
-        Ok(pi.run(work, &self.fixtures.get(Keeper::Pi, set)?, runs).map_or_else(
+        Ok(pi.run(work, folder()?.as_ref(), runs).map_or_else(
             |error| {
                 let text = error.to_string();
                 eprintln!("pi fails: {}", text.lines().find(|line| line.contains("Error")).unwrap_or(&text));
@@ -100,25 +107,32 @@ impl Bench {
         ))
     }
 
-    /// A peer runs once in each of three processes, or its memory would be that of several runs.
-    fn thrice(&self, mut run: impl FnMut() -> Result<Peer>) -> Result<Peer> {
-        let mut all = Figure::default();
-        for _ in 0..3 {
-            match run()? {
-                Peer::Measured(mut figures) => all.join(figures.remove(0)),
-                other => return Ok(other),
-            }
-        }
-        Ok(Peer::Measured(vec![all]))
-    }
-
     fn peers_opening(&mut self, set: Set) -> Result<[Peer; 2]> {
         if let Some((_, peers)) = self.opened.iter().find(|(known, _)| *known == set) {
             return Ok(peers.clone());
         }
-        let peers = [self.thrice(|| self.pi("resume", set, 1))?, self.thrice(|| self.jsonl(Work::Resume, set, 1))?];
+        let peers = [in_rounds(3, || self.pi("resume", set, 1))?, in_rounds(3, || self.jsonl(Work::Resume, set, 1))?];
         self.opened.push((set, peers.clone()));
         Ok(peers)
+    }
+}
+
+/// Each round is a process of its own, or a peer's memory would be that of several runs.
+fn in_rounds(rounds: usize, mut run: impl FnMut() -> Result<Peer>) -> Result<Peer> {
+    let mut all = Vec::new();
+    for _ in 0..rounds {
+        match run()? {
+            Peer::Measured(figures) => join_steps(&mut all, figures),
+            other => return Ok(other),
+        }
+    }
+    Ok(Peer::Measured(all))
+}
+
+fn join_steps(all: &mut Vec<Figure>, round: Vec<Figure>) {
+    all.resize_with(round.len(), Figure::default);
+    for (all, figure) in all.iter_mut().zip(round) {
+        all.join(figure);
     }
 }
 
@@ -155,8 +169,7 @@ fn list(bench: &mut Bench) -> Result<Vec<Row>> {
         let jsonl = bench.jsonl(Work::List, set, 9)?;
         let mut in_library = Figure::default();
         let mut as_command = Figure::default();
-        // By turns, or ours would all fall within one second of a machine whose speed drifts.
-        let pi = bench.thrice(|| {
+        let pi = in_rounds(TURNS, || {
             in_library.join(bench.ours(Work::List, set, 100)?.remove(0));
             as_command.join(program::run(PROGRAM.as_ref(), &bench.project(set)?, &["list"], 100)?);
             bench.pi("list", set, 1)
@@ -287,10 +300,19 @@ fn stream(bench: &mut Bench) -> Result<Vec<Row>> {
 }
 
 fn append(bench: &mut Bench) -> Result<Vec<Row>> {
+    const RUNS: usize = 2000;
     let mut rows = Vec::new();
     for set in bench.chains() {
-        let figures = bench.ours(Work::Append, set, 2000)?;
-        let (pi, jsonl) = (bench.pi("append", set, 2000)?, bench.jsonl(Work::Append, set, 2000)?);
+        let mut figures = Vec::new();
+        let mut floor = Figure::default();
+        // Each turn starts from a copy, or a short session would not stay short.
+        let copy = |keeper| bench.fixtures.copy(keeper, set);
+        let pi = in_rounds(TURNS, || {
+            join_steps(&mut figures, job::run(Subject::Ours, Work::Append, copy(Keeper::Ours)?.path(), RUNS)?);
+            floor.join(floors::append(copy(Keeper::Ours)?.path(), RUNS)?);
+            bench.pi_in("append", || copy(Keeper::Pi), RUNS)
+        })?;
+        let jsonl = bench.jsonl(Work::Append, set, RUNS)?;
         for (step, work) in ["append a prompt", "append a reply with its result"].into_iter().enumerate() {
             let row = Row::new(label(work, set), &figures[step]).beside(&pi, &jsonl, step);
             rows.push(match step {
@@ -298,10 +320,9 @@ fn append(bench: &mut Bench) -> Result<Vec<Row>> {
                 _ => row.target_near_pi(2.0, &figures[step], &pi, step),
             });
         }
+        let work = label("floor: compress that reply, and write its rows with no checks", set);
+        rows.push(Row::new(work, &floor).beside(&pi, &Peer::NotRun, 1).target_near_pi(2.0, &floor, &pi, 1));
         if set == bench.large() {
-            let floor = floors::append(&bench.store(set)?, bench.fixtures.scratch()?.path(), 2000)?;
-            let work = label("floor: compress that reply, and write its rows with no checks", set);
-            rows.push(Row::new(work, &floor).beside(&pi, &Peer::NotRun, 1).target_near_pi(2.0, &floor, &pi, 1));
             rows.push(Row::new(label("sync a turn to the disk", set), &figures[2]).beside(&pi, &jsonl, 2));
         }
     }
