@@ -172,6 +172,8 @@ pub enum Command {
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::OsString;
+
     use clap::{CommandFactory, Parser};
 
     use super::Cli;
@@ -193,6 +195,23 @@ mod tests {
             chosen.build();
             assert_eq!(chosen.get_about(), listed.get_about());
             assert_eq!(chosen.get_long_about(), None);
+        }
+    }
+
+    #[test]
+    fn the_parser_of_one_command_answers_as_that_of_all() {
+        for listed in Cli::command().get_subcommands() {
+            for name in listed.get_name_and_visible_aliases() {
+                for rest in ["--help", "-h", "--version", "--jsn", "-s", "--json -c", "--json a b"] {
+                    let words = ["shuvarie", name].into_iter().chain(rest.split(' '));
+                    let words: Vec<OsString> = words.map(OsString::from).collect();
+                    let outcome = |parser: clap::Command| match parser.try_get_matches_from(&words) {
+                        Ok(matches) => Ok((matches.get_flag("json"), matches.subcommand_name().map(str::to_owned))),
+                        Err(error) => Err(error.to_string()),
+                    };
+                    assert_eq!(outcome(Cli::command_for(&words)), outcome(Cli::command()), "{words:?}");
+                }
+            }
         }
     }
 
