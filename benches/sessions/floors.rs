@@ -30,7 +30,7 @@ pub fn bytes_when_packed(store: &Path, page_bytes: u32) -> Result<u64> {
     Ok(packed.metadata()?.len())
 }
 
-/// The rows that an appended reply has to write, in `store`, which is spoilt by it. No lock, parent or foreign key is checked.
+/// The rows that an appended reply has to write. No lock, parent or foreign key is checked, so it spoils `store`.
 pub fn append(store: &Path, runs: usize) -> Result<Figure> {
     let connection = Connection::open(store.join("data.db"))?;
     connection.execute_batch(

@@ -36,8 +36,8 @@ pub const GROUPS: &[(&str, Group)] = &[
 pub const QUERIES: [(&str, &str); 3] =
     [("a rare word", "demonstrandum"), ("three common words", "the test error"), ("a common prefix", "con")];
 
-/// How often we and pi take turns at short work. The machine's speed drifts, and one turn lasts less than a second.
-const TURNS: usize = 7;
+/// How often short work is timed, ours and then pi's. The machine's speed drifts, and a round of ours is soon over.
+const ROUNDS: usize = 7;
 
 pub struct Bench {
     pub fixtures: Fixtures,
@@ -169,7 +169,7 @@ fn list(bench: &mut Bench) -> Result<Vec<Row>> {
         let jsonl = bench.jsonl(Work::List, set, 9)?;
         let mut in_library = Figure::default();
         let mut as_command = Figure::default();
-        let pi = in_rounds(TURNS, || {
+        let pi = in_rounds(ROUNDS, || {
             in_library.join(bench.ours(Work::List, set, 100)?.remove(0));
             as_command.join(program::run(PROGRAM.as_ref(), &bench.project(set)?, &["list"], 100)?);
             bench.pi("list", set, 1)
@@ -305,9 +305,9 @@ fn append(bench: &mut Bench) -> Result<Vec<Row>> {
     for set in bench.chains() {
         let mut figures = Vec::new();
         let mut floor = Figure::default();
-        // Each turn starts from a copy, or a short session would not stay short.
+        // Each round starts from a copy, or a short session would not stay short.
         let copy = |keeper| bench.fixtures.copy(keeper, set);
-        let pi = in_rounds(TURNS, || {
+        let pi = in_rounds(ROUNDS, || {
             join_steps(&mut figures, job::run(Subject::Ours, Work::Append, copy(Keeper::Ours)?.path(), RUNS)?);
             floor.join(floors::append(copy(Keeper::Ours)?.path(), RUNS)?);
             bench.pi_in("append", || copy(Keeper::Pi), RUNS)

@@ -1,4 +1,5 @@
-//! Writing a snapshot in one pass. Calls and the ledger wait in temporary files, and `session` comes once the leaf has its number.
+//! Writing a snapshot in one pass. Calls and the ledger wait in temporary files, and `session` comes once the leaf
+//! has its number.
 
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, Write};
