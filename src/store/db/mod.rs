@@ -62,8 +62,19 @@ struct Files {
 
 impl Files {
     fn identify(database: &Path, log: &Path) -> [Option<(u64, u64)>; 2] {
-        [database, log].map(|path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino())))
+        [database, log].map(device_and_inode)
     }
+}
+
+fn device_and_inode(path: &Path) -> Option<(u64, u64)> {
+    // Once a file's times have been asked for, Linux stamps its next write exactly, which slows every commit.
+    #[cfg(target_os = "linux")]
+    if let Ok(file) =
+        rustix::fs::statx(rustix::fs::CWD, path, rustix::fs::AtFlags::empty(), rustix::fs::StatxFlags::INO)
+    {
+        return Some((rustix::fs::makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino));
+    }
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
 impl Db {

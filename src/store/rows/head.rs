@@ -40,6 +40,8 @@ pub struct Head {
     pub nodes: i64,
     pub bytes: i64,
     pub untitled: bool,
+    /// The model of the latest reply that was added since loading.
+    pub new_model: Option<String>,
 }
 
 impl Head {
@@ -57,6 +59,7 @@ impl Head {
                 nodes: row.get(6)?,
                 bytes: row.get(7)?,
                 untitled: row.get(8)?,
+                new_model: None,
             })
         })?;
         head.ok_or_else(|| damaged("a session's row is missing"))
@@ -67,8 +70,8 @@ impl Head {
         let (leaf, now) = (self.leaf.map(|leaf| leaf.seq), now.map(Timestamp::as_millisecond));
         sql.run(
             "UPDATE session SET leaf = ?, next_seq = ?, path_length = ?, nodes = ?, bytes = ?,
-                                updated_at = coalesce(?, updated_at) WHERE key = ?",
-            params![leaf, self.next_seq, self.path_length, self.nodes, self.bytes, now, self.key],
+                                model = coalesce(?, model), updated_at = coalesce(?, updated_at) WHERE key = ?",
+            params![leaf, self.next_seq, self.path_length, self.nodes, self.bytes, self.new_model, now, self.key],
         )?;
         Ok(())
     }

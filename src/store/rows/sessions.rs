@@ -139,11 +139,6 @@ pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> Step<()> {
     sql.run("UPDATE session SET name = ?, name_key = ? WHERE key = ?", params![name, name_key, key]).map(drop)
 }
 
-pub fn set_model(sql: Sql, key: SessionKey, model: Option<&str>) -> Step<()> {
-    let Some(model) = model else { return Ok(()) };
-    sql.run("UPDATE session SET model = ?2 WHERE key = ?1 AND model IS NOT ?2", params![key, model]).map(drop)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -212,7 +212,7 @@ impl Store {
         let title =
             header.title.as_ref().map(|(title, _)| text::one_line(title, NAME_CHARS)).or(survey.first_title.clone());
         imports::revise(sql, &mut head, header, title.as_deref(), self.now())?;
-        sessions::set_model(sql, head.key, survey.model.as_deref())?;
+        head.new_model.clone_from(&survey.model);
         head.save(sql, None)?;
         if is_new || !survey.parents.is_empty() {
             let updated_at = header.updated_at.or(survey.times.map(|(_, last)| last)).unwrap_or_else(|| self.now());

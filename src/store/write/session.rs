@@ -299,7 +299,10 @@ impl Addition {
         if let Some(spend) = &self.spend {
             ledger::insert(sql, head.key, spend)?;
         }
-        sessions::set_model(sql, head.key, self.model.as_deref())
+        if self.model.is_some() {
+            head.new_model.clone_from(&self.model);
+        }
+        Ok(())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::store::db::sql::{self, SessionKey, Sql, Step};
 use crate::store::rows::body::{Blob, Packed};
 use crate::store::rows::head::Head;
 use crate::store::rows::nodes::{self, Identity};
-use crate::store::rows::{chunks, ledger, node_ids, sessions};
+use crate::store::rows::{chunks, ledger, node_ids};
 use crate::tree::RequestId;
 use crate::{Delta, Error, Node, NodeId, Part, Reply, ReplyState, Result, Spend, ToolCall};
 
@@ -57,7 +57,7 @@ impl Session {
             for attachment in reply.parts.iter().flat_map(Part::attachments) {
                 Blob::of(attachment)?.store(sql, head.key, seq)?;
             }
-            sessions::set_model(sql, head.key, reply.model.as_deref())?;
+            head.new_model.clone_from(&reply.model);
             chunks::add(sql, head.key, "start", &start)
         })?;
         self.tail = Some(tail);
