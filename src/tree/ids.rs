@@ -26,7 +26,7 @@ impl SessionId {
 
     /// The last eight digits. The first ones are a time, which sessions made together share.
     pub fn short(self) -> String {
-        hex::encode(&self.0.as_bytes()[12..])
+        self.0.simple().encode_lower(&mut Uuid::encode_buffer())[24..].to_owned()
     }
 }
 

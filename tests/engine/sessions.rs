@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::json;
-use shuvarie::{Error, NewSession, OriginReason, Prompt, Session, SessionView, Store, TitleSource};
+use shuvarie::{Error, Filter, NewSession, OriginReason, Prompt, Reply, Session, SessionView, Store, TitleSource};
 
 use crate::scratch::{Clock, Scratch, texts, turn};
 
@@ -126,6 +126,45 @@ fn a_workspace_finds_its_one_old_session_among_many_newer_ones() {
 
     old.set_workspace(Path::new("/elsewhere")).unwrap();
     assert_eq!((here.most_recent().unwrap(), elsewhere.sessions().unwrap().len()), (None, 501));
+}
+
+#[test]
+fn visiting_sessions_gives_what_listing_them_does() {
+    let (all, clock) = Clock::of(Store::in_memory().unwrap());
+    let here = all.within(Some(Path::new("/here")));
+    for (store, name) in [(&here, "old"), (&all, "elsewhere"), (&here, "deleted"), (&here, "new")] {
+        clock.advance(1);
+        named(store, name).unwrap();
+    }
+    all.resume(all.find("deleted").unwrap()).unwrap().delete().unwrap();
+    let mut filter = Filter::default();
+    filter.session = Some(all.find("old").unwrap());
+
+    for (store, count) in [(all.filtered(filter), 1), (here, 2), (all, 3)] {
+        let mut visited = Vec::new();
+        store.for_each_session(|session| visited.push(session)).unwrap();
+        assert_eq!(visited, store.sessions().unwrap());
+        assert_eq!(visited.len(), count);
+    }
+}
+
+#[test]
+fn a_session_names_the_last_model_that_replied() {
+    let mut session = Store::in_memory().unwrap().create_session().unwrap();
+    let by = |model: Option<&str>| {
+        let mut reply = Reply::default();
+        reply.model = model.map(Into::into);
+        reply
+    };
+    session.append(by(Some("appended"))).unwrap();
+    session.append(by(None)).unwrap();
+    session.append(Prompt::new("go on")).unwrap();
+    assert_eq!(session.info().unwrap().model.as_deref(), Some("appended"));
+
+    session.open_reply(by(Some("streamed"))).unwrap();
+    session.finish_reply().unwrap();
+    session.undo().unwrap();
+    assert_eq!(session.info().unwrap().model.as_deref(), Some("streamed"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::{Invocation, output};
-use crate::display;
+use crate::display::{self, Table};
 use crate::error::failure;
 use crate::host::{self, Interrupt, Offered, Offers};
 
@@ -25,10 +25,10 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let query = args.query.unwrap_or_default().to_lowercase();
     models.retain(|offered| offered.to_string().to_lowercase().contains(&query));
     let row = |offered: &Offered| {
-        vec![
+        [
             display::clean_line(&offered.to_string()),
             offered.window.map(|window| display::tokens(window.into())).unwrap_or_default(),
         ]
     };
-    call.print(&models, || Ok(display::table(&models.iter().map(row).collect::<Vec<_>>())))
+    call.print(&models, || Ok(Table::from_iter(models.iter().map(row)).to_string()))
 }

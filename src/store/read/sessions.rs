@@ -75,6 +75,17 @@ impl Store {
         self.sift(self.list("live", -1)?)
     }
 
+    /// Gives `visit` each of [`sessions`](Self::sessions) as it is read. Without a filter, only one is in memory.
+    ///
+    /// The connection is busy meanwhile, so `visit` must not use this store, its clones or their sessions.
+    pub fn for_each_session(&self, visit: impl FnMut(SessionInfo)) -> Result<()> {
+        if *self.filter != Default::default() {
+            self.sessions()?.into_iter().for_each(visit);
+            return Ok(());
+        }
+        self.visit_listed("live", -1, visit)
+    }
+
     /// As [`sessions`](Self::sessions), with the runs of subagents among them.
     pub fn sessions_with_workers(&self) -> Result<Vec<SessionInfo>> {
         let query =
@@ -96,10 +107,21 @@ impl Store {
     }
 
     fn list(&self, state: &str, limit: i64) -> Result<Vec<SessionInfo>> {
+        let mut sessions = Vec::new();
+        self.visit_listed(state, limit, |session| sessions.push(session))?;
+        Ok(sessions)
+    }
+
+    fn visit_listed(&self, state: &str, limit: i64, mut visit: impl FnMut(SessionInfo)) -> Result<()> {
         let query = select_info!(
             "state = ?1 AND (?2 IS NULL OR workspace = ?2) AND (origin_reason IS NOT 'worker' OR ?1 = 'trashed')
              ORDER BY updated_at DESC, key DESC LIMIT ?3"
         );
-        self.db.read(|sql| sql.all(query, params![state, self.workspace, limit], |row| read_info(&self.db, row)))
+        self.db.read(|sql| {
+            sql.each(query, params![state, self.workspace, limit], |row| {
+                visit(read_info(&self.db, row)?);
+                Ok(true)
+            })
+        })
     }
 }

@@ -8,15 +8,15 @@ use serde_json::Value;
 use shuvarie::{Deletion, Exclusion, Hit, SessionId, SessionView, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
-use crate::display::{self, count, grouped};
+use crate::display::{self, Table, count, grouped};
 use crate::host::{Moved, Options, Status, Weight};
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
 
 /// Two columns, leaving out the rows that have no value.
 fn facts<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
-    let row = |(name, value): (&str, Option<String>)| Some(vec![name.to_owned(), display::clean_line(&value?)]);
-    display::table(&rows.into_iter().filter_map(row).collect::<Vec<_>>())
+    let row = |(name, value): (&str, Option<String>)| Some([name.to_owned(), display::clean_line(&value?)]);
+    Table::from_iter(rows.into_iter().filter_map(row)).to_string()
 }
 
 /// The command that resumes a session from the folder this process was started in.

@@ -8,7 +8,7 @@ use shuvarie::{Error, Kind, Node, NodeId, SessionView, Store};
 
 use super::compare::Comparison;
 use crate::agent::recorder;
-use crate::display::{self, count};
+use crate::display::{self, Table, count};
 use crate::error::failure;
 use crate::host::{Carry, Move, Moved};
 use crate::workspace::Workspace;
@@ -74,8 +74,8 @@ pub fn plan(report: &Report) -> String {
     });
     let skipped =
         report.skipped.iter().map(|file| ["left".to_owned(), format!("{} ({})", shown(&file.path), file.reason)]);
-    let rows: Vec<_> = conflicts.chain(unrecorded).chain(changed).chain(skipped).map(Vec::from).collect();
-    if rows.is_empty() { "No file would change.".to_owned() } else { display::table(&rows) }
+    let table = Table::from_iter(conflicts.chain(unrecorded).chain(changed).chain(skipped));
+    if table.is_empty() { "No file would change.".to_owned() } else { table.to_string() }
 }
 
 /// What became of the files in a move. `restore` is how this front end's users bring them along.
@@ -270,7 +270,7 @@ pub fn blame_table(lines: &[Blamed]) -> String {
         let (node, prompt) = line.prompt.as_ref().map_or((String::new(), ""), |(node, text)| (node.short(), text));
         let prompt = display::shorten(&display::clean_line(&prompt[..prompt.floor_char_boundary(4 * width)]), width)
             .into_owned();
-        vec![
+        [
             line.author.map(|author| author.session.short()).unwrap_or_default(),
             node,
             prompt,
@@ -278,5 +278,5 @@ pub fn blame_table(lines: &[Blamed]) -> String {
             display::clean(&line.text).into_owned(),
         ]
     };
-    display::table(&lines.iter().map(row).collect::<Vec<_>>())
+    Table::from_iter(lines.iter().map(row)).to_string()
 }

@@ -5,8 +5,9 @@ use serde::Serialize;
 use shuvarie::{Content, ModelSpending, SessionView};
 
 use crate::config::Config;
+use crate::display::{self, Table};
 use crate::error::failure;
-use crate::{display, provider};
+use crate::provider;
 
 #[derive(Default, Serialize)]
 pub struct Figures {
@@ -48,7 +49,7 @@ impl Figures {
         self.cost = (self.unpriced_requests < self.requests).then_some(self.known_cost);
     }
 
-    fn row(&self, name: String) -> Vec<String> {
+    fn row(&self, name: String) -> [String; 6] {
         let cost = match (self.cost, self.unpriced_requests) {
             (None, _) if self.known_cost == 0.0 => display::money(None),
             (_, 0) => display::money(self.cost),
@@ -56,8 +57,9 @@ impl Figures {
                 format!("{} + unknown ({})", display::money(Some(self.known_cost)), display::count(unpriced, "request"))
             }
         };
-        let counts = [self.requests, self.input_tokens, self.cached_tokens, self.output_tokens].map(display::grouped);
-        [name].into_iter().chain(counts).chain([cost]).collect()
+        let [requests, input, cached, output] =
+            [self.requests, self.input_tokens, self.cached_tokens, self.output_tokens].map(display::grouped);
+        [name, requests, input, cached, output, cost]
     }
 }
 
@@ -88,14 +90,15 @@ impl std::fmt::Display for Cost {
         if self.models.is_empty() {
             return f.write_str("No requests.");
         }
-        let mut rows = vec![["model", "requests", "input", "cached", "output", "cost"].map(str::to_owned).to_vec()];
-        rows.extend(
-            self.models
-                .iter()
-                .map(|model| model.figures.row(full_name(model.provider.as_deref(), model.model.as_deref()))),
-        );
-        rows.extend((self.models.len() > 1).then(|| self.total.row("total".to_owned())));
-        f.write_str(&display::table(&rows))
+        let mut table = Table::default();
+        table.push(["model", "requests", "input", "cached", "output", "cost"]);
+        for model in &self.models {
+            table.push(model.figures.row(full_name(model.provider.as_deref(), model.model.as_deref())));
+        }
+        if self.models.len() > 1 {
+            table.push(self.total.row("total".to_owned()));
+        }
+        write!(f, "{table}")
     }
 }
 

@@ -1,12 +1,15 @@
 //! How text and figures are shown to people, on the command line and in the interface alike.
 
+mod table;
+
 use std::borrow::Cow;
-use std::ops::Deref;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
+
+pub use self::table::Table;
 
 /// Stored text made safe for a terminal: no escape sequence, and no control character but line feed and tab.
 pub fn clean(text: &str) -> Cow<'_, str> {
@@ -65,28 +68,6 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
         used < columns
     });
     Cow::Owned(fitting.chain((columns > 0).then_some("…")).collect())
-}
-
-/// Columns of text, each as wide as its widest cell, with no space at the end of a line.
-pub fn table<Cell: Deref<Target = str>>(rows: &[impl AsRef<[Cell]>]) -> String {
-    let rows = || rows.iter().map(AsRef::as_ref);
-    // The last column is not padded, which spares measuring what is usually the longest text.
-    let last = rows().filter_map(|row| row.iter().rposition(|cell| !cell.is_empty())).max().unwrap_or(0);
-    let widest = |column| rows().filter_map(|row| row.get(column)).map(|cell: &Cell| width(cell)).max();
-    let widths: Vec<usize> = (0..last).map(|column| widest(column).unwrap_or(0)).collect();
-    let mut table = String::with_capacity(rows().flatten().map(|cell| cell.len() + 4).sum());
-    for row in rows() {
-        let start = table.len();
-        for (cell, widest) in row.iter().zip(&widths).filter(|(_, widest)| **widest > 0) {
-            table.push_str(cell);
-            table.extend(std::iter::repeat_n(' ', widest + 2 - width(cell)));
-        }
-        table.push_str(row.get(last).map_or("", Deref::deref));
-        table.truncate(start + table[start..].trim_end().len());
-        table.push('\n');
-    }
-    table.pop();
-    table
 }
 
 /// Measuring a thousand titles letter by letter would take longer than reading them from the store.
