@@ -1,8 +1,750 @@
 /* Written by trace.py. A name that is out of date matches nothing, and does no harm. */
 SECTIONS {
   .text.start : {
-    *sqlite3.o(.text .text.*)
-    /* The first frame, and `list`. */
+    /* `list`. */
+    *(
+      .text._RINvMNtNtCs*_3std4sync9once_lockINtB3_8OnceLockINtNtB5_14reentrant_lock13ReentrantLockINtNtCs*_4core4cell7RefCellINtNtNtNtB7_2io8buffered10linewriter10LineWriterNtNtB2e_5stdio9StdoutRawEEEE10initializeNCINvB2_11get_or_initNCNvB2V_6stdout0E0zEB7_
+      .text._RINvMs_NtNtNtCs*_5alloc11collections5btree6removeINtNtB7_4node6HandleINtBY_7NodeRefNtNtBY_6marker3MutjNtNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info10ThreadInfoNtB1v_4LeafENtB1v_2KVE14remove_leaf_kvNCNvMs7_NtNtB7_3map5entryINtB3S_13OccupiedEntryjB1M_E9remove_kv0NtNtBb_5alloc6GlobalEB1Y_
+      .text._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalEBa_
+      .text._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalECs*_3std
+      .text._RNCINvMs0_NtNtCs*_3std4sync4onceNtB8_4Once15call_once_forceNCINvMNtBa_9once_lockINtB1b_8OnceLockINtNtBa_14reentrant_lock13ReentrantLockINtNtCs*_4core4cell7RefCellINtNtNtNtBc_2io8buffered10linewriter10LineWriterNtNtB31_5stdio9StdoutRawEEEE10initializeNCINvB1a_11get_or_initNCNvB3I_6stdout0E0zE0E0Bc_
+      .text._RNCINvMs0_NtNtCs*_3std4sync4onceNtB8_4Once9call_onceNCNvNtBc_2rt7cleanup0E0Bc_
+      .text._RNCNvNtNtNtCs*_3std3sys3env4unix6getenv0B9_
+      .text._RNvCs*_7___rustc12___rust_alloc
+      .text._RNvMNtCs*_5alloc6stringNtB2_6String15from_utf8_lossy
+      .text._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
+      .text._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
+      .text._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path10__ends_with
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path10is_symlink
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path12__starts_with
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path13__strip_prefix
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path5__join
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path6is_dir
+      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path6parent
+      .text._RNvMs3_NtCs*_5alloc3stre12to_lowercase
+      .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtCs*_9addr2line8function15InlinedFunctionINtNtNtCs*_5gimli4read12endian_slice11EndianSliceNtNtB1M_9endianity12LittleEndianEEE8grow_oneCs*_3std
+      .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std
+      .text._RNvMs3_NtNtCs*_4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul
+      .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_
+      .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*_3std
+      .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
+      .text._RNvMs8_NtCs*_3std4pathNtB5_10Components25parse_next_component_back
+      .text._RNvMs8_NtCs*_3std4pathNtB5_10Components7as_path
+      .text._RNvMs_NtNtCs*_5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked
+      .text._RNvMs_NtNtNtCs*_3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE9flush_bufBa_
+      .text._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter12pad_integral
+      .text._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter3pad
+      .text._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File6open_c
+      .text._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open
+      .text._RNvMsu_NtNtCs*_4core3str7patternNtB5_11StrSearcher3new
+      .text._RNvNtCs*_3std3env7__var_os
+      .text._RNvNtCs*_3std3env7args_os
+      .text._RNvNtCs*_3std3env7vars_os
+      .text._RNvNtCs*_4core3fmt5write
+      .text._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
+      .text._RNvNtNtCs*_3std3sys2fs12canonicalize
+      .text._RNvNtNtCs*_3std3sys2fs16symlink_metadata
+      .text._RNvNtNtCs*_3std3sys2fs6exists
+      .text._RNvNtNtCs*_3std3sys2fs8metadata
+      .text._RNvNtNtCs*_4core3str8converts9from_utf8
+      .text._RNvNtNtCs*_4core5slice6memchr14memchr_aligned
+      .text._RNvNtNtCs*_4core5slice6memchr7memrchr
+      .text._RNvNtNtNtCs*_3std3sys2fs4unix12canonicalize
+      .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
+      .text._RNvNtNtNtCs*_3std3sys4path4unix8absolute
+      .text._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
+      .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.24421
+      .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info16set_current_info
+      .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12drop_handler
+      .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12make_handler
+      .text._RNvNvMsa_NtCs*_4core3fmtNtB7_9Formatter12pad_integral12write_prefix
+      .text._RNvNvNtCs*_5alloc3fmt6format12format_inner
+      .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
+      .text._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt
+      .text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back
+      .text._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
+      .text._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
+      .text._RNvXs2_NtNtCs*_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
+      .text._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
+      .text._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
+      .text._RNvXs8_NtNtNtCs*_4core3fmt3num3impmNtB9_7Display3fmt
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.18711
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.18710
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.25255
+      .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
+      .text._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
+      .text._RNvXsh_NtCs*_4core3fmteNtB5_5Debug3fmt
+      .text._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
+      .text._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write5flush
+      .text._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write5write
+      .text._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
+      .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
+      .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
+      .text._ZN101_$LT$$RF$$u5b$$RF$dyn$u20$rusqlite..types..to_sql..ToSql$u5d$$u20$as$u20$rusqlite..params..Params$GT$9__bind_in17h*
+      .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
+      .text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$17peek_invalid_type17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$5error17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
+      .text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
+      .text._ZN10serde_json5error10make_error17h*
+      .text._ZN10serde_json5error5Error12fix_position17h*
+      .text._ZN10serde_json5error5Error6syntax17h*
+      .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
+      .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
+      .text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+      .text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
+      .text._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h*
+      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
+      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$6insert17h*
+      .text._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h*
+      .text._ZN12clap_builder6parser6parser6Parser12add_defaults17h*
+      .text._ZN12clap_builder6parser6parser6Parser15push_arg_values17h*
+      .text._ZN12clap_builder6parser6parser6Parser15resolve_pending17h*
+      .text._ZN12clap_builder6parser6parser6Parser16get_matches_with17h*
+      .text._ZN12clap_builder6parser6parser6Parser16start_custom_arg17h*
+      .text._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
+      .text._ZN12clap_builder6parser6parser6Parser5react17h*
+      .text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches14try_remove_one17h*
+      .text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches16try_remove_arg_t17h*
+      .text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h*
+      .text._ZN12clap_builder6parser9validator9Validator8validate17h*
+      .text._ZN12clap_builder7builder3arg3Arg10value_name17h*
+      .text._ZN12clap_builder7builder3arg3Arg4help17h*
+      .text._ZN12clap_builder7builder3arg3Arg9long_help17h*
+      .text._ZN12clap_builder7builder7command7Command11_build_self17h*
+      .text._ZN12clap_builder7builder7command7Command14max_term_width17h*
+      .text._ZN12clap_builder7builder7command7Command14required_graph17h*
+      .text._ZN12clap_builder7builder7command7Command17_build_subcommand17h*
+      .text._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
+      .text._ZN12clap_builder7builder7command7Command3arg17h*
+      .text._ZN12clap_builder7builder7command7Command5about17h*
+      .text._ZN12clap_builder7builder7command7Command9_do_parse17h*
+      .text._ZN14encoding_rs_io24DecodeReaderBytesBuilder5build17h*
+      .text._ZN14encoding_rs_io4util18BomPeeker$LT$R$GT$8peek_bom17h*
+      .text._ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20$for$u20$alloc..borrow..Cow$LT$$u5b$u8$u5d$$GT$$GT$4from17h*
+      .text._ZN20signal_hook_registry23register_sigaction_impl17h*
+      .text._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$6insert17h*
+      .text._ZN20signal_hook_registry9half_lock19WriteGuard$LT$T$GT$5store17h*
+      .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
+      .text._ZN3std2io8buffered9bufwriter18BufWriter$LT$W$GT$9flush_buf17h*
+      .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN3url12ParseOptions5parse17h*
+      .text._ZN3url4host16parse_ipv4number17h*
+      .text._ZN3url4host41Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$9parse_cow17h*
+      .text._ZN3url6parser12default_port17h*
+      .text._ZN3url6parser6Parser10parse_path12push_pending17h*
+      .text._ZN3url6parser6Parser10parse_path17h*
+      .text._ZN3url6parser6Parser16parse_path_start17h*
+      .text._ZN3url6parser6Parser18after_double_slash17h*
+      .text._ZN3url6parser6Parser23with_query_and_fragment17h*
+      .text._ZN3url6parser6Parser24parse_query_and_fragment17h*
+      .text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
+      .text._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h*
+      .text._ZN4core3ptr101drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$shuvarie..config..connections..Connection$GT$$GT$17h*
+      .text._ZN4core3ptr113drop_in_place$LT$core..result..Result$LT$shuvarie..store..rows..sessions..Meta$C$serde_json..error..Error$GT$$GT$17h*
+      .text._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr250drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$C$alloc..vec..into_iter..IntoIter$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$$GT$17h*
+      .text._ZN4core3ptr40drop_in_place$LT$rusqlite..row..Rows$GT$17h*
+      .text._ZN4core3ptr41drop_in_place$LT$just_kdl..dom..Entry$GT$17h*
+      .text._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
+      .text._ZN4core3ptr42drop_in_place$LT$directories..BaseDirs$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$shuvarie..store..Store$GT$17h*
+      .text._ZN4core3ptr45drop_in_place$LT$shuvarie..config..Config$GT$17h*
+      .text._ZN4core3ptr47drop_in_place$LT$shuvarie..cli..args..Flags$GT$17h*
+      .text._ZN4core3ptr48drop_in_place$LT$shuvarie..workspace..Shared$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$rusqlite..cache..StatementCache$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$shuvarie..config..document..Node$GT$17h*
+      .text._ZN4core3ptr57drop_in_place$LT$shuvarie..config..document..Document$GT$17h*
+      .text._ZN4core3ptr57drop_in_place$LT$shuvarie..tree..session..SessionInfo$GT$17h*
+      .text._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h*
+      .text._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
+      .text._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
+      .text._ZN4core3ptr63drop_in_place$LT$shuvarie..config..environment..Environment$GT$17h*
+      .text._ZN4core3ptr69drop_in_place$LT$just_kdl..reader..Reader$LT$$RF$$u5b$u8$u5d$$GT$$GT$17h*
+      .text._ZN4core3ptr71drop_in_place$LT$$u5b$alloc..borrow..Cow$LT$str$GT$$u3b$$u20$8$u5d$$GT$17h*
+      .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
+      .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h*
+      .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
+      .text._ZN4core3ptr90drop_in_place$LT$$LP$just_kdl..lexer..Token$C$core..ops..range..Range$LT$usize$GT$$RP$$GT$17h*
+      .text._ZN4core3ptr94drop_in_place$LT$alloc..vec..drain..Drain$LT$shuvarie..config..connections..Connection$GT$$GT$17h*
+      .text._ZN4core3ptr94drop_in_place$LT$std..io..buffered..bufwriter..BufWriter$LT$std..io..stdio..StdoutLock$GT$$GT$17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
+      .text._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h*
+      .text._ZN4core4hash11BuildHasher8hash_one17h*
+      .text._ZN4core5array40_$LT$impl$u20$$u5b$T$u3b$$u20$N$u5d$$GT$7try_map17h*
+      .text._ZN4core5error5Error5cause17h*
+      .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h*
+      .text._ZN4core6option15Option$LT$T$GT$3zip17h*
+      .text._ZN4idna5uts465Uts4617process_innermost17h*
+      .text._ZN4jiff9timestamp9Timestamp3now17h*
+      .text._ZN4uuid3fmt13format_simple17h*
+      .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
+      .text._ZN54_$LT$i64$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
+      .text._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
+      .text._ZN59_$LT$$RF$$u5b$u8$u5d$$u20$as$u20$just_kdl..lexer..Input$GT$7advance17h*
+      .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
+      .text._ZN5alloc3str17join_generic_copy17h*
+      .text._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h*
+      .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
+      .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
+      .text._ZN63_$LT$just_kdl..lexer..Token$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+      .text._ZN63_$LT$url..host..Host$LT$S$GT$$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN65_$LT$serde_core..de..Unexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$12invalid_type17h*
+      .text._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6custom17h*
+      .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
+      .text._ZN6memchr4arch6x86_644avx26memchr3One9rfind_raw17h*
+      .text._ZN6memchr4arch6x86_646memchr11memrchr_raw6detect17h*
+      .text._ZN6memchr4arch6x86_646memchr11memrchr_raw9find_avx217h*
+      .text._ZN6memchr4arch6x86_646memchr9count_raw6detect17h*
+      .text._ZN6memchr4arch6x86_646memchr9count_raw9find_avx217h*
+      .text._ZN70_$LT$clap_builder..builder..arg..Arg$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
+      .text._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h*
+      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h*
+      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h*
+      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$9clone_any17h*
+      .text._ZN73_$LT$shuvarie..cli..args..Flags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+      .text._ZN78_$LT$clap_builder..builder..command..Command$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN79_$LT$shuvarie..host..filters..Filters$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+      .text._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
+      .text._ZN80_$LT$encoding_rs_io..DecodeReaderBytes$LT$R$C$B$GT$$u20$as$u20$std..io..Read$GT$4read17h*
+      .text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h*
+      .text._ZN80_$LT$shuvarie..store..search..filter..Filter$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+      .text._ZN81_$LT$shuvarie..cli..args..Cli$u20$as$u20$clap_builder..derive..CommandFactory$GT$7command17h*
+      .text._ZN81_$LT$shuvarie..cli..args..Cli$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
+      .text._ZN81_$LT$shuvarie..cli..args..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
+      .text._ZN81_$LT$shuvarie..config..rules..Mode$u20$as$u20$clap_builder..derive..ValueEnum$GT$17to_possible_value17h*
+      .text._ZN81_$LT$shuvarie..store..db..transact..RollBack$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+      .text._ZN81_$LT$std..io..default_write_fmt..Adapter$LT$T$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
+      .text._ZN89_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..Extend$LT$char$GT$$GT$6extend17h*
+      .text._ZN89_$LT$clap_builder..util..flat_map..FlatMap$LT$K$C$V$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN89_$LT$shuvarie..host..filters..Filters$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
+      .text._ZN8foldhash15hash_bytes_long17h*
+      .text._ZN8foldhash4seed6global10GlobalSeed9init_slow17h*
+      .text._ZN8hashlink15linked_hash_map16drop_value_nodes17h*
+      .text._ZN8just_kdl3dom6number39_$LT$impl$u20$just_kdl..dom..Number$GT$8describe17h*
+      .text._ZN8just_kdl4ssb215SmolStrBuilder24push17h*
+      .text._ZN8just_kdl4ssb215SmolStrBuilder26finish17h*
+      .text._ZN8just_kdl4ssb215SmolStrBuilder27reserve17h*
+      .text._ZN8just_kdl4ssb215SmolStrBuilder28push_str17h*
+      .text._ZN8just_kdl5lexer14Lexer$LT$T$GT$11ident_inner17h*
+      .text._ZN8just_kdl5lexer14Lexer$LT$T$GT$4just17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$10maybe_type17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$10skip_lines17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$11skip_spaces17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$16maybe_slash_dash17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$16next_inner_event17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$4peek17h*
+      .text._ZN8just_kdl6reader15Reader$LT$T$GT$5value17h*
+      .text._ZN8rusqlite10Connection13execute_batch17h*
+      .text._ZN8rusqlite10Connection15open_with_flags17h*
+      .text._ZN8rusqlite10Connection18prepare_with_flags17h*
+      .text._ZN8rusqlite16inner_connection15InnerConnection15open_with_flags17h*
+      .text._ZN8rusqlite16inner_connection15InnerConnection5close17h*
+      .text._ZN8rusqlite3row3Row3get17h*
+      .text._ZN8rusqlite4util16free_boxed_value17h*
+      .text._ZN8rusqlite5cache14StatementCache10cache_stmt17h*
+      .text._ZN8rusqlite5cache14StatementCache3get17h*
+      .text._ZN8rusqlite6config38_$LT$impl$u20$rusqlite..Connection$GT$13set_db_config17h*
+      .text._ZN8rusqlite6pragma3Sql11push_pragma17h*
+      .text._ZN8rusqlite9statement9Statement9value_ref17h*
+      .text._ZN8shuvarie3cli10invocation10Invocation3new17h*
+      .text._ZN8shuvarie3cli4list3run17h*
+      .text._ZN8shuvarie3cli4list3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN8shuvarie3cli4main17h*
+      .text._ZN8shuvarie3cli5parse17h*
+      .text._ZN8shuvarie4disk13is_store_file17h*
+      .text._ZN8shuvarie4disk14ensure_regular17h*
+      .text._ZN8shuvarie4disk4open17h*
+      .text._ZN8shuvarie4disk9open_with17h*
+      .text._ZN8shuvarie4host7filters7Filters9to_filter17h*
+      .text._ZN8shuvarie4main17h*
+      .text._ZN8shuvarie4tree5agent5Agent9from_word17h*
+      .text._ZN8shuvarie5files13read_settings17h*
+      .text._ZN8shuvarie5files7text_of17h*
+      .text._ZN8shuvarie5store2db10migrations13add_stand_ins17h*
+      .text._ZN8shuvarie5store2db2Db16notice_migration17h*
+      .text._ZN8shuvarie5store2db2Db3new17h*
+      .text._ZN8shuvarie5store2db3sql10session_at17h*
+      .text._ZN8shuvarie5store2db3sql3Sql3run17h*
+      .text._ZN8shuvarie5store2db3sql3Sql5value17h*
+      .text._ZN8shuvarie5store2db3sql3Sql9statement17h*
+      .text._ZN8shuvarie5store2db3sql4time17h*
+      .text._ZN8shuvarie5store2db3sql4word17h*
+      .text._ZN8shuvarie5store2db4lock7LockRow4read17h*
+      .text._ZN8shuvarie5store2db4open11open_frozen17h*
+      .text._ZN8shuvarie5store2db4open11open_shared17h*
+      .text._ZN8shuvarie5store2db4open14ensure_regular17h*
+      .text._ZN8shuvarie5store2db4open19refuse_network_disk17h*
+      .text._ZN8shuvarie5store2db4open6exists17h*
+      .text._ZN8shuvarie5store2db4open7connect17h*
+      .text._ZN8shuvarie5store2db4open9configure17h*
+      .text._ZN8shuvarie5store2db4open9recognise17h*
+      .text._ZN8shuvarie5store2db4open9side_file17h*
+      .text._ZN8shuvarie5store2db5Files8identify17h*
+      .text._ZN8shuvarie5store4rows8sessions9read_info17h*
+      .text._ZN8shuvarie5store5Store3new17h*
+      .text._ZN8shuvarie5store5Store6within17h*
+      .text._ZN8shuvarie5store5Store8filtered17h*
+      .text._ZN8shuvarie6config11connections11web_address17h*
+      .text._ZN8shuvarie6config11environment11Environment10of_process17h*
+      .text._ZN8shuvarie6config11environment11Environment3get17h*
+      .text._ZN8shuvarie6config11environment11Environment4path17h*
+      .text._ZN8shuvarie6config6Config4read17h*
+      .text._ZN8shuvarie6config8document7Setting12whole_number17h*
+      .text._ZN8shuvarie6config8document7Setting4keys17h*
+      .text._ZN8shuvarie6config8document7Setting4text17h*
+      .text._ZN8shuvarie6config8document7Setting8identity17h*
+      .text._ZN8shuvarie6config8document8Document4read17h*
+      .text._ZN8shuvarie7display10clean_line17h*
+      .text._ZN8shuvarie7display3age17h*
+      .text._ZN8shuvarie7display5count17h*
+      .text._ZN8shuvarie7display5table14Table$LT$_$GT$13padded_widths17h*
+      .text._ZN8shuvarie7display7grouped17h*
+      .text._ZN8shuvarie7project13main_worktree17h*
+      .text._ZN8shuvarie7project13main_worktree28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN8shuvarie7project4root17h*
+      .text._ZN8shuvarie9workspace9Workspace11left_behind17h*
+      .text._ZN8shuvarie9workspace9Workspace12store_folder17h*
+      .text._ZN8shuvarie9workspace9Workspace4open17h*
+      .text._ZN8shuvarie9workspace9Workspace5store17h*
+      .text._ZN93_$LT$clap_builder..parser..matches..arg_matches..ArgMatches$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN93_$LT$clap_builder..parser..matches..matched_arg..MatchedArg$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN94_$LT$rusqlite..row..Rows$u20$as$u20$fallible_streaming_iterator..FallibleStreamingIterator$GT$7advance17h*
+      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h*
+      .text._ZN9hashbrown3raw13RawTableInner17find_insert_index17h*
+      .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
+      .text.allocateCursor
+      .text.analysisLoader
+      .text.applyAffinity
+      .text.btreeBeginTrans
+      .text.btreeInitPage
+      .text.btreeNext.constprop.0
+      .text.btreeParseCellPtr
+      .text.btreeParseCellPtrIndex
+      .text.btreePrevious.constprop.0
+      .text.btreeReleaseAllCursorPages.part.0
+      .text.callFinaliser
+      .text.clearSelect
+      .text.closePendingFds
+      .text.codeAllEqualityTerms
+      .text.codeApplyAffinity.isra.0
+      .text.codeCompare.part.0.isra.0
+      .text.codeEqualityTerm
+      .text.columnDefaultUncommonCase
+      .text.columnIsGoodIndexCandidate.isra.0
+      .text.columnTypeImpl
+      .text.comparisonAffinity
+      .text.computeIndexAffStr
+      .text.computeLimitRegisters
+      .text.constInsert
+      .text.createCollation
+      .text.createFunctionApi
+      .text.dbMallocRawFinish
+      .text.dbReallocFinish
+      .text.deleteTable
+      .text.disableTerm
+      .text.dupedExprSize
+      .text.exprAnalyze
+      .text.exprCompareVariable
+      .text.exprDup
+      .text.exprDup.constprop.0
+      .text.exprIdxCover
+      .text.exprImpliesNotNull
+      .text.exprListDeleteNN
+      .text.exprNodeCanReturnSubtype
+      .text.exprNodeIsConstant
+      .text.fillInUnixFile
+      .text.findConstInWhere
+      .text.findElementWithHash
+      .text.findElementWithHash.constprop.0
+      .text.findReusableFd
+      .text.fixSelectCb
+      .text.freeP4
+      .text.fts5CreateAux
+      .text.fts5CreateTokenizer
+      .text.fts5CreateTokenizer_v2
+      .text.fts5ModuleDestroy
+      .text.getAndInitPage
+      .text.getCellInfo
+      .text.getPageNormal
+      .text.getSafetyLevel
+      .text.growOp3
+      .text.impliesNotNullRow
+      .text.isDupColumn
+      .text.keywordCode.constprop.0
+      .text.main
+      .text.moveToChild
+      .text.moveToLeftmost
+      .text.moveToRoot
+      .text.nolockClose
+      .text.openDatabase
+      .text.pagerOpenWal
+      .text.pagerUnlockAndRollback
+      .text.pager_end_transaction
+      .text.pager_unlock
+      .text.parserAddExprIdListTerm
+      .text.pcache1Alloc
+      .text.pcache1Cachesize
+      .text.pcache1Create
+      .text.pcache1Destroy
+      .text.pcache1EnforceMaxPage
+      .text.pcache1Fetch
+      .text.pcache1FetchStage2
+      .text.pcache1Free
+      .text.pcache1Init
+      .text.pcache1ResizeHash
+      .text.pcache1Truncate
+      .text.pcache1TruncateUnsafe
+      .text.pcache1Unpin
+      .text.pcacheFetchFinishWithInit
+      .text.posixIoFinderImpl
+      .text.posixOpen
+      .text.pragmaLocate
+      .text.propagateConstantExprRewrite
+      .text.pthreadMutexAlloc
+      .text.pthreadMutexEnter
+      .text.pthreadMutexFree
+      .text.pthreadMutexInit
+      .text.pthreadMutexLeave
+      .text.readDbPage
+      .text.releaseAllSavepoints
+      .text.releaseMemArray.part.0
+      .text.removeElement
+      .text.resizeIndexObject
+      .text.resizeResolveLabel
+      .text.resolveExprStep
+      .text.resolveOrderGroupBy
+      .text.resolveP2Values
+      .text.resolveSelectStep
+      .text.returnSingleInt
+      .text.robust_open
+      .text.selectAddSubqueryTypeInfo
+      .text.selectCheckOnClausesExpr
+      .text.selectExpander
+      .text.selectInnerLoop
+      .text.setAllPagerFlags.part.0
+      .text.setPragmaResultColumnNames
+      .text.setupLookaside
+      .text.sqlite3AddCheckConstraint
+      .text.sqlite3AddColumn
+      .text.sqlite3AddDefaultValue
+      .text.sqlite3AddPrimaryKey
+      .text.sqlite3AffinityType
+      .text.sqlite3AnalysisLoad
+      .text.sqlite3Atoi64
+      .text.sqlite3BinaryCompare
+      .text.sqlite3BinaryCompareCollSeq
+      .text.sqlite3BtreeBeginTrans
+      .text.sqlite3BtreeClose.isra.0
+      .text.sqlite3BtreeCommitPhaseTwo
+      .text.sqlite3BtreeCursor
+      .text.sqlite3BtreeFirst
+      .text.sqlite3BtreeIndexMoveto
+      .text.sqlite3BtreeNext.constprop.0
+      .text.sqlite3BtreeOpen
+      .text.sqlite3BtreePrevious.constprop.0
+      .text.sqlite3BtreeRollback.isra.0
+      .text.sqlite3BtreeSetCacheSize.isra.0
+      .text.sqlite3BtreeTableMoveto
+      .text.sqlite3CheckObjectName
+      .text.sqlite3Close
+      .text.sqlite3CollapseDatabaseArray
+      .text.sqlite3ColumnIndex
+      .text.sqlite3CreateForeignKey
+      .text.sqlite3CreateFunc
+      .text.sqlite3CreateIndex
+      .text.sqlite3DbFreeNN
+      .text.sqlite3DbIsNamed
+      .text.sqlite3DbMallocRawNN
+      .text.sqlite3DbMallocZero
+      .text.sqlite3DbNNFreeNN
+      .text.sqlite3DbRealloc
+      .text.sqlite3DbSpanDup
+      .text.sqlite3DbStrDup
+      .text.sqlite3DbstatRegister
+      .text.sqlite3DecOrHexToI64
+      .text.sqlite3DeleteColumnNames
+      .text.sqlite3Dequote
+      .text.sqlite3EndTable
+      .text.sqlite3ExprAffinity
+      .text.sqlite3ExprAlloc.constprop.0
+      .text.sqlite3ExprAnd
+      .text.sqlite3ExprCanBeNull
+      .text.sqlite3ExprCode.part.0
+      .text.sqlite3ExprCodeExprList.isra.0
+      .text.sqlite3ExprCodeGetColumnOfTable
+      .text.sqlite3ExprCodeRunJustOnce
+      .text.sqlite3ExprCodeTarget
+      .text.sqlite3ExprCodeTemp
+      .text.sqlite3ExprCollSeq
+      .text.sqlite3ExprCompare
+      .text.sqlite3ExprCompare.part.0
+      .text.sqlite3ExprCompareCollSeq
+      .text.sqlite3ExprDelete
+      .text.sqlite3ExprDeleteNN
+      .text.sqlite3ExprFunction
+      .text.sqlite3ExprIfFalse
+      .text.sqlite3ExprIfTrue
+      .text.sqlite3ExprImpliesExpr
+      .text.sqlite3ExprImpliesNonNullRow
+      .text.sqlite3ExprInt32
+      .text.sqlite3ExprIsInteger
+      .text.sqlite3ExprListAppend
+      .text.sqlite3ExprListAppendGrow
+      .text.sqlite3ExprListAppendNew
+      .text.sqlite3ExprListCompare
+      .text.sqlite3ExprListDup
+      .text.sqlite3ExprListSetName.part.0
+      .text.sqlite3ExprNeedsNoAffinityChange
+      .text.sqlite3ExprSetHeightAndFlags.part.0
+      .text.sqlite3ExprSimplifiedAndOr
+      .text.sqlite3ExprWalkNoop
+      .text.sqlite3FindCollSeq.part.0
+      .text.sqlite3FindDbName
+      .text.sqlite3FindFunction
+      .text.sqlite3FindIndex
+      .text.sqlite3FindTable
+      .text.sqlite3FinishCoding
+      .text.sqlite3FreeIndex
+      .text.sqlite3Fts5Init
+      .text.sqlite3GenerateColumnNames
+      .text.sqlite3GetInt32
+      .text.sqlite3GetToken
+      .text.sqlite3GetVarint32
+      .text.sqlite3GetVdbe.part.0
+      .text.sqlite3HashClear
+      .text.sqlite3HashInsert
+      .text.sqlite3Init
+      .text.sqlite3InitCallback
+      .text.sqlite3InitOne
+      .text.sqlite3Initialize
+      .text.sqlite3IsRowid
+      .text.sqlite3JoinType
+      .text.sqlite3KeyInfoAlloc
+      .text.sqlite3KeyInfoFromExprList
+      .text.sqlite3KeyInfoOfIndex
+      .text.sqlite3LeaveMutexAndCloseZombie
+      .text.sqlite3LocateTable
+      .text.sqlite3LocateTableItem
+      .text.sqlite3LockAndPrepare
+      .text.sqlite3LockAndPrepare.constprop.0
+      .text.sqlite3LogEst
+      .text.sqlite3MPrintf
+      .text.sqlite3Malloc
+      .text.sqlite3MallocZero
+      .text.sqlite3MemCompare
+      .text.sqlite3MemFree
+      .text.sqlite3MemInit
+      .text.sqlite3MemMalloc
+      .text.sqlite3MemRealloc
+      .text.sqlite3MemRoundup
+      .text.sqlite3MemSize
+      .text.sqlite3NameFromToken
+      .text.sqlite3OpenTable
+      .text.sqlite3PExpr
+      .text.sqlite3PExprIs
+      .text.sqlite3PagerClose.isra.0
+      .text.sqlite3PagerOpenWal
+      .text.sqlite3PagerSetJournalMode
+      .text.sqlite3PagerSetPagesize
+      .text.sqlite3PagerSharedLock
+      .text.sqlite3ParseObjectReset
+      .text.sqlite3ParseUri
+      .text.sqlite3PcacheRelease
+      .text.sqlite3PcacheSetPageSize
+      .text.sqlite3PcacheTruncate
+      .text.sqlite3Pragma
+      .text.sqlite3Prepare
+      .text.sqlite3ReadSchema
+      .text.sqlite3Realloc
+      .text.sqlite3ResolveExprListNames
+      .text.sqlite3ResolveExprNames
+      .text.sqlite3ResolveOrderGroupBy
+      .text.sqlite3ResolveSelfReference
+      .text.sqlite3RollbackAll
+      .text.sqlite3RunParser
+      .text.sqlite3SchemaClear
+      .text.sqlite3SchemaGet
+      .text.sqlite3Select
+      .text.sqlite3SelectDelete.part.0
+      .text.sqlite3SelectNew
+      .text.sqlite3SelectPopWith
+      .text.sqlite3SelectPrep
+      .text.sqlite3SelectWalkNoop
+      .text.sqlite3SetJoinExpr
+      .text.sqlite3SetTextEncoding
+      .text.sqlite3ShadowTableName
+      .text.sqlite3SrcListAppend
+      .text.sqlite3SrcListAppendFromTerm
+      .text.sqlite3SrcListDelete
+      .text.sqlite3SrcListShiftJoinType.constprop.0
+      .text.sqlite3StartTable
+      .text.sqlite3TestExtInit
+      .text.sqlite3TwoPartName
+      .text.sqlite3ValueFree
+      .text.sqlite3ValueText.constprop.0
+      .text.sqlite3VdbeAddOp3
+      .text.sqlite3VdbeAddOp3.constprop.0
+      .text.sqlite3VdbeAddOp4Int
+      .text.sqlite3VdbeAddOpList.constprop.3
+      .text.sqlite3VdbeChangeEncoding.isra.0
+      .text.sqlite3VdbeChangeP4
+      .text.sqlite3VdbeChangeToNoop.isra.0
+      .text.sqlite3VdbeDelete
+      .text.sqlite3VdbeExec
+      .text.sqlite3VdbeFinishMoveto
+      .text.sqlite3VdbeFreeCursorNN
+      .text.sqlite3VdbeHalt
+      .text.sqlite3VdbeLoadString
+      .text.sqlite3VdbeMakeReady
+      .text.sqlite3VdbeMemGrow
+      .text.sqlite3VdbeMemSetStr
+      .text.sqlite3VdbeMemSetText
+      .text.sqlite3VdbeMemStringify
+      .text.sqlite3VdbeResolveLabel
+      .text.sqlite3VdbeSerialGet
+      .text.sqlite3VdbeSetNumCols
+      .text.sqlite3VtabCreateModule
+      .text.sqlite3WalCheckpoint
+      .text.sqlite3WalClose
+      .text.sqlite3WalkExprList
+      .text.sqlite3WalkExprNN
+      .text.sqlite3WalkSelect
+      .text.sqlite3WalkWinDefnDummyCallback
+      .text.sqlite3WhereAddLimit
+      .text.sqlite3WhereBegin
+      .text.sqlite3WhereClauseClear
+      .text.sqlite3WhereEnd
+      .text.sqlite3WhereExprUsageFull
+      .text.sqlite3WhereSplit
+      .text.sqlite3WindowRewrite
+      .text.sqlite3_bind_int64
+      .text.sqlite3_bind_null
+      .text.sqlite3_bind_parameter_count
+      .text.sqlite3_bind_text64
+      .text.sqlite3_busy_handler
+      .text.sqlite3_busy_timeout
+      .text.sqlite3_changes64
+      .text.sqlite3_clear_bindings
+      .text.sqlite3_close
+      .text.sqlite3_column_blob
+      .text.sqlite3_column_bytes
+      .text.sqlite3_column_count
+      .text.sqlite3_column_int64
+      .text.sqlite3_column_text
+      .text.sqlite3_column_type
+      .text.sqlite3_config
+      .text.sqlite3_create_module_v2
+      .text.sqlite3_db_config
+      .text.sqlite3_errcode
+      .text.sqlite3_exec
+      .text.sqlite3_file_control
+      .text.sqlite3_finalize
+      .text.sqlite3_free
+      .text.sqlite3_get_autocommit
+      .text.sqlite3_keyword_check
+      .text.sqlite3_libversion_number
+      .text.sqlite3_malloc
+      .text.sqlite3_malloc64
+      .text.sqlite3_mprintf
+      .text.sqlite3_mutex_alloc
+      .text.sqlite3_mutex_free
+      .text.sqlite3_open_v2
+      .text.sqlite3_overload_function
+      .text.sqlite3_prepare_v3
+      .text.sqlite3_randomness
+      .text.sqlite3_reset
+      .text.sqlite3_set_clientdata
+      .text.sqlite3_snprintf
+      .text.sqlite3_step
+      .text.sqlite3_str_append
+      .text.sqlite3_str_vappendf
+      .text.sqlite3_stricmp.part.0
+      .text.sqlite3_strnicmp.part.0
+      .text.sqlite3_threadsafe
+      .text.sqlite3_uri_parameter.part.0
+      .text.sqlite3_vfs_find
+      .text.sqlite3_vfs_find.constprop.0
+      .text.sqlite3_vfs_register
+      .text.sqlite3_wal_autocheckpoint
+      .text.strAccumFinishRealloc
+      .text.termCanDriveIndex
+      .text.tokenExpr
+      .text.unixAccess
+      .text.unixClose
+      .text.unixDelete
+      .text.unixDeviceCharacteristics
+      .text.unixFileControl
+      .text.unixFileLock.isra.0
+      .text.unixFileSize
+      .text.unixFullPathname
+      .text.unixGetpagesize
+      .text.unixLock
+      .text.unixLockSharedMemory
+      .text.unixOpen
+      .text.unixRandomness
+      .text.unixRead
+      .text.unixShmBarrier
+      .text.unixShmLock
+      .text.unixShmMap
+      .text.unixShmPurge
+      .text.unixShmUnmap
+      .text.unixUnlock
+      .text.valueFromExpr.constprop.0
+      .text.valueNew
+      .text.valueToText
+      .text.vdbeChangeP4Full
+      .text.vdbeMemClear
+      .text.vdbeRecordCompareString
+      .text.vdbeUnbind
+      .text.verifyDbFile
+      .text.walCheckpoint
+      .text.walFindFrame.constprop.0
+      .text.walIndexPageRealloc
+      .text.walIndexReadHdr
+      .text.walIndexTryHdr
+      .text.walIndexWriteHdr
+      .text.walTryBeginRead
+      .text.whereCheckIfBloomFilterIsUseful
+      .text.whereClauseInsert
+      .text.whereInfoFree
+      .text.whereInterstageHeuristic
+      .text.whereLoopAddAll
+      .text.whereLoopAddBtree
+      .text.whereLoopAddBtreeIndex
+      .text.whereLoopCheaperProperSubset
+      .text.whereLoopFindLesser
+      .text.whereLoopInsert
+      .text.whereLoopOutputAdjust
+      .text.whereOmitNoopJoin.constprop.0
+      .text.wherePathSatisfiesOrderBy
+      .text.wherePathSolver.isra.0
+      .text.whereScanInit
+      .text.whereScanNext
+      .text.whereUsablePartialIndex
+      .text.yy_reduce.constprop.0
+    )
+    /* What the first frame adds. */
     *(
       .text.FSE_buildDTable_internal
       .text.FSE_decompress_wksp_bmi2
@@ -43,25 +785,14 @@ SECTIONS {
       .text.ZSTD_isError
       .text.ZSTD_loadDEntropy
       .text.ZSTD_safecopy
-      .text._RINvMNtNtCs*_3std4sync9once_lockINtB3_8OnceLockINtNtB5_14reentrant_lock13ReentrantLockINtNtCs*_4core4cell7RefCellINtNtNtNtB7_2io8buffered10linewriter10LineWriterNtNtB2e_5stdio9StdoutRawEEEE10initializeNCINvB2_11get_or_initNCNvB2V_6stdout0E0zEB7_
       .text._RINvMNtNtCs*_3std4sync9once_lockINtB3_8OnceLockINtNtNtB5_6poison5mutex5MutexINtNtNtNtB7_2io8buffered9bufreader9BufReaderNtNtB1t_5stdio8StdinRawEEE10initializeNCINvB2_11get_or_initNCNvB26_5stdin0E0zEB7_
-      .text._RINvMs_NtNtNtCs*_5alloc11collections5btree6removeINtNtB7_4node6HandleINtBY_7NodeRefNtNtBY_6marker3MutjNtNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info10ThreadInfoNtB1v_4LeafENtB1v_2KVE14remove_leaf_kvNCNvMs7_NtNtB7_3map5entryINtB3S_13OccupiedEntryjB1M_E9remove_kv0NtNtBb_5alloc6GlobalEB1Y_
       .text._RINvNtCs*_3std2io19default_read_to_endRNtNtB4_2fs4FileEB4_
       .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_3std2io5error5ErrorEBM_
       .text._RINvNtNtNtNtCs*_3std3sys12thread_local6native5eager7destroyINtNtCs*_4core4cell4CellNtNtNtBa_6thread9spawnhook10SpawnHooksEEBa_
-      .text._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalEBa_
-      .text._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalECs*_3std
       .text._RINvNvNtCs*_3std2io19default_read_to_end16small_probe_readRNtNtB6_2fs4FileEB6_
-      .text._RNCINvMs0_NtNtCs*_3std4sync4onceNtB8_4Once15call_once_forceNCINvMNtBa_9once_lockINtB1b_8OnceLockINtNtBa_14reentrant_lock13ReentrantLockINtNtCs*_4core4cell7RefCellINtNtNtNtBc_2io8buffered10linewriter10LineWriterNtNtB31_5stdio9StdoutRawEEEE10initializeNCINvB1a_11get_or_initNCNvB3I_6stdout0E0zE0E0Bc_
       .text._RNCINvMs0_NtNtCs*_3std4sync4onceNtB8_4Once15call_once_forceNCINvMNtBa_9once_lockINtB1b_8OnceLockINtNtNtBa_6poison5mutex5MutexINtNtNtNtBc_2io8buffered9bufreader9BufReaderNtNtB2g_5stdio8StdinRawEEE10initializeNCINvB1a_11get_or_initNCNvB2T_5stdin0E0zE0E0Bc_
-      .text._RNCINvMs0_NtNtCs*_3std4sync4onceNtB8_4Once9call_onceNCNvNtBc_2rt7cleanup0E0Bc_
-      .text._RNCNvNtNtNtCs*_3std3sys3env4unix6getenv0B9_
-      .text._RNvCs*_7___rustc12___rust_alloc
       .text._RNvCs*_7___rustc14___rust_realloc
-      .text._RNvMNtCs*_5alloc6stringNtB2_6String15from_utf8_lossy
       .text._RNvMNtNtNtCs*_3std4sync4mpmc7contextNtB2_7Context3new
-      .text._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
-      .text._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
       .text._RNvMNtNtNtNtCs*_3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
       .text._RNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB5_6Thread3new
       .text._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect
@@ -69,142 +800,61 @@ SECTIONS {
       .text._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify
       .text._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker8register
       .text._RNvMs0_NtNtNtNtCs*_3std2os4unix3net6streamNtB5_10UnixStream4pair
-      .text._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path10__ends_with
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path10is_symlink
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path12__starts_with
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path13__strip_prefix
       .text._RNvMs16_NtCs*_3std4pathNtB6_4Path15__with_file_name
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path5__join
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path6is_dir
-      .text._RNvMs16_NtCs*_3std4pathNtB6_4Path6parent
       .text._RNvMs2_NtCs*_3std2fsNtB5_4File4lock
-      .text._RNvMs3_NtCs*_5alloc3stre12to_lowercase
       .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtB7_3vec3VechEE8grow_oneCs*_3std
-      .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtCs*_9addr2line8function15InlinedFunctionINtNtNtCs*_5gimli4read12endian_slice11EndianSliceNtNtB1M_9endianity12LittleEndianEEE8grow_oneCs*_3std
-      .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std
-      .text._RNvMs3_NtNtCs*_4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul
-      .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_
-      .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*_3std
-      .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
-      .text._RNvMs8_NtCs*_3std4pathNtB5_10Components25parse_next_component_back
-      .text._RNvMs8_NtCs*_3std4pathNtB5_10Components7as_path
       .text._RNvMsF_NtCs*_3std2fsNtB5_10DirBuilder7__create
       .text._RNvMs_NtNtCs*_3std6thread6threadNtB4_6Thread3new
       .text._RNvMs_NtNtCs*_3std6thread9spawnhookNtB4_15ChildSpawnHooks3run
-      .text._RNvMs_NtNtCs*_5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked
       .text._RNvMs_NtNtNtCs*_3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE10write_coldBa_
-      .text._RNvMs_NtNtNtCs*_3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE9flush_bufBa_
-      .text._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter12pad_integral
-      .text._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter3pad
-      .text._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File6open_c
-      .text._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open
       .text._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtCs*_3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
       .text._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtNtCs*_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
-      .text._RNvMsu_NtNtCs*_4core3str7patternNtB5_11StrSearcher3new
       .text._RNvNtCs*_3std2fs24buffer_capacity_required
       .text._RNvNtCs*_3std3env4__var
-      .text._RNvNtCs*_3std3env7__var_os
-      .text._RNvNtCs*_3std3env7args_os
-      .text._RNvNtCs*_3std3env7vars_os
       .text._RNvNtCs*_3std9panicking8set_hook
-      .text._RNvNtCs*_4core3fmt5write
-      .text._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
       .text._RNvNtNtCs*_3std3sys2fs11remove_file
-      .text._RNvNtNtCs*_3std3sys2fs12canonicalize
-      .text._RNvNtNtCs*_3std3sys2fs16symlink_metadata
-      .text._RNvNtNtCs*_3std3sys2fs6exists
-      .text._RNvNtNtCs*_3std3sys2fs8metadata
       .text._RNvNtNtCs*_3std3sys2fs8read_dir
       .text._RNvNtNtCs*_3std3sys2fs9read_link
       .text._RNvNtNtCs*_3std6thread7current12init_current
       .text._RNvNtNtCs*_3std6thread9spawnhook15run_spawn_hooks
       .text._RNvNtNtCs*_4core3str5count14do_count_chars
-      .text._RNvNtNtCs*_4core3str8converts9from_utf8
-      .text._RNvNtNtCs*_4core5slice6memchr14memchr_aligned
-      .text._RNvNtNtCs*_4core5slice6memchr7memrchr
-      .text._RNvNtNtNtCs*_3std3sys2fs4unix12canonicalize
       .text._RNvNtNtNtCs*_3std3sys2fs4unix8readlink
-      .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
-      .text._RNvNtNtNtCs*_3std3sys4path4unix8absolute
-      .text._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
-      .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.24375
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable
       .text._RNvNtNtNtNtCs*_3std3sys2io5error4unix17decode_error_kind
-      .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info16set_current_info
-      .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12drop_handler
-      .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12make_handler
       .text._RNvNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB7_6Thread3new12thread_start
-      .text._RNvNvMsa_NtCs*_4core3fmtNtB7_9Formatter12pad_integral12write_prefix
-      .text._RNvNvNtCs*_5alloc3fmt6format12format_inner
       .text._RNvNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable3run
-      .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
       .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop
       .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator10advance_by
-      .text._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt
       .text._RNvXNvNtCs*_3std2io17default_write_fmtINtB2_7AdapterNtNtB4_5stdio10StderrLockENtNtCs*_4core3fmt5Write9write_strB6_
-      .text._RNvXNvNtCs*_3std2io17default_write_fmtINtB2_7AdapterNtNtB4_5stdio10StdoutLockENtNtCs*_4core3fmt5Write9write_strB6_
       .text._RNvXs0_NtNtCs*_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
-      .text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back
       .text._RNvXs1D_NtCs*_5alloc6stringsNtB6_12SpecToString14spec_to_string
-      .text._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
-      .text._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
-      .text._RNvXs2_NtNtCs*_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
-      .text._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
       .text._RNvXs3_NtNtNtCs*_4core3fmt3num3imptNtB9_7Display3fmt
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone
-      .text._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
-      .text._RNvXs8_NtNtNtCs*_4core3fmt3num3impmNtB9_7Display3fmt
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.18693
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.18692
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.22975
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.25209
-      .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
-      .text._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.23003
       .text._RNvXsc_NtNtNtCs*_3std3sys2fs4unixNtB5_9DirStreamNtNtNtCs*_4core3ops4drop4Drop4drop
       .text._RNvXsd_NtNtNtCs*_4core3fmt3num3impyNtB9_7Display3fmt
       .text._RNvXse_NtNtCs*_3std2io5stdioNtB5_6StdoutNtB7_5Write5flush
       .text._RNvXse_NtNtCs*_3std2io5stdioNtB5_6StdoutNtB7_5Write5write
-      .text._RNvXsf_NtNtCs*_3std2io5stdioRNtB5_6StdoutNtB7_5Write9write_fmt
-      .text._RNvXsh_NtCs*_4core3fmteNtB5_5Debug3fmt
-      .text._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
-      .text._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write5write
-      .text._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all
-      .text._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
-      .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
       .text._RNvXsp_NtNtCs*_3std2io5stdioRNtB5_6StderrNtB7_5Write9write_fmt
-      .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str17h*
       .text._ZN100_$LT$unicode_segmentation..grapheme..Graphemes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-      .text._ZN101_$LT$$RF$$u5b$$RF$dyn$u20$rusqlite..types..to_sql..ToSql$u5d$$u20$as$u20$rusqlite..params..Params$GT$9__bind_in17h*
       .text._ZN101_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$I$GT$$GT$11spec_extend17h*
-      .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
-      .text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$f64$GT$11deserialize17h*
       .text._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h*
-      .text._ZN10serde_core2de9MapAccess15next_entry_seed17h*
+      .text._ZN10serde_core2de9MapAccess10next_value17h*
       .text._ZN10serde_core3ser10Serializer11collect_seq17h*
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
       .text._ZN10serde_json2de10from_trait17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
-      .text._ZN10serde_json2de21Deserializer$LT$R$GT$17peek_invalid_type17h*
-      .text._ZN10serde_json2de21Deserializer$LT$R$GT$5error17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h*
-      .text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
       .text._ZN10serde_json3map5Entry9or_insert17h*
       .text._ZN10serde_json3ser18format_escaped_str17h*
       .text._ZN10serde_json3ser9to_writer17h*
       .text._ZN10serde_json4read11next_or_eof17h*
       .text._ZN10serde_json4read12parse_escape17h*
-      .text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
       .text._ZN10serde_json4read9SliceRead19skip_to_escape_slow17h*
-      .text._ZN10serde_json5error10make_error17h*
-      .text._ZN10serde_json5error5Error12fix_position17h*
-      .text._ZN10serde_json5error5Error6syntax17h*
-      .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h*
       .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h*
       .text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
       .text._ZN10serde_json7lexical5parse19parse_concise_float17h*
@@ -213,48 +863,15 @@ SECTIONS {
       .text._ZN10tokio_util4sync18cancellation_token17CancellationToken12is_cancelled17h*
       .text._ZN10tokio_util4sync18cancellation_token17CancellationToken6cancel17h*
       .text._ZN10tokio_util4sync18cancellation_token9tree_node24decrease_handle_refcount28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
       .text._ZN114_$LT$core..iter..adapters..flatten..FlatMap$LT$I$C$U$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-      .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
-      .text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN117_$LT$signal_hook..iterator..backend..PendingSignals$LT$E$GT$$u20$as$u20$signal_hook..iterator..backend..AddSignal$GT$10add_signal17h*
       .text._ZN117_$LT$signal_hook..iterator..backend..PendingSignals$LT$E$GT$$u20$as$u20$signal_hook..iterator..backend..AddSignal$GT$10add_signal28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN11parking_lot4once4Once14call_once_slow17h*
       .text._ZN11signal_hook8iterator7backend6Handle10add_signal17h*
       .text._ZN11signal_hook8iterator7backend6Handle3new17h*
       .text._ZN123_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
-      .text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
-      .text._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h*
-      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
-      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$6insert17h*
-      .text._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
-      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
-      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand17h*
-      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values17h*
-      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h*
-      .text._ZN12clap_builder6parser6parser6Parser12add_defaults17h*
-      .text._ZN12clap_builder6parser6parser6Parser15push_arg_values17h*
-      .text._ZN12clap_builder6parser6parser6Parser15resolve_pending17h*
-      .text._ZN12clap_builder6parser6parser6Parser16get_matches_with17h*
-      .text._ZN12clap_builder6parser6parser6Parser16start_custom_arg17h*
-      .text._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
-      .text._ZN12clap_builder6parser6parser6Parser5react17h*
-      .text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches14try_remove_one17h*
-      .text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches16try_remove_arg_t17h*
-      .text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h*
       .text._ZN12clap_builder6parser9validator23gather_direct_conflicts17h*
       .text._ZN12clap_builder6parser9validator9Conflicts16gather_conflicts17h*
-      .text._ZN12clap_builder6parser9validator9Validator8validate17h*
-      .text._ZN12clap_builder7builder3arg3Arg10value_name17h*
-      .text._ZN12clap_builder7builder3arg3Arg4help17h*
-      .text._ZN12clap_builder7builder3arg3Arg9long_help17h*
-      .text._ZN12clap_builder7builder7command7Command11_build_self17h*
-      .text._ZN12clap_builder7builder7command7Command14required_graph17h*
-      .text._ZN12clap_builder7builder7command7Command17_build_subcommand17h*
-      .text._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
-      .text._ZN12clap_builder7builder7command7Command3arg17h*
-      .text._ZN12clap_builder7builder7command7Command5about17h*
-      .text._ZN12clap_builder7builder7command7Command9_do_parse17h*
       .text._ZN12clap_builder7mkeymap7MKeyMap4push17h*
       .text._ZN12ratatui_core6buffer4cell4Cell10set_symbol17h*
       .text._ZN12ratatui_core6buffer6buffer6Buffer5empty17h*
@@ -263,8 +880,6 @@ SECTIONS {
       .text._ZN12ratatui_core6buffer6buffer6Buffer9set_style17h*
       .text._ZN12ratatui_core8terminal6resize59_$LT$impl$u20$ratatui_core..terminal..Terminal$LT$B$GT$$GT$6resize17h*
       .text._ZN13unicode_width6lookup3gen12lookup_width17h*
-      .text._ZN14encoding_rs_io24DecodeReaderBytesBuilder5build17h*
-      .text._ZN14encoding_rs_io4util18BomPeeker$LT$R$GT$8peek_bom17h*
       .text._ZN14pulldown_cmark10puncttable14is_punctuation17h*
       .text._ZN14pulldown_cmark4tree13Tree$LT$T$GT$6append17h*
       .text._ZN14pulldown_cmark5parse11InlineStack10find_match17h*
@@ -288,7 +903,6 @@ SECTIONS {
       .text._ZN14pulldown_cmark9firstpass9FirstPass24scan_paragraph_interrupt17h*
       .text._ZN14pulldown_cmark9firstpass9FirstPass3pop17h*
       .text._ZN15ratatui_widgets9paragraph11render_line17h*
-      .text._ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20$for$u20$alloc..borrow..Cow$LT$$u5b$u8$u5d$$GT$$GT$4from17h*
       .text._ZN16ratatui_textarea10screen_map18char_display_width17h*
       .text._ZN16ratatui_textarea10screen_map54_$LT$impl$u20$ratatui_textarea..textarea..TextArea$GT$15array_to_screen17h*
       .text._ZN16ratatui_textarea10screen_map54_$LT$impl$u20$ratatui_textarea..textarea..TextArea$GT$15screen_map_load17h*
@@ -308,60 +922,38 @@ SECTIONS {
       .text._ZN184_$LT$shuvarie..tree..reply.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..reply..Reply$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN184_$LT$shuvarie..tree..usage.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..usage..Usage$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN187_$LT$shuvarie..tree..tool.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..tool..ToolResult$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-      .text._ZN20signal_hook_registry23register_sigaction_impl17h*
       .text._ZN20signal_hook_registry7handler17h*
-      .text._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$6insert17h*
-      .text._ZN20signal_hook_registry9half_lock19WriteGuard$LT$T$GT$5store17h*
       .text._ZN20unicode_segmentation6tables4word13word_category17h*
       .text._ZN20unicode_segmentation8grapheme14GraphemeCursor17grapheme_category17h*
-      .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
       .text._ZN3aes10autodetect14aes_intrinsics8init_get10init_inner11cpuid_count17h*
       .text._ZN3aes10autodetect14aes_intrinsics8init_get10init_inner5cpuid17h*
-      .text._ZN3std2io8buffered9bufwriter18BufWriter$LT$W$GT$9flush_buf17h*
       .text._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h*
       .text._ZN3std3sys12thread_local6native4lazy7destroy17h*
       .text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv17h*
       .text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
-      .text._ZN3url12ParseOptions5parse17h*
+      .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
       .text._ZN3url3Url4path17h*
-      .text._ZN3url4host16parse_ipv4number17h*
-      .text._ZN3url4host41Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$9parse_cow17h*
-      .text._ZN3url6parser12default_port17h*
-      .text._ZN3url6parser6Parser10parse_path12push_pending17h*
-      .text._ZN3url6parser6Parser10parse_path17h*
-      .text._ZN3url6parser6Parser16parse_path_start17h*
-      .text._ZN3url6parser6Parser18after_double_slash17h*
-      .text._ZN3url6parser6Parser23with_query_and_fragment17h*
-      .text._ZN3url6parser6Parser24parse_query_and_fragment17h*
-      .text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
-      .text._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h*
       .text._ZN4core3ops8function2Fn4call17h*
       .text._ZN4core3ops8function5FnMut8call_mut17h*
-      .text._ZN4core3ptr101drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$shuvarie..config..connections..Connection$GT$$GT$17h*
       .text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h*
       .text._ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$shuvarie..agent..tools..mcp..Server$GT$$GT$$GT$17h*
       .text._ZN4core3ptr104drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$shuvarie..agent..tools..Tool$GT$$GT$$GT$17h*
       .text._ZN4core3ptr108drop_in_place$LT$core..option..Option$LT$shuvarie..lane..Lane$LT$shuvarie..agent..recorder..Desk$GT$$GT$$GT$17h*
       .text._ZN4core3ptr109drop_in_place$LT$core..result..Result$LT$shuvarie..agent..options..Options$C$serde_json..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr112drop_in_place$LT$$LP$$LP$shuvarie..tree..ids..NodeId$C$usize$RP$$C$shuvarie..tui..transcript..rows..Laid$RP$$GT$17h*
-      .text._ZN4core3ptr113drop_in_place$LT$core..result..Result$LT$shuvarie..store..rows..sessions..Meta$C$serde_json..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$$GT$17h*
       .text._ZN4core3ptr116drop_in_place$LT$shuvarie..lane..Lane$LT$shuvarie..tui..reader..Connection$GT$..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr121drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$alloc..string..String$GT$$GT$$GT$17h*
       .text._ZN4core3ptr123drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..host..runner..News$LT$shuvarie..tui..tab..updates..Update$GT$$GT$$GT$17h*
       .text._ZN4core3ptr125drop_in_place$LT$shuvarie..lane..Lane$LT$shuvarie..tui..composer..completion..Paths$GT$..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr125drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..host..runner..News$LT$shuvarie..tui..tab..updates..Update$GT$$GT$$GT$17h*
-      .text._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
       .text._ZN4core3ptr129drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$shuvarie..agent..steer..Steer$GT$$GT$$GT$17h*
       .text._ZN4core3ptr141drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$tokio_util..sync..cancellation_token..tree_node..TreeNode$GT$$GT$$GT$17h*
       .text._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr162drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$core..result..Result$LT$core..option..Option$LT$shuvarie..tui..screens..Effect$GT$$C$anyhow..Error$GT$$GT$$GT$17h*
       .text._ZN4core3ptr163drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$shuvarie..tree..ids..NodeId$C$core..option..Option$LT$shuvarie..tree..exclusion..Exclusion$GT$$GT$$GT$17h*
-      .text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr171drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$shuvarie..host..runner..News$LT$shuvarie..tui..tab..updates..Update$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr177drop_in_place$LT$alloc..vec..Vec$LT$shuvarie..lane..Pending$LT$core..result..Result$LT$core..option..Option$LT$shuvarie..tui..screens..Effect$GT$$C$anyhow..Error$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr178drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$jiff..tz..timezone..TimeZone$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
@@ -369,95 +961,67 @@ SECTIONS {
       .text._ZN4core3ptr208drop_in_place$LT$std..sync..mpsc..Sender$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RF$mut$u20$$LP$$RP$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
       .text._ZN4core3ptr210drop_in_place$LT$std..sync..mpsc..Receiver$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RF$mut$u20$$LP$$RP$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
       .text._ZN4core3ptr212drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$alloc..vec..into_iter..IntoIter$LT$shuvarie..tui..tab..Tab$GT$$C$alloc..vec..Vec$LT$alloc..string..String$GT$$C$shuvarie..tui..tab..Tab..farewell$GT$$GT$17h*
-      .text._ZN4core3ptr250drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$C$alloc..vec..into_iter..IntoIter$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr256drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RF$mut$u20$$LP$$RP$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr275drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$alloc..vec..extract_if..ExtractIf$LT$shuvarie..tui..tab..Tab$C$shuvarie..tui..app..App..poll..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$alloc..vec..Vec$LT$alloc..string..String$GT$$C$shuvarie..tui..tab..Tab..farewell$GT$$GT$17h*
       .text._ZN4core3ptr300drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..cloned..Cloned$LT$core..slice..iter..Iter$LT$alloc..sync..Arc$LT$dyn$u20$shuvarie..agent..tools..Tool$GT$$GT$$GT$$C$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$dyn$u20$shuvarie..agent..tools..Tool$GT$$GT$$GT$$GT$17h*
       .text._ZN4core3ptr316drop_in_place$LT$alloc..vec..Vec$LT$$LP$signal_hook_registry..ActionId$C$alloc..sync..Arc$LT$dyn$u20$core..ops..function..Fn$LT$$LP$$RF$libc..new..glibc..sysdeps..unix..linux..bits..types..siginfo_t..siginfo_t$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$RP$$GT$$GT$17h*
       .text._ZN4core3ptr40drop_in_place$LT$pulldown_cmark..Tag$GT$17h*
-      .text._ZN4core3ptr40drop_in_place$LT$rusqlite..row..Rows$GT$17h*
-      .text._ZN4core3ptr41drop_in_place$LT$just_kdl..dom..Entry$GT$17h*
-      .text._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
       .text._ZN4core3ptr41drop_in_place$LT$shuvarie..host..Host$GT$17h*
-      .text._ZN4core3ptr42drop_in_place$LT$directories..BaseDirs$GT$17h*
       .text._ZN4core3ptr42drop_in_place$LT$pulldown_cmark..Event$GT$17h*
       .text._ZN4core3ptr43drop_in_place$LT$rusqlite..error..Error$GT$17h*
-      .text._ZN4core3ptr43drop_in_place$LT$shuvarie..store..Store$GT$17h*
       .text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h*
-      .text._ZN4core3ptr45drop_in_place$LT$shuvarie..config..Config$GT$17h*
       .text._ZN4core3ptr45drop_in_place$LT$shuvarie..request..Block$GT$17h*
-      .text._ZN4core3ptr47drop_in_place$LT$shuvarie..cli..args..Flags$GT$17h*
       .text._ZN4core3ptr47drop_in_place$LT$shuvarie..host..link..Link$GT$17h*
       .text._ZN4core3ptr47drop_in_place$LT$shuvarie..request..Request$GT$17h*
       .text._ZN4core3ptr47drop_in_place$LT$shuvarie..tree..node..Node$GT$17h*
       .text._ZN4core3ptr47drop_in_place$LT$shuvarie..tree..node..Note$GT$17h*
       .text._ZN4core3ptr48drop_in_place$LT$shuvarie..host..runner..Job$GT$17h*
       .text._ZN4core3ptr48drop_in_place$LT$shuvarie..tree..reply..Part$GT$17h*
-      .text._ZN4core3ptr48drop_in_place$LT$shuvarie..workspace..Shared$GT$17h*
       .text._ZN4core3ptr49drop_in_place$LT$shuvarie..tree..node..Prompt$GT$17h*
       .text._ZN4core3ptr50drop_in_place$LT$pulldown_cmark..parse..Parser$GT$17h*
       .text._ZN4core3ptr50drop_in_place$LT$shuvarie..tree..node..Content$GT$17h*
       .text._ZN4core3ptr50drop_in_place$LT$shuvarie..tui..editor..Editor$GT$17h*
       .text._ZN4core3ptr50drop_in_place$LT$shuvarie..tui..reader..Reader$GT$17h*
-      .text._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h*
       .text._ZN4core3ptr51drop_in_place$LT$shuvarie..host..status..Status$GT$17h*
       .text._ZN4core3ptr51drop_in_place$LT$shuvarie..host..unsent..Unsent$GT$17h*
       .text._ZN4core3ptr51drop_in_place$LT$shuvarie..tui..reader..Sources$GT$17h*
-      .text._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
       .text._ZN4core3ptr52drop_in_place$LT$ratatui_textarea..history..Edit$GT$17h*
-      .text._ZN4core3ptr52drop_in_place$LT$rusqlite..cache..StatementCache$GT$17h*
       .text._ZN4core3ptr52drop_in_place$LT$shuvarie..tui..notices..Notices$GT$17h*
-      .text._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$17h*
       .text._ZN4core3ptr53drop_in_place$LT$shuvarie..agent..media..Rendered$GT$17h*
-      .text._ZN4core3ptr53drop_in_place$LT$shuvarie..config..document..Node$GT$17h*
       .text._ZN4core3ptr53drop_in_place$LT$shuvarie..host..command..Outcome$GT$17h*
       .text._ZN4core3ptr53drop_in_place$LT$shuvarie..tree..tool..ToolResult$GT$17h*
       .text._ZN4core3ptr54drop_in_place$LT$shuvarie..agent..options..Options$GT$17h*
       .text._ZN4core3ptr54drop_in_place$LT$shuvarie..host..place..PlaceSaver$GT$17h*
       .text._ZN4core3ptr54drop_in_place$LT$shuvarie..tui..composer..Composer$GT$17h*
       .text._ZN4core3ptr56drop_in_place$LT$shuvarie..agent..recorder..Recorder$GT$17h*
-      .text._ZN4core3ptr57drop_in_place$LT$shuvarie..config..document..Document$GT$17h*
       .text._ZN4core3ptr57drop_in_place$LT$shuvarie..lane..Lane$LT$$LP$$RP$$GT$$GT$17h*
-      .text._ZN4core3ptr57drop_in_place$LT$shuvarie..tree..session..SessionInfo$GT$17h*
       .text._ZN4core3ptr58drop_in_place$LT$ratatui_widgets..paragraph..Paragraph$GT$17h*
-      .text._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h*
-      .text._ZN4core3ptr58drop_in_place$LT$shuvarie..cli..invocation..Invocation$GT$17h*
       .text._ZN4core3ptr58drop_in_place$LT$shuvarie..tree..exclusion..Exclusions$GT$17h*
       .text._ZN4core3ptr58drop_in_place$LT$shuvarie..tui..transcript..Transcript$GT$17h*
       .text._ZN4core3ptr59drop_in_place$LT$serde_json..value..de..MapDeserializer$GT$17h*
-      .text._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
       .text._ZN4core3ptr60drop_in_place$LT$shuvarie..agent..fitting..ContextReport$GT$17h*
       .text._ZN4core3ptr61drop_in_place$LT$shuvarie..store..write..session..Session$GT$17h*
-      .text._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
       .text._ZN4core3ptr62drop_in_place$LT$shuvarie..tui..composer..history..History$GT$17h*
       .text._ZN4core3ptr62drop_in_place$LT$shuvarie..tui..transcript..window..Window$GT$17h*
-      .text._ZN4core3ptr63drop_in_place$LT$shuvarie..config..environment..Environment$GT$17h*
       .text._ZN4core3ptr64drop_in_place$LT$shuvarie..agent..instructions..Instructions$GT$17h*
-      .text._ZN4core3ptr69drop_in_place$LT$just_kdl..reader..Reader$LT$$RF$$u5b$u8$u5d$$GT$$GT$17h*
       .text._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$shuvarie..request..Message$GT$$GT$17h*
       .text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$shuvarie..request..ToolSpec$GT$$GT$17h*
       .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$std..sync..mpmc..waker..Entry$GT$$GT$17h*
       .text._ZN4core3ptr73drop_in_place$LT$std..sync..mpsc..Sender$LT$alloc..string..String$GT$$GT$17h*
-      .text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$17h*
-      .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
-      .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h*
       .text._ZN4core3ptr75drop_in_place$LT$std..sync..mpsc..Receiver$LT$alloc..string..String$GT$$GT$17h*
       .text._ZN4core3ptr75drop_in_place$LT$tokio_util..sync..cancellation_token..tree_node..Inner$GT$17h*
       .text._ZN4core3ptr77drop_in_place$LT$shuvarie..tui..input..waker..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr81drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..agent..steer..Steer$GT$$GT$17h*
       .text._ZN4core3ptr81drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..tui..input..Message$GT$$GT$17h*
       .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..drain..Drain$LT$std..sync..mpmc..waker..Entry$GT$$GT$17h*
-      .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
       .text._ZN4core3ptr83drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..agent..steer..Steer$GT$$GT$17h*
       .text._ZN4core3ptr83drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..tui..input..Message$GT$$GT$17h*
       .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$shuvarie..tui..markdown..syntax..Coloured$GT$$GT$17h*
       .text._ZN4core3ptr87drop_in_place$LT$std..thread..lifecycle..Packet$LT$jiff..tz..timezone..TimeZone$GT$$GT$17h*
       .text._ZN4core3ptr89drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$alloc..string..String$GT$$GT$17h*
-      .text._ZN4core3ptr90drop_in_place$LT$$LP$just_kdl..lexer..Token$C$core..ops..range..Range$LT$usize$GT$$RP$$GT$17h*
       .text._ZN4core3ptr91drop_in_place$LT$shuvarie..lane..Lane$LT$$LP$$RP$$GT$..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
       .text._ZN4core3ptr93drop_in_place$LT$alloc..collections..vec_deque..drain..Drain$LT$alloc..string..String$GT$$GT$17h*
       .text._ZN4core3ptr93drop_in_place$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
-      .text._ZN4core3ptr94drop_in_place$LT$alloc..vec..drain..Drain$LT$shuvarie..config..connections..Connection$GT$$GT$17h*
       .text._ZN4core3ptr94drop_in_place$LT$shuvarie..host..runner..Runner$LT$shuvarie..tui..tab..updates..Update$GT$$GT$17h*
       .text._ZN4core3ptr95drop_in_place$LT$$u5b$alloc..vec..Vec$LT$ratatui_core..text..line..Line$GT$$u3b$$u20$2$u5d$$GT$17h*
       .text._ZN4core3ptr95drop_in_place$LT$$u5b$alloc..vec..Vec$LT$ratatui_core..text..span..Span$GT$$u3b$$u20$3$u5d$$GT$17h*
@@ -465,24 +1029,16 @@ SECTIONS {
       .text._ZN4core3ptr95drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$shuvarie..host..runner..Job$GT$$GT$17h*
       .text._ZN4core3ptr96drop_in_place$LT$shuvarie..host..runner..Reporter$LT$shuvarie..tui..tab..updates..Update$GT$$GT$17h*
       .text._ZN4core3ptr98drop_in_place$LT$indexmap..inner..Core$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
-      .text._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
-      .text._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
       .text._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
       .text._ZN4core3str21_$LT$impl$u20$str$GT$5rfind17h*
-      .text._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h*
       .text._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
       .text._ZN4core4cell4once17OnceCell$LT$T$GT$8try_init17h*
-      .text._ZN4core4hash11BuildHasher8hash_one17h*
       .text._ZN4core4iter6traits12double_ended19DoubleEndedIterator5rfold17h*
       .text._ZN4core4iter8adapters11try_process17h*
-      .text._ZN4core5error5Error5cause17h*
       .text._ZN4core5slice4sort6shared5pivot11median3_rec17h*
       .text._ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
       .text._ZN4core5slice4sort6shared9smallsort19bidirectional_merge17h*
-      .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h*
       .text._ZN4core5slice4sort6stable14driftsort_main17h*
-      .text._ZN4core6option15Option$LT$T$GT$3zip17h*
-      .text._ZN4idna5uts465Uts4617process_innermost17h*
       .text._ZN4jiff2tz2db16TimeZoneDatabase3get17h*
       .text._ZN4jiff2tz2db16TimeZoneDatabase8from_env17h*
       .text._ZN4jiff2tz2db17special_time_zone17h*
@@ -498,134 +1054,55 @@ SECTIONS {
       .text._ZN4jiff3fmt7strtime7printer9Formatter6format17h*
       .text._ZN4jiff3fmt7strtime7printer9Formatter6format28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN4jiff4util2fs23last_modified_from_file17h*
-      .text._ZN4jiff9timestamp9Timestamp3now17h*
       .text._ZN4sha26sha25611compress25617h*
       .text._ZN4sha26sha2563x8611shani_cpuid8init_get10init_inner17h*
-      .text._ZN4uuid3fmt13format_simple17h*
       .text._ZN4zstd4bulk12decompressor12Decompressor10decompress17h*
       .text._ZN4zstd4bulk12decompressor12Decompressor15with_dictionary17h*
-      .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
-      .text._ZN54_$LT$i64$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
       .text._ZN54_$LT$u32$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
       .text._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$15index_or_insert17h*
-      .text._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
       .text._ZN56_$LT$$u5b$u8$u3b$$u20$8$u5d$$u20$as$u20$hex..FromHex$GT$8from_hex17h*
       .text._ZN57_$LT$uuid..rng..imp..RngImp$u20$as$u20$uuid..rng..Rng$GT$4u12817h*
       .text._ZN58_$LT$T$u20$as$u20$crossterm..command..QueueableCommand$GT$5queue17h*
-      .text._ZN59_$LT$$RF$$u5b$u8$u5d$$u20$as$u20$just_kdl..lexer..Input$GT$7advance17h*
-      .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
       .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h*
-      .text._ZN5alloc3str17join_generic_copy17h*
-      .text._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h*
       .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$11extend_with17h*
-      .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
       .text._ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$6repeat17h*
-      .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
-      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
-      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
-      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
       .text._ZN5shlex5bytes6Quoter5quote17h*
       .text._ZN5tokio4sync6notify11NotifyGuard14notify_waiters17h*
       .text._ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6concat17h*
       .text._ZN63_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Join$LT$$RF$T$GT$$GT$4join17h*
-      .text._ZN63_$LT$just_kdl..lexer..Token$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN63_$LT$serde_json..value..Value$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN63_$LT$url..host..Host$LT$S$GT$$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN65_$LT$serde_core..de..Unexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$12invalid_type17h*
-      .text._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6custom17h*
       .text._ZN67_$LT$$u5b$T$u3b$$u20$2$u5d$$u20$as$u20$rusqlite..params..Params$GT$9__bind_in17h*
       .text._ZN67_$LT$W$u20$as$u20$signal_hook..iterator..backend..SelfPipeWrite$GT$12wake_readers17h*
-      .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN68_$LT$jiff..fmt..StdFmtWrite$LT$W$GT$$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
-      .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
       .text._ZN69_$LT$shuvarie..tree..ids..SessionId$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN6memchr4arch6x86_644avx26memchr3One9rfind_raw17h*
-      .text._ZN6memchr4arch6x86_646memchr11memrchr_raw6detect17h*
-      .text._ZN6memchr4arch6x86_646memchr11memrchr_raw9find_avx217h*
-      .text._ZN6memchr4arch6x86_646memchr9count_raw6detect17h*
-      .text._ZN6memchr4arch6x86_646memchr9count_raw9find_avx217h*
-      .text._ZN70_$LT$clap_builder..builder..arg..Arg$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
       .text._ZN72_$LT$alloc..string..String$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
-      .text._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN72_$LT$shuvarie..agent..options..Options$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN72_$LT$url..parser..SchemeType$u20$as$u20$core..convert..From$LT$T$GT$$GT$4from17h*
-      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h*
-      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h*
-      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h*
-      .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$9clone_any17h*
       .text._ZN73_$LT$indexmap..inner..Core$LT$K$C$V$GT$$u20$as$u20$core..clone..Clone$GT$10clone_from17h*
       .text._ZN73_$LT$ratatui_core..buffer..cell..Cell$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
-      .text._ZN73_$LT$shuvarie..cli..args..Flags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
       .text._ZN74_$LT$$u5b$u8$u3b$$u20$N$u5d$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
       .text._ZN79_$LT$ratatui_textarea..textarea..TextArea$u20$as$u20$core..default..Default$GT$7default17h*
-      .text._ZN79_$LT$shuvarie..host..filters..Filters$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-      .text._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
       .text._ZN80_$LT$crossterm..style..types..colored..Colored$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN80_$LT$encoding_rs_io..DecodeReaderBytes$LT$R$C$B$GT$$u20$as$u20$std..io..Read$GT$4read17h*
       .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
-      .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
-      .text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h*
-      .text._ZN80_$LT$shuvarie..store..search..filter..Filter$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+      .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
       .text._ZN80_$LT$shuvarie..tui..transcript..entry..Block$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
-      .text._ZN81_$LT$shuvarie..cli..args..Cli$u20$as$u20$clap_builder..derive..CommandFactory$GT$7command17h*
-      .text._ZN81_$LT$shuvarie..cli..args..Cli$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
-      .text._ZN81_$LT$shuvarie..cli..args..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
       .text._ZN81_$LT$shuvarie..config..environment..Environment$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN81_$LT$shuvarie..config..rules..Mode$u20$as$u20$clap_builder..derive..ValueEnum$GT$17to_possible_value17h*
       .text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
       .text._ZN82_$LT$shuvarie..store..write..session..Session$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN83_$LT$std..io..buffered..bufwriter..BufWriter$LT$W$GT$$u20$as$u20$std..io..Write$GT$5flush17h*
       .text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h*
       .text._ZN86_$LT$serde_json..value..ser..SerializeVec$u20$as$u20$serde_core..ser..SerializeSeq$GT$17serialize_element17h*
-      .text._ZN89_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..Extend$LT$char$GT$$GT$6extend17h*
-      .text._ZN89_$LT$clap_builder..util..flat_map..FlatMap$LT$K$C$V$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN89_$LT$shuvarie..host..filters..Filters$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
-      .text._ZN8foldhash15hash_bytes_long17h*
-      .text._ZN8foldhash4seed6global10GlobalSeed9init_slow17h*
-      .text._ZN8hashlink15linked_hash_map16drop_value_nodes17h*
       .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h*
       .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h*
       .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$15retain_in_order28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN8just_kdl3dom6number39_$LT$impl$u20$just_kdl..dom..Number$GT$8describe17h*
-      .text._ZN8just_kdl4ssb215SmolStrBuilder24push17h*
-      .text._ZN8just_kdl4ssb215SmolStrBuilder26finish17h*
-      .text._ZN8just_kdl4ssb215SmolStrBuilder27reserve17h*
-      .text._ZN8just_kdl4ssb215SmolStrBuilder28push_str17h*
-      .text._ZN8just_kdl5lexer14Lexer$LT$T$GT$11ident_inner17h*
-      .text._ZN8just_kdl5lexer14Lexer$LT$T$GT$4just17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$10maybe_type17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$10skip_lines17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$11skip_spaces17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$16maybe_slash_dash17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$16next_inner_event17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$4peek17h*
-      .text._ZN8just_kdl6reader15Reader$LT$T$GT$5value17h*
-      .text._ZN8rusqlite10Connection13execute_batch17h*
-      .text._ZN8rusqlite10Connection15open_with_flags17h*
-      .text._ZN8rusqlite10Connection18prepare_with_flags17h*
-      .text._ZN8rusqlite16inner_connection15InnerConnection15open_with_flags17h*
-      .text._ZN8rusqlite16inner_connection15InnerConnection5close17h*
-      .text._ZN8rusqlite3row3Row3get17h*
-      .text._ZN8rusqlite4util16free_boxed_value17h*
-      .text._ZN8rusqlite5cache14StatementCache10cache_stmt17h*
-      .text._ZN8rusqlite5cache14StatementCache3get17h*
-      .text._ZN8rusqlite6config38_$LT$impl$u20$rusqlite..Connection$GT$13set_db_config17h*
-      .text._ZN8rusqlite6pragma3Sql11push_pragma17h*
       .text._ZN8rusqlite9statement9Statement29execute_with_bound_parameters17h*
-      .text._ZN8rusqlite9statement9Statement9value_ref17h*
       .text._ZN8shuvarie3cli10invocation10Invocation10with_model17h*
       .text._ZN8shuvarie3cli10invocation10Invocation12conversation17h*
-      .text._ZN8shuvarie3cli10invocation10Invocation3new17h*
       .text._ZN8shuvarie3cli10invocation10Invocation4find17h*
       .text._ZN8shuvarie3cli10invocation10Invocation4host17h*
       .text._ZN8shuvarie3cli10invocation10Invocation4view17h*
       .text._ZN8shuvarie3cli10invocation10Invocation7resumed17h*
-      .text._ZN8shuvarie3cli4list3run17h*
-      .text._ZN8shuvarie3cli4main17h*
-      .text._ZN8shuvarie3cli5parse17h*
       .text._ZN8shuvarie3cli9interface4open17h*
       .text._ZN8shuvarie3tui10transcript10Transcript3new17h*
       .text._ZN8shuvarie3tui10transcript10Transcript4draw17h*
@@ -688,10 +1165,6 @@ SECTIONS {
       .text._ZN8shuvarie3tui8terminal8Terminal13forget_screen17h*
       .text._ZN8shuvarie3tui8terminal8Terminal4take17h*
       .text._ZN8shuvarie3tui8terminal8Terminal9give_back17h*
-      .text._ZN8shuvarie4disk13is_store_file17h*
-      .text._ZN8shuvarie4disk14ensure_regular17h*
-      .text._ZN8shuvarie4disk4open17h*
-      .text._ZN8shuvarie4disk9open_with17h*
       .text._ZN8shuvarie4host3run38_$LT$impl$u20$shuvarie..host..Host$GT$3run17h*
       .text._ZN8shuvarie4host3run38_$LT$impl$u20$shuvarie..host..Host$GT$7perform17h*
       .text._ZN8shuvarie4host3run38_$LT$impl$u20$shuvarie..host..Host$GT$8dispatch17h*
@@ -708,18 +1181,15 @@ SECTIONS {
       .text._ZN8shuvarie4host6runner21Reporter$LT$Shown$GT$4tell17h*
       .text._ZN8shuvarie4host6status38_$LT$impl$u20$shuvarie..host..Host$GT$6status17h*
       .text._ZN8shuvarie4host6unsent6Unsent9give_back17h*
-      .text._ZN8shuvarie4host7filters7Filters9to_filter17h*
       .text._ZN8shuvarie4host7reports8describe14resume_command17h*
       .text._ZN8shuvarie4lane13Lane$LT$S$GT$11with_thread17h*
       .text._ZN8shuvarie4lane13Lane$LT$S$GT$3new17h*
       .text._ZN8shuvarie4lane16Pending$LT$T$GT$4take17h*
-      .text._ZN8shuvarie4main17h*
       .text._ZN8shuvarie4tree3ids1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..ids..NodeId$GT$11deserialize17h*
       .text._ZN8shuvarie4tree3ids1_87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..ids..BlobHash$GT$11deserialize17h*
       .text._ZN8shuvarie4tree4node7Content11attachments17h*
       .text._ZN8shuvarie4tree4tool10ToolStatus9from_word17h*
       .text._ZN8shuvarie4tree4tool1_88_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..tool..ToolCall$GT$11deserialize17h*
-      .text._ZN8shuvarie4tree5agent5Agent9from_word17h*
       .text._ZN8shuvarie4tree5reply1_86_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..reply..Reply$GT$11deserialize17h*
       .text._ZN8shuvarie4tree5reply1_90_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$shuvarie..tree..reply..Signature$GT$11deserialize17h*
       .text._ZN8shuvarie4tree5reply5Reply4text17h*
@@ -744,34 +1214,15 @@ SECTIONS {
       .text._ZN8shuvarie5agent7options7Options11from_stored17h*
       .text._ZN8shuvarie5agent7options7Options8includes17h*
       .text._ZN8shuvarie5agent7windows7Windows2of17h*
-      .text._ZN8shuvarie5files13read_settings17h*
-      .text._ZN8shuvarie5files7text_of17h*
-      .text._ZN8shuvarie5store2db10migrations13add_stand_ins17h*
-      .text._ZN8shuvarie5store2db2Db3new17h*
-      .text._ZN8shuvarie5store2db3sql10session_at17h*
       .text._ZN8shuvarie5store2db3sql3Sql3all17h*
-      .text._ZN8shuvarie5store2db3sql3Sql3run17h*
       .text._ZN8shuvarie5store2db3sql3Sql5first17h*
-      .text._ZN8shuvarie5store2db3sql3Sql5value17h*
-      .text._ZN8shuvarie5store2db3sql4time17h*
-      .text._ZN8shuvarie5store2db3sql4word17h*
       .text._ZN8shuvarie5store2db4lock4Lock3new17h*
       .text._ZN8shuvarie5store2db4lock4Lock5claim17h*
       .text._ZN8shuvarie5store2db4lock4Lock6unlock17h*
       .text._ZN8shuvarie5store2db4lock7LockRow11live_holder17h*
       .text._ZN8shuvarie5store2db4lock7LockRow2of17h*
-      .text._ZN8shuvarie5store2db4lock7LockRow4read17h*
       .text._ZN8shuvarie5store2db4lock9is_locked17h*
-      .text._ZN8shuvarie5store2db4open11open_frozen17h*
-      .text._ZN8shuvarie5store2db4open11open_shared17h*
-      .text._ZN8shuvarie5store2db4open14ensure_regular17h*
       .text._ZN8shuvarie5store2db4open14private_folder17h*
-      .text._ZN8shuvarie5store2db4open19refuse_network_disk17h*
-      .text._ZN8shuvarie5store2db4open6exists17h*
-      .text._ZN8shuvarie5store2db4open7connect17h*
-      .text._ZN8shuvarie5store2db4open9configure17h*
-      .text._ZN8shuvarie5store2db4open9recognise17h*
-      .text._ZN8shuvarie5store2db4open9side_file17h*
       .text._ZN8shuvarie5store4read4view11SessionView4info17h*
       .text._ZN8shuvarie5store4read4view11SessionView4leaf17h*
       .text._ZN8shuvarie5store4read4view11SessionView5place17h*
@@ -804,63 +1255,36 @@ SECTIONS {
       .text._ZN8shuvarie5store4rows5nodes6Stored4with17h*
       .text._ZN8shuvarie5store4rows8sessions4info17h*
       .text._ZN8shuvarie5store4rows8sessions6locate17h*
-      .text._ZN8shuvarie5store4rows8sessions9read_info17h*
       .text._ZN8shuvarie5store5Store17may_be_on_network17h*
-      .text._ZN8shuvarie5store5Store3new17h*
-      .text._ZN8shuvarie5store5Store6within17h*
-      .text._ZN8shuvarie5store5Store8filtered17h*
       .text._ZN8shuvarie5store5write7session40_$LT$impl$u20$shuvarie..store..Store$GT$9hold_live17h*
-      .text._ZN8shuvarie5store6search6filter40_$LT$impl$u20$shuvarie..store..Store$GT$4sift17h*
       .text._ZN8shuvarie6config11connections10Connection8endpoint17h*
       .text._ZN8shuvarie6config11connections10Connection8endpoint28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN8shuvarie6config11connections11Connections4find17h*
-      .text._ZN8shuvarie6config11connections11web_address17h*
-      .text._ZN8shuvarie6config11environment11Environment10of_process17h*
-      .text._ZN8shuvarie6config11environment11Environment3get17h*
-      .text._ZN8shuvarie6config11environment11Environment4path17h*
       .text._ZN8shuvarie6config11environment11Environment6expand17h*
-      .text._ZN8shuvarie6config6Config4read17h*
-      .text._ZN8shuvarie6config8document7Setting12whole_number17h*
-      .text._ZN8shuvarie6config8document7Setting4keys17h*
-      .text._ZN8shuvarie6config8document7Setting4text17h*
-      .text._ZN8shuvarie6config8document7Setting8identity17h*
-      .text._ZN8shuvarie6config8document8Document4read17h*
-      .text._ZN8shuvarie7display10clean_line17h*
-      .text._ZN8shuvarie7display3age17h*
       .text._ZN8shuvarie7display4time17h*
       .text._ZN8shuvarie7display5clean17h*
-      .text._ZN8shuvarie7display5count17h*
-      .text._ZN8shuvarie7display5table17h*
       .text._ZN8shuvarie7display6scaled17h*
-      .text._ZN8shuvarie7display7grouped17h*
       .text._ZN8shuvarie7display7shorten17h*
-      .text._ZN8shuvarie7project13main_worktree17h*
-      .text._ZN8shuvarie7project13main_worktree28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN8shuvarie7project4root17h*
       .text._ZN8shuvarie7request7builder5build17h*
       .text._ZN8shuvarie7request7builder7Builder13end_user_turn17h*
       .text._ZN8shuvarie7request7builder7Builder4push17h*
       .text._ZN8shuvarie7request7builder7Builder6prefix17h*
       .text._ZN8shuvarie7request7builder7Builder7results17h*
       .text._ZN8shuvarie8provider5model5Model2at17h*
-      .text._ZN8shuvarie9workspace9Workspace11left_behind17h*
       .text._ZN8shuvarie9workspace9Workspace11most_recent17h*
-      .text._ZN8shuvarie9workspace9Workspace12store_folder17h*
-      .text._ZN8shuvarie9workspace9Workspace4open17h*
-      .text._ZN8shuvarie9workspace9Workspace5store17h*
+      .text._ZN8simdutf814implementation3x8619validate_utf8_basic11get_fastest17h*
+      .text._ZN8simdutf814implementation3x864avx219validate_utf8_basic17h*
       .text._ZN90_$LT$shuvarie..agent..tools..built_in..BuiltIn$u20$as$u20$shuvarie..agent..tools..Tool$GT$4name17h*
       .text._ZN90_$LT$shuvarie..agent..tools..built_in..BuiltIn$u20$as$u20$shuvarie..agent..tools..Tool$GT$4spec17h*
       .text._ZN91_$LT$hex..serde..deserialize..HexStrVisitor$LT$T$GT$$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
-      .text._ZN93_$LT$clap_builder..parser..matches..arg_matches..ArgMatches$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN93_$LT$clap_builder..parser..matches..matched_arg..MatchedArg$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN93_$LT$crossterm..command..write_command_ansi..Adapter$LT$T$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
-      .text._ZN94_$LT$rusqlite..row..Rows$u20$as$u20$fallible_streaming_iterator..FallibleStreamingIterator$GT$7advance17h*
       .text._ZN94_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN95_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..FromIterator$LT$char$GT$$GT$9from_iter17h*
       .text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h*
       .text._ZN96_$LT$ratatui_core..buffer..cell..Cell$u20$as$u20$ratatui_core..buffer..cell_width..CellWidth$GT$10cell_width17h*
       .text._ZN97_$LT$ratatui_core..buffer..diff..BufferDiff$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN97_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+      .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
       .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h*
       .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
       .text._ZN98_$LT$signal_hook..iterator..Forever$LT$E$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
@@ -868,9 +1292,6 @@ SECTIONS {
       .text._ZN9crossterm8terminal3sys4unix16disable_raw_mode17h*
       .text._ZN9crossterm8terminal4size17h*
       .text._ZN9getrandom8backends27linux_android_with_fallback4init17h*
-      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h*
-      .text._ZN9hashbrown3raw13RawTableInner17find_insert_index17h*
-      .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
       .text._ZN9jiff_core2tz4tzif5query47_$LT$impl$u20$jiff_core..tz..tzif..TimeZone$GT$18to_local_time_type17h*
       .text._ZN9jiff_core2tz4tzif6parser14ParsedTimeZone12parse_footer17h*
       .text._ZN9jiff_core2tz4tzif6parser14ParsedTimeZone16parse_indicators17h*
@@ -887,6 +1308,102 @@ SECTIONS {
       .text._ZN9jiff_core2tz5posix8TimeZone15next_transition17h*
       .text._ZN9jiff_core2tz5posix8TimeZone9to_offset17h*
       .text._ZN9jiff_core2tz6offset6Offset11to_datetime17h*
+      .text.addOp4IntSlow
+      .text.allocateTempSpace
+      .text.autoIncBegin
+      .text.balance
+      .text.btreeComputeFreeSpace
+      .text.charFunc
+      .text.codeExprOrVector
+      .text.codeInteger
+      .text.dropCell.part.0
+      .text.exprCodeTargetAndOr
+      .text.exprCodeVector
+      .text.exprINAffinity.isra.0
+      .text.fkLookupParent
+      .text.freeP4FuncCtx
+      .text.freeSpace
+      .text.instrFunc
+      .text.memjrnlClose
+      .text.memjrnlWrite
+      .text.newDatabase
+      .text.openDirectory
+      .text.pagerOpenSavepoint
+      .text.pagerWalFrames
+      .text.pager_write
+      .text.pcacheManageDirtyList
+      .text.pcacheSortDirtyList
+      .text.propagateConstantExprRewriteOne
+      .text.setResultStrOrError
+      .text.sqlite3BitvecDestroy
+      .text.sqlite3BitvecSet
+      .text.sqlite3BlobCompare
+      .text.sqlite3BtreeCommitPhaseOne.part.0
+      .text.sqlite3BtreeDelete
+      .text.sqlite3BtreeInsert
+      .text.sqlite3BtreeSavepoint.part.0.isra.0
+      .text.sqlite3CodeRowTrigger
+      .text.sqlite3CompleteInsertion
+      .text.sqlite3CreateColumnExpr
+      .text.sqlite3DbMallocRaw
+      .text.sqlite3DeleteFrom.constprop.0
+      .text.sqlite3ExprCheckIN
+      .text.sqlite3ExprCodeIN
+      .text.sqlite3FindInIndex.constprop.0
+      .text.sqlite3FkCheck
+      .text.sqlite3FkLocateIndex
+      .text.sqlite3FkOldmask.part.0
+      .text.sqlite3GenerateConstraintChecks
+      .text.sqlite3GenerateRowDelete
+      .text.sqlite3GenerateRowIndexDelete.isra.0
+      .text.sqlite3GetTempRange
+      .text.sqlite3IdListAppend
+      .text.sqlite3Insert
+      .text.sqlite3IsReadOnly
+      .text.sqlite3OpenTableAndIndices
+      .text.sqlite3PagerCommitPhaseOne.part.0
+      .text.sqlite3PagerWrite
+      .text.sqlite3ParserAddCleanup
+      .text.sqlite3PutVarint
+      .text.sqlite3Reprepare
+      .text.sqlite3RowidConstraint
+      .text.sqlite3SrcListIndexedBy
+      .text.sqlite3SrcListLookup
+      .text.sqlite3TableAffinity
+      .text.sqlite3TransferBindings
+      .text.sqlite3TriggerColmask
+      .text.sqlite3VdbeAddFunctionCall.isra.0
+      .text.sqlite3VdbeIntValue
+      .text.sqlite3VdbeMemFromBtreeZeroOffset
+      .text.sqlite3VdbeMemMakeWriteable
+      .text.sqlite3VdbeMemShallowCopy
+      .text.sqlite3VdbeMemZeroTerminateIfAble
+      .text.sqlite3VdbeRecordCompare
+      .text.sqlite3VdbeRecordCompareWithSkip
+      .text.sqlite3VdbeSwap
+      .text.sqlite3VdbeTransferError
+      .text.sqlite3VtabOverloadFunction
+      .text.sqlite3VtabSavepoint
+      .text.sqlite3WalDefaultHook
+      .text.sqlite3_bind_blob64
+      .text.subjournalPageIfRequired
+      .text.unixSync
+      .text.unixTruncate
+      .text.unixWrite
+      .text.updateRangeAffinityStr
+      .text.vdbeCloseStatement
+      .text.vdbeMemClearExternAndSetNull
+      .text.vdbeRecordCompareInt
+      .text.walChecksumBytes
+      .text.walIndexAppend
+      .text.walLimitSize
+      .text.walMerge
+      .text.walWriteOneFrame.isra.0
+      .text.walWriteToLog
+      .text.whereApplyPartialIndexConstraints
+      .text.whereIndexedExprCleanup
+      .text.whereLoopResize
+      .text.wherePartIdxExpr
     )
     /* What a turn adds. */
     *(
@@ -897,12 +1414,13 @@ SECTIONS {
       .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_
       .text._RNvNtCs*_3std3env8home_dir
       .text._RNvNtCs*_5alloc5boxed14box_new_uninit
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.21203
+      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.21233
       .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read16is_read_vectored
       .text._RNvXsD_NtCs*_5alloc3vecINtB5_3VechEINtNtCs*_4core7convert4FromReE4from
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.21176
+      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.21206
       .text._RNvXs_NtNtCs*_3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all
       .text._RNvXse_NtNtNtCs*_4core3fmt3num3impxNtB9_7Display3fmt
+      .text._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all
       .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$25serialize_newtype_variant17h*
       .text._ZN100_$LT$hyper..proto..h1..dispatch..Client$LT$B$GT$$u20$as$u20$hyper..proto..h1..dispatch..Dispatch$GT$8recv_msg17h*
@@ -927,6 +1445,7 @@ SECTIONS {
       .text._ZN10hyper_util6client6legacy7connect4http19ConnectingTcpRemote7connect28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10serde_core3ser5impls86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$9serialize17h*
       .text._ZN10serde_json3ser27format_escaped_str_contents17h*
+      .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h*
       .text._ZN111_$LT$regex_automata..util..prefilter..memchr..Memchr$u20$as$u20$regex_automata..util..prefilter..PrefilterI$GT$7is_fast17h*
       .text._ZN112_$LT$tokio_util..sync..cancellation_token..WaitForCancellationFuture$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN113_$LT$hyper_rustls..connector..HttpsConnector$LT$T$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call17h*
@@ -1211,6 +1730,7 @@ SECTIONS {
       .text._ZN4core3ptr72drop_in_place$LT$std..sync..mpsc..Sender$LT$shuvarie..lane..Wake$GT$$GT$17h*
       .text._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
       .text._ZN4core3ptr73drop_in_place$LT$regex_automata..nfa..thompson..range_trie..RangeTrie$GT$17h*
+      .text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$17h*
       .text._ZN4core3ptr74drop_in_place$LT$std..sync..mpsc..Receiver$LT$shuvarie..lane..Wake$GT$$GT$17h*
       .text._ZN4core3ptr76drop_in_place$LT$tokio..sync..oneshot..Sender$LT$hyper..error..Error$GT$$GT$17h*
       .text._ZN4core3ptr78drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$hyper..error..Error$GT$$GT$17h*
@@ -1266,7 +1786,6 @@ SECTIONS {
       .text._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$17poll_read_from_io17h*
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12maybe_notify17h*
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14poll_read_body17h*
-      .text._ZN5hyper5proto2h14conn5State10close_read17h*
       .text._ZN5hyper5proto2h14conn5State14try_keep_alive17h*
       .text._ZN5hyper5proto2h14conn5State5close17h*
       .text._ZN5hyper5proto2h14role13write_headers17h*
@@ -1304,6 +1823,8 @@ SECTIONS {
       .text._ZN5tokio7runtime4park5Inner4park17h*
       .text._ZN5tokio7runtime4park5Inner6unpark17h*
       .text._ZN5tokio7runtime4park5clone17h*
+      .text._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
+      .text._ZN5tokio7runtime4task3raw7dealloc17h*
       .text._ZN5tokio7runtime4task3raw8schedule17h*
       .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
       .text._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h*
@@ -1370,6 +1891,7 @@ SECTIONS {
       .text._ZN7reqwest7connect16ConnectorBuilder14new_rustls_tls17h*
       .text._ZN7reqwest7connect16ConnectorService24connect_with_maybe_proxy28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN80_$LT$mio..net..uds..stream..UnixStream$u20$as$u20$mio..event..source..Source$GT$8register17h*
+      .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
       .text._ZN82_$LT$shuvarie..host..link..Link$u20$as$u20$shuvarie..agent..frontend..Frontend$GT$5event17h*
       .text._ZN82_$LT$std..io..buffered..bufreader..BufReader$LT$R$GT$$u20$as$u20$std..io..Read$GT$11read_to_end17h*
       .text._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt..timer..Timer$GT$3now17h*
@@ -1504,6 +2026,68 @@ SECTIONS {
       .text._ZN99_$LT$reqwest..connect..ConnectorService$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call17h*
       .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h*
       .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17h*
+      .text.accessPayload
+      .text.agginfoFree
+      .text.allocateBtreePage
+      .text.analyzeAggFuncArgs
+      .text.analyzeAggregate
+      .text.autoIncrementEnd
+      .text.btreeCreateTable
+      .text.btreeGetUnusedPage
+      .text.btreeLast
+      .text.btreeOverwriteContent
+      .text.btreeRestoreCursorPosition
+      .text.cellSizePtrIdxLeaf
+      .text.checkConstraintExprNode
+      .text.createAggContext.constprop.0
+      .text.enlargeAndAppend
+      .text.existsToJoin
+      .text.exprNodeIsDeterministic
+      .text.exprRefToSrcList
+      .text.finalizeAggFunctions
+      .text.findOrCreateAggInfoColumn
+      .text.fkParentIsModified
+      .text.getPageError
+      .text.heightOfSelect
+      .text.indexCellCompare
+      .text.lengthFunc
+      .text.minMaxFinalize
+      .text.recomputeColumnsUsedExpr
+      .text.renumberCursors
+      .text.renumberCursorsCb
+      .text.resetAccumulator
+      .text.sqlite3BeginWriteOperation
+      .text.sqlite3DbFree
+      .text.sqlite3ExprListAppendVector
+      .text.sqlite3ExprListDup.constprop.0
+      .text.sqlite3GenerateIndexKey
+      .text.sqlite3HaltConstraint
+      .text.sqlite3IdListDelete.part.0
+      .text.sqlite3PExprAddSelect
+      .text.sqlite3PagerRollback
+      .text.sqlite3ReleaseTempRange.part.0
+      .text.sqlite3SelectDelete
+      .text.sqlite3SrcListAppendList
+      .text.sqlite3SrcListDup
+      .text.sqlite3SrcListEnlarge
+      .text.sqlite3StrAccumEnlarge
+      .text.sqlite3UniqueConstraint
+      .text.sqlite3Update.constprop.0
+      .text.sqlite3UpsertDoUpdate
+      .text.sqlite3UpsertNew
+      .text.sqlite3VdbeAddOpList.constprop.1
+      .text.sqlite3VdbeAppendP4
+      .text.sqlite3VdbeMemFinalize
+      .text.sqlite3VdbeRecordUnpack
+      .text.sqlite3VdbeSetP4KeyInfo
+      .text.sqlite3_bind_zeroblob64
+      .text.sqlite3_last_insert_rowid
+      .text.srclistRenumberCursors
+      .text.updateAccumulator
+      .text.upsertDelete
+      .text.zeroPage
     )
+    /* Any other query needs more of SQLite. */
+    *sqlite3.o(.text .text.*)
   }
 } INSERT BEFORE .text;

@@ -24,12 +24,14 @@ REPLY = b'data: {"choices":[{"index":0,"delta":{"content":"# Done\\n\\n- **so** 
 # A generic function has one name for all its types. Moving more than this of code that does not run would cost more
 # than it saves.
 MOST_IDLE_BYTES = 32 << 10
-# Most of SQLite is needed for the first query, so it moves as a whole.
 SCRIPT = """/* Written by trace.py. A name that is out of date matches nothing, and does no harm. */
 SECTIONS {{
   .text.start : {{
-    *sqlite3.o(.text .text.*)
-    /* The first frame, and `list`. */
+    /* `list`. */
+    *(
+{listing}
+    )
+    /* What the first frame adds. */
     *(
 {opening}
     )
@@ -37,6 +39,8 @@ SECTIONS {{
     *(
 {turn}
     )
+    /* Any other query needs more of SQLite. */
+    *sqlite3.o(.text .text.*)
   }}
 }} INSERT BEFORE .text;
 """
@@ -77,10 +81,10 @@ def open_and_quit(command, **place):
 
 
 def take_traced(home):
-    """The functions that have run since the last call, but for SQLite's."""
+    """The functions that have run since the last call."""
     names = set()
     for profile in home.glob("callgrind.out.*"):
-        names.update(re.findall(r"^fn=((?:_ZN|_R|ZSTD|HUF|FSE)[^'\n]+)", profile.read_text(), re.MULTILINE))
+        names.update(re.findall(r"^fn=([^'\n]+)", profile.read_text(), re.MULTILINE))
         profile.unlink()
     return names
 
@@ -95,8 +99,9 @@ def trace(program, home):
     subprocess.run([*traced, "-c", "run", "Go on"], **quietly)
     turn = take_traced(home)
     subprocess.run([*traced, "list"], **quietly)
+    listing = take_traced(home)
     open_and_quit([*traced, "-c"], **place)
-    return take_traced(home), turn
+    return {"listing": listing, "opening": take_traced(home), "turn": turn}
 
 
 def section(symbol):
@@ -105,27 +110,35 @@ def section(symbol):
     return ".text." + re.sub(r"Cs[0-9A-Za-z]{8,11}_", "Cs*_", name)
 
 
-def idle_bytes(program, running):
-    idle = collections.Counter()
+def sizes_of_functions(program):
     symbols = subprocess.run(["nm", "--print-size", program], capture_output=True, text=True, check=True).stdout
-    for size, symbol in re.findall(r"^\w+ (\w+) [tT] (\S+)$", symbols, re.MULTILINE):
-        if symbol not in running:
-            idle[section(symbol)] += int(size, 16)
-    return idle
+    return [(symbol, int(size, 16)) for size, symbol in re.findall(r"^\w+ (\w+) [tT] (\S+)$", symbols, re.MULTILINE)]
+
+
+def worth_moving(functions, running):
+    """The sections of the program's own functions among `running`."""
+    sections = set()
+    idle = collections.Counter()
+    for symbol, size in functions:
+        if symbol in running:
+            sections.add(section(symbol))
+        else:
+            idle[section(symbol)] += size
+    return {name for name in sections if idle[name] <= MOST_IDLE_BYTES}
 
 
 def main():
     program = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        opening, turn = trace(program, Path(scratch))
-    idle = idle_bytes(program, opening | turn)
-
-    def lines(sections):
-        return "\n".join(f"      {name}" for name in sorted(sections) if idle[name] <= MOST_IDLE_BYTES)
-
-    opening = set(map(section, opening))
-    turn = set(map(section, turn)) - opening
-    (HERE / "start.ld").write_text(SCRIPT.format(opening=lines(opening), turn=lines(turn)))
+        traces = trace(program, Path(scratch))
+    functions = sizes_of_functions(program)
+    running, placed, parts = set(), set(), {}
+    for part, traced in traces.items():
+        running |= traced
+        added = worth_moving(functions, running) - placed
+        placed |= added
+        parts[part] = "\n".join(f"      {name}" for name in sorted(added))
+    (HERE / "start.ld").write_text(SCRIPT.format(**parts))
 
 
 main()
