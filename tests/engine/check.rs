@@ -97,6 +97,19 @@ fn damage_to_the_record_is_found_and_never_papered_over() {
 }
 
 #[test]
+fn a_stream_of_nodes_ends_at_the_first_that_cannot_be_read() {
+    // One fails to decompress, and the other to parse.
+    for data in ["x'00'", "CAST('{' AS BLOB)"] {
+        let (scratch, id) = specimen();
+        scratch.tamper(&format!("UPDATE body SET data = {data} WHERE seq = 1"));
+        let nodes: Vec<_> = scratch.open().view(id).unwrap().nodes().collect();
+        let (last, before) = nodes.split_last().unwrap();
+        assert!(matches!(last, Err(Error::Damaged { .. })), "{data}: {last:?}");
+        assert!(before.iter().all(Result::is_ok), "{data}: {before:?}");
+    }
+}
+
+#[test]
 fn one_unreadable_node_spoils_neither_the_rest_nor_search() {
     let (scratch, id) = specimen();
     scratch.tamper("UPDATE body SET data = x'00' WHERE seq = 1");

@@ -83,6 +83,26 @@ fn a_path_is_the_one_that_was_active_when_it_was_asked_for() {
 }
 
 #[test]
+fn every_node_keeps_its_parent_across_pages_branches_and_gaps() {
+    let mut session = store().create_session().unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut ids = Vec::new();
+    for step in 0..1200 {
+        if step > 0 && random.u8(..8) == 0 {
+            session.fork(ids[random.usize(..ids.len())]).unwrap();
+        }
+        if random.u8(..100) == 0 {
+            let unwanted = session.append(Reply::from_text("a gap")).unwrap();
+            session.delete_node(unwanted).unwrap();
+        }
+        ids.push(session.append(Reply::from_text("step ".repeat(step % 100))).unwrap());
+    }
+    let one_by_one: Vec<_> = ids.iter().map(|id| session.node(*id).unwrap()).collect();
+    assert_eq!(nodes(&session), one_by_one);
+    assert_round_trips(&session);
+}
+
+#[test]
 fn summaries_that_keep_everything_do_not_square_a_snapshot() {
     let size = |rounds| {
         let mut session = store().create_session().unwrap();

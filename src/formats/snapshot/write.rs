@@ -44,6 +44,30 @@ impl Waiting {
     }
 }
 
+/// The numbers of the nodes that have been written, from 1.
+#[derive(Default)]
+struct Numbers {
+    in_order: Vec<NodeId>,
+    /// Filled only when it is needed, as the node that is asked for is nearly always the last.
+    by_id: HashMap<NodeId, u64, RandomState>,
+    indexed: usize,
+}
+
+impl Numbers {
+    fn last(&self) -> u64 {
+        self.in_order.len() as u64
+    }
+
+    fn of(&mut self, node: NodeId) -> Option<u64> {
+        if self.in_order.last() == Some(&node) {
+            return Some(self.last());
+        }
+        self.by_id.extend(self.in_order[self.indexed..].iter().copied().zip(self.indexed as u64 + 1..));
+        self.indexed = self.in_order.len();
+        self.by_id.get(&node).copied()
+    }
+}
+
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
     let ledger_end = job.moment.ledger_end;
@@ -87,7 +111,7 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
     write!(out, "{{\"format\":{FORMAT}")?;
     json.member(out, "shuvarie", &extras)?;
     out.write_all(b",\n\"messages\":[")?;
-    let mut numbers = HashMap::with_capacity_and_hasher(info.nodes.min(1 << 20) as usize, RandomState::default());
+    let mut numbers = Numbers::default();
     let mut all_calls = Waiting::new();
     let (mut provider, mut scene, mut anchor) = (None, None, None);
     // Many summaries that each keep a long tail would make the file grow by the square. So the tails together may be
@@ -95,9 +119,8 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
     let keeps_results = !job.options.no_tool_output;
     let mut tail_room = TAIL_BYTES as i64;
     job.each(|node| {
-        let (id, number) = (node.id, numbers.len() as u64 + 1);
-        let parent =
-            node.parent.map(|parent| numbers.get(&parent).copied().ok_or(Error::Changed(info.id))).transpose()?;
+        let (id, number) = (node.id, numbers.last() + 1);
+        let parent = node.parent.map(|parent| numbers.of(parent).ok_or(Error::Changed(info.id))).transpose()?;
         tail_room += 2 * node.content.text_bytes() as i64;
         if let Some(reply) = node.content.as_reply() {
             provider.clone_from(&reply.provider);
@@ -115,14 +138,14 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
         }
         json.item(out, number == 1, &message)?;
         calls.iter().try_for_each(|call| all_calls.push(call))?;
-        numbers.insert(id, number);
+        numbers.in_order.push(id);
         Ok(())
     })?;
     out.write_all(b"]")?;
     all_calls.write_as("tool_calls", out)?;
     threads::join(ledger)?.write_as("shuvarie_ledger", out)?;
 
-    let leaf_id = moment.leaf.and_then(|leaf| numbers.get(&leaf).copied());
+    let leaf_id = moment.leaf.and_then(|leaf| numbers.of(leaf));
     let header = Session {
         id: info.id,
         title: job.title(),

@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
@@ -13,7 +14,7 @@ use foldhash::quality::FixedState;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::{context, view};
+use super::{context, paging, view};
 use crate::store::SessionView;
 use crate::store::db::sql::{Fault, Sql, Step};
 use crate::store::rows::head::{Head, Seq};
@@ -62,6 +63,14 @@ pub struct Pinned {
     marks: Arc<[(Seq, u64)]>,
     /// The reply that had not been sealed, as far as it had got. It is always the newest node.
     open: Option<Node>,
+}
+
+/// A node whose body is decompressed.
+struct Unparsed {
+    stored: Stored,
+    /// The bodies of its whole page. Memory that one thread gets and another frees is dear, so they share one piece.
+    bodies: Arc<Vec<u8>>,
+    body: Range<usize>,
 }
 
 impl SessionView {
@@ -177,15 +186,20 @@ impl Pinned {
                 }
             });
             // Parsing on this side shares the work evenly, and each text is freed by the thread that made it.
-            let next_page = move || pages.recv().map_or(Ok(Vec::new()), |page| self.parse(page?));
-            consume(&mut ending_with(self.open.clone(), next_page))
+            consume(&mut self.clone().parsed(move || pages.recv().unwrap_or(Ok(Vec::new()))))
         })
     }
 
+    /// Each call gives the next page.
+    fn pages(self) -> impl FnMut() -> Result<Vec<Unparsed>> + Send {
+        let mut start = 0;
+        move || self.page(start).inspect(|page| start += page.len())
+    }
+
     /// Some of the nodes from the one at `start`, and none if there are no more.
-    fn page(&self, start: usize) -> Result<Vec<Stored>> {
+    fn page(&self, start: usize) -> Result<Vec<Unparsed>> {
         let db = self.view.db();
-        let mut page = db.read(|sql| {
+        let page = db.read(|sql| {
             let mut page = Vec::new();
             let mut bytes = 0;
             let marks = &self.marks[start..self.marks.len().min(start + PAGE_NODES)];
@@ -209,47 +223,51 @@ impl Pinned {
             Ok(page)
         })?;
         // After the transaction, so that the connection is free for whoever consumes the stream.
-        for data in page.iter_mut().filter_map(|stored| stored.data.as_mut()) {
-            body::inflate(data).map_err(|fault| db.error(fault))?;
-        }
-        Ok(page)
+        inflate(page).map_err(|fault| db.error(fault))
     }
 
-    fn parse(&self, page: Vec<Stored>) -> Result<Vec<Node>> {
-        let db = self.view.db();
-        let parse = |stored: Stored| {
-            let blob = |hash| -> Step<_> {
-                let bytes = db.read(|sql| body::read_blob(sql, hash)).map_err(Fault::from)?;
-                if bytes.is_none() {
-                    self.ensure_kept(stored.identity().0)?;
-                }
-                Ok(bytes)
-            };
-            let content = body::unpack(stored.data.as_deref().unwrap_or_default(), blob);
-            content.and_then(|content| stored.with(content)).map_err(|fault| db.error(fault))
-        };
-        page.into_iter().map(parse).collect()
+    /// The nodes of each page and then the open reply, up to the first failure. Each is parsed only when it is asked
+    /// for, so that it is used while it is in the processor's cache.
+    fn parsed(
+        self,
+        next_page: impl FnMut() -> Result<Vec<Unparsed>> + Send,
+    ) -> impl Iterator<Item = Result<Node>> + Send {
+        let open = self.open.clone().map(Ok);
+        let sealed = paging::pages(next_page).map(move |node| self.parse(node?));
+        let mut has_failed = false;
+        sealed.chain(open).take_while(move |node| !std::mem::replace(&mut has_failed, node.is_err()))
     }
+
+    fn parse(&self, Unparsed { stored, bodies, body }: Unparsed) -> Result<Node> {
+        let db = self.view.db();
+        let blob = |hash| -> Step<_> {
+            let bytes = db.read(|sql| body::read_blob(sql, hash)).map_err(Fault::from)?;
+            if bytes.is_none() {
+                self.ensure_kept(stored.identity().0)?;
+            }
+            Ok(bytes)
+        };
+        let content = body::unpack(&bodies[body], blob);
+        content.and_then(|content| stored.with(content)).map_err(|fault| db.error(fault))
+    }
+}
+
+fn inflate(mut page: Vec<Stored>) -> Step<Vec<Unparsed>> {
+    let mut bodies = Vec::with_capacity(2 * PAGE_BYTES as usize);
+    let mut places = Vec::with_capacity(page.len());
+    for stored in &mut page {
+        let start = bodies.len();
+        body::inflate(&stored.data.take().unwrap_or_default(), &mut bodies)?;
+        places.push(start..bodies.len());
+    }
+    let bodies = Arc::new(bodies);
+    Ok(page.into_iter().zip(places).map(|(stored, body)| Unparsed { stored, bodies: bodies.clone(), body }).collect())
 }
 
 fn stream(pinned: Result<Pinned>) -> impl Iterator<Item = Result<Node>> + Send {
-    let open = pinned.as_ref().ok().and_then(|pinned| pinned.open.clone());
-    let mut pinned = pinned.map_err(Some);
-    let mut read = 0;
-    let sealed = move || match &mut pinned {
-        Ok(pinned) => pinned.parse(pinned.page(read)?).inspect(|page| read += page.len()),
-        Err(error) => error.take().map_or(Ok(Vec::new()), Err),
+    let (nodes, failure) = match pinned {
+        Ok(pinned) => (Some(pinned.clone().parsed(pinned.pages())), None),
+        Err(error) => (None, Some(Err(error))),
     };
-    ending_with(open, sealed)
-}
-
-/// The nodes of each page, and then the `open` reply.
-fn ending_with(
-    mut open: Option<Node>,
-    mut next_page: impl FnMut() -> Result<Vec<Node>> + Send,
-) -> impl Iterator<Item = Result<Node>> + Send {
-    super::paging::pages(move || {
-        let page = next_page()?;
-        Ok(if page.is_empty() { open.take().into_iter().collect() } else { page })
-    })
+    nodes.into_iter().flatten().chain(failure)
 }

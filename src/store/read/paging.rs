@@ -95,7 +95,7 @@ impl SessionView {
 }
 
 /// Flattens pages into a stream that ends with the first empty page or error.
-pub fn pages(mut next_page: impl FnMut() -> Result<Vec<Node>> + Send) -> impl Iterator<Item = Result<Node>> + Send {
+pub fn pages<T: Send>(mut next_page: impl FnMut() -> Result<Vec<T>> + Send) -> impl Iterator<Item = Result<T>> + Send {
     let (mut page, mut ended) = (Vec::new().into_iter(), false);
     std::iter::from_fn(move || {
         if page.len() == 0 && !ended {

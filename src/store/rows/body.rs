@@ -119,12 +119,13 @@ impl Packed {
     }
 }
 
-/// Does the decompressing that [`unpack`] would, so that another thread can do the rest.
-pub fn inflate(data: &mut Vec<u8>) -> Step<()> {
-    if !is_plain(data) {
-        *data = decompress(data)?;
+/// Does the decompressing that [`unpack`] would, onto the end of `json`, so that another thread can do the rest.
+pub fn inflate(data: &[u8], json: &mut Vec<u8>) -> Step<()> {
+    if is_plain(data) {
+        json.extend_from_slice(data);
+        return Ok(());
     }
-    Ok(())
+    decompress_onto(data, json)
 }
 
 fn is_plain(data: &[u8]) -> bool {
@@ -159,11 +160,19 @@ pub fn compress(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn decompress(frame: &[u8]) -> Step<Vec<u8>> {
-    let bytes = match get_frame_content_size(frame) {
+    let mut bytes = Vec::new();
+    decompress_onto(frame, &mut bytes).map(|()| bytes)
+}
+
+fn decompress_onto(frame: &[u8], bytes: &mut Vec<u8>) -> Step<()> {
+    let written = match get_frame_content_size(frame) {
         Ok(Some(size)) if size <= LARGEST_BODY_BYTES => {
-            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(frame, size as usize))
+            bytes.reserve(size as usize);
+            let mut end = io::Cursor::new(bytes);
+            end.set_position(end.get_ref().len() as u64);
+            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress_to_buffer(frame, &mut end))
         }
         _ => Err(io::Error::other("its header is wrong")),
     };
-    bytes.map_err(|error| damaged(format!("a compressed body cannot be read: {error}")))
+    written.map(drop).map_err(|error| damaged(format!("a compressed body cannot be read: {error}")))
 }

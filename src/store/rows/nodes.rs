@@ -82,14 +82,18 @@ pub fn set_label(sql: Sql, session: SessionKey, seq: Seq, label: Option<&str>) -
     sql.run("UPDATE node SET label = ? WHERE session = ? AND seq = ?", params![label, session, seq]).map(drop)
 }
 
-/// A query for [`Stored::read`], given what follows `WHERE`.
+/// A query for [`Stored::read`], given what follows `WHERE`, and perhaps the seq of the parent to look up.
 macro_rules! select_nodes {
     ($condition:literal) => {
+        select_nodes!($condition, "node.parent")
+    };
+    ($condition:literal, $parent:literal) => {
         concat!(
             "SELECT node.seq, node.depth, node.parent, node.id, above.id, node.created_at, node.label, node.meta,
                     node.body, body.data, node.bytes
-             FROM node LEFT JOIN node AS above ON above.session = node.session AND above.seq = node.parent
-                       LEFT JOIN body ON body.id = node.body WHERE ",
+             FROM node LEFT JOIN node AS above ON above.session = node.session AND above.seq = ",
+            $parent,
+            " LEFT JOIN body ON body.id = node.body WHERE ",
             $condition
         )
     };
@@ -148,8 +152,21 @@ impl Stored {
         seqs: RangeInclusive<Seq>,
         mut visit: impl FnMut(Self) -> Step<bool>,
     ) -> Step<()> {
-        let query = select_nodes!("node.session = ? AND node.seq BETWEEN ? AND ? ORDER BY node.seq");
-        sql.each(query, [session, *seqs.start(), *seqs.end()], |row| visit(Self::read(row)?))
+        // Most parents are the row before, and need no looking up.
+        let query = select_nodes!(
+            "node.session = ?1 AND node.seq BETWEEN ?2 AND ?3 ORDER BY node.seq",
+            "iif(node.seq > ?2 AND node.parent = node.seq - 1, NULL, node.parent)"
+        );
+        let mut before = None;
+        sql.each(query, [session, *seqs.start(), *seqs.end()], |row| {
+            let mut stored = Self::read(row)?;
+            if let Some((seq, id)) = before.replace((stored.spot.seq, stored.id))
+                && stored.spot.parent == Some(seq)
+            {
+                stored.parent = Some(id);
+            }
+            visit(stored)
+        })
     }
 
     pub fn at(sql: Sql, session: SessionKey, seq: Seq) -> Step<Self> {
