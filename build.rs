@@ -7,7 +7,7 @@ use std::process::Command;
 const ORDER: &str = "link/start.ld";
 /// Any of these may bring in a linker that takes no scripts, such as mold.
 const OTHER_LINKER: [&str; 3] = ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS", "LD_PRELOAD"];
-/// The first glibc that loads packed relocations, which take a fiftieth of the room.
+/// The first glibc that loads packed relocations, which leave less to read at start-up.
 const UNPACKING_GLIBC: (u32, u32) = (2, 36);
 
 fn main() {

@@ -8,7 +8,7 @@ const GAP: usize = 2;
 
 /// Each column is as wide as its widest cell. An empty one takes no room, and no line ends in a space.
 ///
-/// The cells share one string. With a string for each, a long list would spend a tenth of its time on fresh memory.
+/// The cells share one string. With a string for each, a long list would touch far more fresh memory.
 #[derive(Default)]
 pub struct Table<const COLUMNS: usize> {
     text: String,

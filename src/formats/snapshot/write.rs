@@ -50,7 +50,6 @@ struct Numbers {
     in_order: Vec<NodeId>,
     /// Filled only when it is needed, as the node that is asked for is nearly always the last.
     by_id: HashMap<NodeId, u64, RandomState>,
-    indexed: usize,
 }
 
 impl Numbers {
@@ -62,8 +61,8 @@ impl Numbers {
         if self.in_order.last() == Some(&node) {
             return Some(self.last());
         }
-        self.by_id.extend(self.in_order[self.indexed..].iter().copied().zip(self.indexed as u64 + 1..));
-        self.indexed = self.in_order.len();
+        let indexed = self.by_id.len();
+        self.by_id.extend(self.in_order[indexed..].iter().copied().zip(indexed as u64 + 1..));
         self.by_id.get(&node).copied()
     }
 }

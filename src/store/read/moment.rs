@@ -174,13 +174,13 @@ impl Pinned {
     pub fn read_ahead<T>(&self, consume: impl FnOnce(&mut dyn Iterator<Item = Result<Node>>) -> T) -> T {
         std::thread::scope(|scope| {
             let (sender, pages) = sync_channel(PAGES_AHEAD);
+            let mut next_page = self.clone().pages();
             scope.spawn(move || {
-                let mut start = 0;
-                while start < self.marks.len() {
-                    let page = self.page(start);
-                    start = page.as_ref().map_or(usize::MAX, |page| start + page.len());
+                loop {
+                    let page = next_page();
+                    let may_have_more = page.as_ref().is_ok_and(|page| !page.is_empty());
                     // Nobody listens if the consumer has failed.
-                    if sender.send(page).is_err() {
+                    if sender.send(page).is_err() || !may_have_more {
                         return;
                     }
                 }
@@ -198,6 +198,9 @@ impl Pinned {
 
     /// Some of the nodes from the one at `start`, and none if there are no more.
     fn page(&self, start: usize) -> Result<Vec<Unparsed>> {
+        if start == self.marks.len() {
+            return Ok(Vec::new());
+        }
         let db = self.view.db();
         let page = db.read(|sql| {
             let mut page = Vec::new();
