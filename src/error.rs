@@ -100,7 +100,8 @@ pub enum Error {
     /// The store or its folder cannot be written.
     #[error("{} cannot be written", .0.display())]
     ReadOnly(PathBuf),
-    /// The database was moved, deleted or replaced after it was opened.
+    /// The database was moved or replaced after it was opened, or deleted with its project. See
+    /// [`Store::is_orphaned`](crate::Store::is_orphaned).
     #[error("{} was moved, deleted or replaced while it was open", .0.display())]
     Replaced(PathBuf),
     /// The folder is on a file system where SQLite's write-ahead log is not safe.

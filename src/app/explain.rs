@@ -58,7 +58,7 @@ pub fn next_step(error: &Error) -> Option<String> {
         Error::ReadOnly(_) => {
             "make it writable, or keep sessions elsewhere with `db { global-store #true }` in config.kdl".into()
         }
-        Error::Replaced(_) => "if its folder was moved, run `shuvarie -c` there; otherwise start shuvarie again".into(),
+        Error::Replaced(_) => "nothing is lost: if its folder was moved, run `shuvarie -c` there. Otherwise a copy is saved, at the latest when you quit, and you are told where".into(),
         Error::NetworkDisk(_) => "put `db { global-store #true }` in config.kdl, and if your home folder is on the \
                                   network too, set SHUVARIE_HOME to a local folder"
             .into(),

@@ -7,7 +7,8 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use shuvarie::disk::{self, Walk};
+use shuvarie::disk::{self, IgnoreOptions, Walk};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::display;
 
@@ -36,14 +37,27 @@ pub fn read_settings(path: &Path) -> anyhow::Result<Option<String>> {
     }
 }
 
-/// The user's ignore file for all repositories, as git finds it.
+/// The user's ignore file for all repositories, where git looks for it unless it is told otherwise.
 pub fn own_ignore_file() -> Option<PathBuf> {
     ignore::gitignore::gitconfig_excludes_path()
 }
 
-/// What is in `folder`, down to `depth`, without what is ignored.
-pub fn walk(folder: &Path, depth: usize) -> io::Result<impl Iterator<Item = disk::Entry> + use<>> {
-    Ok(Walk::new(folder, own_ignore_file().as_deref())?.to_depth(depth).filter(|entry| !entry.is_ignored))
+/// What is in `folder`, down to `depth`, without what is ignored. Outside a repository, `project` stands for one.
+pub fn walk(folder: &Path, depth: usize, project: &Path) -> io::Result<impl Iterator<Item = disk::Entry> + use<>> {
+    let mut options = IgnoreOptions::default();
+    options.project = Some(project.to_owned());
+    options.own_file = own_ignore_file();
+    Ok(Walk::new(folder, &options)?.to_depth(depth).filter(|entry| !entry.is_ignored))
+}
+
+/// Whether `path` is a secret file, under the name that it is given by or at the end of its links.
+pub fn leads_to_secret(path: &Path) -> bool {
+    disk::is_secret(path) || real_path(path).is_ok_and(|real| disk::has_secret_name(&real) && !real.is_dir())
+}
+
+/// `path` as a disk that ignores case and the composition of accents sees it.
+pub fn folded(path: &Path) -> PathBuf {
+    caseless::default_case_fold_str(&path.to_string_lossy()).nfc().collect::<String>().into()
 }
 
 /// Where the absolute `path` leads, through `..` and every link, even if its end does not exist yet.

@@ -1,7 +1,7 @@
 //! Fuzzy matching for lists that are filtered by typing.
 
-use nucleo::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
-use nucleo::{Config, Matcher, Utf32Str};
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
 use shuvarie::SessionInfo;
 
 /// Holds the matcher's buffers, so keep one for as long as the list is on screen.

@@ -2,19 +2,19 @@
 
 use std::fmt::Write;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use shuvarie::{Filter, Store};
 
 use crate::explain::explain;
 use crate::fuzzy::{self, Fuzzy};
+use crate::host::arguments;
 use crate::host::filters::Filters;
 use crate::host::recall::Reader;
 use crate::workspace::Workspace;
@@ -65,9 +65,8 @@ impl ServerHandler for Archive {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let archive = self.clone();
-        let mut arguments = request.arguments.unwrap_or_default();
-        arguments.retain(|_, value| !value.is_null());
-        let answering = tokio::task::spawn_blocking(move || archive.answer(&request.name, &arguments.into()));
+        let arguments = request.arguments.unwrap_or_default();
+        let answering = tokio::task::spawn_blocking(move || archive.answer(&request.name, arguments));
         let result = match answering.await.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))? {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(explain(&error).message)]),
@@ -116,7 +115,17 @@ fn tools() -> Vec<Tool> {
 }
 
 impl Archive {
-    fn answer(&self, tool: &str, arguments: &Value) -> Result<String> {
+    fn answer(&self, tool: &str, given: Map<String, Value>) -> Result<String> {
+        let listed = tools().into_iter().find(|listed| listed.name == tool);
+        let schema = listed.with_context(|| format!("there is no tool named {tool:?}"))?.input_schema;
+        let properties = schema["properties"].as_object().into_iter().flatten();
+        let names: Vec<&str> = properties.clone().map(|(name, _)| name.as_str()).collect();
+        let arguments = &Value::from(arguments::known_only(given, &names)?);
+        for (name, property) in properties.filter(|(name, _)| !arguments[name].is_null()) {
+            let fits =
+                if property["type"] == "string" { arguments[name].is_string() } else { arguments[name].is_u64() };
+            ensure!(fits, "the argument `{name}` has to be of the type {}", property["type"]);
+        }
         let reader = Reader::Other(self.workspace.secrets());
         let Some(store) = self.workspace.store()? else {
             return Ok("No conversation has been stored here yet.".to_owned());
@@ -128,11 +137,11 @@ impl Archive {
             "search_history" => {
                 let mut filter = self.filter(arguments)?;
                 filter.session = session.map(|session| session.id());
-                reader.search(&store, filter, &parse(arguments)?)
+                reader.search(&store, filter, &arguments::parse(arguments.clone())?)
             }
             "list_sessions" => self.list(&store, arguments, reader),
-            "read_session" => reader.read(&session.context("the argument `session` is missing")?, &parse(arguments)?),
-            _ => bail!("there is no tool named {tool:?}"),
+            _ => reader
+                .read(&session.context("the argument `session` is missing")?, &arguments::parse(arguments.clone())?),
         }
     }
 
@@ -175,8 +184,4 @@ impl Archive {
         }
         Ok(if answer.is_empty() { "No session matches.".to_owned() } else { answer })
     }
-}
-
-fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    T::deserialize(arguments).context("the arguments are wrong")
 }

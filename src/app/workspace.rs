@@ -200,6 +200,11 @@ impl Workspace {
         Files::open_existing(store, self.project(), self.files_options())
     }
 
+    /// Whether steps of the sessions in `store` are recorded.
+    pub fn records_in(&self, store: &Store) -> bool {
+        self.config().files.record && store.path().is_some()
+    }
+
     pub fn files_for_writing(&self, store: &Store) -> shuvarie::Result<Files> {
         Files::open(store, self.project(), self.files_options())
     }

@@ -4,7 +4,9 @@
 //! Nothing here opens what is not a regular file, or reads without a limit.
 
 pub(crate) mod lines;
+mod repository;
 mod rules;
+pub(crate) mod secret;
 mod walk;
 mod write;
 
@@ -16,7 +18,10 @@ use std::path::Path;
 use rustix::fs::OFlags;
 
 pub use self::lines::{changed_lines, unified_diff};
+pub(crate) use self::repository::Repository;
+pub use self::rules::IgnoreOptions;
 pub(crate) use self::rules::{FolderRules, Rules};
+pub use self::secret::{has_secret_name, is_secret};
 pub use self::walk::{Entry, Walk};
 pub(crate) use self::walk::{Folder, NEVER_ENTERED};
 pub use self::write::write;
@@ -50,7 +55,8 @@ pub(crate) fn ensure_regular(metadata: &fs::Metadata) -> io::Result<()> {
 /// Closing any handle on a database drops all of this process's locks on it, so only SQLite may open one of ours.
 pub fn is_store_file(path: &Path) -> bool {
     let names = ["data.db", "data.db-shm", "files.db", "files.db-shm"];
-    names.iter().any(|name| path.ends_with(name)) && path.with_file_name("locks").is_dir()
+    let is_named_so = path.file_name().is_some_and(|own| names.iter().any(|name| own.eq_ignore_ascii_case(name)));
+    is_named_so && path.with_file_name("locks").is_dir()
 }
 
 /// All of `source`, unless it is longer than `limit`: that is an error of the kind

@@ -4,14 +4,14 @@ use std::fs::{self, DirEntry, FileType, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::rules::FolderRules;
+use super::rules::{FolderRules, IgnoreOptions};
 
 pub(crate) const NEVER_ENTERED: [&str; 2] = [".git", ".shuvarie"];
 
 /// What is in a folder, depth first and by name. It follows no link, and leaves out `.git` and `.shuvarie`.
 ///
-/// `.gitignore`, `.ignore` and `.git/info/exclude` count with or without a repository, from the folders above too, as
-/// far up as the repository's root. What they name is reported as ignored, and is not entered.
+/// What git ignores, or an `.ignore` file names, is reported as ignored and is not entered. `.gitignore` counts outside
+/// a repository too.
 #[derive(Debug)]
 pub struct Walk {
     open: Vec<Folder>,
@@ -25,6 +25,7 @@ pub(crate) struct Folder {
     entries: std::vec::IntoIter<DirEntry>,
     pub rules: FolderRules,
     pub may_have_own_rules: bool,
+    only_tracked_count: bool,
 }
 
 /// A file, a link or a folder that a [`Walk`] met.
@@ -37,8 +38,6 @@ pub struct Entry {
     pub file_type: FileType,
     /// Whether an ignore file names it.
     pub is_ignored: bool,
-    /// Whether it is a folder whose content could not be listed.
-    pub is_unreadable: bool,
     entry: DirEntry,
 }
 
@@ -50,9 +49,9 @@ impl Entry {
 }
 
 impl Walk {
-    /// A walk of the absolute path `root`. `own_rules` is the user's ignore file for all repositories, if they have one.
-    pub fn new(root: &Path, own_rules: Option<&Path>) -> io::Result<Self> {
-        let root = Folder::list(root, FolderRules::above(root, own_rules))?;
+    /// A walk of the absolute path `root`.
+    pub fn new(root: &Path, options: &IgnoreOptions) -> io::Result<Self> {
+        let root = Folder::list(root, FolderRules::above(root, options))?;
         Ok(Self { open: vec![root], most_depth: usize::MAX })
     }
 
@@ -70,15 +69,13 @@ impl Iterator for Walk {
         loop {
             let may_descend = self.open.len() < self.most_depth;
             let folder = self.open.last_mut()?;
-            let Some(mut entry) = folder.next() else {
+            let Some(entry) = folder.next() else {
                 self.open.pop();
                 continue;
             };
             if entry.file_type.is_dir() && !entry.is_ignored && may_descend {
-                match Folder::list(&entry.path, folder.rules.clone()) {
-                    Ok(inner) => self.open.push(inner),
-                    Err(_) => entry.is_unreadable = true,
-                }
+                let inner = Folder::list(&entry.path, folder.rules.clone());
+                self.open.extend(inner);
             }
             return Some(entry);
         }
@@ -98,7 +95,8 @@ impl Folder {
         entries.retain(|(name, _)| !NEVER_ENTERED.iter().any(|never| name == never));
         entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
         let entries: Vec<DirEntry> = entries.into_iter().map(|(_, entry)| entry).collect();
-        Ok(Self { entries: entries.into_iter(), rules, may_have_own_rules })
+        let only_tracked_count = rules.only_tracked_count_in(path);
+        Ok(Self { entries: entries.into_iter(), rules, may_have_own_rules, only_tracked_count })
     }
 }
 
@@ -109,7 +107,7 @@ impl Iterator for Folder {
         // One without a type has gone since the folder was listed.
         let (file_type, entry) = self.entries.find_map(|entry| Some((entry.file_type().ok()?, entry)))?;
         let path = entry.path();
-        let is_ignored = self.rules.ignores(&path, file_type.is_dir());
-        Some(Entry { path, file_type, is_ignored, is_unreadable: false, entry })
+        let is_ignored = self.rules.ignores(&path, file_type.is_dir(), self.only_tracked_count);
+        Some(Entry { path, file_type, is_ignored, entry })
     }
 }

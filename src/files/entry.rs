@@ -56,7 +56,7 @@ pub enum Entry {
 pub enum SkipReason {
     /// An ignore file names it, or a folder that it is in.
     Ignored,
-    /// It is `.env` or `.env.*`, or holds a key.
+    /// It is a [secret file](crate::disk::is_secret), or holds a provider's key.
     Secret,
     /// It is larger than 16 MiB.
     TooLarge,

@@ -67,8 +67,18 @@ impl From<Entry> for Sight {
 }
 
 impl Files {
+    /// Whether the file at `path`, given with every link followed, is one whose content a step would store.
+    pub fn would_store(&self, path: &Path) -> bool {
+        let key = path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_encoded_bytes();
+        self.look(key, &mut self.rules()).entry.content().is_some()
+    }
+
+    pub(super) fn ignore_options(&self) -> disk::IgnoreOptions {
+        disk::IgnoreOptions { project: None, own_file: self.options.ignore_file.clone(), shows_all_tracked: true }
+    }
+
     pub(super) fn rules(&self) -> disk::Rules {
-        disk::Rules::new(&self.root, self.options.ignore_file.as_deref())
+        disk::Rules::new(&self.root, &self.ignore_options())
     }
 
     /// What a scan would find at `key`.
@@ -105,7 +115,6 @@ impl Files {
     }
 
     fn entry(&self, path: &Path, file: &Metadata, bytes: &mut Vec<u8>) -> io::Result<Entry> {
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         if file.is_dir() {
             return Ok(Entry::Folder);
         } else if file.is_symlink() {
@@ -113,7 +122,7 @@ impl Files {
             return Ok(Entry::Link(BlobHash::of(bytes)));
         } else if !file.is_file() || disk::is_store_file(path) {
             return Ok(Entry::Unknown(SkipReason::Special));
-        } else if name == b".env" || name.starts_with(b".env.") {
+        } else if disk::has_secret_name(path) {
             return Ok(Entry::Unknown(SkipReason::Secret));
         } else if file.len() > FILE_BYTES {
             return Ok(Entry::Unknown(SkipReason::TooLarge));
@@ -122,7 +131,9 @@ impl Files {
         disk::open_with(path, OFlags::NOFOLLOW)?.take(FILE_BYTES + 1).read_to_end(bytes)?;
         Ok(if bytes.len() as u64 > FILE_BYTES {
             Entry::Unknown(SkipReason::TooLarge)
-        } else if self.options.secrets.iter().any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some()) {
+        } else if self.options.secrets.iter().any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
+            || disk::secret::holds_private_key(bytes)
+        {
             Entry::Unknown(SkipReason::Secret)
         } else {
             Entry::File { hash: BlobHash::of(bytes), mode: (file.mode() & 0o777) as u16 }

@@ -70,7 +70,7 @@ use crate::{Error, Result, Store};
 pub struct FilesOptions {
     /// A file that holds one of these is never stored.
     pub secrets: Vec<String>,
-    /// The user's ignore file for all repositories.
+    /// The user's ignore file for all repositories, unless git's configuration names another.
     pub ignore_file: Option<PathBuf>,
     /// The user's home folder, which is never scanned as a whole.
     pub home: Option<PathBuf>,

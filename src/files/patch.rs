@@ -1,5 +1,9 @@
 //! One file's difference in git's format.
 
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
 use super::entry::Entry;
@@ -88,7 +92,9 @@ fn quoted(name: &[u8]) -> String {
 /// The whole content, deflated, in lines of Base85 that each start with a letter for their length.
 fn literal(bytes: &[u8]) -> String {
     let mut text = format!("literal {}\n", bytes.len());
-    for line in miniz_oxide::deflate::compress_to_vec_zlib(bytes, 6).chunks(BINARY_LINE_BYTES) {
+    let mut deflated = Vec::new();
+    ZlibEncoder::new(bytes, Compression::default()).read_to_end(&mut deflated).expect("a slice can be read");
+    for line in deflated.chunks(BINARY_LINE_BYTES) {
         text.push(BASE85[9 + line.len()].into());
         for group in line.chunks(4) {
             let number = u32::from_be_bytes(std::array::from_fn(|index| group.get(index).copied().unwrap_or(0)));

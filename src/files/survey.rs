@@ -89,7 +89,7 @@ impl Files {
             listings: self.db.read(|sql| listing::all(sql, self.folder))?,
             quiet: HashSet::default(),
             unmet: None,
-            waiting: vec![(Key::new(), FolderRules::above(&self.root, self.options.ignore_file.as_deref()))],
+            waiting: vec![(Key::new(), FolderRules::above(&self.root, &self.ignore_options()))],
             counted: 0,
             findings: Findings::default(),
         };
@@ -170,7 +170,10 @@ impl Survey<'_> {
         let last = self.unmet()?.meet(&key);
         let is_same = last.is_some_and(|last| {
             let was_ignored = last.entry == Entry::Unknown(SkipReason::Ignored);
-            let may_trust = last.stat.is_settled && last.entry != Entry::Unknown(SkipReason::Unreadable);
+            // An earlier release may have drawn the line round secret files elsewhere.
+            let may_trust = last.stat.is_settled
+                && !matches!(last.entry, Entry::Unknown(SkipReason::Unreadable | SkipReason::Secret))
+                && (was_ignored || !disk::has_secret_name(&found.path));
             may_trust
                 && was_ignored == found.is_ignored
                 && found.metadata().is_ok_and(|file| Stat::of(&file, self.now).hash == last.stat.hash)

@@ -1,13 +1,18 @@
 //! Erasing what only erased nodes used, and verifying the rest.
 
+use std::collections::HashSet;
+use std::io::Read;
+
 use rusqlite::params;
 
 use super::db::{self, Db};
+use super::entry::{Entry, Key, SkipReason, path_of};
+use crate::disk::secret;
 use crate::store::sql::{Fault, Sql, Step, session_at};
 use crate::{BlobHash, Error, NodeId, Result, SessionId, Store};
 
-/// Erases the steps and states of nodes that [`Store::gc`] has erased, with the content that only they used. Returns
-/// how many bytes of content went.
+/// Erases the steps and states of nodes that [`Store::gc`] has erased, with the content that only they used, and any
+/// [secret file](crate::disk::is_secret) that an earlier release stored. Returns how many bytes of content went.
 pub fn gc(store: &Store) -> Result<u64> {
     let Some(db) = Db::open_existing(store)? else { return Ok(0) };
     let folders: Vec<i64> = db.read(|sql| sql.values("SELECT id FROM folder ORDER BY id", []))?;
@@ -26,7 +31,9 @@ pub fn gc(store: &Store) -> Result<u64> {
     let is_gone = |session: &SessionId| matches!(store.view(*session), Err(Error::UnknownSession(_)));
     let gone: Vec<SessionId> = restorers.into_iter().filter(is_gone).collect();
 
+    let private_keys = db.read(private_keys)?;
     let freed = db.write(|sql| {
+        forget_secrets(sql, &private_keys)?;
         for (_, node) in &erased {
             sql.run("DELETE FROM step WHERE node = ?", [node.0])?;
             for folder in &folders {
@@ -40,6 +47,45 @@ pub fn gc(store: &Store) -> Result<u64> {
     })?;
     db.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
     Ok(freed)
+}
+
+fn private_keys(sql: Sql) -> Step<HashSet<BlobHash>> {
+    let mut found = HashSet::new();
+    sql.each("SELECT hash, data FROM content", [], |row| {
+        let frame: Vec<u8> = row.get(1)?;
+        let mut start = Vec::new();
+        // Damage is for `check` to report.
+        let _damaged = zstd::Decoder::with_buffer(frame.as_slice())
+            .and_then(|content| content.take(secret::SNIFFED_BYTES as u64).read_to_end(&mut start));
+        if secret::holds_private_key(&start) {
+            found.insert(BlobHash(row.get(0)?));
+        }
+        Ok(true)
+    })?;
+    Ok(found)
+}
+
+/// Makes each stored version of a secret file one that was never stored, which leaves its content unused.
+fn forget_secrets(sql: Sql, private_keys: &HashSet<BlobHash>) -> Step<()> {
+    let columns = [
+        ("version", "entry"),
+        ("change", "before"),
+        ("change", "after"),
+        ("restored", "before"),
+        ("restored", "after"),
+    ];
+    for (table, column) in columns {
+        let query = format!("SELECT DISTINCT path, {column} FROM {table}");
+        for (key, entry) in sql.all(&query, [], |row| Ok((row.get::<_, Key>(0)?, row.get(1)?)))? {
+            if let Entry::File { hash, .. } = entry
+                && (private_keys.contains(&hash) || secret::has_secret_name(path_of(&key)))
+            {
+                let query = format!("UPDATE {table} SET {column} = ? WHERE path = ? AND {column} = ?");
+                sql.run(&query, params![Entry::Unknown(SkipReason::Secret), key, entry])?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn sweep(sql: Sql) -> Step<u64> {

@@ -198,7 +198,7 @@ impl Job<'_> {
         let is_document = attachment.media_type == "application/pdf";
         match String::from_utf8(bytes) {
             Ok(mut text) if self.options.format == Format::Json && !is_document && !text.contains('\0') => {
-                self.redactor.text(&mut text);
+                self.redactor.file(&attachment.name, &mut text);
                 *attachment = Attachment::new(&attachment.name, &attachment.media_type, text.into_bytes());
             }
             _ => self.exported.uninspected += 1,

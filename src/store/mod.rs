@@ -55,7 +55,7 @@ pub struct Store {
 impl Store {
     /// The folder of a project's own store.
     pub fn project_folder(work_dir: impl AsRef<Path>) -> PathBuf {
-        work_dir.as_ref().join(".shuvarie")
+        work_dir.as_ref().join(open::PROJECT_FOLDER)
     }
 
     /// Opens `data.db` in `folder`. If there is none it is made, private and ignored by git.
@@ -101,6 +101,18 @@ impl Store {
     /// The database file, unless the store is in memory.
     pub fn path(&self) -> Option<&Path> {
         self.db.path()
+    }
+
+    /// Makes `git clean -x` and `git stash -a` spare a project's store. Each connection's first write does this, so call
+    /// it only when a repository may have been made or changed since.
+    pub fn guard_against_git(&self) {
+        self.db.guard_against_git();
+    }
+
+    /// Whether the database's file is gone for good, so that only this connection has its content. A write puts a
+    /// deleted store back. If that is refused, because its place is taken or gone, [`backup`](Self::backup) saves it.
+    pub fn is_orphaned(&self) -> bool {
+        self.db.is_orphaned()
     }
 
     /// Whether it is on 9p or FUSE. Such a disk is safe only if no other machine opens the store.

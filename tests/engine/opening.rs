@@ -114,19 +114,42 @@ fn a_store_that_a_newer_release_migrates_while_it_is_open_is_written_no_more() {
 }
 
 #[test]
-fn a_write_to_a_deleted_or_replaced_store_is_refused() {
-    let upsets: [fn(&Scratch); 4] = [
+fn a_deleted_store_is_written_back_and_every_connection_goes_on_in_it() {
+    let upsets: [fn(&Scratch); 2] = [
         |scratch| fs::remove_dir_all(scratch.folder()).unwrap(),
         |scratch| fs::remove_file(scratch.file("data.db")).unwrap(),
-        |scratch| fs::remove_file(scratch.file("data.db-wal")).unwrap(),
-        |scratch| fs::rename(scratch.folder(), scratch.beside("moved")).unwrap(),
     ];
     for upset in upsets {
+        let scratch = Scratch::new();
+        let [mut one, mut other] = [(); 2].map(|()| scratch.open().create_session().unwrap());
+        let reader = scratch.open().view(one.id()).unwrap();
+        turn(&mut one, "before", "it went");
+        upset(&scratch);
+        turn(&mut one, "after", "it went");
+        turn(&mut other, "from", "another connection");
+
+        assert_eq!(reader.last(9).unwrap().len(), 4);
+        let store = scratch.open();
+        assert!([&one, &other].iter().all(|held| matches!(store.resume(held.id()), Err(Error::InUse { .. }))));
+        assert_eq!(store.view(other.id()).unwrap().last(9).unwrap().len(), 2);
+        assert_eq!(store.check().unwrap(), []);
+    }
+}
+
+#[test]
+fn a_write_to_a_store_that_was_moved_or_lost_its_log_is_refused() {
+    type Upset = fn(&Scratch);
+    let upsets: [(Upset, bool); 2] = [
+        (|scratch| fs::remove_file(scratch.file("data.db-wal")).unwrap(), true),
+        (|scratch| fs::rename(scratch.folder(), scratch.beside("moved")).unwrap(), false),
+    ];
+    for (upset, is_orphaned) in upsets {
         let scratch = Scratch::new();
         let mut session = scratch.open().create_session().unwrap();
         upset(&scratch);
         assert!(matches!(session.append(Prompt::new("unsaved")), Err(Error::Replaced(_))));
         assert!(matches!(session.store().create_session(), Err(Error::Replaced(_))));
+        assert_eq!(session.store().is_orphaned(), is_orphaned);
     }
 }
 

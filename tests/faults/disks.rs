@@ -205,26 +205,41 @@ fn a_store_that_cannot_be_written_can_still_be_read() {
 }
 
 #[test]
-fn a_store_deleted_or_replaced_in_mid_reply_stops_the_turn() {
-    let upsets: [fn(&Sandbox); 3] = [
+fn a_store_deleted_in_mid_reply_is_written_back() {
+    let upsets: [fn(&Sandbox); 2] = [
         // The turn's scan may be making its files in there.
         |sandbox| wait_until("the store to go", || fs::remove_dir_all(store_file(sandbox, "")).is_ok()),
         |sandbox| fs::remove_file(store_file(sandbox, "data.db")).unwrap(),
-        |sandbox| {
-            sandbox.ok(&["backup", "copy.db"]);
-            fs::rename(sandbox.work.join("copy.db"), store_file(sandbox, "data.db")).unwrap();
-        },
     ];
     for upset in upsets {
         let server = Server::start();
         let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
         let running = mid_reply(&server, &sandbox);
         upset(&sandbox);
-        let ran = running.wait();
-        assert_failed(&ran, &["was moved, deleted or replaced"]);
-        assert!(!ran.stderr.contains("is saved"), "{}", ran.stderr);
+        wait_until("the store to return", || store_file(&sandbox, "data.db").exists());
+        wait_until("its holder to show", || sandbox.json(&["list"])[0]["in_use"] == true);
+        running.kill();
+        assert!(sandbox.texts()[5].contains("word5 "));
         life_goes_on(&sandbox);
     }
+}
+
+#[test]
+fn a_store_replaced_in_mid_reply_stops_the_turn_and_is_saved_elsewhere() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    sandbox.ok(&["-m", "echo", "run", "before the backup"]);
+    sandbox.ok(&["backup", "copy.db"]);
+    let running = mid_reply(&server, &sandbox);
+    fs::rename(sandbox.work.join("copy.db"), store_file(&sandbox, "data.db")).unwrap();
+    let ran = running.wait();
+    assert_failed(&ran, &["was moved, deleted or replaced"]);
+    assert_eq!(sandbox.texts()[0], "before the backup");
+
+    let copy = ran.stderr.split("`shuvarie salvage ").nth(1).unwrap().split('`').next().unwrap();
+    sandbox.ok(&["salvage", copy]);
+    assert!(sandbox.texts()[5].contains("word5 "));
+    life_goes_on(&sandbox);
 }
 
 #[test]

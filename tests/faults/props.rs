@@ -65,6 +65,6 @@ pub fn downgrade(sandbox: &Sandbox) {
     }
     let rest = "CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, detail = none);
                 ALTER TABLE derived ADD COLUMN indexed_through INTEGER NOT NULL DEFAULT 0;
-                DELETE FROM refinery_schema_history WHERE version = 2; PRAGMA user_version = 1";
+                PRAGMA user_version = 1";
     connection.execute_batch(rest).unwrap();
 }

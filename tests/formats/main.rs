@@ -20,6 +20,7 @@ mod moments;
 mod more_readers;
 #[path = "../support/mutation.rs"]
 mod mutation;
+mod queued;
 mod readers;
 mod redaction;
 mod released;

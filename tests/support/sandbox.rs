@@ -89,6 +89,20 @@ impl Sandbox {
         fs::read_to_string(self.work.join(path)).unwrap()
     }
 
+    /// Gives git a name to commit under.
+    pub fn identify_to_git(&self) {
+        self.write(self.home.join(".config/git/config"), "[user]\nname = test\nemail = test@example.org\n");
+    }
+
+    /// Runs a shell line of the user's in the work folder, and gives what it printed. It has to succeed.
+    #[track_caller]
+    pub fn sh(&self, line: &str) -> String {
+        self.identify_to_git();
+        let ran = Running::start(&mut self.command_of("sh".as_ref(), &["-c", line])).wait();
+        assert_eq!(ran.code, Some(0), "{line}: {ran:?}");
+        ran.stdout
+    }
+
     /// The work folder's store, which is made if there is none.
     pub fn store(&self) -> Store {
         Store::open(Store::project_folder(&self.work)).unwrap()

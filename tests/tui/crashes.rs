@@ -79,3 +79,19 @@ fn a_store_that_is_deleted_is_a_lasting_warning_and_the_draft_is_printed() {
     terminal.enter("precious").wait_for("Not saving").wait_for("› precious").signal(Signal::TERM).wait();
     assert!(terminal.screen().contains("\nprecious\n"));
 }
+
+#[test]
+fn a_first_draft_is_back_after_a_kill_and_only_then() {
+    let sandbox = Sandbox::new();
+    let drafts = || {
+        walkdir::WalkDir::new(&sandbox.home).into_iter().flatten().filter_map(|file| std::fs::read(file.path()).ok())
+    };
+    let mut first = Terminal::open(&sandbox, &[]);
+    first.send("a long plan").wait_for("a long plan");
+    wait_until("the draft to be saved", || drafts().any(|draft| draft == b"a long plan"));
+    first.signal(Signal::KILL).wait();
+
+    let mut second = Terminal::open(&sandbox, &[]);
+    second.wait_for("a long plan").send(ENTER).wait_for_turn("a long plan");
+    wait_until("the draft to go", || drafts().count() == 0);
+}

@@ -171,6 +171,9 @@ pub fn told(outcome: &Outcome, status: &Status) -> Result<(Vec<String>, StopReas
             let reason = if why == crate::host::AT_LENGTH_LIMIT { StopReason::MaxTokens } else { StopReason::EndTurn };
             return Ok((vec![format!("The turn stopped early: {why}. /continue goes on.")], reason));
         }
+        Outcome::Turn(TurnEnd::Paused(why)) => {
+            return Ok((vec![format!("The turn was paused: {why}. /continue goes on.")], StopReason::MaxTurnRequests));
+        }
         Outcome::FilesRestored(done) => vec![files::restored(&done.report)],
         Outcome::Compacted(_, compacted) => vec![compacted.to_string()],
         Outcome::Context(report) => vec![describe::context(report)],

@@ -50,13 +50,14 @@ impl Chat {
             seen: self.seen.clone(),
             interrupt,
             room,
+            result_chars: self.shown_result_chars,
         })
     }
 
     /// Runs a command of the user's own, and keeps it with its output as a note. What it changes is the user's edit.
     pub fn run_for_user(&mut self, command: &str, in_context: bool, frontend: &mut dyn Frontend) -> Result<()> {
         const NO_TIMEOUT_SECONDS: u32 = 86_400;
-        self.started_now()?;
+        self.started_now()?.store().guard_against_git();
         let bench = Bench { seen: tools::Seen::default(), ..self.bench(frontend.interrupt(), REPLY_OUTPUT_BYTES)? };
         let call = ToolCall::new(
             "",
@@ -111,6 +112,10 @@ impl Chat {
         if !may_write {
             return self.carry_out(call, plan, &bench, frontend).map(Some);
         }
+        if plan.access.is_open_ended() {
+            // An earlier command may have made the repository that this one cleans.
+            view.store().guard_against_git();
+        }
         self.recorder.begin(&view, reply, index, Some(&plan), frontend);
         let result = (!interrupt.is_fired()).then(|| self.carry_out(call, plan, &bench, frontend));
         self.recorder.end(&view, result.is_some(), frontend);
@@ -160,6 +165,7 @@ impl Chat {
             tool: call.name.clone(),
             access: plan.access,
             outside: !plan.access.is_open_ended() && plan.needs.iter().any(is_outside),
+            is_secret: plan.needs.iter().any(|need| matches!(need, Need::Read(target) if target.is_secret)),
             subject: plan.subject.clone(),
             diff: plan.diff.clone(),
             remark: plan.remark.clone(),

@@ -43,6 +43,7 @@ pub struct Chat {
     pub(super) early_files: Option<Receiver<shuvarie::Result<Files>>>,
     /// Of the turn in hand.
     pub(super) seen: Seen,
+    pub(super) shown_result_chars: usize,
     pub(super) has_suggested_compacting: bool,
     /// The attachments of a prompt that was taken back, which its text does not name. They go with the next one.
     pub(super) taken_back: Vec<Attachment>,
@@ -68,6 +69,7 @@ impl Chat {
             recorder: Recorder::new(&workspace),
             early_files: None,
             seen: Seen::default(),
+            shown_result_chars: 0,
             has_suggested_compacting: false,
             taken_back: Vec::new(),
             offers_undone_prompts: true,

@@ -206,6 +206,7 @@ impl Chat {
     ) -> Result<Request> {
         let view = SessionView::clone(self.started()?);
         let threshold = share(window, COMPACT_AT_PERCENT);
+        self.shown_result_chars = self.result_chars(window);
         let mut context = self.context(None, window)?;
         if !std::mem::replace(&mut fitting.has_begun, true) {
             self.seen = Seen::of(&context, &self.workspace);

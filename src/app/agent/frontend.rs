@@ -77,6 +77,8 @@ pub struct Question {
     pub access: Access,
     /// Whether it reaches outside the work folder.
     pub outside: bool,
+    /// Whether it reads a secret file.
+    pub is_secret: bool,
     /// The whole command, or the real path.
     pub subject: String,
     /// What a write would change, as a unified diff.
@@ -93,6 +95,7 @@ impl Question {
         let is_control = self.access == Access::WriteControl;
         let cautions = [
             self.outside.then_some("It is outside the work folder."),
+            self.is_secret.then_some("It reads a secret file. What the model reads goes to its provider."),
             is_control.then_some("This file decides what runs later, so each write to it asks."),
             self.remark.as_deref(),
         ];

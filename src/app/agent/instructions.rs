@@ -101,13 +101,12 @@ impl Instructions {
         for mention in super::prompt::mentions(&prose.join(" ")) {
             let named = from.parent().unwrap_or(from).join(self.environment.expand_home(mention.as_ref()));
             let Some(real) = named.canonicalize().ok().filter(|real| real.is_file()) else { continue };
-            let is_private = |name: &std::ffi::OsStr| {
-                [".git", ".shuvarie"].iter().any(|private| name == *private)
-                    || name.as_encoded_bytes().starts_with(b".env")
-            };
-            let problem = if project
-                .is_some_and(|project| real.strip_prefix(project).map_or(true, |inside| inside.iter().any(is_private)))
-            {
+            let is_private =
+                |name: &std::ffi::OsStr| [".git", ".shuvarie"].iter().any(|private| name.eq_ignore_ascii_case(private));
+            let problem = if project.is_some_and(|project| {
+                real.strip_prefix(project).map_or(true, |inside| inside.iter().any(is_private))
+                    || files::leads_to_secret(&named)
+            }) {
                 "it is outside the project, or private"
             } else if self.files.len() >= MOST_FILES {
                 "there are too many instruction files"
@@ -129,6 +128,10 @@ impl Instructions {
                 "{} is left out: it links to a file outside its project that is not Markdown",
                 path.display()
             ));
+            return None;
+        }
+        if project.is_some() && files::leads_to_secret(path) {
+            self.warnings.push(format!("{} is left out: it is a secret file, or links to one", path.display()));
             return None;
         }
         files::read_settings(path).unwrap_or_else(|error| {
@@ -163,7 +166,8 @@ impl Instructions {
         let Some(folder) = folder.canonicalize().ok().filter(|folder| folder.is_dir()) else {
             return self.warnings.push(format!("SHUVARIE_KB_DIR names {}, which is not a folder", folder.display()));
         };
-        let files = files::walk(&folder, usize::MAX).into_iter().flatten().filter(|entry| entry.path.is_file());
+        let files =
+            files::walk(&folder, usize::MAX, &folder).into_iter().flatten().filter(|entry| entry.path.is_file());
         let names = files.filter_map(|note| Some(note.path.strip_prefix(&folder).ok()?.to_string_lossy().into_owned()));
         let is_hidden = |name: &String| name.split('/').any(|part| part.starts_with('.'));
         let names = names.filter(|name| !is_hidden(name)).take(MOST_NOTES_LISTED).collect();

@@ -18,6 +18,7 @@ mod prompt;
 pub mod recall;
 pub mod recipes;
 pub mod recorder;
+mod repetition;
 mod retry;
 mod steer;
 mod title;

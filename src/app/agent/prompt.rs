@@ -48,7 +48,7 @@ impl Chat {
     /// Refuses a blank prompt, and an attachment that could not be sent. Nothing is stored yet. The events say which
     /// mentions attached nothing.
     ///
-    /// Only what the user `typed` can attach a file from outside the work folder.
+    /// Only what the user `typed` can attach a secret file, or one from outside the work folder.
     pub fn compose(&self, typed: &str, piped: Option<&str>) -> Result<(Prompt, Vec<Event>)> {
         let text = &match piped {
             Some(piped) if typed.is_empty() => piped.to_owned(),
@@ -73,6 +73,11 @@ impl Chat {
             let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(self.workspace().dir()));
             // In pasted code, `@/assets/logo.png` is no file of the user's, so its absence is no error.
             let is_meant = typed_mentions.contains(&mention) && (is_one_line || path.exists());
+            if is_inside && !typed_mentions.contains(&mention) && files::leads_to_secret(&path) {
+                let why = "it is a secret file, which only you can attach";
+                notices.push(Event::Notice(format!("@{mention} attached nothing: {why}.")));
+                continue;
+            }
             let attachment = match (is_inside || is_meant) && media::is_media(&path) {
                 // Leaving the session interrupts it too, and a prompt that was sent has to be stored even then.
                 true => media::attach(&path, &Interrupt::default()).map(Some),

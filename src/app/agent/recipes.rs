@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::{Captures, Regex};
+use shuvarie::disk;
 
 use super::instructions::front_matter;
 use crate::files;
@@ -32,7 +33,8 @@ pub fn all(workspace: &Workspace) -> Vec<Recipe> {
             let file = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             let Some(name) = file.strip_suffix(".md").filter(|name| !name.contains(['.', ' '])) else { continue };
             // A cloned repository could link one to a private key.
-            let is_safe = folder == own || path.canonicalize().is_ok_and(|real| real.starts_with(project));
+            let is_safe = folder == own
+                || path.canonicalize().is_ok_and(|real| real.starts_with(project) && !disk::has_secret_name(&real));
             if is_safe && !recipes.iter().any(|recipe| recipe.name == name) {
                 recipes.push(Recipe { name: name.to_owned(), path });
             }

@@ -65,7 +65,7 @@ impl Recorder {
     ) {
         let is_command = plan.is_some_and(|plan| plan.access.is_open_ended());
         let file = plan.and_then(|plan| match plan.needs.as_slice() {
-            [Need::Write(target)] if !is_command => Some(target.real.clone()),
+            [Need::Write(target), ..] if !is_command => Some(target.real.clone()),
             _ => None,
         });
         let begun = self.queue(session, move |files, session, step| {
@@ -107,7 +107,7 @@ impl Recorder {
     ) -> Receiver<()> {
         let (running, ended) = mpsc::channel();
         let opened = self.opened.take();
-        if !self.workspace.config().files.record || session.store().path().is_none() {
+        if !self.workspace.records_in(session.store()) {
             return ended;
         }
         let workspace = self.workspace.clone();

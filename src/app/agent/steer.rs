@@ -39,7 +39,8 @@ impl Steer {
 
 impl Chat {
     /// One that cannot be sent is no reason to end the turn, and goes back to the user with its end.
-    pub(super) fn take_steering(&mut self, frontend: &mut dyn Frontend) -> Result<()> {
+    pub(super) fn take_steering(&mut self, frontend: &mut dyn Frontend) -> Result<bool> {
+        let mut has_taken = false;
         while !frontend.interrupt().is_fired()
             && let Some(steer) = frontend.steering()
         {
@@ -52,11 +53,12 @@ impl Chat {
                     let id = session.append(prompt)?;
                     steer.0.is_stored.store(true, Ordering::SeqCst);
                     self.recorder.checkpoint(session, Some(id));
+                    has_taken = true;
                     self.announce_prompt(frontend)?;
                     notices.into_iter().for_each(|notice| frontend.event(notice));
                 }
             }
         }
-        Ok(())
+        Ok(has_taken)
     }
 }

@@ -8,6 +8,7 @@ use shuvarie::request::Request;
 use shuvarie::{Delta, Kind, Node, Note, Prompt, Reply, ReplyState, Session, SessionView, ToolCall};
 
 use super::fitting::{Fitting, Recipient};
+use super::repetition::Repetition;
 use super::retry::Backoff;
 use super::{Chat, Event, Frontend, media};
 use crate::error::failure;
@@ -24,6 +25,8 @@ pub enum TurnEnd {
     Interrupted,
     /// It stopped early for this reason, and can be continued.
     Stopped(String),
+    /// The model would have gone on, and was held up for this reason. It can be continued.
+    Paused(String),
 }
 
 /// What came of one request.
@@ -112,9 +115,10 @@ impl Chat {
         let to = &mut self.recipient(Some(session))?;
         let mut fitting = Fitting::default();
         let mut backoff = Backoff::new(self);
+        let mut repetition = Repetition::default();
         for made in 0..MOST_REQUESTS {
-            if made > 0 {
-                self.take_steering(frontend)?;
+            if made > 0 && self.take_steering(frontend)? {
+                repetition = Repetition::default();
             }
             let request = self.fitted_request(to, &mut fitting, frontend);
             // Not sooner, as the scan would take processors from building the request.
@@ -128,6 +132,11 @@ impl Chat {
             let failure = match self.step(to, &request, frontend)? {
                 Step::Ended(end) => return Ok(end),
                 Step::Failed(failure) => failure,
+                Step::RanCalls
+                    if let Some(why) = session.last(1)?.pop().and_then(|reply| repetition.follow(&reply)) =>
+                {
+                    return Ok(TurnEnd::Paused(why));
+                }
                 Step::RanCalls | Step::Paused => {
                     backoff = Backoff::new(self);
                     fitting.overflows = 0;
@@ -148,7 +157,7 @@ impl Chat {
                 _ => backoff.wait(failure, frontend)?,
             }
         }
-        Ok(TurnEnd::Stopped(format!("it has made {MOST_REQUESTS} requests")))
+        Ok(TurnEnd::Paused(format!("it has made {MOST_REQUESTS} requests")))
     }
 
     /// One request, as one reply node.
@@ -194,7 +203,7 @@ impl Chat {
             }
             Ok(Step::RanCalls | Step::Ended(TurnEnd::Complete)) => session.finish_reply(),
             Ok(Step::Ended(TurnEnd::Interrupted)) => session.cut_reply("interrupted"),
-            Ok(Step::Ended(TurnEnd::Stopped(why))) => session.cut_reply(why),
+            Ok(Step::Ended(TurnEnd::Stopped(why) | TurnEnd::Paused(why))) => session.cut_reply(why),
             Ok(Step::Paused) => session.cut_reply("the provider paused it"),
             Ok(Step::Failed(failure)) => session.cut_reply(&failure.message),
             Err(error) => session.cut_reply(&error.to_string()),

@@ -13,7 +13,7 @@ use crate::host::{Access, Answer, Event, Question, json};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum PermissionHandle {
-    /// Refuse whatever would ask: writes, commands, MCP tools, and paths outside the work folder
+    /// Refuse whatever would ask: writes, commands, MCP tools, secret files, and paths outside the work folder
     #[default]
     DenyAsk,
     /// Allow it, but for file tools writing to .git, .shuvarie and settings files
@@ -129,7 +129,11 @@ impl Printer {
         }
         let needed = if is_control { "allow-all" } else { "allow-ask" };
         let subject = display::shorten(&display::clean_line(&question.subject), 200).into_owned();
-        let outside = if question.outside { " (outside the work folder)" } else { "" };
+        let outside = match question {
+            Question { is_secret: true, .. } => " (it reads a secret file)",
+            Question { outside: true, .. } => " (outside the work folder)",
+            _ => "",
+        };
         let message =
             format!("Denied {} {subject}{outside}. `--permission-handle {needed}` would allow it.", question.tool);
         self.say(&message);

@@ -167,7 +167,7 @@ fn end(call: &Invocation, outcome: Result<Outcome>, held: &Status, mut printer: 
     let (status, reason) = match &outcome {
         Ok(TurnEnd::Complete) => ("complete", None),
         Ok(TurnEnd::Interrupted) => ("interrupted", None),
-        Ok(TurnEnd::Stopped(why)) => ("stopped", Some(why.clone())),
+        Ok(TurnEnd::Stopped(why) | TurnEnd::Paused(why)) => ("stopped", Some(why.clone())),
         Err(error) => ("failed", Some(explain(error).message)),
     };
     if outcome.is_err() {
@@ -183,6 +183,7 @@ fn end(call: &Invocation, outcome: Result<Outcome>, held: &Status, mut printer: 
     let resume = printer.session().filter(|_| is_stored).map(|id| describe::resume_command(id, &call.workspace));
     let mut error = match outcome {
         Ok(TurnEnd::Interrupted) => explain(&failure("the turn was interrupted", "")),
+        Ok(TurnEnd::Paused(why)) => explain(&failure(format!("the turn was paused: {why}"), "")),
         Ok(end) => {
             if let TurnEnd::Stopped(why) = end {
                 output::notice(format!("The reply stopped early: {why}."));

@@ -1,5 +1,6 @@
 //! The `permissions` section: the mode to start in, and what is allowed, asked about or denied by pattern.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
@@ -86,6 +87,8 @@ pub struct PathPattern {
     pattern: Pattern,
     /// Whether it has no slash, and so names a file or a folder at any depth.
     is_name: bool,
+    /// Whether it is that of a rule that holds back, and so also covers other spellings and places.
+    is_wide: bool,
 }
 
 impl Pattern {
@@ -110,31 +113,48 @@ impl Pattern {
 }
 
 impl PathPattern {
-    fn new(text: &str, environment: &Environment, work_dir: &Path) -> Result<Self, String> {
+    fn new(text: &str, is_wide: bool, environment: &Environment, work_dir: &Path) -> Result<Self, String> {
+        let spelt = |text: &str| spelling(text.as_ref(), is_wide).to_string_lossy().into_owned();
         if !text.trim_end_matches('/').contains('/') && !matches!(text.trim_end_matches('/'), "" | "." | ".." | "~") {
-            return Ok(Self { pattern: Pattern::new(text.trim_end_matches('/'), true)?, is_name: true });
+            return Ok(Self {
+                pattern: Pattern::new(&spelt(text.trim_end_matches('/')), true)?,
+                is_name: true,
+                is_wide,
+            });
         }
         // What comes before the first wildcard is a place, which may be a link or have any letters in its name.
         let plain_end =
             text.find(['*', '?', '[', '{']).map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |at| at + 1));
         let (place, wild) = text.split_at(plain_end);
         let place = work_dir.join(environment.expand_home(Path::new(place)));
-        let place = files::real_path(&place).map_err(|error| error.to_string())?.to_string_lossy().into_owned();
-        let pattern = match wild.trim_end_matches('/') {
+        let place = spelt(&files::real_path(&place).map_err(|error| error.to_string())?.to_string_lossy());
+        let pattern = match spelt(wild.trim_end_matches('/')).as_str() {
             "" => Pattern::Plain(place),
             wild => Pattern::new(&format!("{}/{wild}", globset::escape(place.trim_end_matches('/'))), true)?,
         };
-        Ok(Self { pattern, is_name: false })
+        Ok(Self { pattern, is_name: false, is_wide })
     }
 
-    /// `path` is absolute. A name counts only below the workspace, or if `anywhere` as the last part of any path.
-    pub fn covers(&self, path: &Path, work_dir: &Path, anywhere: bool) -> bool {
-        match path.strip_prefix(work_dir) {
+    /// `path` is absolute. Unless the pattern is wide, a name counts only below the work folder.
+    pub fn covers(&self, path: &Path, work_dir: &Path) -> bool {
+        let path = spelling(path, self.is_wide);
+        match path.strip_prefix(spelling(work_dir, self.is_wide)) {
             _ if !self.is_name => path.ancestors().any(|part| self.pattern.matches(part)),
             Ok(inside) => inside.iter().any(|name| self.pattern.matches(name)),
-            Err(_) => anywhere && path.iter().any(|name| self.pattern.matches(name)),
+            Err(_) => self.is_wide && path.iter().any(|name| self.pattern.matches(name)),
         }
     }
+
+    /// Whether it covers `path` itself, and not only as a part of some folder.
+    pub fn names(&self, path: &Path, work_dir: &Path) -> bool {
+        let own = if self.is_name { path.file_name().unwrap_or_default().as_ref() } else { path };
+        self.covers(path, work_dir) && self.pattern.matches(spelling(own, self.is_wide))
+    }
+}
+
+/// No disk says beforehand whether it ignores case, and one project can span both kinds. So a wide pattern always does.
+fn spelling(path: &Path, is_wide: bool) -> Cow<'_, Path> {
+    if is_wide { files::folded(path).into() } else { path.into() }
 }
 
 impl Rule {
@@ -150,7 +170,7 @@ impl Rule {
         if text.is_empty() {
             return Err("it is empty".to_owned());
         }
-        let path = || PathPattern::new(text, environment, work_dir);
+        let path = || PathPattern::new(text, effect != Effect::Allow, environment, work_dir);
         let subjects = match scope {
             "tools" => vec![Subject::Tool(Pattern::new(text, false)?)],
             "reads" => vec![Subject::Read(path()?)],

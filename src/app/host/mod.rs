@@ -12,11 +12,13 @@
 
 mod command;
 pub mod filters;
+mod first_draft;
 pub mod json;
 mod link;
 mod moves;
 mod place;
 pub mod reports;
+mod rescue;
 mod run;
 mod runner;
 mod shape;
@@ -41,6 +43,7 @@ pub use self::status::Status;
 pub use self::sync::{SyncRequest, Synced};
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
 pub use crate::agent::permissions::{Access, Mode, Permissions};
+pub use crate::agent::tools::arguments;
 pub use crate::agent::tools::mcp::Servers;
 use crate::agent::tools::minder;
 pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, Weight};
@@ -54,18 +57,20 @@ use crate::workspace::Workspace;
 /// A conversation, which can be changed only by commands.
 pub struct Host {
     chat: Chat,
+    /// Whether a store that has gone from its place has been saved elsewhere.
+    has_rescued: bool,
 }
 
 impl Host {
     /// With no session yet. Nothing is opened or stored.
     pub fn new(workspace: Workspace) -> Self {
-        Self { chat: Chat::new(workspace) }
+        Self { chat: Chat::new(workspace), has_rescued: false }
     }
 
     /// Uses this connection, or this store in memory, instead of opening the workspace's.
     #[must_use]
     pub fn with_store(self, store: Store) -> Self {
-        Self { chat: self.chat.with_store(store) }
+        Self { chat: self.chat.with_store(store), ..self }
     }
 
     /// Makes ready, on another thread, for a command on a session of `store` that will follow at once.
@@ -76,13 +81,13 @@ impl Host {
     /// Takes on another session's options, before it has a session of its own.
     #[must_use]
     pub fn with_options(self, options: Options) -> Self {
-        Self { chat: self.chat.with_options(options) }
+        Self { chat: self.chat.with_options(options), ..self }
     }
 
     /// With no model configured, uses the built-in one and does not refuse.
     #[must_use]
     pub fn falling_back_to_echo(self) -> Self {
-        Self { chat: self.chat.falling_back_to_echo() }
+        Self { chat: self.chat.falling_back_to_echo(), ..self }
     }
 
     /// For a front end that does not put an undone prompt back. Its attachments then go with no later prompt.

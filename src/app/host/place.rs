@@ -4,10 +4,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use shuvarie::{Place, PlaceWriter};
 
+use super::first_draft::FirstDraft;
 use crate::lane::{Lane, Pending, Waker};
 
 pub struct PlaceSaver {
-    lane: Lane<()>,
+    lane: Lane<FirstDraft>,
+    /// What the first draft was last given.
+    first_draft: String,
     unsaved: Unsaved,
     last: Option<Place>,
     saving: Pending<shuvarie::Result<()>>,
@@ -30,8 +33,14 @@ impl Unsaved {
 }
 
 impl PlaceSaver {
-    pub fn new(waker: &Waker) -> Self {
-        Self { lane: Lane::new((), waker), unsaved: Unsaved::default(), last: None, saving: Pending::default() }
+    pub fn new(first_draft: FirstDraft, waker: &Waker) -> Self {
+        Self {
+            lane: Lane::new(first_draft, waker),
+            first_draft: String::new(),
+            unsaved: Unsaved::default(),
+            last: None,
+            saving: Pending::default(),
+        }
     }
 
     /// For a session that was just opened, and has `stored` already.
@@ -43,8 +52,24 @@ impl PlaceSaver {
     pub fn save(&mut self, writer: &PlaceWriter, place: Place) {
         if self.last.as_ref() != Some(&place) {
             let unsaved = self.hand_over(writer, place);
-            self.saving = self.lane.ask(move |()| unsaved.write());
+            self.saving = self.lane.ask(move |_| unsaved.write());
         }
+        self.save_without_session(String::new());
+    }
+
+    /// The draft is on screen, and is printed at the end, so a failure is only logged.
+    pub fn save_without_session(&mut self, draft: String) {
+        if draft != self.first_draft {
+            self.first_draft.clone_from(&draft);
+            self.lane.run(move |file| {
+                file.write(&draft).unwrap_or_else(|error| log::warn!("a draft was not saved: {error}"))
+            });
+        }
+    }
+
+    /// What crashes left of chats that had no session yet.
+    pub fn recover(&self) -> Pending<std::io::Result<String>> {
+        self.lane.ask(FirstDraft::recover)
     }
 
     /// For whoever is about to let the session go, and has to write first.

@@ -7,7 +7,7 @@ use shuvarie::{Session, SessionId, SessionView, TitleSource};
 
 use super::link::{Link, Said};
 use super::moves::Files;
-use super::{Carry, Command, Host, Interrupt, Move, Outcome};
+use super::{Carry, Command, Event, Host, Interrupt, Move, Outcome};
 use crate::agent::Frontend;
 use crate::error::Unsendable;
 use crate::explain::explain;
@@ -40,7 +40,10 @@ impl Host {
         let name = command.name();
         let started = Instant::now();
         let is_replay = matches!(command, Command::Replay | Command::Carry { what: Carry::Replay, .. });
+        // Before too, as a command may let the store go.
+        self.rescue_store().into_iter().for_each(|said| link.event(Event::Warning(said)));
         let outcome = self.dispatch(command, link);
+        self.rescue_store().into_iter().for_each(|said| link.event(Event::Warning(said)));
         // A model is lent to one replay, even if that never begins.
         if is_replay {
             self.chat.return_model();

@@ -12,6 +12,7 @@ use anyhow::Result;
 use shuvarie::{Anchor, Kind, Place, SessionView};
 
 use super::command::DuringTurn;
+use super::first_draft::FirstDraft;
 use super::link::{Link, Said};
 use super::place::{PlaceSaver, Unsaved};
 use super::unsent::Unsent;
@@ -85,6 +86,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
         present: impl FnMut(Report, Option<&SessionView>) -> Shown + Send + 'static,
     ) -> Self {
         let status = host.status();
+        let saver = PlaceSaver::new(FirstDraft::new(host.workspace()), waker);
         let (lane, thread) = Lane::with_thread(host, waker);
         let (sender, news) = mpsc::channel();
         Self {
@@ -101,7 +103,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
             question: None,
             unsent: Unsent::default(),
             place: Place::default(),
-            saver: PlaceSaver::new(waker),
+            saver,
         }
     }
 
@@ -309,7 +311,15 @@ impl<Shown: Send + 'static> Runner<Shown> {
         if let Some(held) = self.status.session.as_ref().filter(|_| !self.is_leaving()) {
             let place = self.whole_place();
             self.saver.save(&held.place, place);
+        } else {
+            let draft = if self.is_leaving() { self.place.draft.clone() } else { self.whole_place().draft };
+            self.saver.save_without_session(draft);
         }
+    }
+
+    /// What was typed in this folder, before a first prompt, when the program last crashed.
+    pub fn recover_draft(&self) -> Pending<std::io::Result<String>> {
+        self.saver.recover()
     }
 
     /// How the last saving of the place went, once.

@@ -97,7 +97,8 @@ impl Host {
         if done.has_erased {
             shuvarie::files::gc(&store)?;
         }
-        if is_new {
+        // Sharing one session says nothing of where the others should go.
+        if is_new && request.session.is_none() {
             remotes.insert(scope.into_owned(), remote.clone().into());
             disk::write(&cache.join(REMOTES), Value::from(remotes).to_string().as_bytes())
                 .context("the remote was not remembered")?;

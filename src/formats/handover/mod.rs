@@ -155,9 +155,9 @@ fn read(session: &SessionView, redact: bool) -> Result<(Option<String>, Vec<Mess
                 Block::Media(Media::new(&file.name, &file.media_type, bytes, 0))
             }
             Some((_, Ok(text))) if file.media_type.starts_with("text/") => {
-                let mut text = format!("{}:\n{text}", file.name);
-                redactor.text(&mut text);
-                Block::Text(text)
+                let mut text = text.to_owned();
+                redactor.file(&file.name, &mut text);
+                Block::Text(format!("{}:\n{text}", file.name))
             }
             _ => Block::Text(format!("[{} was attached here.]", file.name)),
         }

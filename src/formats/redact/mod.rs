@@ -1,4 +1,5 @@
-//! Masking secrets in all that an export writes. It goes by shape alone, so it lessens a risk and does not end it.
+//! Masking secrets in all that an export writes. It goes by their shape and by the names of secret files, so it
+//! lessens a risk and does not end it.
 
 mod shapes;
 
@@ -8,9 +9,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{Attachment, Content, Node, Part, Prompt};
+use crate::{Attachment, Content, Node, Part, Prompt, ToolCall, disk};
 
 const MASK: &str = "[REDACTED]";
+/// The arguments that say which file a call is about, in this agent and in others.
+const NAMING_ARGUMENTS: [&str; 5] = ["path", "file_path", "filePath", "command", "cmd"];
 
 static TERMINAL_CODE: LazyLock<Regex> =
     LazyLock::new(|| shapes::compile(r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]*[A-Za-z]|\(B)"));
@@ -145,6 +148,11 @@ impl Redactor {
             }
             Part::Media(media) => self.text(&mut media.name),
             Part::Call(call) => {
+                if names_secret_file(call) {
+                    self.whole(&mut call.result.output);
+                    call.result.change.iter_mut().for_each(|change| self.whole(&mut change.diff));
+                    self.written(call);
+                }
                 self.text(&mut call.arguments);
                 self.text(&mut call.result.output);
                 if let Some(change) = &mut call.result.change {
@@ -157,7 +165,42 @@ impl Redactor {
         }
     }
 
+    /// The text of an attached file. Its name may end in the lines that were attached, as `.env:1-3` does.
+    pub fn file(&mut self, name: &str, text: &mut String) {
+        if name.split(':').any(|path| disk::has_secret_name(path.as_ref())) {
+            self.whole(text)
+        } else {
+            self.text(text)
+        }
+    }
+
+    /// For what came from a secret file, whose values need have no shape.
+    fn whole(&mut self, text: &mut String) {
+        if self.on && !text.is_empty() {
+            MASK.clone_into(text);
+            self.count += 1;
+        }
+    }
+
+    fn written(&mut self, call: &mut ToolCall) {
+        let Ok(Value::Object(mut arguments)) = serde_json::from_str(&call.arguments) else { return };
+        for (_, value) in arguments.iter_mut().filter(|(name, _)| !NAMING_ARGUMENTS.contains(&name.as_str())) {
+            if let Value::String(text) = value {
+                self.whole(text);
+            }
+        }
+        call.arguments = Value::Object(arguments).to_string();
+    }
+
     fn names(&mut self, attachments: &mut [Attachment]) {
         attachments.iter_mut().for_each(|attachment| self.text(&mut attachment.name));
     }
+}
+
+/// Whether the call's path, or a word of its command, is that of a secret file.
+fn names_secret_file(call: &ToolCall) -> bool {
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let named = NAMING_ARGUMENTS.iter().filter_map(|name| arguments[name].as_str());
+    let mut words = named.flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'<>|;&()=".contains(c)));
+    words.any(|word| disk::has_secret_name(word.as_ref()))
 }

@@ -3,8 +3,10 @@
 //! A row names the holder and its token. Whether the holder lives is the kernel's word: it locks a file named by the
 //! token before it writes the row. So a killed holder frees the session at once, and a suspended one keeps it.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
@@ -20,7 +22,34 @@ pub type Token = [u8; 16];
 /// A token, and the locked file that shows its owner to be alive.
 pub struct Lock {
     pub token: Token,
-    file: Option<(File, PathBuf)>,
+    files: LockFiles,
+}
+
+/// The locked files of one connection's holders. Clones are the same.
+#[derive(Clone, Default)]
+pub struct LockFiles(Arc<Mutex<HashMap<Token, (File, PathBuf)>>>);
+
+impl LockFiles {
+    fn make(&self, db: &Db, token: Token) -> Result<()> {
+        let Some(folder) = db.locks_folder() else { return Ok(()) };
+        open::private_folder(&folder)?;
+        let path = folder.join(hex::encode(token));
+        let file = open::private_file().create_new(true).open(&path).map_err(open::unwritable(&folder))?;
+        file.lock().map_err(Error::at(&path))?;
+        self.all().insert(token, (file, path));
+        Ok(())
+    }
+
+    /// For those that were deleted with the store, whose holders would pass for dead.
+    pub fn make_again(&self, db: &Db) -> Result<()> {
+        let gone: Vec<Token> =
+            self.all().iter().filter(|(_, (_, path))| !path.exists()).map(|(token, _)| *token).collect();
+        gone.into_iter().try_for_each(|token| self.make(db, token))
+    }
+
+    fn all(&self) -> MutexGuard<'_, HashMap<Token, (File, PathBuf)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,16 +61,10 @@ pub enum Claim {
 impl Lock {
     pub fn new(db: &Db) -> Result<Self> {
         let token = Uuid::new_v4().into_bytes();
-        let Some(folder) = db.locks_folder() else { return Ok(Self { token, file: None }) };
-        // Without this, making the folder would bring a deleted store's own folder back.
-        if let Some(database) = db.path().filter(|database| !database.exists()) {
-            return Err(Error::Replaced(database.to_owned()));
-        }
-        open::private_folder(&folder)?;
-        let path = folder.join(hex::encode(token));
-        let file = open::private_file().create_new(true).open(&path).map_err(open::unwritable(&folder))?;
-        file.lock().map_err(Error::at(&path))?;
-        Ok(Self { token, file: Some((file, path)) })
+        // Or the folder of a store that was moved would be made again, for the lock alone.
+        db.ensure_in_place()?;
+        db.lock_files.make(db, token)?;
+        Ok(Self { token, files: db.lock_files.clone() })
     }
 
     pub fn claim(
@@ -76,7 +99,7 @@ impl Lock {
 
     /// Explicit, since a child process between fork and exec shares the open file.
     fn unlock(&mut self) {
-        if let Some((file, path)) = self.file.take() {
+        if let Some((file, path)) = self.files.all().remove(&self.token) {
             let _ = file.unlock();
             let _ = fs::remove_file(path);
         }

@@ -6,18 +6,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use refinery::{Migration, Runner};
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::Connection;
 
 use super::open;
-use super::sql::{Fault, Sql, Step, damaged};
+use super::sql::{Sql, Step};
 use crate::Error;
 
 /// Oldest first. Each sets `user_version` to its number, and none changes once released.
-const MIGRATIONS: [(&str, &str); 2] = [
-    ("V1__session_tree", include_str!("../../../migrations/V1__session_tree.sql")),
-    ("V2__history", include_str!("../../../migrations/V2__history.sql")),
-];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../../../migrations/V1__session_tree.sql"), include_str!("../../../migrations/V2__history.sql")];
 
 /// The schema that this release writes.
 pub const CURRENT: u32 = MIGRATIONS.len() as u32;
@@ -33,7 +30,7 @@ pub fn version(sql: Sql, path: &Path) -> Step<u32> {
 
 /// Gives this connection empty temporary tables in the place of those that schema `found` lacks.
 pub fn add_stand_ins(connection: &Connection, found: u32) -> Step<()> {
-    for (_, migration) in MIGRATIONS.iter().skip(found.max(1) as usize) {
+    for migration in MIGRATIONS.iter().skip(found.max(1) as usize) {
         let writes = |line: &str| ["PRAGMA", "DROP", "ALTER"].iter().any(|word| line.starts_with(word));
         let statements: Vec<&str> = migration.lines().filter(|line| !writes(line)).collect();
         connection.execute_batch(&statements.join("\n").replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
@@ -74,25 +71,16 @@ pub fn upgrade(connection: &mut Connection, path: &Path) -> Step<()> {
     open::copy(connection, &backup)?;
 
     drop_stand_ins(connection)?;
-    connection.set_transaction_behavior(TransactionBehavior::Immediate);
-    let migrated = run(connection);
+    let migrated = run(connection, found);
     if migrated.is_err() {
         add_stand_ins(connection, found)?;
     }
     migrated
 }
 
-/// Runs the migrations that the database lacks.
-pub fn run(connection: &mut Connection) -> Step<()> {
-    let fault = |error: refinery::Error| {
-        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        match cause.filter_map(|error| error.downcast_ref::<rusqlite::Error>()?.sqlite_error()).next() {
-            Some(failure) => Fault::Sqlite(rusqlite::Error::SqliteFailure(*failure, Some(error.to_string()))),
-            None => damaged(&error),
-        }
-    };
-    let migrations: Result<Vec<_>, _> = MIGRATIONS.iter().map(|(name, sql)| Migration::unapplied(name, sql)).collect();
-    // Ungrouped, a migration and its history row commit apart, and a crash between them would run it twice.
-    Runner::new(&migrations.map_err(fault)?).set_grouped(true).run(connection).map_err(fault)?;
-    Ok(())
+/// Runs the migrations that a database of schema `found` lacks, in one transaction.
+pub fn run(connection: &Connection, found: u32) -> Step<()> {
+    super::transact(connection, "BEGIN IMMEDIATE", |_| {
+        Ok(MIGRATIONS[found as usize..].iter().try_for_each(|migration| connection.execute_batch(migration))?)
+    })
 }

@@ -1,21 +1,25 @@
 //! The connection: transactions, waiting for other writers, and turning SQLite's failures into ours.
 
+mod files;
+mod git_guard;
 pub mod lock;
 pub mod migrations;
 pub mod open;
 pub mod sql;
 pub mod staging;
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, ffi};
 
+use self::files::OpenFiles;
+use self::lock::LockFiles;
 use self::sql::{Fault, Sql, Step};
 use crate::{Error, Result};
 
@@ -49,45 +53,65 @@ pub fn let_others_in() {
 
 pub struct Db {
     connection: Mutex<Connection>,
-    files: Option<Files>,
+    /// Locked only by whoever has the connection, or needs no connection.
+    files: Option<(PathBuf, Mutex<OpenFiles>)>,
+    lock_files: LockFiles,
     /// Whether the schema was an older one when it was last looked at, so that the connection has stand-ins.
     is_outdated: AtomicBool,
-}
-
-struct Files {
-    database: PathBuf,
-    log: PathBuf,
-    identity: [Option<(u64, u64)>; 2],
-}
-
-impl Files {
-    fn identify(database: &Path, log: &Path) -> [Option<(u64, u64)>; 2] {
-        [database, log].map(device_and_inode)
-    }
-}
-
-fn device_and_inode(path: &Path) -> Option<(u64, u64)> {
-    // Once a file's times have been asked for, Linux stamps its next write exactly, which slows every commit.
-    #[cfg(target_os = "linux")]
-    if let Ok(file) =
-        rustix::fs::statx(rustix::fs::CWD, path, rustix::fs::AtFlags::empty(), rustix::fs::StatxFlags::INO)
-    {
-        return Some((rustix::fs::makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino));
-    }
-    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+    first_write: Once,
 }
 
 impl Db {
     pub fn new(connection: Connection, database: Option<PathBuf>, version: u32) -> Self {
-        let files = database.map(|database| {
-            let log = open::side_file(&database, "wal");
-            Files { identity: Files::identify(&database, &log), database, log }
-        });
-        Self { connection: Mutex::new(connection), files, is_outdated: AtomicBool::new(version < migrations::CURRENT) }
+        Self {
+            connection: Mutex::new(connection),
+            files: database.map(|database| (database.clone(), Mutex::new(OpenFiles::note(&database)))),
+            lock_files: LockFiles::default(),
+            is_outdated: AtomicBool::new(version < migrations::CURRENT),
+            first_write: Once::new(),
+        }
     }
 
     pub fn path(&self) -> Option<&Path> {
-        self.files.as_ref().map(|files| files.database.as_path())
+        self.files.as_ref().map(|(database, _)| database.as_path())
+    }
+
+    /// A repository that cannot be written to is no reason to refuse a session.
+    pub fn guard_against_git(&self) {
+        let _unguarded = self.path().and_then(Path::parent).map(git_guard::put_up);
+    }
+
+    /// Whether only this connection still has the store's content.
+    pub fn is_orphaned(&self) -> bool {
+        self.open_files().is_some_and(|files| !files.are_on_disk())
+    }
+
+    /// Writes the store back if it was deleted, and fails if it was moved or replaced.
+    pub fn ensure_in_place(&self) -> Result<()> {
+        self.outside_transaction(|connection| self.keep_in_place(connection))
+    }
+
+    fn keep_in_place(&self, connection: &mut Connection) -> Step<()> {
+        let Some(mut files) = self.open_files().filter(|files| !files.are_in_place()) else { return Ok(()) };
+        // Closing would otherwise put this log into a database that has gone on without it.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        files.write_back(connection)?;
+        self.reconnect(connection, &mut files)?;
+        self.guard_against_git();
+        Ok(())
+    }
+
+    fn reconnect(&self, connection: &mut Connection, files: &mut OpenFiles) -> Step<()> {
+        let (new, version) = open::connection(self.name())?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        *connection = new;
+        *files = OpenFiles::note(self.name());
+        self.is_outdated.store(version < migrations::CURRENT, Relaxed);
+        Ok(self.lock_files.make_again(self)?)
+    }
+
+    fn open_files(&self) -> Option<MutexGuard<'_, OpenFiles>> {
+        self.files.as_ref().map(|(_, files)| files.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Where holders keep the files that show they are alive.
@@ -97,9 +121,17 @@ impl Db {
 
     /// Runs `work` on one consistent state of the store.
     pub fn read<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
-        let connection = self.connection();
-        let read = self.notice_migration(&connection).and_then(|()| transact(&connection, "BEGIN", work));
-        read.map_err(|fault| self.explain(&connection, fault))
+        let mut connection = self.connection();
+        let read = || {
+            if let Some(mut files) = self.open_files()
+                && files.were_just_written_back()
+            {
+                self.reconnect(&mut connection, &mut files)?;
+            }
+            self.notice_migration(&connection)?;
+            transact(&connection, "BEGIN", work)
+        };
+        read().map_err(|fault| self.explain(&connection, fault))
     }
 
     /// Whether the next write would migrate the store.
@@ -118,13 +150,9 @@ impl Db {
 
     /// Runs `work` as the only writer, and commits all of it or none.
     pub fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+        self.first_write.call_once(|| self.guard_against_git());
         self.outside_transaction(|connection| {
-            // SQLite would go on writing to a deleted file, and report each commit as saved.
-            if let Some(files) = &self.files
-                && Files::identify(&files.database, &files.log) != files.identity
-            {
-                return Err(Error::Replaced(files.database.clone()).into());
-            }
+            self.keep_in_place(connection)?;
             if self.is_outdated.load(Relaxed) {
                 migrations::upgrade(connection, self.name())?;
                 self.is_outdated.store(false, Relaxed);
@@ -147,8 +175,14 @@ impl Db {
     /// A commit is in the log until a checkpoint, which syncs by itself. SQLite holds no lock on the log, so
     /// opening and closing it here is safe, as it would not be for the database.
     pub fn sync(&self) -> Result<()> {
-        let Some(Files { log, identity: [_, Some(_)], .. }) = &self.files else { return Ok(()) };
-        File::open(log).and_then(|log| log.sync_data()).map_err(Error::at(log))
+        if self.open_files().is_some_and(|files| !files.are_in_place()) {
+            self.ensure_in_place()?;
+        }
+        if !self.open_files().is_some_and(|files| files.has_log()) {
+            return Ok(());
+        }
+        let log = open::side_file(self.name(), "wal");
+        File::open(&log).and_then(|log| log.sync_data()).map_err(Error::at(log))
     }
 
     /// For a fault met outside any transaction, as in decoding a body.

@@ -6,44 +6,59 @@
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::Access;
 
-use super::migrations;
 use super::sql::{Sql, Step, damaged};
 use super::staging::Staging;
+use super::{git_guard, migrations};
 use crate::store::db::{self, Db};
 use crate::{Error, Result, disk};
 
 pub const DATABASE: &str = "data.db";
+/// The name of the folder of a project's own store.
+pub const PROJECT_FOLDER: &str = ".shuvarie";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Shur");
 /// What a backup's header says until it is first opened. See [`put_to_use`].
 const BACKUP_ID: i32 = i32::from_be_bytes(*b"Shub");
 
 pub fn exists(folder: &Path) -> Result<bool> {
     let path = folder.join(DATABASE);
-    path.try_exists().map_err(Error::at(path))
+    Ok(path.try_exists().map_err(Error::at(path))? || git_guard::bring_back(folder))
+}
+
+/// A file's device and inode.
+pub type Identity = (u64, u64);
+
+pub fn identity(path: &Path) -> Option<Identity> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Makes a folder for a store: private, and ignored by git.
+pub fn prepare_folder(folder: &Path) -> Result<()> {
+    private_folder(folder)?;
+    refuse_network_disk(folder)?;
+    let ignore = folder.join(".gitignore");
+    if ignore.symlink_metadata().is_err() {
+        let staged = tempfile::NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
+        fs::write(&staged, "*\n").map_err(Error::at(&ignore))?;
+        staged.persist(&ignore).map_err(Error::at(&ignore))?;
+    }
+    Ok(())
 }
 
 pub fn create_if_missing(folder: &Path) -> Result<()> {
     if exists(folder)? {
         return Ok(());
     }
-    private_folder(folder)?;
-    refuse_network_disk(folder)?;
+    prepare_folder(folder)?;
     let _alone = exclude_other_openers(folder)?;
     if exists(folder)? {
         return Ok(());
-    }
-    let ignore = folder.join(".gitignore");
-    if ignore.symlink_metadata().is_err() {
-        let staged = tempfile::NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
-        fs::write(&staged, "*\n").map_err(Error::at(&ignore))?;
-        staged.persist(&ignore).map_err(Error::at(&ignore))?;
     }
 
     let (path, staged) = (folder.join(DATABASE), folder.join("data.db.new"));
@@ -72,34 +87,37 @@ pub fn connect(folder: &Path) -> Result<Db> {
     let folder = path.parent().unwrap_or(folder);
     ensure_regular(&path)?;
     refuse_network_disk(folder)?;
-    let open = || -> Step<(Connection, u32)> {
-        let writable = is_writable(&path);
-        let is_backup = recognise(&path)? == BACKUP_ID;
-        if is_backup && writable {
-            put_to_use(folder, &path)?;
-        }
-        let connection = if writable || !is_backup && side_file(&path, "wal").exists() {
-            open_shared(&path)?
-        } else {
-            // A reader has to make the log's index, which it cannot do here. With no log, nobody is writing.
-            open_frozen(&path)?
-        };
-        // Until the store proves to be one that we can read, closing it must not touch it.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let version = migrations::version(Sql(&connection), &path)?;
-        let is_logged = connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? == "wal";
-        if writable && !is_logged {
-            let _alone = exclude_other_openers(folder)?;
-            // The read makes the log, whose identity `Db` notes.
-            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA user_version")?;
-        }
-        configure(&connection)?;
-        migrations::add_stand_ins(&connection, version)?;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        Ok((connection, version))
-    };
-    let (connection, version) = open().map_err(|fault| db::explain(&path, fault))?;
+    let (connection, version) = connection(&path).map_err(|fault| db::explain(&path, fault))?;
     Ok(Db::new(connection, Some(path), version))
+}
+
+/// A connection to the database at the canonical `path`, and its schema.
+pub fn connection(path: &Path) -> Step<(Connection, u32)> {
+    let folder = path.parent().unwrap_or(path);
+    let writable = is_writable(path);
+    let is_backup = recognise(path)? == BACKUP_ID;
+    if is_backup && writable {
+        put_to_use(folder, path)?;
+    }
+    let connection = if writable || !is_backup && side_file(path, "wal").exists() {
+        open_shared(path)?
+    } else {
+        // A reader has to make the log's index, which it cannot do here. With no log, nobody is writing.
+        open_frozen(path)?
+    };
+    // Until the store proves to be one that we can read, closing it must not touch it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let version = migrations::version(Sql(&connection), path)?;
+    let is_logged = connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? == "wal";
+    if writable && !is_logged {
+        let _alone = exclude_other_openers(folder)?;
+        // The read makes the log, whose identity `Db` notes.
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA user_version")?;
+    }
+    configure(&connection)?;
+    migrations::add_stand_ins(&connection, version)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    Ok((connection, version))
 }
 
 /// A store can arrive with a cloned repository, and SQLite would wait for ever on a pipe.
@@ -172,7 +190,7 @@ pub fn in_memory() -> Result<Db> {
 fn lay_out(connection: &mut Connection) -> Step<()> {
     // A commit logs each page that it touches whole, and every table takes one, so smaller pages cost less.
     connection.execute_batch("PRAGMA page_size = 2048")?;
-    migrations::run(connection)
+    migrations::run(connection, 0)
 }
 
 pub fn configure(connection: &Connection) -> Step<()> {

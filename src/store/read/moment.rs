@@ -14,7 +14,7 @@ use foldhash::quality::FixedState;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::{context, paging, view};
+use super::{context, paging, titles, view};
 use crate::store::SessionView;
 use crate::store::db::sql::{Fault, Sql, Step};
 use crate::store::rows::head::{Head, Seq};
@@ -100,7 +100,7 @@ impl SessionView {
             }
             let last_summary = context::last_summary(sql, head, head.leaf)?;
             Ok(Moment {
-                info: sessions::info(self.db(), sql, head.key)?,
+                info: titles::shown_info(self.db(), sql, head.key)?,
                 options: sessions::options(sql, head.key)?,
                 meta: sessions::meta(sql, head.key)?,
                 redo: view::redo_stack(sql, head)?,

@@ -1,7 +1,8 @@
 //! Finding and listing sessions.
 
-use rusqlite::params;
+use rusqlite::{Params, params};
 
+use super::titles;
 use super::view::SessionView;
 use crate::store::Store;
 use crate::store::db::sql::session_at;
@@ -38,7 +39,7 @@ impl Store {
             if let Some((_, id)) = named(sql, &name)? {
                 return Ok(id);
             }
-            let with_digits = |state| {
+            let with_digits = |state: State| {
                 let query =
                     "SELECT id FROM session WHERE state = ?1 AND (hex(id) GLOB ?2 || '*' OR hex(id) GLOB '*' || ?2)
                              ORDER BY updated_at DESC LIMIT ?3";
@@ -48,7 +49,7 @@ impl Store {
                     Ok(vec![])
                 }
             };
-            let mut candidates = with_digits("live")?;
+            let mut candidates = with_digits(State::Live)?;
             if candidates.is_empty() {
                 // A copy or a fork has the same source, and came later.
                 let imported = "SELECT id FROM session WHERE state = 'live'
@@ -60,7 +61,7 @@ impl Store {
                 candidates = sql.all(query, [&name], |row| session_at(row, 0))?;
             }
             if candidates.is_empty() {
-                candidates = with_digits("trashed")?;
+                candidates = with_digits(State::Trashed)?;
             }
             match candidates[..] {
                 [] => Err(unknown().into()),
@@ -72,25 +73,19 @@ impl Store {
 
     /// The sessions, most recently updated first, without workers.
     pub fn sessions(&self) -> Result<Vec<SessionInfo>> {
-        self.sift(self.list("live", -1)?)
+        self.sift(self.list(State::Live, -1)?)
     }
 
-    /// Gives `visit` each of [`sessions`](Self::sessions) as it is read. Without a filter, only one is in memory.
-    ///
-    /// The connection is busy meanwhile, so `visit` must not use this store, its clones or their sessions.
+    /// Gives `visit` each of [`sessions`](Self::sessions).
     pub fn for_each_session(&self, visit: impl FnMut(SessionInfo)) -> Result<()> {
-        if *self.filter != Default::default() {
-            self.sessions()?.into_iter().for_each(visit);
-            return Ok(());
-        }
-        self.visit_listed("live", -1, visit)
+        self.sessions().map(|sessions| sessions.into_iter().for_each(visit))
     }
 
     /// As [`sessions`](Self::sessions), with the runs of subagents among them.
     pub fn sessions_with_workers(&self) -> Result<Vec<SessionInfo>> {
         let query =
             select_info!("state = 'live' AND (?1 IS NULL OR workspace = ?1) ORDER BY updated_at DESC, key DESC");
-        self.sift(self.db.read(|sql| sql.all(query, [&self.workspace], |row| read_info(&self.db, row)))?)
+        self.sift(self.listed(query, [&self.workspace])?)
     }
 
     /// The first of [`sessions`](Self::sessions), without reading the others.
@@ -98,30 +93,27 @@ impl Store {
         if *self.filter != Default::default() {
             return Ok(self.sessions()?.into_iter().next());
         }
-        Ok(self.list("live", 1)?.pop())
+        Ok(self.list(State::Live, 1)?.pop())
     }
 
     /// The sessions in the trash, most recently updated first.
     pub fn trashed_sessions(&self) -> Result<Vec<SessionInfo>> {
-        self.sift(self.list("trashed", -1)?)
+        self.sift(self.list(State::Trashed, -1)?)
     }
 
-    fn list(&self, state: &str, limit: i64) -> Result<Vec<SessionInfo>> {
-        let mut sessions = Vec::new();
-        self.visit_listed(state, limit, |session| sessions.push(session))?;
-        Ok(sessions)
-    }
-
-    fn visit_listed(&self, state: &str, limit: i64, mut visit: impl FnMut(SessionInfo)) -> Result<()> {
+    fn list(&self, state: State, limit: i64) -> Result<Vec<SessionInfo>> {
         let query = select_info!(
             "state = ?1 AND (?2 IS NULL OR workspace = ?2) AND (origin_reason IS NOT 'worker' OR ?1 = 'trashed')
              ORDER BY updated_at DESC, key DESC LIMIT ?3"
         );
+        self.listed(query, params![state, self.workspace, limit])
+    }
+
+    fn listed(&self, query: &str, params: impl Params) -> Result<Vec<SessionInfo>> {
         self.db.read(|sql| {
-            sql.each(query, params![state, self.workspace, limit], |row| {
-                visit(read_info(&self.db, row)?);
-                Ok(true)
-            })
+            let rows = sql.all(query, params, |row| Ok((row.get("key")?, read_info(&self.db, row)?)))?;
+            let shown = |(key, mut info)| titles::conceal(&self.db, sql, key, &mut info).map(|()| info);
+            rows.into_iter().map(shown).collect()
         })
     }
 }

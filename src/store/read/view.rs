@@ -4,6 +4,7 @@ use rusqlite::params;
 use serde_json::Value;
 
 use super::sessions::CANDIDATES;
+use super::titles;
 use crate::store::Store;
 use crate::store::db::Db;
 use crate::store::db::sql::{self, SessionKey, Sql, Step};
@@ -48,7 +49,7 @@ impl SessionView {
 
     /// Its row in the list.
     pub fn info(&self) -> Result<SessionInfo> {
-        self.db().read(|sql| sessions::info(self.db(), sql, self.key))
+        self.db().read(|sql| titles::shown_info(self.db(), sql, self.key))
     }
 
     /// What [`Session::set_options`](crate::Session::set_options) kept.

@@ -9,12 +9,26 @@ use crate::store::db::sql::{Sql, Step};
 use crate::tree::Marks;
 use crate::{Exclusions, NodeId, Note, Timestamp};
 
+/// Oldest first.
+fn all(sql: Sql, head: &Head) -> Step<Vec<Spot>> {
+    let query = "SELECT seq, depth, parent FROM mark CROSS JOIN node USING (session, seq)
+                 WHERE session = ? AND seq < ? AND trash IS NULL ORDER BY seq";
+    sql.all(query, [head.key, head.next_seq], Spot::read)
+}
+
+/// The latest word on each node, whichever branch it was said on.
+pub fn on_any_branch(sql: Sql, head: &Head) -> Step<Exclusions> {
+    let mut exclusions = Exclusions::default();
+    for mark in all(sql, head)? {
+        exclusions.follow(&read(sql, head, mark.seq)?);
+    }
+    Ok(exclusions)
+}
+
 /// What the marks on the path that ends on `end` leave out.
 pub fn on_path(sql: Sql, head: &Head, end: Option<Spot>) -> Step<Exclusions> {
     let mut exclusions = Exclusions::default();
-    let query = "SELECT seq, depth, parent FROM mark CROSS JOIN node USING (session, seq)
-                 WHERE session = ? AND seq < ? AND trash IS NULL ORDER BY seq";
-    let marks = sql.all(query, [head.key, head.next_seq], Spot::read)?;
+    let marks = all(sql, head)?;
     if marks.is_empty() {
         return Ok(exclusions);
     }

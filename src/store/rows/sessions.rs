@@ -1,8 +1,7 @@
 //! Session rows in and out.
 
-use std::borrow::Cow;
-
-use rusqlite::{Row, params};
+use rusqlite::types::ToSqlOutput;
+use rusqlite::{Row, ToSql, params};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -21,14 +20,17 @@ pub enum State {
 }
 
 impl State {
+    const WORDS: [(Self, &str); 4] =
+        [(Self::Importing, "importing"), (Self::Live, "live"), (Self::Trashed, "trashed"), (Self::Erased, "erased")];
+
     fn from_word(word: &str) -> Option<Self> {
-        match word {
-            "importing" => Some(Self::Importing),
-            "live" => Some(Self::Live),
-            "trashed" => Some(Self::Trashed),
-            "erased" => Some(Self::Erased),
-            _ => None,
-        }
+        Self::WORDS.into_iter().find(|(_, known)| *known == word).map(|(state, _)| state)
+    }
+}
+
+impl ToSql for State {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(Self::WORDS[*self as usize].1.into())
     }
 }
 
@@ -37,7 +39,7 @@ macro_rules! select_info {
     ($condition:literal) => {
         concat!(
             "SELECT id, name, title, title_source, workspace, created_at, updated_at, nodes, bytes, model,
-                    origin_reason, origin_session, origin_node, state = 'trashed', token, pid, host, since, meta
+                    origin_reason, origin_session, origin_node, state = 'trashed', token, pid, host, since, meta, key
              FROM session LEFT JOIN lock ON lock.session = key WHERE ",
             $condition
         )
@@ -47,35 +49,20 @@ pub(in crate::store) use select_info;
 
 /// What an import leaves in a session's meta.
 #[derive(Deserialize)]
-struct Meta<'a> {
-    #[serde(borrow)]
-    source: Source<'a>,
+struct Meta {
+    source: Source,
 }
 
-#[derive(Debug, Default, Deserialize, PartialEq)]
-struct Source<'a> {
-    #[serde(borrow)]
-    format: Cow<'a, str>,
+#[derive(Default, Deserialize)]
+struct Source {
+    format: String,
     id: Option<String>,
 }
 
-impl<'a> Source<'a> {
-    fn of(meta: &'a str) -> Option<Self> {
-        Self::leading(meta).or_else(|| serde_json::from_str(meta).ok().map(|meta: Meta| meta.source))
+impl Source {
+    fn of(meta: &str) -> Option<Self> {
+        serde_json::from_str::<Meta>(meta).ok().map(|meta| meta.source)
     }
-
-    /// An import writes these two keys first. Parsing the rest too would add a fifth to the time of a list.
-    fn leading(meta: &'a str) -> Option<Self> {
-        let (format, rest) = unescaped_string(meta.strip_prefix(r#"{"source":{"format":""#)?)?;
-        let (id, _) = unescaped_string(rest.strip_prefix(r#","id":""#)?)?;
-        Some(Self { format: format.into(), id: Some(id.to_owned()) })
-    }
-}
-
-/// The rest of a JSON string, unless it has an escape, and what follows it.
-fn unescaped_string(json: &str) -> Option<(&str, &str)> {
-    let (string, rest) = json.split_at(memchr::memchr2(b'"', b'\\', json.as_bytes())?);
-    Some((string, rest.strip_prefix('"')?))
 }
 
 pub fn locate(sql: Sql, id: SessionId) -> Step<Option<(SessionKey, State)>> {
@@ -137,23 +124,4 @@ pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> Step<()> {
         return Err(Error::NameTaken { name: name.to_owned(), by }.into());
     }
     sql.run("UPDATE session SET name = ?, name_key = ? WHERE key = ?", params![name, name_key, key]).map(drop)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::Source;
-
-    #[test]
-    fn a_source_reads_the_same_however_its_meta_is_spelt() {
-        for id in ["", "4dd5", "a\"b", "a\\", "请\n"] {
-            let expected = Source { format: "pi".into(), id: Some(id.to_owned()) };
-            let usual = json!({ "source": { "format": "pi", "id": id, "reader": 2 } });
-            let reordered = json!({ "mine": 1, "source": { "id": id, "format": "pi" } });
-            for meta in [usual.to_string(), format!("{usual:#}"), reordered.to_string()] {
-                assert_eq!(Source::of(&meta).as_ref(), Some(&expected), "{meta}");
-            }
-        }
-    }
 }

@@ -11,12 +11,13 @@ use super::filter::Sieve;
 use super::index;
 use super::matches::{Bodies, Matches};
 use super::text::Searchable;
+use crate::TitleSource;
 use crate::store::Store;
 use crate::store::db::sql::{Fault, SessionKey, Sql, Step};
+use crate::store::read::titles;
 use crate::store::rows::body::BodyId;
 use crate::store::rows::head::Seq;
 use crate::store::rows::nodes::{self, select_visible};
-use crate::store::rows::sessions;
 use crate::tree::query::{Query, Snippet};
 use crate::{Error, Kind, Node, NodeId, Result, SessionInfo, Timestamp};
 
@@ -94,15 +95,16 @@ impl Store {
     /// A session whose title, name or source's id matches is found at its first node.
     fn in_titles(&self, sql: Sql, query: &Query, sieve: &Sieve) -> Step<Vec<Found>> {
         // A title that quotes the first prompt is found there.
-        let titles = "SELECT key, seq, concat_ws(' · ', name, iif(title_source = 'prompt', NULL, title),
-                      iif(json_valid(meta), meta ->> '$.source.id', NULL)) FROM session
+        let described = "SELECT key, seq, concat_ws(' · ', name, iif(title_source = 'prompt', NULL, title),
+                      iif(json_valid(meta), meta ->> '$.source.id', NULL)), title_source = 'model' FROM session
                       CROSS JOIN path ON path.session = key AND depth = 0
                       WHERE state = 'live' AND path_length > 0 AND (?1 IS NULL OR workspace = ?1)";
         let mut found = Vec::new();
-        sql.each(titles, [&self.workspace], |row| {
-            let (session, seq) = (row.get(0)?, row.get(1)?);
+        sql.each(described, [&self.workspace], |row| {
+            let (session, seq, is_drafted) = (row.get(0)?, row.get(1)?, row.get::<_, bool>(3)?);
             if let Some((score, snippet)) = query.rank(Kind::Prompt, &row.get::<_, String>(2)?, "")
                 && sieve.may_pass(sql, session, seq)?
+                && !(is_drafted && titles::shown_info(&self.db, sql, session)?.title_source == TitleSource::Prompt)
                 && let Ok(node) = nodes::read(&self.db, sql, session, seq)
             {
                 found.push(Found { in_title: true, ..Found::new(session, &node, score * TITLE_WEIGHT, snippet) });
@@ -160,7 +162,7 @@ impl Store {
         let mut seen = HashSet::new();
         found.retain(|found| seen.insert((found.session, found.node)));
         let hit = |Found { session, node, kind, created_at, score, snippet, in_title }| {
-            let session = sessions::info(&self.db, sql, session)?;
+            let session = titles::shown_info(&self.db, sql, session)?;
             let Snippet { text: snippet, highlights } = snippet;
             Ok(Hit { session, node, kind, created_at, snippet, highlights, score, in_title })
         };

@@ -8,8 +8,8 @@ use crate::store::Session;
 use crate::store::db::sql::{Sql, Step};
 use crate::store::read::titles::{self, PromptRow};
 use crate::store::rows::head::Seq;
-use crate::store::rows::nodes;
 use crate::store::rows::stamps::{self, Field};
+use crate::store::rows::{nodes, sessions};
 use crate::{NodeId, Result, SessionInfo, TitleSource};
 
 /// Text that shares this many bytes in a row with a node quotes it.
@@ -25,7 +25,7 @@ pub struct Unquoted {
 impl Unquoted {
     /// `goes` gets each node and whether it is in the trash, and says whether it is being erased.
     pub fn of(session: &Session, goes: impl Fn(NodeId, bool) -> bool) -> Result<Self> {
-        let info = session.info()?;
+        let info = session.db().read(|sql| sessions::info(session.db(), sql, session.key()))?;
         let draft = session.place()?.draft;
         let own_title = if info.title_source == TitleSource::Prompt { "" } else { &info.title };
         let quoted = quotes(session, &goes, pieces(&draft).chain(pieces(own_title)).collect())?;

@@ -160,7 +160,12 @@ impl Session {
     /// Moves the session, with its workers, to another workspace of a store that serves several.
     pub fn set_workspace(&mut self, workspace: &Path) -> Result<()> {
         self.write(|sql| {
-            for key in [self.key()].into_iter().chain(super::trash::workers(self.db(), sql, self.key(), "live")?) {
+            for key in [self.key()].into_iter().chain(super::trash::workers(
+                self.db(),
+                sql,
+                self.key(),
+                sessions::State::Live,
+            )?) {
                 sql.run("UPDATE session SET workspace = ? WHERE key = ?", params![workspace.to_string_lossy(), key])?;
             }
             Ok(())

@@ -66,7 +66,7 @@ if let Some(former_leaf) = former_leaf.filter(|_| is_rewound) {
             let mut head = Head::load(sql, self.key())?;
             stream::seal(sql, &mut head, |_, _| {})?;
             head.save(sql, None)?;
-            for key in [head.key].into_iter().chain(workers(self.db(), sql, head.key, "live")?) {
+            for key in [head.key].into_iter().chain(workers(self.db(), sql, head.key, State::Live)?) {
                 sql.run("UPDATE session SET state = 'trashed' WHERE key = ?", [key])?;
                 stamps::touch(sql, key, Field::Trash(None), self.store().now())?;
             }
@@ -94,7 +94,7 @@ impl Store {
         })?;
         session.write(|sql| {
             let deletion = revive(&self.db, sql, session.key(), self.now())?;
-            for worker in workers(&self.db, sql, session.key(), "trashed")? {
+            for worker in workers(&self.db, sql, session.key(), State::Trashed)? {
                 revive(&self.db, sql, worker, self.now())?;
             }
             Ok(deletion)
@@ -135,7 +135,7 @@ fn revive(db: &Db, sql: Sql, key: SessionKey, now: Timestamp) -> Step<Deletion> 
 
 /// A session's workers in `state`, and theirs, without those that are in use or were deleted by themselves. No list
 /// shows a worker, so one that outlived its session would keep text that the user believes is gone.
-pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: &str) -> Step<Vec<SessionKey>> {
+pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: State) -> Step<Vec<SessionKey>> {
     let query = "WITH RECURSIVE family (key, id) AS (
                      SELECT key, id FROM session WHERE key = ?1
                      UNION

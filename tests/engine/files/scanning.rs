@@ -90,3 +90,22 @@ fn a_scan_after_gc_records_again_what_gc_erased() {
     project.prompt();
     project.assert_scan_is_as_a_first_one("gc");
 }
+
+#[test]
+fn gc_erases_the_secret_files_that_an_earlier_release_stored() {
+    let mut project = Project::new();
+    let key = format!("-----BEGIN {0} KEY-----\n{1}\n", "PRIVATE", "bWFkZS11cA".repeat(7));
+    let prompt = project.session.append(shuvarie::Prompt::new("Go")).unwrap();
+    project.shell("echo word > npmrc; echo key > deploy; echo kept > notes");
+    project.files.checkpoint(&project.session, Some(prompt)).unwrap();
+    let record = rusqlite::Connection::open(shuvarie::Store::project_folder(&project.root).join("files.db")).unwrap();
+    record.execute("UPDATE version SET path = CAST('.npmrc' AS BLOB) WHERE path = CAST('npmrc' AS BLOB)", []).unwrap();
+    let query = "UPDATE content SET data = ? WHERE hash = (SELECT substr(entry, 4) FROM version WHERE path = CAST('deploy' AS BLOB))";
+    record.execute(query, [zstd::encode_all(key.as_bytes(), 1).unwrap()]).unwrap();
+
+    shuvarie::files::gc(project.session.store()).unwrap();
+    assert_eq!(record.query_row("SELECT count(*) FROM content", [], |row| row.get(0)), Ok(1));
+    let copy = project.files.checkout(&project.session, prompt, &project.scratch.path().join("copy")).unwrap();
+    assert_eq!((copy.files, copy.skipped.len()), (1, 2));
+    assert_eq!(shuvarie::files::check(project.session.store()).unwrap(), [""; 0]);
+}

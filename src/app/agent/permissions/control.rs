@@ -25,7 +25,7 @@ pub fn is_control(named: &Path, real: &Path, workspace: &Workspace) -> bool {
     let own_identity = identity(real);
     let is_same = |control: PathBuf| {
         // A workspace can itself lie inside such a folder.
-        real.starts_with(&control) && !workspace.dir().starts_with(&control)
+        files::folded(real).starts_with(files::folded(&control)) && !workspace.dir().starts_with(&control)
             || own_identity.is_some() && identity(&control) == own_identity
     };
     let folders = real.ancestors().skip(1).chain(workspace.dir().ancestors());

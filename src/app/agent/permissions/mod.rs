@@ -4,6 +4,7 @@
 //! a rule that denies, a rule that asks, `yolo`, a control file, and then the mode, the rules that allow and the grants.
 
 pub mod command_line;
+mod command_rule;
 pub mod control;
 mod need;
 #[cfg(test)]
@@ -167,7 +168,7 @@ impl Permissions {
         match need {
             Need::Write(target) if target.is_control => false,
             Need::RunInside(_) => true,
-            Need::Read(target) if !target.outside => true,
+            Need::Read(target) if !target.outside && !target.is_secret => true,
             Need::Write(target) if !target.outside && (has_tool || state.mode == Mode::AutoEdit) => true,
             _ => {
                 state.grants.iter().any(|grant| need.is_covered_by(grant))
@@ -181,11 +182,16 @@ impl Permissions {
     pub(super) fn hides(&self, file: &Path, searched: &Path) -> bool {
         self.workspace.config().permissions.all.iter().any(|rule| match &rule.subject {
             Subject::Read(pattern) if rule.effect != Effect::Allow => {
-                let covers = |path| pattern.covers(path, self.workspace.dir(), true);
+                let covers = |path| pattern.covers(path, self.workspace.dir());
                 covers(file) && !covers(searched)
             }
             _ => false,
         })
+    }
+
+    /// Whether a secret file may be read with no question.
+    pub(super) fn opens(&self, secret: Target) -> bool {
+        self.judge("", Access::Read, &[Need::Read(secret)]) == Verdict::Allow
     }
 
     pub(super) fn remember(&self, grants: Vec<Grant>) {
@@ -206,8 +212,8 @@ impl fmt::Display for Permissions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = self.state();
         let meaning = match state.mode {
-            Mode::Ask => "writing, commands, MCP tools and paths outside the work folder ask",
-            Mode::AutoEdit => "commands, MCP tools and paths outside the work folder ask",
+            Mode::Ask => "writing, commands, MCP tools, secret files and paths outside the work folder ask",
+            Mode::AutoEdit => "commands, MCP tools, secret files and paths outside the work folder ask",
             Mode::Yolo => "only what a rule names asks",
         };
         write!(f, "Mode: {} ({meaning})", state.mode.name())?;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::command_line::{self, Word};
+use super::command_rule;
 use crate::config::rules::{Effect, Pattern, Rule, Subject};
 use crate::workspace::Workspace;
 
@@ -34,6 +35,8 @@ pub struct Target {
     pub outside: bool,
     /// Whether it is to be written, and decides what runs later, as a git hook or this program's settings do.
     pub is_control: bool,
+    /// Whether it is to be read, and is a secret file that the user has not attached.
+    pub is_secret: bool,
 }
 
 /// Leave for the rest of a session.
@@ -71,6 +74,7 @@ impl Need {
 
     pub(super) fn is_covered_by(&self, grant: &Grant) -> bool {
         match (self, grant) {
+            (Self::Read(target), Grant::Read(path)) if target.is_secret => target.real == *path,
             (Self::Read(target), Grant::Read(path)) => target.real.starts_with(path),
             (Self::Write(target), Grant::Write(path)) => target.real == *path,
             (Self::Use(tool), Grant::Tool(granted)) => tool == granted,
@@ -87,12 +91,16 @@ impl Need {
     pub(super) fn meets(&self, rule: &Rule, workspace: &Workspace) -> bool {
         let is_wide = rule.effect != Effect::Allow;
         match (self, &rule.subject) {
+            // Whoever opens a folder to the model has not thought of the keys in it.
+            (Self::Read(target), Subject::Read(pattern)) if target.is_secret && !is_wide => {
+                pattern.names(&target.real, workspace.dir())
+            }
             (Self::Read(target), Subject::Read(pattern)) | (Self::Write(target), Subject::Write(pattern)) => {
-                let covers = |path| pattern.covers(path, workspace.dir(), is_wide);
+                let covers = |path| pattern.covers(path, workspace.dir());
                 covers(&target.real) || is_wide && covers(&target.named)
             }
             (Self::Run(words) | Self::RunInside(words), Subject::Command(pattern)) if is_wide => {
-                command_line::programs(words).any(|words| has_in_order(words, pattern))
+                command_line::programs(words).any(|words| command_rule::stops(pattern, words))
             }
             (Self::Run(words), Subject::Command(pattern)) => {
                 let fits = |(word, pattern): (&Word, &Pattern)| word.as_ref().is_some_and(|word| pattern.matches(word));
@@ -101,15 +109,6 @@ impl Need {
             _ => false,
         }
     }
-}
-
-/// Whether the command runs the pattern's program, by any path, with the pattern's other words among its arguments.
-fn has_in_order(words: &[Word], pattern: &[Pattern]) -> bool {
-    let Some((program, arguments)) = pattern.split_first() else { return true };
-    let is_program =
-        |word: &String| program.matches(word) || word.rsplit('/').next().is_some_and(|name| program.matches(name));
-    let mut given = words[1..].iter().flatten();
-    words[0].as_ref().is_some_and(is_program) && arguments.iter().all(|wanted| given.any(|word| wanted.matches(word)))
 }
 
 /// What it allows, to follow "Allow".

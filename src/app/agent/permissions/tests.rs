@@ -26,6 +26,7 @@ impl Judge {
             seen: Default::default(),
             interrupt: Default::default(),
             room: 0,
+            result_chars: 0,
         };
         Self { bench, _folder: folder }
     }
@@ -179,4 +180,20 @@ fn the_key_reaches_yolo_only_once_that_was_chosen_by_name() {
     assert_eq!(round(), ["auto-edit", "ask", "auto-edit"]);
     permissions.set_mode(Mode::Yolo);
     assert_eq!(round(), ["ask", "auto-edit", "yolo"]);
+}
+
+#[test]
+fn a_rule_on_flags_holds_however_they_are_grouped() {
+    let judge = Judge::new(r#"mode "yolo"; commands { deny "rm -rf" "git push --force" "find -delete" }"#, "");
+    let stopped = [
+        "rm -fr a",
+        "rm -r -f a",
+        "rm a -vfR",
+        "rm --force --recursive a",
+        "sudo /bin/RM --rec -f a",
+        "git push -uf origin",
+        "find . -delete",
+    ];
+    assert_eq!(judge.verdicts(&stopped), "n".repeat(stopped.len()));
+    assert_eq!(judge.verdicts(&["rm -r a", "rm -f r", "git push --follow-tags", "find . -depth -ls -type f"]), "yyyy");
 }

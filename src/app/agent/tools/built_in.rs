@@ -35,9 +35,10 @@ impl Tool for BuiltIn {
         ToolSpec::new(self.name, self.description, schema)
     }
 
-    fn plan(&self, mut arguments: Map<String, Value>, bench: &Bench) -> Result<Plan> {
-        // Models write null for what they mean to leave out, and small ones put numbers in quotes.
-        arguments.retain(|_, value| !value.is_null());
+    fn plan(&self, given: Map<String, Value>, bench: &Bench) -> Result<Plan> {
+        let names: Vec<&str> = self.parameters.iter().map(|(name, ..)| *name).collect();
+        let mut arguments = super::arguments::known_only(given, &names)?;
+        // Small models put numbers in quotes.
         for (name, ..) in self.parameters.iter().filter(|(_, kind, _)| *kind != "string") {
             if let Some(Value::String(quoted)) = arguments.get(*name)
                 && let Ok(unquoted) = serde_json::from_str(quoted)

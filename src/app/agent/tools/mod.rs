@@ -1,5 +1,6 @@
 //! The tools. Each call is first planned, which has no effect and says what leave it needs, and then run.
 
+pub mod arguments;
 mod built_in;
 mod history;
 pub mod mcp;
@@ -17,16 +18,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 use shuvarie::request::ToolSpec;
 use shuvarie::{ToolCall, ToolResult, ToolStatus};
 
+use self::arguments::parse;
 pub use self::output::stored_bytes;
 pub use self::seen::Seen;
 pub use self::toolbox::{Offer, Toolbox};
 use super::permissions::{Access, Need, Permissions, Target, control};
+use crate::config::secrets::{self, MASK};
 use crate::files;
 use crate::provider::Interrupt;
 use crate::workspace::Workspace;
@@ -57,6 +59,8 @@ pub struct Bench {
     pub interrupt: Interrupt,
     /// How many more bytes this reply's calls may store.
     pub room: usize,
+    /// How much of a result the model is shown.
+    pub result_chars: usize,
 }
 
 /// Takes output as it is printed, and returns false if the call has to stop.
@@ -90,6 +94,7 @@ impl Plan {
             Ok(result) => bench.fit(result),
             Err(error) => bench.failed(&error),
         };
+        Seen::note_mask(&mut result, &bench.workspace);
         result.duration_ms = started.elapsed().as_millis().try_into().ok();
         result
     }
@@ -125,16 +130,18 @@ impl Bench {
         self.room.clamp(LEAST_OUTPUT_BYTES, OUTPUT_BYTES)
     }
 
-    fn target(&self, path: &str) -> Result<Target> {
-        let named = self.workspace.resolve_path(path);
-        let real = files::real_path(&named).with_context(|| path.to_owned())?;
+    fn target(&self, path: impl AsRef<Path>) -> Result<Target> {
+        let named = self.workspace.resolve_path(&path);
+        let real = files::real_path(&named).with_context(|| path.as_ref().display().to_string())?;
         let outside = !real.starts_with(self.workspace.dir());
-        Ok(Target { shown: self.shown(&real), named, real, outside, is_control: false })
+        Ok(Target { shown: self.shown(&real), named, real, outside, is_control: false, is_secret: false })
     }
 
-    fn to_read(&self, path: &str) -> Result<Target> {
+    fn to_read(&self, path: impl AsRef<Path>) -> Result<Target> {
         let mut target = self.target(path)?;
         target.outside &= !self.readable.iter().any(|folder| target.real.starts_with(folder));
+        target.is_secret =
+            files::leads_to_secret(&target.named) && !self.seen.is_attached(&target.real, &self.workspace);
         Ok(target)
     }
 
@@ -142,6 +149,23 @@ impl Bench {
         let mut target = self.target(path)?;
         target.is_control = control::is_control(&target.named, &target.real, &self.workspace);
         Ok(target)
+    }
+
+    /// Whether an undo could bring back what the file at `path` holds now.
+    fn can_restore(&self, path: &Path) -> bool {
+        let store = self.session.store();
+        self.workspace.records_in(store) && self.workspace.files(store).is_ok_and(|files| files.would_store(path))
+    }
+
+    /// Refuses to write the mask where the model means a key.
+    fn refuse_mask(&self, before: &str, after: &str) -> Result<()> {
+        if secrets::masks_in(after) > secrets::masks_in(before) && self.seen.has_mask(&self.workspace) {
+            bail!(
+                "{MASK} is the mask that you are shown in the place of a key, and writing it would not write the key; \
+                 leave that value for the user to fill in. If you mean those very characters, write [ key ]"
+            );
+        }
+        Ok(())
     }
 
     fn shown(&self, path: &Path) -> String {
@@ -165,8 +189,4 @@ impl Bench {
         });
         Ok(Plan { access: Access::Read, needs, subject, diff: None, remark: None, action })
     }
-}
-
-fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
-    serde_json::from_value(arguments).context("the arguments are wrong, so nothing was run")
 }

@@ -1,13 +1,15 @@
 //! `read_file`.
 
 use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
-use super::{Bench, Seen, parse};
+use super::seen::{self, Extent};
+use super::{Bench, parse};
 use crate::agent::media;
 use crate::agent::permissions::Target;
 use crate::{display, files};
@@ -35,7 +37,6 @@ pub const READ_FILE: BuiltIn = BuiltIn {
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "file_path")]
     path: String,
     offset: Option<usize>,
     limit: Option<usize>,
@@ -53,7 +54,7 @@ fn read_media(target: &Target, bench: &Bench) -> Result<ToolResult> {
 /// Reads no more of the file than it has to, however large that is.
 fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Result<ToolResult> {
     // Before it is read, so that a change meanwhile counts as one that the model has not seen.
-    let fingerprint = Seen::current(&target.real, &bench.workspace);
+    let whole = seen::content(&target.real);
     let not_text = "it is not text, an image or a PDF";
     let mut decoded = files::decoded(disk::open(&target.real)?);
     let mut start = Vec::new();
@@ -81,6 +82,7 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
     }
     let goes_on = !file.fill_buf()?.is_empty();
     let mut remark = String::new();
+    let mut is_cut = false;
     if goes_on && !bytes.ends_with(b"\n") {
         // The limit fell inside a line. The next read starts with that line, unless it alone is too long.
         match bytes.iter().rposition(|byte| *byte == b'\n') {
@@ -90,6 +92,7 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
             }
             None => {
                 bytes.truncate(bench.workspace.secrets().safe_end(&bytes));
+                is_cut = true;
                 remark = format!("\n[Line {first} is cut here; a command such as `cut -c` can read the rest.]\n");
             }
         }
@@ -98,9 +101,26 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
         remark += &format!("[The file goes on. Read further with offset={}.]", first + lines);
     }
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    let mut result = ToolResult::new(ToolStatus::Ok, text + &remark);
-    if let Some(fingerprint) = fingerprint {
-        bench.seen.note(&target.real, fingerprint, &bench.workspace, &mut result);
+    let mut result = ToolResult::new(ToolStatus::Ok, bench.workspace.secrets().mask(text + &remark));
+    if let Some(whole) = whole {
+        let text = seen::fingerprint(&whole, &bench.workspace);
+        let count = files::text_of(whole.as_slice(), u64::MAX)?.lines().count();
+        let read = first - 1..first - 1 + if is_cut { 0 } else { lines };
+        let shown = unclipped(read, &result.output, remark.len(), bench.result_chars);
+        let extent = bench.seen.extent(&target.real, text).unwrap_or(Extent::Unread).with(shown, count);
+        bench.seen.note(&target.real, (text, extent), &bench.workspace, &mut result);
     }
     Ok(result)
+}
+
+/// Those of the lines `read` that a request holds whole. It keeps half of `most_chars` from each end of the `output`.
+fn unclipped(read: Range<usize>, output: &str, remark_bytes: usize, most_chars: usize) -> [Range<usize>; 2] {
+    if output.chars().count() <= most_chars {
+        return [read, 0..0];
+    }
+    let at_start = output.chars().take(most_chars / 2).filter(|character| *character == '\n').count();
+    let text = &output[..output.len() - remark_bytes];
+    let end = text.chars().rev().take((most_chars / 2).saturating_sub(remark_bytes));
+    let at_end = end.skip(1).filter(|character| *character == '\n').count();
+    [read.start..read.end.min(read.start + at_start), read.start.max(read.end.saturating_sub(at_end))..read.end]
 }

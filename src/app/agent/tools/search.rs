@@ -32,7 +32,7 @@ pub const LIST_DIR: BuiltIn = BuiltIn {
         let Folder { path } = parse(arguments)?;
         bench.reading(&path, |target, bench| {
             let mut listing = Listing::new(bench);
-            for entry in files::walk(&target.real, 1)? {
+            for entry in files::walk(&target.real, 1, bench.workspace.project())? {
                 let mark = match entry.file_type {
                     kind if kind.is_dir() => "/",
                     kind if kind.is_symlink() => "@",
@@ -72,7 +72,13 @@ pub const GREP: BuiltIn = BuiltIn {
             let mut searcher =
                 searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE_BYTES)).build();
             let mut listing = Listing::new(bench);
+            let mut passed_over = Vec::new();
             for path in matching_files(target, only.as_ref(), bench)? {
+                // A file that the call names has had its question.
+                if path != target.real && disk::is_secret(&path) && !may_read(&path, bench) {
+                    passed_over.push(bench.shown(&path));
+                    continue;
+                }
                 // One file that cannot be read should not hide the matches in the others.
                 let Ok(file) = disk::open(&path) else { continue };
                 let name = bench.shown(&path);
@@ -85,7 +91,13 @@ pub const GREP: BuiltIn = BuiltIn {
                     break;
                 }
             }
-            Ok(listing.finish("No matches."))
+            let mut result = listing.finish("No matches.");
+            if !passed_over.is_empty() {
+                let names = display::shorten(&passed_over.join(", "), MATCH_COLUMNS).into_owned();
+                result.output +=
+                    &format!("\n[Secret files were not searched: {names}. Name one as the path to ask the user.]");
+            }
+            Ok(result)
         })
     },
 };
@@ -120,7 +132,6 @@ struct Search {
     pattern: String,
     #[serde(default)]
     path: String,
-    #[serde(alias = "include")]
     glob: Option<String>,
     #[serde(default)]
     ignore_case: bool,
@@ -137,13 +148,18 @@ fn name_matcher(pattern: &str) -> Result<Pattern> {
 fn matching_files(target: &Target, only: Option<&Pattern>, bench: &Bench) -> Result<impl Iterator<Item = PathBuf>> {
     let is_folder = fs::metadata(&target.real)?.is_dir();
     let root = if is_folder { &target.real } else { target.real.parent().unwrap_or(Path::new("/")) };
-    let inside = is_folder.then(|| files::walk(root, usize::MAX)).transpose()?.into_iter().flatten();
+    let inside =
+        is_folder.then(|| files::walk(root, usize::MAX, bench.workspace.project())).transpose()?.into_iter().flatten();
     let inside = inside.take_while(|_| !bench.interrupt.is_fired()).filter(|entry| entry.file_type.is_file());
     let files = inside.map(|entry| entry.path).chain(target.real.is_file().then(|| target.real.clone()));
     Ok(files.filter(move |file| {
         let is_wanted = only.is_none_or(|only| file.strip_prefix(root).is_ok_and(|relative| only.matches(relative)));
         is_wanted && !bench.permissions.hides(file, &target.real)
     }))
+}
+
+fn may_read(path: &Path, bench: &Bench) -> bool {
+    bench.to_read(path).is_ok_and(|file| !file.is_secret || bench.permissions.opens(file))
 }
 
 /// A file that ends early at an interrupt.

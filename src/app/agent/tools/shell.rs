@@ -33,6 +33,7 @@ pub const RUN_SHELL: BuiltIn = BuiltIn {
         let Arguments { command, timeout_secs } = parse(arguments)?;
         let seconds = timeout_secs.filter(|seconds| *seconds > 0.0).unwrap_or(USUAL_TIMEOUT_SECONDS);
         let timeout = Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT_SECONDS));
+        bench.refuse_mask("", &command)?;
         let needs = needs(&command, bench);
         let subject = command.clone();
         let action = Box::new(move |bench: &Bench, progress: Progress| run(&command, timeout, bench, progress));
@@ -50,9 +51,13 @@ fn needs(command: &str, bench: &Bench) -> Vec<Need> {
     let line = CommandLine::parse(command);
     // A tilde that is left here was quoted, and is no home folder.
     let plain = |file: &String| if file.starts_with('~') { format!("./{file}") } else { file.clone() };
-    let reads = line.reads.iter().map(|file| bench.to_read(&plain(file)).map(Need::Read));
+    let reads = line.reads.iter().map(|file| bench.to_read(plain(file)).map(Need::Read));
     let writes = line.writes.iter().map(|file| bench.to_write(&plain(file)).map(Need::Write));
     let mut needs: Vec<Need> = reads.chain(writes).map(|need| need.unwrap_or(Need::RunAnything)).collect();
+    // What a program opens cannot be told, but a secret file that it is handed by name is meant to be read.
+    let words = line.commands.iter().chain(&line.inner).flat_map(|words| words.iter().skip(1)).flatten();
+    let named = words.filter_map(|word| bench.to_read(plain(word)).ok());
+    needs.extend(named.filter(|file| file.is_secret && file.real.is_file()).map(Need::Read));
     // Where only the shell can tell which program runs, it may be any.
     if line.is_obscure || line.commands.iter().any(|words| words.first().is_none_or(Option::is_none)) {
         needs.push(Need::RunAnything);

@@ -1,5 +1,6 @@
 //! Changing a text file in the model's terms, which are UTF-8 and line feeds, while all else about it stays.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
@@ -58,6 +59,10 @@ impl TextFile {
         if count > 1 && !replace_all {
             bail!("old_string occurs {count} times; include more of the text around it, or set replace_all");
         }
+        let is_found_again = |first: usize| memmem::find(&plain[first + 1..], old.as_bytes()).is_some();
+        if !replace_all && memmem::find(&plain, old.as_bytes()).is_some_and(is_found_again) {
+            bail!("old_string fits in places that overlap; include more of the text around it");
+        }
         ensure_fits((self.body.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())))?;
 
         let with_returns = new.replace('\n', "\r\n");
@@ -99,6 +104,17 @@ impl TextFile {
         }
         written.extend(old_lines.flatten());
         self.encode(written)
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    /// The lines that `content` drops or rewords, counted from 0.
+    pub fn lines_missing_from(&self, content: &str) -> Vec<Range<usize>> {
+        let [before, after] =
+            [&*self.text(), content].map(|text| text.lines().flat_map(|line| [line, "\n"]).collect::<String>());
+        disk::changed_lines(before.as_bytes(), after.as_bytes()).into_iter().map(|(removed, _)| removed).collect()
     }
 
     /// The change to `after` as a model would read both.
@@ -220,6 +236,7 @@ mod tests {
     fn an_edit_has_to_say_which_place_it_means() {
         assert_refused(edit(b"x x", "x", "y", false), "2 times");
         assert_refused(edit(b"x\r\ny x\ny", "x\ny", "z", false), "2 times");
+        assert_refused(edit(b"a\na\na\n", "a\na\n", "b\n", false), "overlap");
         assert_eq!(edit(b"aaaaa", "aa", "b", true).unwrap(), b"bba");
         assert_refused(edit(b"x", "z", "y", false), "does not occur");
     }

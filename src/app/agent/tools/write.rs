@@ -8,8 +8,9 @@ use serde::Deserialize;
 use shuvarie::{FileChange, ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
+use super::seen::{self, Extent};
 use super::text_file::{FILE_BYTES, TextFile};
-use super::{Bench, Plan, parse, seen};
+use super::{Bench, Plan, parse};
 use crate::agent::permissions::{Access, Need, Target};
 use crate::config::secrets::MASK;
 use crate::display;
@@ -21,16 +22,25 @@ pub const WRITE_FILE: BuiltIn = BuiltIn {
     required: 2,
     plan: |arguments, bench| {
         let Whole { path, content } = parse(arguments)?;
-        plan(bench.to_write(&path)?, bench, |file, before| {
-            if before.is_stale {
+        let target = bench.to_write(&path)?;
+        let real = target.real.clone();
+        plan(target, bench, |file, before| {
+            let Some(extent) = &before.extent else {
                 bail!("it has been changed since you last saw it, and this would undo that; read it again first");
+            };
+            let after = file.rewrite(&content)?;
+            let erased = file.lines_missing_from(&content).into_iter();
+            match (erased.filter_map(|lines| extent.first_unseen(lines)).next(), extent) {
+                (Some(line), Extent::Lines(_)) => bail!(
+                    "this would erase line {}, and you were shown only a part of the file; use edit_file, or read the \
+                     rest first, a few hundred lines at a time",
+                    line + 1
+                ),
+                (Some(_), _) if !bench.can_restore(&real) => {
+                    bail!("it exists, you have not read it, and no undo could bring it back; read it first")
+                }
+                _ => Ok((after, Extent::Whole)),
             }
-            // The model read the file with its key masked, and would write the mask over the key.
-            let old_text = String::from_utf8_lossy(before.bytes.as_deref().unwrap_or_default());
-            if content.contains(MASK) && bench.workspace.secrets().are_in(&old_text) {
-                bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
-            }
-            file.rewrite(&content)
         })
     },
 };
@@ -50,25 +60,22 @@ pub const EDIT_FILE: BuiltIn = BuiltIn {
         // It changes only the text that it names, so the user's changes elsewhere are safe from it.
         plan(bench.to_write(&edit.path)?, bench, |file, before| {
             before.bytes.as_ref().context("it does not exist; write_file creates files")?;
-            file.edit(&edit.old_string, &edit.new_string, edit.replace_all)
+            let after = file.edit(&edit.old_string, &edit.new_string, edit.replace_all)?;
+            Ok((after, before.extent.clone().map_or(Extent::Unread, Extent::after_change)))
         })
     },
 };
 
 #[derive(Deserialize)]
 struct Whole {
-    #[serde(alias = "file_path")]
     path: String,
     content: String,
 }
 
 #[derive(Deserialize)]
 struct Edit {
-    #[serde(alias = "file_path")]
     path: String,
-    #[serde(alias = "old_text", alias = "old")]
     old_string: String,
-    #[serde(alias = "new_text", alias = "new")]
     new_string: String,
     #[serde(default)]
     replace_all: bool,
@@ -78,28 +85,37 @@ struct Edit {
 struct Before {
     /// `None` if there is no such file.
     bytes: Option<Vec<u8>>,
-    /// Whether someone else has changed it since the model saw it.
-    is_stale: bool,
+    /// How much of it the model has seen. `None` if someone else has changed it since.
+    extent: Option<Extent>,
 }
 
 struct Change {
     before: Before,
     after: Vec<u8>,
+    /// How much of `after` the model knows.
+    extent: Extent,
     diff: String,
     remark: Option<String>,
 }
 
 /// Works the change out now, so that the user is asked about the very bytes that will be written.
-fn plan(target: Target, bench: &Bench, make: impl FnOnce(&TextFile, &Before) -> Result<Vec<u8>>) -> Result<Plan> {
+fn plan(
+    target: Target,
+    bench: &Bench,
+    make: impl FnOnce(&TextFile, &Before) -> Result<(Vec<u8>, Extent)>,
+) -> Result<Plan> {
+    // The diff, and whether the old text was found, tell what a secret file holds.
+    let read = Some(bench.to_read(&target.named)?).filter(|read| read.is_secret && read.real.exists());
+    let is_private = read.is_some() || target.outside || bench.permissions.hides(&target.real, Path::new(""));
     let change = match work_out(&target, bench, make).with_context(|| format!("cannot write {}", target.shown)) {
         // Even why it fails would tell of a file that may not be read.
-        Err(error) if !target.outside && !bench.permissions.hides(&target.real, Path::new("")) => return Err(error),
+        Err(error) if !is_private => return Err(error),
         change => change,
     };
     let shown = change.as_ref().ok();
     Ok(Plan {
         access: if target.is_control { Access::WriteControl } else { Access::Write },
-        needs: vec![Need::Write(target.clone())],
+        needs: [Need::Write(target.clone())].into_iter().chain(read.map(Need::Read)).collect(),
         subject: target.shown.clone(),
         diff: shown.map(|change| bench.workspace.secrets().mask(&change.diff).into_owned()),
         remark: shown.and_then(|change| change.remark.clone()),
@@ -110,21 +126,29 @@ fn plan(target: Target, bench: &Bench, make: impl FnOnce(&TextFile, &Before) -> 
 fn work_out(
     target: &Target,
     bench: &Bench,
-    make: impl FnOnce(&TextFile, &Before) -> Result<Vec<u8>>,
+    make: impl FnOnce(&TextFile, &Before) -> Result<(Vec<u8>, Extent)>,
 ) -> Result<Change> {
     let bytes = current(&target.real)?;
     let file = TextFile::new(bytes.as_deref().unwrap_or_default())?;
-    let is_stale = |bytes: &Vec<u8>| bench.seen.is_stale(&target.real, seen::fingerprint(bytes, &bench.workspace));
-    let before = Before { is_stale: bytes.as_ref().is_some_and(is_stale), bytes };
-    let after = make(&file, &before)?;
+    let seen = |bytes: &Vec<u8>| bench.seen.extent(&target.real, seen::fingerprint(bytes, &bench.workspace));
+    let before = Before { extent: bytes.as_ref().map_or(Some(Extent::Whole), seen), bytes };
+    let (after, extent) = make(&file, &before)?;
     let written = TextFile::new(&after).ok().context("text cannot hold a NUL character; use a command")?;
+    let (old_text, new_text) = (file.text(), written.text());
+    let masks_key = |key: &String| new_text.matches(key).count() < old_text.matches(key).count();
+    if new_text.matches(MASK).count() > old_text.matches(MASK).count()
+        && bench.workspace.secrets().keys().iter().any(masks_key)
+    {
+        bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
+    }
+    bench.refuse_mask(&old_text, &new_text)?;
     let hunks = file.diff(&written);
     let diff = if hunks.is_empty() { hunks } else { format!("--- {0}\n+++ {0}\n{hunks}", target.shown) };
-    Ok(Change { before, after, diff, remark: file.hidden_change(&written) })
+    Ok(Change { before, after, extent, diff, remark: file.hidden_change(&written) })
 }
 
 fn write(target: &Target, change: Change, bench: &Bench) -> Result<ToolResult> {
-    let Change { before, after, diff, remark } = change;
+    let Change { before, after, extent, diff, remark } = change;
     if current(&target.real)? != before.bytes {
         bail!("{} changed while this call waited, so nothing was written; read it again", target.shown);
     }
@@ -135,8 +159,13 @@ fn write(target: &Target, change: Change, bench: &Bench) -> Result<ToolResult> {
     let mut result = ToolResult::new(ToolStatus::Ok, said.join(" "));
     result.change = Some(FileChange::new(&target.shown, diff));
     // An edit does not show the model what else has changed.
-    if !before.is_stale {
-        bench.seen.note(&target.real, seen::fingerprint(&after, &bench.workspace), &bench.workspace, &mut result);
+    if before.extent.is_some() {
+        bench.seen.note(
+            &target.real,
+            (seen::fingerprint(&after, &bench.workspace), extent),
+            &bench.workspace,
+            &mut result,
+        );
     }
     Ok(result)
 }

@@ -1,7 +1,5 @@
 //! What could complete the word before the cursor: a command, one of its words, or a path.
 
-use std::path::Path;
-
 use crate::files;
 use crate::fuzzy::Fuzzy;
 use crate::host::Mode;
@@ -139,14 +137,15 @@ impl Paths {
     }
 
     fn matching(&mut self, typed: &str) -> Vec<String> {
-        let files = self.files.get_or_insert_with(|| list(self.workspace.dir()));
+        let files = self.files.get_or_insert_with(|| list(&self.workspace));
         Fuzzy::new(typed).rank(&*files).into_iter().take(MOST_CANDIDATES).map(|index| files[index].clone()).collect()
     }
 }
 
 /// Shortest first, which is how equal matches then rank.
-fn list(root: &Path) -> Vec<String> {
-    let entries = files::walk(root, usize::MAX).into_iter().flatten().take(MOST_FILES);
+fn list(workspace: &Workspace) -> Vec<String> {
+    let root = workspace.dir();
+    let entries = files::walk(root, usize::MAX, workspace.project()).into_iter().flatten().take(MOST_FILES);
     let files = entries.filter(|entry| !entry.file_type.is_dir());
     let mut paths: Vec<String> =
         files.filter_map(|file| Some(file.path.strip_prefix(root).ok()?.to_str()?.to_owned())).collect();

@@ -88,6 +88,7 @@ pub struct Tab {
     /// Reads whose results are effects.
     errands: Vec<Pending<Result<Option<Effect>>>>,
     indexing: Pending<Result<()>>,
+    recovering_draft: Pending<std::io::Result<String>>,
     /// A key that acts when it is pressed twice, and was pressed once.
     armed: Option<(Action, Instant)>,
     requests: Vec<Request>,
@@ -122,6 +123,7 @@ impl Tab {
 
             errands: Vec::new(),
             indexing: Pending::default(),
+            recovering_draft: Pending::default(),
             armed: None,
             requests: Vec::new(),
             life: Life::Open,
@@ -130,6 +132,9 @@ impl Tab {
         };
         tab.checked_model = tab.status().model.clone();
         tab.open(opening);
+        if tab.session().is_none() {
+            tab.recovering_draft = tab.runner.recover_draft();
+        }
         tab.composer.tools = tab.status().tools.clone();
         warnings.into_iter().for_each(|warning| tab.notices.add(Notice::warning(warning)));
         if tab.lacks_model() && tab.session().is_some() {
@@ -209,6 +214,11 @@ impl Tab {
         let paged = self.transcript.poll();
         self.take_result(paged.map(|()| None));
         self.composer.poll();
+        if let Some(Ok(draft)) =
+            self.recovering_draft.take().filter(|draft| draft.as_ref().is_ok_and(|it| !it.is_empty()))
+        {
+            self.composer.give_back(&draft);
+        }
         self.fullness = self.measuring.take().map_or(self.fullness, Result::ok);
         self.armed.take_if(|(_, until)| *until <= Instant::now());
         match self.runner.place_outcome() {

@@ -128,6 +128,9 @@ impl Tab {
             Outcome::Turn(TurnEnd::Stopped(why)) => {
                 return self.notices.add(Notice::warning(format!("The turn stopped early: {why}.")));
             }
+            Outcome::Turn(TurnEnd::Paused(why)) => {
+                return self.notices.add(Notice::warning(format!("The turn was paused: {why}.")));
+            }
             Outcome::Context(report) => {
                 return self.apply(Effect::open(Heaviest::new(&report)));
             }

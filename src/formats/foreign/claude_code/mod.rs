@@ -1,6 +1,7 @@
 //! Claude Code: JSONL in which each line names its parent. A subagent's run is in the same file or in one of its own.
 
 mod line;
+mod queue;
 mod thread;
 
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use self::line::{Body, Line};
+use self::queue::Queue;
 use self::thread::{Context, Thread};
 use super::blocks::{Fingerprint, Loose};
 use super::pile::Pile;
@@ -36,6 +38,9 @@ struct Log {
     /// Each line's parent, and whether that is the end of what a compaction replaced.
     parents: Vec<Option<(Fingerprint, bool)>>,
     index_of: HashMap<Fingerprint, usize>,
+    queue: Queue,
+    /// The id of the main conversation's latest line.
+    latest: Option<String>,
     session: String,
     folder: Option<String>,
     custom_title: Option<String>,
@@ -48,6 +53,7 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let gaps = records.gaps;
     let mut log = Log::default();
     records.for_each(|(number, record)| log.take(number, &record, gaps, beside));
+    log.queue.report_waiting(gaps);
     let mut threads = log.threads(gaps).into_iter();
     if let Err(error) = std::mem::take(&mut log.lines).ensure_whole() {
         gaps.refuse(error);
@@ -89,6 +95,10 @@ impl Log {
             "custom-title" => self.custom_title = record["customTitle"].string(),
             "ai-title" => self.drafted_title = record["aiTitle"].string(),
             "summary" => self.summaries.extend(record["summary"].string().zip(record["leafUuid"].string())),
+            "queue-operation" => {
+                let line = self.queue.operate(number, record, self.latest.as_deref());
+                return line.map_or((), |line| self.add(line));
+            }
             // Copies of what was sent, which the other lines hold.
             kind if kind.starts_with("api-request") && record["uuid"].is_null() => return,
             _ => {}
@@ -106,6 +116,14 @@ impl Log {
             session.clone_into(&mut self.session);
         }
         self.folder = self.folder.take().or_else(|| record["cwd"].string());
+        self.queue.saw(record, &line);
+        if !line.is_sidechain {
+            self.latest = Some(line.uuid.clone());
+        }
+        self.add(line);
+    }
+
+    fn add(&mut self, line: Line) {
         if let Entry::Vacant(entry) = self.index_of.entry(Fingerprint::of(&line.uuid)) {
             entry.insert(self.lines.len());
             self.parents.push(line.parent.as_ref().map(|parent| (Fingerprint::of(parent), line.follows_compaction)));
@@ -133,6 +151,9 @@ impl Log {
             }
             while let Some(index) = waiting.pop() {
                 let line = &mut self.lines.take(index);
+                if self.queue.repeats(line) {
+                    continue;
+                }
                 let mut above = parents[index].and_then(|parent| placed[parent]);
                 if above.is_none() && (line.parent.is_some() || line.follows_compaction) {
                     above = latest[usize::from(line.is_sidechain)];

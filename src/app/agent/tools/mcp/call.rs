@@ -68,8 +68,9 @@ impl Tool for ServedTool {
     }
 
     /// A server's own word that a tool only reads is not taken.
-    fn plan(&self, arguments: Map<String, Value>, _: &Bench) -> Result<Plan> {
+    fn plan(&self, arguments: Map<String, Value>, bench: &Bench) -> Result<Plan> {
         let subject = serde_json::to_string_pretty(&arguments)?;
+        bench.refuse_mask("", &subject)?;
         let parameters = CallToolRequestParams::new(self.listed.name.clone()).with_arguments(arguments);
         let server = Arc::clone(&self.server);
         let action: Action = Box::new(move |bench, _| {
