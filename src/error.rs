@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::limits::VALUE_DEPTH;
 use crate::{Holder, NodeId, SessionId};
 
 /// The result of anything the engine does.
@@ -77,7 +78,25 @@ pub enum Error {
     /// The trash is empty.
     #[error("there is nothing to restore")]
     NothingToRestore,
-    /// An argument or a file breaks a rule, which the text names.
+    /// The handle has no reply open: none was opened, it has ended, or a move of the leaf has cut it.
+    #[error("no reply is open")]
+    NoOpenReply,
+    /// A [`Branch`](crate::Branch) is writing at or below this node.
+    #[error("a branch is still being written at or below node {0}")]
+    BranchInUse(NodeId),
+    /// A [`Cancel`](crate::Cancel) stopped the work. Each session is as it was before, or as it would have been after.
+    #[error("it was interrupted")]
+    Cancelled,
+    /// A session's name breaks the rule that the text gives.
+    #[error("a session's name cannot {0}; choose another")]
+    BadName(String),
+    /// A JSON value is past [`VALUE_DEPTH`].
+    #[error("a JSON value nests deeper than the limit of {VALUE_DEPTH} levels")]
+    TooDeep,
+    /// A node to be stored names a parent that has not come before it.
+    #[error("node {0} comes before its parent, or has none")]
+    Orphan(NodeId),
+    /// An argument breaks a rule, which the text names.
     #[error("{0}")]
     Invalid(String),
     /// Something is past one of the [`limits`](crate::limits).
@@ -175,6 +194,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a session's content is what was refused, so that work on other sessions can go on.
+    pub fn is_about_content(&self) -> bool {
+        matches!(self, Self::BadName(_) | Self::TooDeep | Self::Orphan(_) | Self::TooLarge { .. })
+    }
+
     /// For `map_err`: names the file that an I/O error is about.
     pub(crate) fn at<E: Into<io::Error>>(path: impl Into<PathBuf>) -> impl FnOnce(E) -> Self {
         move |cause| {

@@ -10,6 +10,7 @@
 //! | write a session, as its only holder | [`Session`] |
 //! | say what a node holds | [`Content`], [`Reply`], [`Part`] |
 //! | stream a reply so that a crash loses none of it | [`Session::open_reply`], [`Delta`] |
+//! | grow several branches of one session at once | [`Branch`] |
 //! | make several changes in one transaction | [`Edit`] |
 //! | leave nodes out, copy a turn or reword one | [`Session::exclude`], [`Session::pick`], [`Session::amend`] |
 //! | get what a model should see, as messages that any provider accepts | [`SessionView::context`], [`request`] |
@@ -40,6 +41,7 @@
 //! # Ok::<(), shuvarie::Error>(())
 //! ```
 
+mod cancel;
 pub mod disk;
 mod error;
 pub mod files;
@@ -51,11 +53,12 @@ pub mod sync;
 mod threads;
 mod tree;
 
+pub use cancel::Cancel;
 pub use error::{Error, Result};
 pub use jiff::Timestamp;
 pub use store::{
-    Collected, Deletion, Edit, Filter, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter, Problem,
-    Salvaged, Session, SessionView, SpendingFilter, Store,
+    Branch, Collected, Deletion, Edit, Filter, GcOptions, Hit, ModelSpending, NewSession, Passage, PlaceWriter,
+    Problem, Salvaged, Session, SessionView, SpendingFilter, Store,
 };
 pub use tree::{
     Agent, Anchor, Attachment, BlobHash, Content, Context, Delta, Exclusion, Exclusions, FileChange, Holder, Kind,
@@ -70,3 +73,11 @@ struct EmbeddingGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/released-examples/0.6.0.md")]
+struct ExamplesOf060;
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/released-examples/0.7.0.md")]
+struct ExamplesOf070;

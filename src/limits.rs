@@ -49,5 +49,5 @@ pub(crate) fn ensure_shallow(value: Option<&Value>) -> Result<()> {
     if value.is_none_or(|value| fits(value, VALUE_DEPTH)) {
         return Ok(());
     }
-    Err(Error::Invalid(format!("a JSON value nests deeper than the limit of {VALUE_DEPTH} levels")))
+    Err(Error::TooDeep)
 }

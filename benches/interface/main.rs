@@ -74,7 +74,7 @@ fn held(sandbox: &Sandbox) -> shuvarie::Session {
 fn grow(sandbox: &Sandbox, workload: &mut Workload, nodes: u64) {
     let mut session = held(sandbox);
     workload.grow(&mut session, nodes, Shape::Bushy).unwrap();
-    session.set_place(&shuvarie::Place::default()).unwrap();
+    session.place_writer().write(&shuvarie::Place::default()).unwrap();
     session.store().update_index(|_, _| {}).unwrap();
 }
 

@@ -23,6 +23,7 @@ pub enum Work {
     Export(PathBuf),
     Import(PathBuf),
     Stream,
+    Branches,
     Append,
     Move,
 }
@@ -36,13 +37,8 @@ pub enum Subject {
 
 /// Does `work` on the store or files at `place`, `runs` times. Some work has several steps, each with its figure.
 pub fn run(subject: Subject, work: Work, place: &Path, runs: usize) -> Result<Vec<Figure>> {
-    run_in(&std::env::current_exe()?, subject, work, place, runs)
-}
-
-/// As [`run`], in `benchmark`, which may be this benchmark as an earlier release built it.
-pub fn run_in(benchmark: &Path, subject: Subject, work: Work, place: &Path, runs: usize) -> Result<Vec<Figure>> {
     let job = serde_json::to_string(&(subject, work, place, runs))?;
-    figures_from(Command::new(benchmark).args([FLAG, &job]))
+    figures_from(Command::new(std::env::current_exe()?).args([FLAG, &job]))
 }
 
 pub fn figures_from(command: &mut Command) -> Result<Vec<Figure>> {
@@ -57,7 +53,7 @@ pub fn figures_from(command: &mut Command) -> Result<Vec<Figure>> {
 pub fn perform(job: &str) -> Result<()> {
     let (subject, work, place, runs): (Subject, Work, PathBuf, usize) = serde_json::from_str(job)?;
     // A writer's memory would be mostly the workload's text, and the real program's is its own.
-    let counts_memory = !matches!(work, Work::Stream | Work::Append | Work::Move | Work::FirstFrame);
+    let counts_memory = !matches!(work, Work::Stream | Work::Branches | Work::Append | Work::Move | Work::FirstFrame);
     let mut figures = match subject {
         Subject::Ours => ours::perform(work, &place, runs)?,
         Subject::Jsonl => jsonl::perform(work, &place, runs)?,

@@ -2,9 +2,7 @@
 //!
 //! `cargo bench --bench sessions -- [--quick] [GROUP…]` prints a Markdown table; progress goes to stderr.
 
-mod baseline;
 mod fixtures;
-mod floors;
 mod job;
 mod jsonl;
 mod measure;

@@ -1,15 +1,19 @@
 //! The work as we do it.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
-use shuvarie::{Delta, Reply, Session, Store};
+use shuvarie::{Branch, Delta, Prompt, Reply, Session, Store};
 
 use crate::job::Work;
 use crate::measure::Figure;
 use crate::program;
 use crate::workload::{Shape, Workload};
+
+pub const BRANCHES: usize = 8;
+const CHUNKS_A_REPLY: usize = 500;
 
 pub fn perform(work: Work, folder: &Path, runs: usize) -> Result<Vec<Figure>> {
     let figure = match work {
@@ -35,6 +39,7 @@ pub fn perform(work: Work, folder: &Path, runs: usize) -> Result<Vec<Figure>> {
         }
         Work::Import(file) => return import(&file, folder),
         Work::Stream => stream(resume(folder)?, runs),
+        Work::Branches => branches(&resume(folder)?, runs),
         Work::Append => return append(resume(folder)?, runs),
         Work::Move => return moves(resume(folder)?, runs),
     };
@@ -70,6 +75,34 @@ fn stream(mut session: Session, chunks: usize) -> Result<Figure> {
     }
     session.finish_reply()?;
     Ok(figure)
+}
+
+/// Each branch streams on a thread of its own, with a chunk about every 2 ms, which is quicker than any model.
+fn branches(session: &Session, chunks: usize) -> Result<Figure> {
+    let stream = |mut branch: Branch| -> Result<Figure> {
+        let (mut workload, mut figure) = (Workload::new(2), Figure::default());
+        for reply in 0..chunks.div_ceil(CHUNKS_A_REPLY) {
+            branch.append(Prompt::new(format!("Prompt {reply}")))?;
+            branch.open_reply(Reply::default())?;
+            for _ in 0..CHUNKS_A_REPLY {
+                let delta = [Delta::Text(workload.prose(20))];
+                figure.time(|| branch.stream(&delta))?;
+                std::thread::sleep(Duration::from_micros(fastrand::u64(1000..3000)));
+            }
+            branch.finish_reply()?;
+            branch.session().store().sync()?;
+        }
+        Ok(figure)
+    };
+    let branches: Vec<Branch> = (0..BRANCHES).map(|_| session.branch_at(session.leaf()?)).collect::<Result<_, _>>()?;
+    std::thread::scope(|scope| {
+        let running: Vec<_> = branches.into_iter().map(|branch| scope.spawn(move || stream(branch))).collect();
+        let mut all = Figure::default();
+        for thread in running {
+            all.join(thread.join().expect("a stream does not panic")?);
+        }
+        Ok(all)
+    })
 }
 
 /// A prompt; a reply; and, measured afterwards, the sync that follows a turn.

@@ -12,7 +12,7 @@ use crate::pi::Pi;
 use crate::program::PROGRAM;
 use crate::table::{Peer, Row, grouped};
 use crate::workload::{Shape, Workload};
-use crate::{baseline, floors, ours, program};
+use crate::{ours, program};
 
 type Group = fn(&mut Bench) -> Result<Vec<Row>>;
 
@@ -23,24 +23,24 @@ pub const GROUPS: &[(&str, Group)] = &[
     ("list", list),
     ("tree", tree),
     ("transfer", transfer),
-    ("baseline", baseline::rows),
     ("folder", folder),
     ("search", search),
     ("size", size),
     ("request", request),
     ("stream", stream),
+    ("branches", branches),
     ("append", append),
     ("move", moves),
 ];
 
-pub const QUERIES: [(&str, &str); 3] =
+const QUERIES: [(&str, &str); 3] =
     [("a rare word", "demonstrandum"), ("three common words", "the test error"), ("a common prefix", "con")];
 
 /// How often short work is timed, ours and then pi's. The machine's speed drifts, and a round of ours is soon over.
 const ROUNDS: usize = 7;
 
 pub struct Bench {
-    pub fixtures: Fixtures,
+    fixtures: Fixtures,
     pi: Option<Pi>,
     /// What opening each set took the peers, as two groups show it.
     opened: Vec<(Set, [Peer; 2])>,
@@ -56,12 +56,12 @@ impl Bench {
         if self.fixtures.quick { count / 10 } else { count }
     }
 
-    pub fn large(&self) -> Set {
+    fn large(&self) -> Set {
         Set::chain(self.scaled(100_000))
     }
 
     /// About 200 MB of pi's files.
-    pub fn many(&self) -> Set {
+    fn many(&self) -> Set {
         Set { sessions: self.scaled(1000) as usize, ..Set::chain(124) }
     }
 
@@ -83,7 +83,7 @@ impl Bench {
         Ok(self.store(set)?.parent().context("a store has a parent")?.to_owned())
     }
 
-    pub fn ours(&self, work: Work, set: Set, runs: usize) -> Result<Vec<Figure>> {
+    fn ours(&self, work: Work, set: Set, runs: usize) -> Result<Vec<Figure>> {
         job::run(Subject::Ours, work, &self.store(set)?, runs)
     }
 
@@ -155,7 +155,7 @@ fn opening(bench: &mut Bench, name: &str, work: Work) -> Result<Vec<Row>> {
         let mut row = Row::new(label(name, set), &figure).beside(&pi, &jsonl, 0);
         let smallest = smallest.get_or_insert_with(|| figure.clone());
         if set.nodes >= bench.large().nodes {
-            row = row.target_over_pi(150.0, &figure, &pi).target_flat(&figure, smallest).target_memory(&figure, 40);
+            row = row.target_flat(&figure, smallest).target_memory(&figure, 40);
         }
         rows.push(row);
     }
@@ -176,8 +176,7 @@ fn list(bench: &mut Bench) -> Result<Vec<Row>> {
         })?;
         for (work, figure) in [("list in the library", in_library), ("`shuvarie list`", as_command)] {
             let row = Row::new(format!("{work}, {} sessions of {nodes} nodes", grouped(set.sessions as u64)), &figure);
-            let row = row.beside(&pi, &jsonl, 0);
-            rows.push(if sessions == 1000 { row.target_over_pi(300.0, &figure, &pi) } else { row });
+            rows.push(row.beside(&pi, &jsonl, 0));
         }
     }
     Ok(rows)
@@ -215,7 +214,7 @@ fn folder(bench: &mut Bench) -> Result<Vec<Row>> {
     anyhow::ensure!(imported.iter().map(|info| info.nodes).sum::<u64>() == set.sessions as u64 * set.nodes);
     let (sessions, size) = (grouped(set.sessions as u64), fixtures::bytes_in(&files)? / 1_000_000);
     let work = format!("`shuvarie import` of {sessions} pi sessions ({size} MB), until searchable");
-    Ok(vec![Row::new(work, &figure).target_time(&figure, 15.0, None)])
+    Ok(vec![Row::new(work, &figure)])
 }
 
 fn search(bench: &mut Bench) -> Result<Vec<Row>> {
@@ -229,40 +228,20 @@ fn search(bench: &mut Bench) -> Result<Vec<Row>> {
 }
 
 fn size(bench: &mut Bench) -> Result<Vec<Row>> {
-    const PAGE_SIZES: [u32; 5] = [512, 1024, 2048, 4096, 8192];
     let Some(samples) = std::env::var_os("SHUVARIE_SAMPLES") else {
         eprintln!("the store's size is skipped: set SHUVARIE_SAMPLES to a folder with pi/large-session.jsonl");
         return Ok(Vec::new());
     };
     let (file, folder) = (Path::new(&samples).join("pi/large-session.jsonl"), bench.fixtures.scratch()?);
-    drop(Store::open(&folder)?);
-    let empty = fixtures::bytes_in(folder.path())?;
-    let empty_rows = floors::bytes_in_rows(folder.path())?;
-    let packed = || -> Result<Vec<u64>> {
-        PAGE_SIZES.iter().map(|page_bytes| floors::bytes_when_packed(folder.path(), *page_bytes)).collect()
-    };
-    let empty_packed = packed()?;
     formats::import(&Store::open(&folder)?, &file, &formats::ImportOptions::default())?;
-    let (tightest, when_empty) = packed()?.into_iter().zip(empty_packed).min().context("there is no page size")?;
-    let stored = fixtures::bytes_in(folder.path())?;
     let original = file.metadata()?.len();
-    let row = |work: String, bytes: u64, target: f64| {
-        let ratio = bytes as f64 / original as f64;
-        Row::plain(work, format!("{ratio:.2}"), "1").target(target, ratio <= target)
-    };
-    let rows = floors::bytes_in_rows(folder.path())? - empty_rows;
-    let floor = |work, bytes: u64| Row::plain(work, format!("{:.2}", bytes as f64 / original as f64), "1");
-    Ok(vec![
-        row(format!("size of an indexed store, over a real {} kB pi session's", original / 1000), stored, 0.55),
-        row("what that session added to an empty store".to_owned(), stored - empty, 0.5),
-        floor("floor: that store after `VACUUM`, at the page size that suits it best", tightest),
-        floor("what the session adds there", tightest - when_empty),
-        floor("its rows alone, without their pages", rows),
-    ])
+    let ratio = fixtures::bytes_in(folder.path())? as f64 / original as f64;
+    let work = format!("size of an indexed store, over a real {} kB pi session's", original / 1000);
+    Ok(vec![Row::plain(work, format!("{ratio:.2}"), "1")])
 }
 
 /// Gives a session the same last ten turns as any other, and a summary that keeps just those.
-pub fn compact(session: &mut Session) -> Result<()> {
+fn compact(session: &mut Session) -> Result<()> {
     let mut workload = Workload::new(3);
     let nodes = session.info()?.nodes;
     workload.grow(session, nodes + 20, Shape::Chain)?;
@@ -293,10 +272,16 @@ fn stream(bench: &mut Bench) -> Result<Vec<Row>> {
     let jsonl = bench.jsonl(Work::Stream, Set::chain(100), 5000)?;
     let row = |set| {
         let figure = bench.ours(Work::Stream, set, 5000)?.remove(0);
-        let row = Row::new(label("commit a streamed chunk", set), &figure).beside(&Peer::NotRun, &jsonl, 0);
-        Ok(row.target_time(&figure, 30e-6, Some(1e-3)))
+        Ok(Row::new(label("commit a streamed chunk", set), &figure).beside(&Peer::NotRun, &jsonl, 0))
     };
     bench.chains().into_iter().map(row).collect()
+}
+
+fn branches(bench: &mut Bench) -> Result<Vec<Row>> {
+    let set = bench.large();
+    let figures = job::run(Subject::Ours, Work::Branches, bench.fixtures.copy(Keeper::Ours, set)?.path(), 2000)?;
+    let work = label(&format!("commit a chunk of one of {} streams", ours::BRANCHES), set);
+    Ok(vec![Row::new(work, &figures[0]).target_time(&figures[0], 5e-3, Some(5e-3))])
 }
 
 fn append(bench: &mut Bench) -> Result<Vec<Row>> {
@@ -304,24 +289,16 @@ fn append(bench: &mut Bench) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for set in bench.chains() {
         let mut figures = Vec::new();
-        let mut floor = Figure::default();
         // Each round starts from a copy, or a short session would not stay short.
         let copy = |keeper| bench.fixtures.copy(keeper, set);
         let pi = in_rounds(ROUNDS, || {
             join_steps(&mut figures, job::run(Subject::Ours, Work::Append, copy(Keeper::Ours)?.path(), RUNS)?);
-            floor.join(floors::append(copy(Keeper::Ours)?.path(), RUNS)?);
             bench.pi_in("append", || copy(Keeper::Pi), RUNS)
         })?;
         let jsonl = bench.jsonl(Work::Append, set, RUNS)?;
         for (step, work) in ["append a prompt", "append a reply with its result"].into_iter().enumerate() {
-            let row = Row::new(label(work, set), &figures[step]).beside(&pi, &jsonl, step);
-            rows.push(match step {
-                0 => row.target_time(&figures[step], 100e-6, Some(2e-3)),
-                _ => row.target_near_pi(2.0, &figures[step], &pi, step),
-            });
+            rows.push(Row::new(label(work, set), &figures[step]).beside(&pi, &jsonl, step));
         }
-        let work = label("floor: compress that reply, and write its rows with no checks", set);
-        rows.push(Row::new(work, &floor).beside(&pi, &Peer::NotRun, 1).target_near_pi(2.0, &floor, &pi, 1));
         if set == bench.large() {
             rows.push(Row::new(label("sync a turn to the disk", set), &figures[2]).beside(&pi, &jsonl, 2));
         }

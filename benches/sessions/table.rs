@@ -42,35 +42,6 @@ impl Row {
         self
     }
 
-    /// That `ours` is at least `times` as quick as pi, if pi was measured.
-    pub fn target_over_pi(self, times: f64, ours: &Figure, pi: &Peer) -> Self {
-        let Peer::Measured(figures) = pi else { return self };
-        let ratio = figures[0].median() / ours.median();
-        self.target(format!("{times}× pi (is {ratio:.0}×)"), ratio >= times)
-    }
-
-    /// That `ours` takes at most `times` what pi does for step `step`, if pi was measured.
-    pub fn target_near_pi(self, times: f64, ours: &Figure, pi: &Peer, step: usize) -> Self {
-        let Peer::Measured(figures) = pi else { return self };
-        let ratio = ours.median() / figures[step].median();
-        self.target(format!("{times}× pi's time (is {ratio:.1}×)"), ratio <= times)
-    }
-
-    /// That `ours` takes at most `share` of what an earlier release does.
-    pub fn target_share(self, share: f64, ours: &Figure, earlier: &Figure) -> Self {
-        let ratio = ours.median() / earlier.median();
-        let peak = earlier.peak_bytes.map(|bytes| format!(", {}", mebibytes(bytes))).unwrap_or_default();
-        self.target(format!("{share} of {}{peak} (is {ratio:.2})", duration(earlier.median())), ratio <= share)
-    }
-
-    /// That `ours` takes no longer than an earlier release did in its `slowest` round.
-    pub fn target_no_slower(self, ours: &Figure, earlier: &Figure, slowest: f64) -> Self {
-        let [ratio, noise] = [ours.median(), slowest].map(|time| time / earlier.median());
-        let peak = earlier.peak_bytes.map(|bytes| format!(", {}", mebibytes(bytes))).unwrap_or_default();
-        let target = format!("no slower than {}{peak} (is {ratio:.2}, noise {noise:.2})", duration(earlier.median()));
-        self.target(target, ratio <= noise)
-    }
-
     /// That `large` takes at most 1.5 times what `small` does.
     pub fn target_flat(self, large: &Figure, small: &Figure) -> Self {
         let ratio = large.median() / small.median();

@@ -44,6 +44,7 @@ pub fn next_step(error: &Error) -> Option<String> {
             format!("all that was shown here is saved; `shuvarie -s {id} --take-over` takes it back")
         }
         Error::Changed(_) => "what was printed is incomplete; run the command again".into(),
+        Error::Cancelled => "what was done is kept, and running it again does the rest".into(),
         Error::Restoring(_) => "try again when it has finished".into(),
         Error::NotRecorded(_) => "`shuvarie files status` says whether they are recorded here".into(),
         Error::NoRestore => "`shuvarie files restore` brings the files in step with the conversation".into(),

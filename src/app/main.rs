@@ -20,7 +20,7 @@ mod explain;
 mod files;
 mod fuzzy;
 mod host;
-mod lane;
+mod job_thread;
 mod logging;
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod mcp;

@@ -27,10 +27,14 @@ pub struct Launch {
 }
 
 #[derive(Clone)]
-pub struct Workspace(Arc<Shared>);
+pub struct Workspace {
+    shared: Arc<Shared>,
+    dir: Arc<Path>,
+    project: Arc<Path>,
+}
 
 struct Shared {
-    dir: PathBuf,
+    /// The project as it was opened, under which its sessions are filed.
     project: PathBuf,
     /// The folder that has the store, unless that is global.
     keeper: PathBuf,
@@ -65,39 +69,51 @@ impl Workspace {
         let other_folders = listed.transpose()?.unwrap_or_default();
         let secrets = config.connections.secrets(&environment);
         let config_file = launch.config_file.clone();
-        Ok(Self(Arc::new(Shared { dir, project, keeper, environment, config, secrets, config_file, other_folders })))
+        let shared =
+            Shared { project: project.clone(), keeper, environment, config, secrets, config_file, other_folders };
+        Ok(Self { shared: Arc::new(shared), dir: dir.into(), project: project.into() })
+    }
+
+    /// The same store and configuration, with the files in `folder`: a canonical path to the project or a copy of it.
+    pub fn with_folder(&self, folder: &Path) -> Self {
+        let below = self.dir.strip_prefix(&self.project).unwrap_or(Path::new(""));
+        let dir: PathBuf = folder.components().chain(below.components()).collect();
+        Self { shared: Arc::clone(&self.shared), dir: dir.into(), project: folder.into() }
     }
 
     /// Another work folder, under the same environment and `--config`.
     pub fn elsewhere(&self, dir: &Path) -> Result<Self> {
         let launch = Launch {
             work_dir: Some(self.dir().join(dir)),
-            config_file: self.0.config_file.clone(),
+            config_file: self.shared.config_file.clone(),
             ..Launch::default()
         };
-        Self::open(&launch, self.0.environment.clone())
+        Self::open(&launch, self.shared.environment.clone())
     }
 
     /// What the program would find if it had been started in `dir`.
     pub fn as_if_started_in(&self, dir: &Path) -> Result<Self> {
-        let launch =
-            Launch { started_in: Some(dir.to_owned()), config_file: self.0.config_file.clone(), ..Launch::default() };
-        Self::open(&launch, self.0.environment.clone())
+        let launch = Launch {
+            started_in: Some(dir.to_owned()),
+            config_file: self.shared.config_file.clone(),
+            ..Launch::default()
+        };
+        Self::open(&launch, self.shared.environment.clone())
     }
 
     /// Canonical.
     pub fn dir(&self) -> &Path {
-        &self.0.dir
+        &self.dir
     }
 
     /// The work folder, or the one above it that its sessions and its files are recorded for.
     pub fn project(&self) -> &Path {
-        &self.0.project
+        &self.project
     }
 
     /// What this project's sessions are filed under, if the store has other projects' too.
     pub fn filed_under(&self) -> Option<&Path> {
-        (self.is_global() || self.0.keeper != self.0.project).then_some(self.project())
+        (self.is_global() || self.shared.keeper != self.shared.project).then_some(&self.shared.project)
     }
 
     /// The session of `-c`. In a repository's store, those of its linked worktrees are theirs.
@@ -123,15 +139,15 @@ impl Workspace {
     }
 
     pub fn config(&self) -> &Config {
-        &self.0.config
+        &self.shared.config
     }
 
     pub fn environment(&self) -> &Environment {
-        &self.0.environment
+        &self.shared.environment
     }
 
     pub fn secrets(&self) -> &Secrets {
-        &self.0.secrets
+        &self.shared.secrets
     }
 
     /// This program's variables, less the providers' keys.
@@ -146,12 +162,12 @@ impl Workspace {
     /// The user's own configuration files, whether or not they exist.
     pub fn user_settings(&self) -> impl Iterator<Item = PathBuf> {
         let usual = ["config.kdl", "connections.kdl"].map(|name| self.environment().config_dir.join(name));
-        usual.into_iter().chain(self.0.config_file.as_ref().and_then(|file| std::path::absolute(file).ok()))
+        usual.into_iter().chain(self.shared.config_file.as_ref().and_then(|file| std::path::absolute(file).ok()))
     }
 
     /// The folders that `--workspace` listed.
     pub fn other_folders(&self) -> &[PathBuf] {
-        &self.0.other_folders
+        &self.shared.other_folders
     }
 
     /// What the configuration files held that was ignored.
@@ -172,10 +188,10 @@ impl Workspace {
         if self.is_global() {
             return Ok(self.environment().data_dir.clone());
         }
-        let folder = Store::project_folder(&self.0.keeper);
+        let folder = Store::project_folder(&self.shared.keeper);
         // A cloned repository can hold links, and must not be able to steer writes out of itself.
         for path in [folder.clone(), folder.join("data.db"), folder.join("locks")] {
-            if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(&self.0.keeper)) {
+            if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(&self.shared.keeper)) {
                 return Err(failure(
                     format!("{} is a link that leads out of the work folder", path.display()),
                     "remove the link; to keep sessions elsewhere, put `db { global-store #true }` in config.kdl",

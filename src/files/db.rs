@@ -10,7 +10,7 @@ use rusqlite::{Connection, params};
 use rustix::fs::OFlags;
 use zstd::bulk::Compressor;
 
-use crate::store::sql::{self, Sql, Step, damaged};
+use crate::store::sql::{self, Sql, SqlResult, damaged};
 use crate::store::{self, open};
 use crate::{BlobHash, Error, Result, Store};
 
@@ -74,7 +74,7 @@ impl Db {
             return Err(Error::Invalid(format!("{} is a link; remove it", path.display())));
         }
         open::ensure_regular(&path)?;
-        let connect = || -> Step<Connection> {
+        let connect = || -> SqlResult<Connection> {
             let is_live = open::is_writable(&path) || open::side_file(&path, "wal").exists();
             let connection = if is_live { open::open_shared(&path)? } else { open::open_frozen(&path)? };
             if Sql(&connection).value("PRAGMA application_id", [])? != Some(APPLICATION_ID) {
@@ -91,16 +91,16 @@ impl Db {
         Ok(Self { connection: connect().map_err(|fault| store::explain(&path, fault))?, path: Some(path) })
     }
 
-    pub fn read<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    pub fn read<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
         self.explained(store::transact(&self.connection, "BEGIN", work))
     }
 
-    pub fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    pub fn write<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
         self.explained(store::transact(&self.connection, "BEGIN IMMEDIATE", work))
     }
 
     /// As `write`, and outlasts a power cut.
-    pub fn write_durably<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    pub fn write_durably<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
         self.execute("PRAGMA synchronous = FULL")?;
         let written = self.write(work);
         self.execute("PRAGMA synchronous = NORMAL")?;
@@ -112,7 +112,7 @@ impl Db {
         self.explained(self.connection.execute_batch(statements).map_err(Into::into))
     }
 
-    fn explained<T>(&self, result: Step<T>) -> Result<T> {
+    fn explained<T>(&self, result: SqlResult<T>) -> Result<T> {
         result.map_err(|fault| store::explain(self.path.as_deref().unwrap_or(Path::new("files.db")), fault))
     }
 
@@ -176,7 +176,7 @@ fn create(path: &Path) -> Result<()> {
         open::unless_absent(std::fs::remove_file(&leftover)).map_err(Error::at(leftover))?;
     }
     open::private_file().create_new(true).open(&staged).map_err(open::unwritable(&staged))?;
-    let build = || -> Step<()> {
+    let build = || -> SqlResult<()> {
         let connection = Connection::open(&staged)?;
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")?;
         connection.execute_batch(include_str!("schema.sql"))?;
@@ -188,12 +188,12 @@ fn create(path: &Path) -> Result<()> {
     std::fs::rename(&staged, path).map_err(Error::at(path))
 }
 
-pub fn has(sql: Sql, hash: BlobHash) -> Step<bool> {
+pub fn has(sql: Sql, hash: BlobHash) -> SqlResult<bool> {
     Ok(sql.value::<i64>("SELECT 1 FROM content WHERE hash = ?", [hash.0])?.is_some())
 }
 
 /// Stores `bytes` unless they are there. Returns how much that took, for [`add_bytes`].
-pub fn put(sql: Sql, folder: i64, hash: BlobHash, bytes: &[u8]) -> Step<u64> {
+pub fn put(sql: Sql, folder: i64, hash: BlobHash, bytes: &[u8]) -> SqlResult<u64> {
     thread_local! {
         static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(LEVEL).expect("the level is valid"));
     }
@@ -205,7 +205,7 @@ pub fn put(sql: Sql, folder: i64, hash: BlobHash, bytes: &[u8]) -> Step<u64> {
     Ok(frame.len() as u64)
 }
 
-pub fn get(sql: Sql, hash: BlobHash) -> Step<Vec<u8>> {
+pub fn get(sql: Sql, hash: BlobHash) -> SqlResult<Vec<u8>> {
     let frame: Option<Vec<u8>> = sql.value("SELECT data FROM content WHERE hash = ?", [hash.0])?;
     let frame = frame.ok_or_else(|| damaged("a file's content is missing"))?;
     let size = zstd::zstd_safe::get_frame_content_size(&frame).ok().flatten().filter(|size| *size <= 4 * FILE_BYTES);
@@ -213,10 +213,10 @@ pub fn get(sql: Sql, hash: BlobHash) -> Step<Vec<u8>> {
     bytes.filter(|bytes| BlobHash::of(bytes) == hash).ok_or_else(|| damaged("a file's content does not match its hash"))
 }
 
-pub fn add_bytes(sql: Sql, folder: i64, bytes: u64) -> Step<()> {
+pub fn add_bytes(sql: Sql, folder: i64, bytes: u64) -> SqlResult<()> {
     sql.run("UPDATE folder SET bytes = bytes + ? WHERE id = ?", [sql::signed(bytes), folder]).map(drop)
 }
 
-pub fn stored_bytes(sql: Sql, folder: i64) -> Step<u64> {
+pub fn stored_bytes(sql: Sql, folder: i64) -> SqlResult<u64> {
     Ok(sql.first("SELECT bytes FROM folder WHERE id = ?", [folder], |row| sql::count(row, 0))?.unwrap_or(0))
 }

@@ -16,7 +16,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 use super::entry::Key;
 use super::look::Stat;
 use crate::disk::FolderRules;
-use crate::store::sql::{Sql, Step};
+use crate::store::sql::{Sql, SqlResult};
 
 /// Each is ended by a zero byte, as the kernel takes them.
 #[derive(Default)]
@@ -77,14 +77,14 @@ impl Listing {
         Some(digest.finish().cast_signed())
     }
 
-    pub fn save(&self, sql: Sql, folder: i64, key: &[u8]) -> Step<()> {
+    pub fn save(&self, sql: Sql, folder: i64, key: &[u8]) -> SqlResult<()> {
         let Self { files, folders, counted, has_rules, digest } = self;
         let query = "INSERT OR REPLACE INTO listing VALUES (?, ?, ?, ?, ?, ?, ?)";
         sql.run(query, params![folder, key, files.0, folders.0, counted, has_rules, digest]).map(drop)
     }
 }
 
-pub fn all(sql: Sql, folder: i64) -> Step<HashMap<Key, Listing>> {
+pub fn all(sql: Sql, folder: i64) -> SqlResult<HashMap<Key, Listing>> {
     let query = "SELECT path, files, folders, counted, has_rules, digest FROM listing WHERE folder = ?";
     let listings = sql.all(query, [folder], |row| {
         let listing = Listing {
@@ -100,6 +100,6 @@ pub fn all(sql: Sql, folder: i64) -> Step<HashMap<Key, Listing>> {
 }
 
 /// Whoever notes a version does this first, or in the same transaction, for the folder that it is in.
-pub fn forget(sql: Sql, folder: i64, key: &[u8]) -> Step<()> {
+pub fn forget(sql: Sql, folder: i64, key: &[u8]) -> SqlResult<()> {
     sql.run("DELETE FROM listing WHERE folder = ? AND path = ?", params![folder, key]).map(drop)
 }

@@ -7,7 +7,7 @@ use rusqlite::params;
 use super::entry::{Change, Entry, Key, SkipReason, folders_of};
 use super::timeline::{LATEST, Tick};
 use super::{Files, db, merge};
-use crate::store::sql::{Sql, Step, session_at};
+use crate::store::sql::{Sql, SqlResult, session_at};
 use crate::{Error, NodeId, Result, SessionId, SessionView};
 
 /// What a call can write.
@@ -125,10 +125,10 @@ impl Files {
         })
     }
 
-    fn changed_since(&self, sql: Sql, since: Tick, reach: Option<&Key>) -> Step<Vec<Change>> {
+    fn changed_since(&self, sql: Sql, since: Tick, reach: Option<&Key>) -> SqlResult<Vec<Change>> {
         let timeline = self.timeline(sql);
         let mut changes = Vec::new();
-        let change = |key: &[u8], since| -> Step<Change> {
+        let change = |key: &[u8], since| -> SqlResult<Change> {
             Ok(Change {
                 key: key.to_owned(),
                 before: timeline.entry_at(key, since)?,
@@ -162,12 +162,12 @@ impl Files {
     }
 
     /// How the turn's counts of added and removed lines change, so that their sum is that of the turn's patch.
-    fn lines_added_to_turn(&self, sql: Sql, step: i64, change: &Change) -> Step<[i64; 2]> {
+    fn lines_added_to_turn(&self, sql: Sql, step: i64, change: &Change) -> SqlResult<[i64; 2]> {
         let query = "SELECT path, before, after FROM change INDEXED BY change_path CROSS JOIN step ON id = step
             WHERE path = ? AND is_on_disk AND turn = (SELECT turn FROM step WHERE id = ?) ORDER BY step";
         let earlier = sql.all(query, params![change.key, step], Change::read)?;
         let first = earlier.first().unwrap_or(change).before;
-        let count = |last: Entry| -> Step<[i64; 2]> {
+        let count = |last: Entry| -> SqlResult<[i64; 2]> {
             if first == last || first.unknown().or(last.unknown()).is_some() {
                 return Ok([0, 0]);
             }
@@ -180,7 +180,7 @@ impl Files {
         Ok([now[0] - so_far[0], now[1] - so_far[1]])
     }
 
-    fn set_state(&self, sql: Sql, session: SessionId, node: NodeId, tick: Tick) -> Step<()> {
+    fn set_state(&self, sql: Sql, session: SessionId, node: NodeId, tick: Tick) -> SqlResult<()> {
         let query = "INSERT OR REPLACE INTO state SELECT id, ?, ?, ? FROM folder WHERE id = ? AND is_whole";
         sql.run(query, params![node.0, session.0.as_bytes(), tick, self.folder]).map(drop)
     }

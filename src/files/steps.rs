@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::Files;
 use super::entry::Change;
-use crate::store::sql::{Sql, Step as Read, session_at};
+use crate::store::sql::{Sql, SqlResult, session_at};
 use crate::{NodeId, Result, SessionId, SessionView, ToolCall, ToolStatus};
 
 /// Tools that write nothing in the work folder, ours and other agents', in lower case and without underscores.
@@ -67,7 +67,7 @@ impl Step {
         })
     }
 
-    pub fn changes(&self, sql: Sql) -> Read<Vec<Change>> {
+    pub fn changes(&self, sql: Sql) -> SqlResult<Vec<Change>> {
         sql.all("SELECT path, before, after FROM change WHERE step = ?", [self.id], Change::read)
     }
 }

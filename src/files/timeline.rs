@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::entry::{Entry, Key, folders_of};
 use super::look::{Sight, Stat};
 use super::{Files, db};
-use crate::store::sql::{Sql, Step};
+use crate::store::sql::{Sql, SqlResult};
 
 pub type Tick = i64;
 
@@ -40,17 +40,17 @@ impl Files {
 }
 
 impl Timeline<'_> {
-    pub fn tick(self) -> Step<Tick> {
+    pub fn tick(self) -> SqlResult<Tick> {
         Ok(self.sql.value("SELECT tick FROM folder WHERE id = ?", [self.folder])?.unwrap_or(0))
     }
 
-    pub fn advance(self) -> Step<Tick> {
+    pub fn advance(self) -> SqlResult<Tick> {
         self.sql.run("UPDATE folder SET tick = tick + 1 WHERE id = ?", [self.folder])?;
         self.tick()
     }
 
     /// Every path that was there at `tick`, in order.
-    pub fn all_at(self, tick: Tick) -> Step<Vec<(Key, Version)>> {
+    pub fn all_at(self, tick: Tick) -> SqlResult<Vec<(Key, Version)>> {
         let mut all: Vec<(Key, Version)> = Vec::new();
         let query = "SELECT tick, entry, stat, is_settled, path FROM version WHERE folder = ? AND +tick <= ? ORDER BY path, tick";
         self.sql.each(query, [self.folder, tick], |row| {
@@ -65,13 +65,13 @@ impl Timeline<'_> {
         Ok(all)
     }
 
-    pub fn version_at(self, key: &[u8], tick: Tick) -> Step<Option<Version>> {
+    pub fn version_at(self, key: &[u8], tick: Tick) -> SqlResult<Option<Version>> {
         let query = "SELECT tick, entry, stat, is_settled FROM version WHERE folder = ? AND path = ? AND tick <= ? ORDER BY tick DESC LIMIT 1";
         self.sql.first(query, params![self.folder, key, tick], Version::read)
     }
 
     /// A path that no scan found is absent, unless it is in a folder that was not entered.
-    pub fn entry_at(self, key: &[u8], tick: Tick) -> Step<Entry> {
+    pub fn entry_at(self, key: &[u8], tick: Tick) -> SqlResult<Entry> {
         if let Some(version) = self.version_at(key, tick)?.filter(|version| version.entry != Entry::Absent) {
             return Ok(version.entry);
         }
@@ -84,14 +84,21 @@ impl Timeline<'_> {
     }
 
     /// The paths that have a version after `from` and up to `to`, each with the tick of the last that is claimed.
-    pub fn changed(self, from: Tick, to: Tick) -> Step<Vec<(Key, Option<Tick>)>> {
+    pub fn changed(self, from: Tick, to: Tick) -> SqlResult<Vec<(Key, Option<Tick>)>> {
         let query = "SELECT path, max(CASE WHEN is_claimed THEN tick END) FROM version INDEXED BY version_tick
             WHERE folder = ? AND tick > ? AND tick <= ? GROUP BY path ORDER BY path";
         self.sql.all(query, [self.folder, from, to], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// Notes what `key` is at `tick`, given its `last` version. Returns how many bytes of content that added.
-    pub fn note(self, key: &[u8], last: Option<Version>, sight: &Sight, tick: Tick, is_claimed: bool) -> Step<u64> {
+    pub fn note(
+        self,
+        key: &[u8],
+        last: Option<Version>,
+        sight: &Sight,
+        tick: Tick,
+        is_claimed: bool,
+    ) -> SqlResult<u64> {
         let Sight { entry, stat, bytes } = sight;
         match last {
             None if *entry == Entry::Absent => return Ok(0),

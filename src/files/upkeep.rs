@@ -8,7 +8,7 @@ use rusqlite::params;
 use super::db::{self, Db};
 use super::entry::{Entry, Key, SkipReason, path_of};
 use crate::disk::secret;
-use crate::store::sql::{Fault, Sql, Step, session_at};
+use crate::store::sql::{Fault, Sql, SqlResult, session_at};
 use crate::{BlobHash, Error, NodeId, Result, SessionId, Store};
 
 /// Erases the steps and states of nodes that [`Store::gc`] has erased, with the content that only they used, and any
@@ -49,7 +49,7 @@ pub fn gc(store: &Store) -> Result<u64> {
     Ok(freed)
 }
 
-fn private_keys(sql: Sql) -> Step<HashSet<BlobHash>> {
+fn private_keys(sql: Sql) -> SqlResult<HashSet<BlobHash>> {
     let mut found = HashSet::new();
     sql.each("SELECT hash, data FROM content", [], |row| {
         let frame: Vec<u8> = row.get(1)?;
@@ -66,7 +66,7 @@ fn private_keys(sql: Sql) -> Step<HashSet<BlobHash>> {
 }
 
 /// Makes each stored version of a secret file one that was never stored, which leaves its content unused.
-fn forget_secrets(sql: Sql, private_keys: &HashSet<BlobHash>) -> Step<()> {
+fn forget_secrets(sql: Sql, private_keys: &HashSet<BlobHash>) -> SqlResult<()> {
     let columns = [
         ("version", "entry"),
         ("change", "before"),
@@ -88,8 +88,8 @@ fn forget_secrets(sql: Sql, private_keys: &HashSet<BlobHash>) -> Step<()> {
     Ok(())
 }
 
-fn sweep(sql: Sql) -> Step<u64> {
-    let total = || -> Step<i64> { Ok(sql.value("SELECT sum(bytes) FROM folder", [])?.unwrap_or(0)) };
+fn sweep(sql: Sql) -> SqlResult<u64> {
+    let total = || -> SqlResult<i64> { Ok(sql.value("SELECT sum(bytes) FROM folder", [])?.unwrap_or(0)) };
     let before = total()?;
     sql.0.execute_batch(
         "-- Only a session's last restore can be undone, and one that moved an erased step holds that step's content.
@@ -127,7 +127,7 @@ pub fn check(store: &Store) -> Result<Vec<String>> {
     }
 }
 
-fn problems(sql: Sql) -> Step<Vec<String>> {
+fn problems(sql: Sql) -> SqlResult<Vec<String>> {
     let mut problems: Vec<String> = sql.values("PRAGMA quick_check", [])?;
     problems.retain(|line| line != "ok");
     let query = "SELECT hash FROM content UNION SELECT substr(entry, 4) FROM (

@@ -27,34 +27,19 @@
 //! # Ok::<(), shuvarie::Error>(())
 //! ```
 
-mod adopt;
-mod behind;
-mod database;
-mod discover;
 mod export;
-mod files;
-mod foreign;
-mod handover;
 mod import;
-mod input;
-mod layout;
-mod merge;
-mod original;
-mod places;
-mod redact;
-mod scanner;
-mod share;
 mod snapshot;
-mod source;
+mod v05;
 
-pub use adopt::{Adopted, adopt};
-pub use discover::{Discovered, Discovery};
-pub use export::{ExportOptions, Exported, Format, export, export_to_file};
-pub use files::files_in;
-pub use handover::{HandedOver, Handover, hand_over};
-pub use import::{ImportOptions, Imported, Importer, import};
-pub use layout::{TreeRow, tree_rows};
-pub use places::Places;
-pub use redact::{redact, redact_text};
-pub use share::markdown::tree_markdown;
-pub use source::Source;
+pub use self::export::handover::{HandedOver, Handover, hand_over};
+pub use self::export::layout::{TreeRow, tree_rows};
+pub use self::export::redact::{redact, redact_text};
+pub use self::export::share::markdown::tree_markdown;
+pub use self::export::{ExportOptions, Exported, Format, export, export_to_file};
+pub use self::import::discover::{Discovered, Discovery};
+pub use self::import::files::files_in;
+pub use self::import::places::Places;
+pub use self::import::source::Source;
+pub use self::import::{ImportOptions, Imported, Importer, import};
+pub use self::v05::adopt::{Adopted, adopt};

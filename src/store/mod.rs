@@ -24,7 +24,7 @@ use jiff::Timestamp;
 
 use self::db::Db;
 pub(crate) use self::db::{PATIENCE, explain, open, sql, staging, transact};
-pub(crate) use self::read::moment::{Moment, Scope};
+pub(crate) use self::read::frozen_view::{FrozenView, Scope};
 pub use self::read::spending::{ModelSpending, SpendingFilter};
 pub use self::read::view::SessionView;
 use self::rows::body;
@@ -34,6 +34,7 @@ pub use self::search::words::Hit;
 pub use self::upkeep::check::Problem;
 pub use self::upkeep::gc::{Collected, GcOptions};
 pub use self::upkeep::salvage::Salvaged;
+pub use self::write::branch::Branch;
 pub use self::write::create::NewSession;
 pub use self::write::edit::Edit;
 pub use self::write::place::PlaceWriter;

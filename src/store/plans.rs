@@ -38,7 +38,7 @@ fn hot_paths_neither_scan_nor_sort() {
         let reply = session.finish_reply().unwrap().id;
         session.append(Summary::new("so far", Some(prompt))).unwrap();
         session.rename(Some("name")).unwrap();
-        session.set_place(&Place::default()).unwrap();
+        session.place_writer().write(&Place::default()).unwrap();
         session.undo().unwrap();
         session.redo().unwrap();
         session.replay().unwrap();

@@ -5,14 +5,20 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
-use crate::{Error, Result, SessionId, limits};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{Cancel, Error, Result, SessionId, limits};
 
 /// Where sessions are, on the remote and in the cache. No branch or tag is touched.
 pub const REFS: &str = "refs/shuvarie/sessions/";
 /// Each is two arguments of a push, and a command line is only so long.
 const REFS_A_PUSH: usize = 1000;
+/// How often a wait looks whether it has been cancelled.
+pub const GLANCE: Duration = Duration::from_millis(20);
 /// A hook or a script of the user's may have set these for another repository.
 const FOREIGN_VARIABLES: [&str; 7] = [
     "GIT_DIR",
@@ -38,6 +44,7 @@ pub struct Git {
     pub remote: String,
     pub variables: Vec<(OsString, OsString)>,
     pub may_prompt: bool,
+    pub cancel: Cancel,
 }
 
 /// A session's new commit, which may replace only the one that the remote was seen to have.
@@ -64,11 +71,28 @@ impl Git {
 
     /// What it printed, and what it said if it failed.
     fn attempt(&self, args: &[&str], input: Option<File>) -> Result<(String, Option<Error>)> {
-        let output = self.command(args).stdin(input.map_or(Stdio::null(), Stdio::from)).output().map_err(not_run)?;
+        let mut command = self.command(args);
+        command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = self.wait_for(command.spawn().map_err(not_run)?)?;
         let said = String::from_utf8_lossy(&output.stderr);
         let said: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty()).take(4).collect();
         let failure = (!output.status.success()).then(|| Error::Git(said.join(" ")));
         Ok((String::from_utf8_lossy(&output.stdout).into_owned(), failure))
+    }
+
+    /// On another thread, since a helper such as ssh can keep the pipes open after git has been ended.
+    fn wait_for(&self, git: Child) -> Result<Output> {
+        let pid = Pid::from_child(&git);
+        let (sender, ended) = mpsc::channel();
+        std::thread::spawn(move || sender.send(git.wait_with_output()).is_ok());
+        loop {
+            if let Ok(output) = ended.recv_timeout(GLANCE) {
+                // Ctrl+C in a terminal ends git too, which is no failure of git's.
+                self.cancel.check()?;
+                return output.map_err(not_run);
+            }
+            self.cancel.check().inspect_err(|_| _ = kill_process(pid, Signal::TERM))?;
+        }
     }
 
     fn run(&self, args: &[&str], input: Option<File>) -> Result<String> {
@@ -87,8 +111,14 @@ impl Git {
     pub fn create_remote(&self) -> Result<()> {
         let folder = PathBuf::from(&self.remote);
         if self.is_empty_folder() {
-            Self { folder, remote: String::new(), variables: self.variables.clone(), may_prompt: false }
-                .run(&["init", "--bare", "--quiet"], None)?;
+            Self {
+                folder,
+                remote: String::new(),
+                variables: self.variables.clone(),
+                may_prompt: false,
+                cancel: self.cancel.clone(),
+            }
+            .run(&["init", "--bare", "--quiet"], None)?;
         }
         Ok(())
     }

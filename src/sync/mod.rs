@@ -18,14 +18,14 @@ mod layout;
 mod round;
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, TryLockError};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use self::git::Git;
 use self::round::Round;
 use crate::store::open;
-use crate::{BlobHash, Error, Result, SessionId, Store};
+use crate::{BlobHash, Cancel, Error, Result, SessionId, Store};
 
 /// Each round is won by someone, so this allows for as many machines at once.
 const MOST_ROUNDS: u32 = 12;
@@ -48,6 +48,8 @@ pub struct SyncOptions {
     pub may_prompt: bool,
     /// Variables for git, besides this process's own.
     pub variables: Vec<(OsString, OsString)>,
+    /// Stops it, also while it waits for the remote. The next sync finishes its work.
+    pub cancel: Cancel,
 }
 
 impl SyncOptions {
@@ -62,6 +64,7 @@ impl SyncOptions {
             dry_run: false,
             may_prompt: false,
             variables: Vec::new(),
+            cancel: Cancel::default(),
         }
     }
 }
@@ -97,13 +100,20 @@ pub fn sync(store: &Store, remote: &str, options: &SyncOptions) -> Result<Synced
     open::private_folder(&cache)?;
     let lock = cache.join("lock");
     let alone = open::private_file().create(true).open(&lock).map_err(Error::at(&lock))?;
-    alone.lock().map_err(Error::at(&lock))?;
+    while let Err(refusal) = alone.try_lock() {
+        if let TryLockError::Error(cause) = refusal {
+            return Err(Error::at(&lock)(cause));
+        }
+        options.cancel.check()?;
+        std::thread::sleep(git::GLANCE);
+    }
 
     let git = Git {
         folder: cache.join("objects.git"),
         remote: remote.to_owned(),
         variables: options.variables.clone(),
         may_prompt: options.may_prompt,
+        cancel: options.cancel.clone(),
     };
     // A run that was killed may have left git's locks behind, and erased text in the cache and in the store's free pages.
     let under_way = cache.join("under-way");
@@ -130,6 +140,8 @@ pub fn sync(store: &Store, remote: &str, options: &SyncOptions) -> Result<Synced
         unquoted: Default::default(),
     };
     let outcome = until_taken(&mut round);
+    // As after a kill, the next run clears up.
+    options.cancel.check()?;
     let must_prune = round.must_prune;
     if must_prune || synced.sessions > 0 {
         git.tidy(must_prune)?;

@@ -51,14 +51,16 @@ impl Round<'_> {
         let mut commits = self.git.script()?;
         let mut prepared = Vec::new();
         for task in tasks {
+            self.options.cancel.check()?;
             match self.prepare(&task, &mut objects, &mut commits) {
                 Ok(ready) => prepared.extend(ready.map(|ready| (task, ready))),
                 Err(Error::InUse { .. } | Error::TakenOver(_)) => self.synced.skipped.push(task.id),
                 Err(error @ (Error::BrokenRemote { .. } | Error::Newer { .. } | Error::TooLarge { .. })) => {
                     self.synced.failed.push((task.id, error));
                 }
-                Err(Error::Invalid(detail)) => {
-                    self.synced.failed.push((task.id, Error::BrokenRemote { session: task.id, detail }));
+                Err(error) if error.is_about_content() => {
+                    let broken = Error::BrokenRemote { session: task.id, detail: error.to_string() };
+                    self.synced.failed.push((task.id, broken));
                 }
                 Err(error) => return Err(error),
             }

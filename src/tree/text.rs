@@ -45,7 +45,7 @@ pub fn valid_name(name: &str) -> Result<&str> {
     } else {
         return Ok(name);
     };
-    Err(Error::Invalid(format!("a session's name cannot {broken}; choose another")))
+    Err(Error::BadName(broken.to_string()))
 }
 
 #[cfg(test)]

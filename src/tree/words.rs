@@ -19,41 +19,6 @@ enum Class {
     Unspaced,
 }
 
-/// A bit for each of up to 64 bytes, from the lowest. Finding a word's end among bits takes no branch, while a loop over
-/// its bytes would end where the processor cannot foresee.
-struct Block {
-    /// All but ASCII's spaces, punctuation and controls.
-    letters: u64,
-    /// Capitals, and all that is not ASCII.
-    to_fold: u64,
-}
-
-impl Block {
-    const BYTES: usize = u64::BITS as usize;
-
-    fn at_start_of(text: &[u8]) -> Self {
-        let mut bytes = [b' '; Self::BYTES];
-        let length = text.len().min(Self::BYTES);
-        bytes[..length].copy_from_slice(&text[..length]);
-        Self {
-            letters: bits(bytes.map(is_letter)),
-            to_fold: bits(bytes.map(|byte| byte.is_ascii_uppercase() | !byte.is_ascii())),
-        }
-    }
-}
-
-fn is_letter(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | !byte.is_ascii()
-}
-
-fn bits(flags: [bool; Block::BYTES]) -> u64 {
-    /// Multiplying by it gathers the lowest bits of eight bytes in the highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags = flags.map(u8::from);
-    let gather = |group: usize| u64::from_le_bytes(flags.as_chunks().0[group]).wrapping_mul(GATHER).to_le_bytes()[7];
-    u64::from_le_bytes(std::array::from_fn(gather))
-}
-
 /// Whether a query that held a word's text would ask for it. It needs only the most selective ones.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -64,54 +29,16 @@ pub enum Role {
 
 /// Calls `found` with each folded word and its place in `text`.
 pub fn split(text: &str, mut found: impl FnMut(&str, Range<usize>, Role)) {
-    let bytes = text.as_bytes();
     let mut folded = String::new();
-    let mut block_start = 0;
-    // Splitting is most of what indexing and ranking cost, and most words are small ASCII letters that need no folding.
-    while block_start < bytes.len() {
-        let Block { letters, to_fold } = Block::at_start_of(&bytes[block_start..]);
-        if letters == u64::MAX {
-            let end = block_start + bytes[block_start..].iter().take_while(|byte| is_letter(**byte)).count();
-            split_folding(text, block_start..end, &mut folded, &mut found);
-            block_start = end;
-            continue;
-        }
-        let mut starts = letters & !(letters << 1);
-        let mut ends = !letters & (letters << 1);
-        while ends != 0 {
-            let start = starts.trailing_zeros() as usize;
-            let end = ends.trailing_zeros() as usize;
-            let place = block_start + start..block_start + end;
-            let span = (1 << end) - (1 << start);
-            if to_fold & span == 0 {
-                found(&text[place.clone()], place, Role::Main);
-            } else if to_fold & span == 1 << start {
-                // No other character is one byte long, so it starts with a capital, and has no humps.
-                fold(&text[place.clone()], &mut folded);
-                found(&folded, place, Role::Main);
-            } else {
-                split_folding(text, place, &mut folded, &mut found);
-            }
-            starts &= starts - 1;
-            ends &= ends - 1;
-        }
-        // A word that has not ended starts the next block.
-        block_start += starts.trailing_zeros() as usize;
-    }
-}
-
-/// As [`split`], for any `run` of `text`. `folded` is only a buffer.
-fn split_folding(text: &str, run: Range<usize>, folded: &mut String, found: &mut impl FnMut(&str, Range<usize>, Role)) {
-    split_any(&text[run.clone()], |place, role| {
-        let place = run.start + place.start..run.start + place.end;
-        fold(&text[place.clone()], folded);
+    find_words(text, |place, role| {
+        fold(&text[place.clone()], &mut folded);
         if !folded.is_empty() {
-            found(folded, place, role);
+            found(&folded, place, role);
         }
     });
 }
 
-fn split_any(text: &str, mut emit: impl FnMut(Range<usize>, Role)) {
+fn find_words(text: &str, mut emit: impl FnMut(Range<usize>, Role)) {
     let (mut start, mut current, mut has_inner_capital) = (0, Class::Gap, false);
     for (at, character) in text.char_indices().chain([(text.len(), ' ')]) {
         let class = classify(character).unwrap_or(current);
@@ -181,13 +108,6 @@ fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Rol
     }
 }
 
-/// The word that [`split`] gives for the place that holds `word`.
-pub fn folded(word: &str) -> String {
-    let mut folded = String::new();
-    fold(word, &mut folded);
-    folded
-}
-
 fn fold(word: &str, folded: &mut String) {
     let word = &word[..word.floor_char_boundary(LONGEST_WORD_BYTES)];
     folded.clear();
@@ -232,22 +152,6 @@ mod tests {
         assert_eq!(words("foo-bar::baz_qux()", ALL), "foo bar baz qux");
         assert_eq!(words("parseHTTPHeader", ALL), "parsehttpheader parse http header");
         assert_eq!(words("parseHTTPHeader", MAIN), "parsehttpheader");
-    }
-
-    #[test]
-    fn a_word_is_the_same_wherever_a_block_ends() {
-        let pieces = [" ", ", ", "\n", "a", "word", "7", "Capital", "É", "错误", "…", "\u{301}", &"long".repeat(15)];
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let text: String = (0..rng.usize(..60)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            let mut by_blocks = Vec::new();
-            split(&text, |word, place, role| by_blocks.push((word.to_owned(), place, role)));
-            let mut by_characters = Vec::new();
-            split_folding(&text, 0..text.len(), &mut String::new(), &mut |word, place, role| {
-                by_characters.push((word.to_owned(), place, role));
-            });
-            assert!(by_blocks == by_characters, "{text:?}");
-        }
     }
 
     #[test]

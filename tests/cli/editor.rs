@@ -220,3 +220,19 @@ fn what_is_malformed_gets_an_error_and_ends_nothing() {
     }
     assert_eq!(editor.peer.close(), Some(0));
 }
+
+#[test]
+fn slash_commands_take_what_they_take_in_the_terminal() {
+    let Bench { sandbox, .. } = &Bench::new(Protocol::OpenAi);
+    sandbox.write("a b.txt", "a line of mine\n");
+    let mut editor = Editor::start(sandbox);
+    let session = editor.new_session(&sandbox.work);
+    for text in ["hello", "/replay -m echo", "/cost total", "/blame 'a b.txt'", "/tree markdown"] {
+        let prompt = editor.prompt(&session, text);
+        assert_eq!(editor.peer.response(prompt)["result"]["stopReason"], "end_turn", "{text}");
+    }
+    assert_eq!(sandbox.path()[1]["model"], "echo");
+    assert!(said(&editor.peer.heard, "agent_message_chunk").contains("a line of mine"));
+    let prompt = editor.prompt(&session, "/sessions");
+    assert!(editor.peer.response(prompt)["error"].to_string().contains("only in the terminal"));
+}

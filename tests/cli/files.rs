@@ -91,23 +91,21 @@ fn recording_can_be_off_and_a_damaged_record_fails_no_turn() {
 }
 
 #[test]
-fn a_turn_that_ends_before_its_scan_still_leaves_the_store_closed() {
+fn a_turn_does_not_wait_for_its_scan() {
     let Bench { sandbox, .. } = &after_one_turn();
-    let folder = shuvarie::Store::project_folder(&sandbox.work);
-    let holds_up_scans = std::fs::File::open(folder.join("locks/look-1")).unwrap();
+    let holds_up_scans =
+        std::fs::File::open(shuvarie::Store::project_folder(&sandbox.work).join("locks/look-1")).unwrap();
     holds_up_scans.lock().unwrap();
-    let mut running = sandbox.spawn(&["-c", "run", "-m", "echo", "quickly"]);
-    running.wait_for("quickly");
-    std::thread::sleep(std::time::Duration::from_millis(100));
+    assert_eq!(sandbox.ok(&["-c", "run", "-m", "echo", "quickly"]).stdout.trim(), "quickly");
     holds_up_scans.unlock().unwrap();
-    assert_eq!(running.wait().code, Some(0));
-    assert!(!folder.join("data.db-wal").exists() && !folder.join("files.db-wal").exists());
+    sandbox.ok(&["check"]);
 }
 
 #[test]
-fn a_new_command_does_not_take_a_work_folder_that_has_sessions() {
+fn a_commands_name_wins_over_a_folder_that_has_sessions() {
     let Bench { sandbox, .. } = &Bench::new(Protocol::OpenAi);
     sandbox.write("files/keep", "");
     sandbox.ok(&["./files", "run", "hello"]);
-    assert_eq!(sandbox.json(&["files", "list"])[0]["title"], "hello");
+    sandbox.fails(&["files", "undo"], 1, &["no session"]);
+    assert_eq!(sandbox.json(&["./files", "show"]).as_array().unwrap().len(), 2);
 }

@@ -84,7 +84,7 @@ fn an_erased_session_leaves_nothing_and_the_file_shrinks() {
     (0..100).for_each(|seed| _ = turn(&mut session, SECRET, &noise(seed, 10_000)));
     let mut place = Place::default();
     place.draft = SECRET.to_owned();
-    session.set_place(&place).unwrap();
+    session.place_writer().write(&place).unwrap();
     session.rename(Some(SECRET)).unwrap();
     session.set_title(SECRET, TitleSource::User).unwrap();
     session.set_options(Some(&SECRET.into())).unwrap();
@@ -252,7 +252,7 @@ fn erased_text_leaves_the_draft_and_the_title_and_nothing_else_does() {
     session.set_title("About Zq7x9Kp2Lm4Nv8Rt6Yw3", shuvarie::TitleSource::Model).unwrap();
     let mut place = session.place().unwrap();
     place.draft = "this sentence is said twice\nZq7x9Kp2Lm4Nv8Rt6Yw3\nunsent".to_owned();
-    session.set_place(&place).unwrap();
+    session.place_writer().write(&place).unwrap();
     session.delete_node(prompt).unwrap();
     let view = store.view(session.id()).unwrap();
     drop(session);

@@ -46,7 +46,7 @@ fn a_handle_that_was_taken_over_can_write_nothing() {
         old.rename(Some("late")),
         old.set_label(prompt, Some("late")),
         old.set_options(None),
-        old.set_place(&Place::default()),
+        old.place_writer().write(&Place::default()),
         old.delete().map(drop),
     ];
     for (number, attempt) in attempts.iter().enumerate() {

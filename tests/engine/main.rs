@@ -1,6 +1,7 @@
 //! The engine through its public API, on real files.
 
 mod backup;
+mod branches;
 mod check;
 mod edits;
 mod embeddings;

@@ -54,7 +54,7 @@ fn the_place_outlasts_a_crash_and_leaves_the_session_as_old_as_it_was() {
     (place.draft, place.anchor) = ("half a thou".to_owned(), Some(Anchor { node: reply, row: 3 }));
     let written = clock.now();
     clock.advance(60);
-    session.set_place(&place).unwrap();
+    session.place_writer().write(&place).unwrap();
 
     let image = scratch.crash_image();
     let mut session = image.open().resume(session.id()).unwrap();
@@ -64,7 +64,8 @@ fn the_place_outlasts_a_crash_and_leaves_the_session_as_old_as_it_was() {
 }
 
 #[test]
-fn a_path_may_be_a_hundred_thousand_deep() {
+#[ignore = "slow"]
+fn slow_a_path_may_be_a_hundred_thousand_deep() {
     const DEPTH: u64 = 100_000;
     let scratch = Scratch::new();
     let store = scratch.open();

@@ -183,6 +183,12 @@ impl Peer {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
     }
 
+    /// `kill -9`. Returns what the peer had said and was not yet heard.
+    pub fn kill(mut self) -> Vec<String> {
+        self.process.kill().unwrap();
+        self.lines.by_ref().filter_map(|line| Some(line.unwrap().split_once("peer: ")?.1.to_owned())).collect()
+    }
+
     pub fn finish(mut self) {
         assert!(self.process.wait().unwrap().success(), "the peer failed");
     }

@@ -54,7 +54,7 @@ pub fn under(sandbox: &Sandbox, wrapper: &[&str], args: &[&str]) -> Command {
     command
 }
 
-/// Makes the store what release 0.6.0 would have written. Schema 2 only added these tables.
+/// Makes the store what release 0.6.0 would have written.
 pub fn downgrade(sandbox: &Sandbox) {
     let connection = rusqlite::Connection::open(Store::project_folder(&sandbox.work).join("data.db")).unwrap();
     // A log that a crash left stays as the only home of its commits.
@@ -65,6 +65,9 @@ pub fn downgrade(sandbox: &Sandbox) {
     }
     let rest = "CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, detail = none);
                 ALTER TABLE derived ADD COLUMN indexed_through INTEGER NOT NULL DEFAULT 0;
+                DROP INDEX chunk_reply;
+                ALTER TABLE chunk DROP COLUMN seq;
+                CREATE INDEX chunk_session ON chunk (session);
                 PRAGMA user_version = 1";
     connection.execute_batch(rest).unwrap();
 }

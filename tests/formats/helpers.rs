@@ -220,6 +220,6 @@ pub fn everything(store: &Store) -> Session {
     session.set_meta(Some(&json!(["anything"]))).unwrap();
     let mut place = Place::default();
     (place.draft, place.anchor) = ("and the ro".into(), Some(Anchor { node: kept, row: 2 }));
-    session.set_place(&place).unwrap();
+    session.place_writer().write(&place).unwrap();
     session
 }

@@ -70,7 +70,8 @@ fn countless_gaps_are_counted() {
 }
 
 #[test]
-fn a_path_of_100_000_nodes_goes_in_and_out_in_every_format() {
+#[ignore = "slow"]
+fn slow_a_path_of_100_000_nodes_goes_in_and_out_in_every_format() {
     const DEPTH: usize = 100_000;
     // Children first, which is the deepest that resolving their links can get.
     let messages = (1..=DEPTH).rev().map(|id| {

@@ -1,4 +1,4 @@
-//! From schema 1 to schema 2, on a store that release 0.6.0 left when it was killed in mid-reply.
+//! From schema 1 to the current one, on a store that release 0.6.0 left when it was killed in mid-reply.
 
 use std::fs;
 use std::path::Path;
@@ -48,7 +48,7 @@ fn reading_leaves_the_schema_as_it_is_and_the_first_write_migrates() {
     assert_eq!(schema(&folder), 1);
 
     let mut session = Store::open(&folder).unwrap().resume(view.id()).unwrap();
-    assert_eq!(schema(&folder), 2);
+    assert_eq!(schema(&folder), 3);
     assert_eq!(nodes(&session), before);
     assert_eq!(session.spending().unwrap()[0].requests, 4);
     session.append(Prompt::new("Name a fish")).unwrap();
@@ -112,7 +112,7 @@ fn a_migration_that_fails_half_way_changes_nothing_and_can_be_tried_again() {
 
     tamper("DROP TABLE source");
     store.create_session().unwrap();
-    assert_eq!(schema(&folder), 2);
+    assert_eq!(schema(&folder), 3);
 }
 
 #[test]

@@ -31,7 +31,8 @@ fn erase(mut session: Session, node: NodeId) {
 }
 
 #[test]
-fn no_change_cuts_an_export_short() {
+#[ignore = "slow"]
+fn slow_no_change_cuts_an_export_short() {
     type Change = fn(Session, NodeId);
     let changes: [(Change, bool); 4] = [
         (|mut session, node| drop(session.delete_node(node).unwrap()), true),

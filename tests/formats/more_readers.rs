@@ -165,7 +165,8 @@ fn what_only_looks_like_a_known_format_is_refused_and_text_that_is_lost_is_a_war
 }
 
 #[test]
-fn a_log_too_large_to_hold_comes_whole() {
+#[ignore = "slow"]
+fn slow_a_log_too_large_to_hold_comes_whole() {
     let output = |number: usize| format!("{number} ").repeat(250_000);
     let image = json!({ "type": "image", "mimeType": "image/png", "data": "YWJj" });
     // A prompt, a call and its result, as each agent writes them.

@@ -88,7 +88,7 @@ fn no_part_of_a_secret_is_left_anywhere_in_any_format() {
         session.set_meta(Some(&json!(text))).unwrap();
         let mut place = session.place().unwrap();
         place.draft = text;
-        session.set_place(&place).unwrap();
+        session.place_writer().write(&place).unwrap();
         for format in [Format::Json, Format::Markdown, Format::Html] {
             let (out, count) = redacted(&session, format);
             assert!(!out.contains(&SECRET[..4]) && count > 10, "{format:?}");
@@ -112,7 +112,7 @@ fn a_title_is_cut_from_the_masked_prompt() {
 fn attachments_are_masked_if_they_are_text_and_counted_if_not() {
     let mut session = store().create_session().unwrap();
     let mut prompt = Prompt::new("Look");
-    prompt.attachments.push(Attachment::new(".env", "text/plain", format!("TOKEN={SECRET}").into_bytes()));
+    prompt.attachments.push(Attachment::new("deploy.sh", "text/plain", format!("TOKEN={SECRET}").into_bytes()));
     prompt.attachments.push(Attachment::new("shot.png", "image/png", b"\x89PNG\0".to_vec()));
     session.append(prompt).unwrap();
     let mut options = ExportOptions::default();

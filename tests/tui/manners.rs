@@ -37,7 +37,7 @@ fn no_stored_escape_is_emitted_on_any_screen() {
     session.set_title(&poisoned("title"), TitleSource::User).unwrap();
     let mut place = shuvarie::Place::default();
     place.draft = poisoned("draft");
-    session.set_place(&place).unwrap();
+    session.place_writer().write(&place).unwrap();
     drop(session);
 
     let mut terminal = Terminal::open(&sandbox, &["-c"]);

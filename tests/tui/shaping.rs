@@ -46,3 +46,55 @@ fn the_session_on_screen_is_synced_too() {
     laptop.ok(&["sync"]);
     terminal.enter("/sync").wait_for("▌ from the laptop");
 }
+
+#[test]
+fn a_sync_that_gets_no_answer_can_be_interrupted() {
+    let sandbox = Sandbox::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    sandbox.ok(&["-m", "echo", "run", "first"]);
+    let mut terminal = Terminal::open(&sandbox, &["-c"]);
+    terminal.enter(&format!("/sync git://{}/x", silent.local_addr().unwrap())).wait_for("Syncing");
+    let _connection = silent.accept().unwrap();
+    terminal.control('c').wait_for_turn("first").enter("second").wait_for_turn("▌ second");
+    assert_eq!(sandbox.texts()[2], "second");
+}
+
+#[test]
+fn discovery_brings_what_the_open_session_has_gained() {
+    let sandbox = Sandbox::new();
+    let write_log = |prompts: &[&str]| {
+        let id = |number| format!("0199b000-0000-7000-8000-00000000000{number}");
+        let line = |(number, text): (usize, &&str)| {
+            let line = serde_json::json!({
+                "type": "user",
+                "uuid": id(number + 1),
+                "parentUuid": (number > 0).then(|| id(number)),
+                "sessionId": id(0),
+                "cwd": sandbox.work,
+                "timestamp": format!("2026-03-01T10:00:0{number}Z"),
+                "message": { "role": "user", "content": text },
+            });
+            format!("{line}\n")
+        };
+        let log = sandbox.home.join(format!(".claude/projects/work/{}.jsonl", id(0)));
+        sandbox.write(log, prompts.iter().enumerate().map(line).collect::<String>());
+    };
+    write_log(&["first"]);
+    sandbox.ok(&["import", "--discover"]);
+    let mut terminal = Terminal::open(&sandbox, &["-c"]);
+    write_log(&["first", "second"]);
+    terminal.enter("/discover").wait_for("1 session came in or grew").wait_for("▌ second");
+}
+
+#[test]
+fn a_label_is_shown_only_once_it_is_stored() {
+    let server = Server::start();
+    server.script([Scripted::says("half").hang()]);
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    let mut terminal = Terminal::open(&sandbox, &[]);
+    terminal.enter("one").wait_for("half").control('t').wait_for("← leaf").send("glKEEP").send(ENTER);
+    terminal.wait_for("when this turn ends");
+    assert!(!terminal.screen().contains("KEEP"));
+    terminal.send("q").wait_for("Type to steer").control('c').wait_for("KEEP");
+    assert!(sandbox.ok(&["tree"]).stdout.contains("KEEP"));
+}

@@ -12,7 +12,9 @@ use super::wire::{self, parameters};
 use super::{Agent, settings};
 use crate::config::servers::{ServerSpec, Transport};
 use crate::error::misuse;
-use crate::host::{Command, Host, OptionChange};
+use crate::host::commands::delete::DeleteSession;
+use crate::host::commands::resume::Resume;
+use crate::host::{Audience, Host, OptionChange};
 use crate::workspace::Workspace;
 
 const SESSIONS_A_PAGE: usize = 100;
@@ -27,7 +29,7 @@ impl Agent {
                 let request: acp::NewSessionRequest = parameters(params)?;
                 let mut host = self.host(&request.cwd, request.mcp_servers)?;
                 if let Some(model) = &self.defaults.model {
-                    host.prepare(Command::Options(OptionChange::model(model)))?;
+                    host.prepare(OptionChange::model(model))?;
                 }
                 let session = host.reserve_id();
                 self.open(id, Thread::new(session, host, &self.waker));
@@ -85,10 +87,7 @@ impl Agent {
     }
 
     fn host(&mut self, folder: &Path, servers: Vec<acp::McpServer>) -> Result<Host> {
-        let mut host = Host::new(self.workspace(folder)?).dropping_undone_prompts();
-        if let Some(mode) = self.defaults.mode {
-            host.status().permissions.set_mode(mode);
-        }
+        let mut host = Host::new(self.workspace(folder)?, Audience::Editor).in_mode(self.defaults.mode);
         for server in servers {
             host.add_server(server_spec(server)?);
         }
@@ -101,7 +100,7 @@ impl Agent {
         let session = store.find(named)?;
         self.close(session);
         let mut host = host.with_store(store);
-        host.prepare(Command::Resume { session, take_over: self.defaults.take_over, then: None })?;
+        host.prepare(Resume { session, take_over: self.defaults.take_over, then: None })?;
         Ok(Thread::new(session, host, &self.waker))
     }
 
@@ -125,7 +124,7 @@ impl Agent {
         for workspace in self.workspaces.values().chain([&self.defaults.workspace]) {
             let Some(store) = workspace.store()? else { continue };
             if store.view(session).and_then(|view| view.info()).is_ok_and(|info| !info.trashed) {
-                Host::new(workspace.clone()).with_store(store).run_unheard(Command::DeleteSession(session))?;
+                Host::new(workspace.clone(), Audience::Editor).with_store(store).run_unheard(DeleteSession(session))?;
                 break;
             }
         }

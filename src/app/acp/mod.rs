@@ -27,7 +27,7 @@ use shuvarie::SessionId;
 use self::thread::Thread;
 use self::wire::Incoming;
 use crate::host::Mode;
-use crate::lane::{Wake, Waker};
+use crate::job_thread::{Wake, Waker};
 use crate::workspace::Workspace;
 
 /// What the command line says about every session.

@@ -14,13 +14,13 @@ fn meaning(mode: Mode) -> Option<String> {
 
 pub fn modes(status: &Status) -> acp::SessionModeState {
     let all = Mode::ALL.map(|mode| acp::SessionMode::new(mode.name(), mode.name()).description(meaning(mode)));
-    acp::SessionModeState::new(status.permissions.mode().name(), all.into())
+    acp::SessionModeState::new(status.mode().name(), all.into())
 }
 
 pub fn options(status: &Status, models: &[String]) -> Vec<acp::SessionConfigOption> {
     let choice = |name: &str| acp::SessionConfigSelectOption::new(name.to_owned(), name);
     let modes = Vec::from(Mode::ALL.map(|mode| choice(mode.name()).description(meaning(mode))));
-    let mode = acp::SessionConfigOption::select(MODE, "Permissions", status.permissions.mode().name(), modes);
+    let mode = acp::SessionConfigOption::select(MODE, "Permissions", status.mode().name(), modes);
     let mut options = vec![mode.category(acp::SessionConfigOptionCategory::Mode)];
     if let Some(in_use) = &status.model {
         let unlisted = Some(in_use).filter(|model| !models.contains(model));

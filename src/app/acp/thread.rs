@@ -7,17 +7,20 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use shuvarie::{SessionId, SessionView};
 
-use super::slash::{self, Meant};
 use super::updates::Updates;
-use super::{prompt, settings, wire};
+use super::{prompt, settings, slash, wire};
 use crate::display;
 use crate::error::{failure, misuse};
+use crate::host::commands::permission::Permission;
 use crate::host::reports::spending::Cost;
 use crate::host::{
-    self, Answer, Command, Ended, Fullness, Host, OptionChange, Outcome, Question, Report, Runner, Status,
+    self, Answer, Command, Detail, Ended, Fullness, Host, OptionChange, Outcome, Parsed, Question, Report, Runner,
+    Status, TurnEnd,
 };
-use crate::lane::{Pending, Waker};
+use crate::job_thread::{Pending, Waker};
 use crate::workspace::Workspace;
+
+const LONGEST_REPORT_BYTES: usize = 200_000;
 
 pub struct Thread {
     /// Until the first prompt, it is only reserved.
@@ -32,24 +35,27 @@ pub struct Thread {
     commands: VecDeque<Option<Value>>,
     /// A prompt whose turn has ended, and which is answered once the usage has been sent.
     measuring: Option<(Value, StopReason, Pending<Result<Fullness>>)>,
-    /// The id of our request, and the tool that it is about.
-    question: Option<(Value, String)>,
+    /// A prompt that is answered when its query is.
+    reading: Option<(Value, Pending<Result<Outcome>>)>,
+    /// By the id of our request.
+    questions: Vec<(Value, Question)>,
     questions_asked: u64,
 }
 
 impl Thread {
     pub fn new(session: SessionId, host: Host, waker: &Waker) -> Self {
-        host.status().servers.start();
+        host.start_servers();
         Self {
             session,
             workspace: host.workspace().clone(),
             updates: Updates::new(session, host.workspace().dir()),
-            models: host.configured_models(),
+            models: host.status().configured_models(),
             warnings: host.warnings(),
             runner: Runner::new(host, waker, |report, _| report),
             commands: VecDeque::new(),
             measuring: None,
-            question: None,
+            reading: None,
+            questions: Vec::new(),
             questions_asked: 0,
         }
     }
@@ -65,9 +71,7 @@ impl Thread {
     /// Through a connection of its own, which no turn holds up.
     pub fn view(&self) -> Result<SessionView> {
         let store = self.workspace.store()?.filter(|_| self.status().session.is_some());
-        Ok(store
-            .ok_or_else(|| failure("there is no session yet", "the first prompt starts one"))?
-            .view(self.session)?)
+        Ok(store.ok_or_else(host::no_session)?.view(self.session)?)
     }
 
     pub fn replay(&self) -> Result<()> {
@@ -90,13 +94,13 @@ impl Thread {
     }
 
     fn send_settings(&self) {
-        let mode = acp::CurrentModeUpdate::new(self.status().permissions.mode().name());
+        let mode = acp::CurrentModeUpdate::new(self.status().mode().name());
         self.updates.send(SessionUpdate::CurrentModeUpdate(mode));
         self.updates.send(SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(self.options())));
     }
 
-    pub fn set_mode(&self, mode: &str) -> Result<()> {
-        self.status().permissions.command(&format!("mode {mode}"), &[])?;
+    pub fn set_mode(&mut self, mode: &str) -> Result<()> {
+        self.runner.submit(Permission::mode_named(mode)?)?;
         self.send_settings();
         Ok(())
     }
@@ -108,7 +112,7 @@ impl Thread {
             settings::MODE => self.set_mode(value)?,
             settings::MODEL => {
                 host::check_model(value, &self.workspace)?;
-                self.submit(Command::Options(OptionChange::model(value)), None);
+                self.submit(OptionChange::model(value).into(), None);
                 status.model = Some(value.to_owned());
             }
             _ => return Err(misuse(format!("there is no option \"{option}\""), "the options are mode and model")),
@@ -118,20 +122,17 @@ impl Thread {
     }
 
     pub fn prompt(&mut self, id: &Value, blocks: Vec<acp::ContentBlock>) -> Result<()> {
-        if self.commands.iter().any(Option::is_some) || self.measuring.is_some() {
+        if self.commands.iter().any(Option::is_some) || self.reading.is_some() || self.measuring.is_some() {
             return Err(failure("a turn is running", "wait for it to end, or cancel it"));
         }
         let (text, enclosed) = prompt::read(blocks, self.workspace.dir())?;
         for warning in std::mem::take(&mut self.warnings) {
             self.updates.say(&warning);
         }
-        match slash::meaning(self, &text, enclosed)? {
-            Meant::Command(command) => self.submit(command, Some(id.clone())),
-            Meant::Report(report) => {
-                self.updates.say(&report);
-                self.send_settings();
-                wire::respond(id, acp::PromptResponse::new(StopReason::EndTurn));
-            }
+        match slash::meaning(&self.workspace, &text, enclosed)? {
+            Parsed::Command(command) => self.submit(command, Some(id.clone())),
+            Parsed::Query(query) => self.reading = Some((id.clone(), self.runner.ask(query))),
+            Parsed::Screen(_) => unreachable!("an editor is offered no screen"),
         }
         Ok(())
     }
@@ -143,8 +144,9 @@ impl Thread {
 
     pub fn cancel(&mut self) {
         self.runner.interrupt();
-        self.question = None;
-        if let Some((id, ..)) = self.measuring.take() {
+        self.questions.clear();
+        let waiting = [self.reading.take().map(|(id, _)| id), self.measuring.take().map(|(id, ..)| id)];
+        for id in waiting.into_iter().flatten() {
             wire::respond(&id, acp::PromptResponse::new(StopReason::Cancelled));
         }
     }
@@ -153,9 +155,17 @@ impl Thread {
     pub fn follow(&mut self) {
         while let Some(report) = self.runner.next_report() {
             match report {
-                Report::Event(event) => self.updates.event(&event),
-                Report::Asks(question) => self.ask(&question),
+                Report::Event(_, event) => self.updates.event(&event),
+                Report::Asks(question) => self.ask(question),
                 Report::Ended(ended) => self.end(ended),
+            }
+        }
+        if let Some(answer) = self.reading.as_mut().and_then(|(_, answer)| answer.take())
+            && let Some((id, _)) = self.reading.take()
+        {
+            match answer.and_then(|outcome| self.tell(outcome)) {
+                Ok(_) => wire::respond(&id, acp::PromptResponse::new(StopReason::EndTurn)),
+                Err(error) => wire::refuse(&id, error),
             }
         }
         if let Some(fullness) = self.measuring.as_mut().and_then(|(.., fullness)| fullness.take())
@@ -172,26 +182,38 @@ impl Thread {
     }
 
     fn end(&mut self, ended: Ended) {
-        self.question = None;
+        self.questions.clear();
         let Some(id) = self.commands.pop_front().flatten() else { return self.send_settings() };
         self.send_title();
-        let said = ended.result.and_then(|outcome| {
-            if matches!(outcome, Outcome::Options) {
-                self.send_settings();
-            }
-            slash::told(&outcome, self.status())
-        });
-        match said {
-            _ if ended.was_interrupted => wire::respond(&id, acp::PromptResponse::new(StopReason::Cancelled)),
-            Ok((lines, reason)) => {
-                lines.iter().for_each(|line| self.updates.say(line));
-                self.measuring = Some((id, reason, self.runner.measure()));
-            }
+        if ended.was_interrupted {
+            return wire::respond(&id, acp::PromptResponse::new(StopReason::Cancelled));
+        }
+        if !matches!(ended.result, Ok(Outcome { detail: Detail::Turn(_), .. })) {
+            self.send_settings();
+        }
+        match ended.result.and_then(|outcome| self.tell(outcome)) {
+            Ok(Detail::Then(query)) => self.reading = Some((id, self.runner.ask(query))),
+            Ok(detail) => self.measuring = Some((id, stop_reason(&detail), self.runner.measure())),
             Err(error) => wire::refuse(&id, error),
         }
     }
 
-    fn ask(&mut self, question: &Question) {
+    /// An editor has one place for all of an outcome's words.
+    fn tell(&self, mut outcome: Outcome) -> Result<Detail> {
+        if let Some(failure) = outcome.failures.pop() {
+            return Err(failure.context(outcome.lines().join("\n")));
+        }
+        for mut text in outcome.lines() {
+            if text.len() > LONGEST_REPORT_BYTES {
+                text.truncate(text.floor_char_boundary(LONGEST_REPORT_BYTES));
+                text.push_str("\n[It goes on. The command of the same name prints it all in a terminal.]");
+            }
+            self.updates.say(&text);
+        }
+        Ok(outcome.detail)
+    }
+
+    fn ask(&mut self, question: Question) {
         let option = |id: &'static str, name: String, kind| acp::PermissionOption::new(id, name, kind);
         let mut options = vec![option("allow_once", "Allow it once".to_owned(), PermissionOptionKind::AllowOnce)];
         if let Some(grants) = question.granted() {
@@ -208,25 +230,26 @@ impl Thread {
         self.questions_asked += 1;
         let id = json!(format!("{}/{}", self.session, self.questions_asked));
         let request =
-            acp::RequestPermissionRequest::new(self.session.to_string(), self.updates.question(question), options);
+            acp::RequestPermissionRequest::new(self.session.to_string(), self.updates.question(&question), options);
         wire::request(&id, "session/request_permission", request);
-        self.question = Some((id, question.tool.clone()));
+        self.questions.push((id, question));
     }
 
     /// Whatever is not plainly a yes is a no. An answer to another question is passed over.
     pub fn answer(&mut self, id: &Value, result: &Value) {
-        let Some((_, tool)) = self.question.take_if(|(asked, _)| asked == id) else { return };
+        let Some((_, question)) = self.questions.extract_if(.., |(asked, _)| asked == id).next() else { return };
         let outcome = &result["outcome"];
         let answer = match outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected") {
             Some("allow_once") => Answer::Once,
             Some("allow_always") => Answer::Session,
             Some("reject_always") => {
-                self.status().permissions.deny(tool);
+                // This call is refused even if its tool has gone meanwhile.
+                let _ = self.runner.submit(Permission::Tool { name: question.tool, is_granted: false });
                 Answer::No(None)
             }
             _ => Answer::No(None),
         };
-        self.runner.answer(answer);
+        self.runner.answer(question.turn, answer);
     }
 
     pub fn close(mut self) {
@@ -235,5 +258,15 @@ impl Thread {
         for id in self.commands.into_iter().flatten() {
             wire::respond(&id, acp::PromptResponse::new(StopReason::Cancelled));
         }
+    }
+}
+
+fn stop_reason(detail: &Detail) -> StopReason {
+    let Detail::Turn(end) = detail else { return StopReason::EndTurn };
+    match end {
+        TurnEnd::Stopped(why) if why == host::AT_LENGTH_LIMIT => StopReason::MaxTokens,
+        TurnEnd::Paused(_) => StopReason::MaxTurnRequests,
+        TurnEnd::Interrupted => StopReason::Cancelled,
+        TurnEnd::Complete | TurnEnd::Stopped(_) => StopReason::EndTurn,
     }
 }

@@ -1,80 +1,36 @@
 //! One conversation: the session that it holds, and all that goes with it until the next one.
 
-use std::cell::OnceCell;
 use std::path::PathBuf;
-use std::sync::mpsc::Receiver;
 
 use anyhow::Result;
-use shuvarie::files::Files;
-use shuvarie::{Attachment, Error, NewSession, Prompt, Session, SessionId, Store};
+use shuvarie::{Attachment, Error, NewSession, Note, Prompt, Session, SessionId, Store, TitleSource};
 
-use super::instructions::Instructions;
-use super::media::Rendered;
+use super::context::prompt;
 use super::options::{OptionChange, Options};
-use super::permissions::Permissions;
-use super::recorder::Recorder;
-use super::tools::{Offer, Seen, Toolbox};
-use super::windows::Windows;
-use crate::config::Scene;
-use crate::config::servers::ServerSpec;
+use super::turn::recorder::Recorder;
+use super::{Event, Frontend, Setup, Turn, TurnEnd};
 use crate::error::failure;
-use crate::provider::{self, Model};
+use crate::provider::Model;
 use crate::workspace::Workspace;
 
 pub struct Chat {
-    pub(super) workspace: Workspace,
+    pub setup: Setup,
     /// Opened by the first thing that needs it.
     store: Option<Store>,
     /// Made by the first prompt.
-    pub(super) session: Option<Session>,
+    session: Option<Session>,
     reserved_id: Option<SessionId>,
-    options: Options,
-    /// A model for this chat's requests that is not kept with the session.
-    pub(super) passing_model: Option<Model>,
-    falls_back_to_echo: bool,
-    permissions: Permissions,
-    toolbox: Toolbox,
-    /// Read once for each session.
-    instructions: OnceCell<Instructions>,
-    pub(super) rendered: Rendered,
-    pub(super) windows: Windows,
-    pub(super) recorder: Recorder,
-    /// The record of files, if another thread is opening it for the next command.
-    pub(super) early_files: Option<Receiver<shuvarie::Result<Files>>>,
-    /// Of the turn in hand.
-    pub(super) seen: Seen,
-    pub(super) shown_result_chars: usize,
-    pub(super) has_suggested_compacting: bool,
+    /// The last turn's, whose scan can go on after an interrupt.
+    pub(super) recorder: Option<Recorder>,
     /// The attachments of a prompt that was taken back, which its text does not name. They go with the next one.
-    pub(super) taken_back: Vec<Attachment>,
-    /// Whether the front end puts an undone prompt back to be sent again.
-    pub offers_undone_prompts: bool,
+    taken_back: Vec<Attachment>,
 }
 
 impl Chat {
     /// A chat with no session yet. Nothing is opened or stored.
     pub fn new(workspace: Workspace) -> Self {
-        Self {
-            store: None,
-            session: None,
-            reserved_id: None,
-            options: Options::default(),
-            passing_model: None,
-            falls_back_to_echo: false,
-            permissions: Permissions::new(&workspace),
-            toolbox: Toolbox::new(&workspace),
-            instructions: OnceCell::new(),
-            rendered: Rendered::default(),
-            windows: Windows::default(),
-            recorder: Recorder::new(&workspace),
-            early_files: None,
-            seen: Seen::default(),
-            shown_result_chars: 0,
-            has_suggested_compacting: false,
-            taken_back: Vec::new(),
-            offers_undone_prompts: true,
-            workspace,
-        }
+        let setup = Setup::new(workspace);
+        Self { setup, store: None, session: None, reserved_id: None, recorder: None, taken_back: Vec::new() }
     }
 
     /// Uses this connection, or this store in memory, instead of opening the workspace's.
@@ -83,43 +39,21 @@ impl Chat {
         Self { store: Some(store), ..self }
     }
 
-    /// With no model configured, uses the built-in one and does not refuse.
-    #[must_use]
-    pub fn falling_back_to_echo(self) -> Self {
-        Self { falls_back_to_echo: true, ..self }
-    }
-
-    pub fn workspace(&self) -> &Workspace {
-        &self.workspace
-    }
-
     pub fn session(&self) -> Option<&Session> {
         self.session.as_ref()
     }
 
     /// The session, which is made now if no prompt has made it yet.
-    pub fn started_now(&mut self) -> Result<&mut Session> {
+    pub fn ensure_session(&mut self) -> Result<&mut Session> {
         if self.session.is_none() {
             self.session = Some(self.create(None, None)?);
         }
-        self.started()
+        self.session_mut()
     }
 
     /// The session, for what makes no sense before the first prompt.
-    pub fn started(&mut self) -> Result<&mut Session> {
+    pub fn session_mut(&mut self) -> Result<&mut Session> {
         Ok(self.session.as_mut().ok_or(Error::NoPrompt)?)
-    }
-
-    pub fn permissions(&self) -> &Permissions {
-        &self.permissions
-    }
-
-    pub fn toolbox(&self) -> &Toolbox {
-        &self.toolbox
-    }
-
-    pub fn add_server(&mut self, spec: ServerSpec) {
-        self.toolbox.servers.add(spec, &self.workspace);
     }
 
     /// The id that the session will have, once a prompt has made it.
@@ -127,23 +61,18 @@ impl Chat {
         *self.reserved_id.insert(SessionId::random())
     }
 
-    /// The tools that `model` is offered now.
-    pub(super) fn offer(&self, model: &Model, has_summary: bool) -> Offer {
-        let is_of_use = |name: &str| has_summary || !super::tools::needs_summary(name);
-        self.toolbox.offer(|name| !model.is_echo() && self.options.includes(name) && is_of_use(name))
-    }
-
     /// What was wrong with the configuration and instruction files, short of an error.
     pub fn warnings(&self) -> Vec<String> {
         let disk = "The store is on a 9p or FUSE disk. That is safe only if no other machine opens it; `db { global-store #true }` keeps it at home.";
         let disk = self.store.iter().filter(|store| store.may_be_on_network()).map(|_| disk.to_owned());
-        self.workspace
+        self.setup
+            .workspace
             .warnings()
             .iter()
-            .chain(&self.instructions().warnings)
+            .chain(&self.setup.instructions().warnings)
             .cloned()
             .chain(disk)
-            .chain(self.workspace.left_behind())
+            .chain(self.setup.workspace.left_behind())
             .collect()
     }
 
@@ -161,14 +90,14 @@ impl Chat {
     /// Goes on in a session that is already held, such as a fork. In a global store it moves to this workspace, and
     /// the one that it had is returned.
     pub fn hold(&mut self, mut session: Session) -> Result<Option<PathBuf>> {
-        let home = self.workspace.filed_under();
+        let home = self.setup.workspace.filed_under();
         let filed_under = session.info()?.workspace;
         let has_moved = filed_under.as_deref() != home;
         if has_moved {
             session.set_workspace(home.unwrap_or(std::path::Path::new("")))?;
         }
         let former_home = filed_under.filter(|_| has_moved);
-        self.options = Options::from_stored(session.options()?);
+        self.setup.options = Options::from_stored(session.options()?);
         self.switch_to_session(Some(session));
         Ok(former_home)
     }
@@ -182,7 +111,7 @@ impl Chat {
 
     /// Frees the session while `work` runs, and then takes it again, unless it has been deleted meanwhile.
     pub fn letting_go<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
-        self.recorder.settle();
+        self.settle_recording();
         let held = self.session.take().map(|session| session.id());
         let outcome = work();
         if let Some(id) = held {
@@ -190,7 +119,7 @@ impl Chat {
                 Err(Error::Trashed(_) | Error::UnknownSession(_)) => self.switch_to_session(None),
                 session => {
                     let session = self.session.insert(session?);
-                    self.options = Options::from_stored(session.options()?);
+                    self.setup.options = Options::from_stored(session.options()?);
                 }
             }
         }
@@ -203,28 +132,20 @@ impl Chat {
             Some(session) => session.rename(name)?,
             None => self.session = Some(self.create(name, None)?),
         }
-        Ok(self.started()?.id())
-    }
-
-    pub(super) fn instructions(&self) -> &Instructions {
-        self.instructions.get_or_init(|| Instructions::read(&self.workspace))
+        Ok(self.session_mut()?.id())
     }
 
     fn switch_to_session(&mut self, session: Option<Session>) {
-        // Grants made before the first prompt were made for another session too.
-        self.permissions.forget_grants();
+        self.setup.forget_session();
         self.session = session;
         self.reserved_id = None;
-        self.instructions.take();
-        self.rendered = Rendered::default();
-        self.has_suggested_compacting = false;
         self.taken_back.clear();
     }
 
-    pub(super) fn create(&mut self, name: Option<&str>, prompt: Option<Prompt>) -> Result<Session> {
+    fn create(&mut self, name: Option<&str>, prompt: Option<Prompt>) -> Result<Session> {
         let mut new = NewSession::default();
         new.name = name.map(str::to_owned);
-        new.options = self.options.to_stored();
+        new.options = self.setup.options.to_stored();
         new.prompt = prompt;
         new.id = self.reserved_id;
         Ok(self.store()?.create_session_with(new)?)
@@ -239,61 +160,75 @@ impl Chat {
     pub fn store(&mut self) -> Result<Store> {
         match &self.store {
             Some(store) => Ok(store.clone()),
-            None => Ok(self.store.insert(self.workspace.store_for_writing()?).clone()),
+            None => Ok(self.store.insert(self.setup.workspace.store_for_writing()?).clone()),
         }
-    }
-
-    pub fn options(&self) -> &Options {
-        &self.options
-    }
-
-    /// Takes on another session's options, before this chat has a session of its own.
-    #[must_use]
-    pub fn with_options(self, options: Options) -> Self {
-        Self { options, ..self }
     }
 
     pub fn change_options(&mut self, change: OptionChange) -> Result<()> {
-        let options = self.options.changed(change, &self.workspace, &self.toolbox.names())?;
-        if let Some(session) = self.session.as_mut().filter(|_| options != self.options) {
+        let options = self.setup.options.changed(change, &self.setup.workspace, &self.setup.toolbox.names())?;
+        if let Some(session) = self.session.as_mut().filter(|_| options != self.setup.options) {
             session.set_options(options.to_stored().as_ref())?;
         }
-        self.options = options;
+        self.setup.options = options;
         Ok(())
     }
 
-    /// Sends this chat's requests to `spec`, and leaves the session's own choice as it is.
-    pub fn borrow_model(&mut self, spec: &str) -> Result<()> {
-        self.passing_model = Model::resolve(Some(spec), self.workspace.config(), self.workspace.environment())?;
-        Ok(())
+    /// Stores `prompt`, which makes the session if it is the first.
+    pub fn store_prompt(&mut self, mut prompt: Prompt) -> Result<()> {
+        let Some(session) = &self.session else {
+            self.session = Some(self.create(None, Some(prompt))?);
+            return self.recover_files();
+        };
+        prompt.remark = self.remark_on_files(session.leaf()?);
+        prompt.attachments.splice(..0, std::mem::take(&mut self.taken_back));
+        Ok(self.session_mut()?.append(prompt).map(drop)?)
     }
 
-    pub fn return_model(&mut self) {
-        self.passing_model = None;
+    /// After a move, keeps for the next prompt what sending `prompt`'s text again would not attach. Returns the names.
+    pub fn take_back_attachments(&mut self, prompt: Option<&Prompt>) -> Vec<String> {
+        self.taken_back = prompt.map(prompt::unnamed_attachments).unwrap_or_default();
+        self.taken_back.iter().map(|file| file.name.clone()).collect()
     }
 
-    /// The model that the next request goes to.
-    pub fn model(&self) -> Result<Model> {
-        let (config, environment) = (self.workspace.config(), self.workspace.environment());
-        if let Some(model) = &self.passing_model {
-            return Ok(model.clone());
+    /// Has `work` done by a turn that goes on from the leaf, in the project's own folder.
+    pub fn with_turn<T>(&mut self, model: Model, work: impl FnOnce(&mut Turn) -> Result<T>) -> Result<T> {
+        let branch = self.session_mut()?.active_branch()?;
+        let mut turn = Turn::new(&self.setup, branch, self.setup.workspace.project(), model);
+        if let Some(recorder) = self.recorder.take() {
+            turn.recorder = recorder;
         }
-        let chosen = Model::kept(self.options.model.as_deref(), config, environment)?;
-        chosen.or_else(|| self.falls_back_to_echo.then(|| Model::echo(config))).ok_or_else(|| {
-            let hint =
-                format!("{}. `-m echo` is a built-in offline model that repeats the prompt", self.how_to_connect());
-            failure("no model is configured", hint)
-        })
+        let done = work(&mut turn);
+        self.recorder = Some(turn.recorder);
+        done
     }
 
-    /// The next step for someone who has only the built-in model.
-    pub fn how_to_connect(&self) -> String {
-        provider::how_to_connect(self.workspace.environment())
+    /// Asks `model` for what follows the leaf, until it has no more to do.
+    pub fn run_turn(&mut self, model: Model, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+        let end = self.with_turn(model, |turn| turn.run(frontend))?;
+        // Failing at a title is no reason to fail the turn.
+        if end == TurnEnd::Complete
+            && self.is_due_a_title()?
+            && let Err(error) = self.draft_title(TitleSource::Model, frontend)
+        {
+            frontend.event(Event::Notice(format!("No title was drafted: {error}")));
+        }
+        Ok(end)
     }
 
-    /// The session's scene if it is still configured, else the default one.
-    pub fn scene(&self) -> Option<&Scene> {
-        let scenes = &self.workspace.config().scenes;
-        [&self.options.scene, &scenes.default].into_iter().flatten().find_map(|name| scenes.find(name))
+    /// Goes on with a turn that was cut.
+    pub fn continue_turn(&mut self, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
+        let model = self.setup.model()?;
+        let session = self.session_mut()?;
+        if !session.turn_is_cut()? {
+            return Err(failure("there is no cut turn to continue", "give a prompt, or replay the last one"));
+        }
+        frontend.event(Event::Session(session.id()));
+        let leaf = session.leaf()?;
+        if let Some(remark) = self.remark_on_files(leaf) {
+            let session = self.session_mut()?;
+            let note = session.append(Note::new(remark, true))?;
+            frontend.event(Event::Appended(Box::new(session.node(note)?)));
+        }
+        self.run_turn(model, frontend)
     }
 }

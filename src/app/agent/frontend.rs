@@ -1,6 +1,7 @@
 //! What the agent needs of whoever is showing it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use shuvarie::{Delta, Node, ToolCall};
@@ -10,7 +11,22 @@ use super::permissions::{Access, Grant};
 use crate::display;
 use crate::provider::Interrupt;
 
+/// Tells apart the turns of one process, so that those which run at once can share a front end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct TurnId(u64);
+
+impl TurnId {
+    pub fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// One turn's line to the user.
 pub trait Frontend {
+    /// The turn whose events and questions come by this line.
+    fn turn(&self) -> TurnId;
+
     fn event(&mut self, event: Event);
 
     /// Blocks until the user answers. If the interrupt fires meanwhile, answer [`Answer::No`].
@@ -28,11 +44,11 @@ pub trait Frontend {
 pub enum Event {
     /// The session that the following events are about. The first prompt has just made it, or it was there.
     Session(shuvarie::SessionId),
-    /// A prompt, a summary or a note is the new leaf.
+    /// A prompt, a summary or a note is the new end of the turn's branch.
     Appended(Box<Node>),
     /// A request has left, and nothing has come back yet.
     Requesting,
-    /// A reply is the new leaf. It is empty, and open.
+    /// A reply is the new end of the turn's branch. It is empty, and open.
     Opened(Box<Node>),
     /// The model has added to the open reply.
     Streamed(Vec<Delta>),
@@ -63,6 +79,12 @@ pub enum Event {
     Moved,
     /// The files were restored before a replay, or that was refused.
     FilesRestored(Box<shuvarie::files::Report>),
+    /// Long work has come this far.
+    Progress {
+        doing: &'static str,
+        done: u64,
+        all: u64,
+    },
     Titled(String),
     Notice(String),
     Warning(String),
@@ -71,6 +93,8 @@ pub enum Event {
 /// A tool call that needs the user's leave.
 #[derive(Clone, Debug)]
 pub struct Question {
+    /// The turn that waits for the answer.
+    pub turn: TurnId,
     /// The provider's id for the call.
     pub call: String,
     pub tool: String,

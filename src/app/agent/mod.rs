@@ -1,37 +1,28 @@
-//! The agent: turns, tools, permissions, compaction and instructions, around one session at a time.
+//! The agent: turns, tools, permissions and context, around one session at a time.
 //!
-//! [`Chat`] is the way in, for the host alone. Its methods block, and report to a [`Frontend`] only what they have
+//! A [`Chat`] holds the session, and is the host's way in. A [`Turn`] grows one branch of it, and shares a [`Setup`]
+//! with any other turn that runs meanwhile. Their methods block, and report to a [`Frontend`] only what they have
 //! already committed.
 
-mod calls;
 mod chat;
-mod compaction;
-mod drift;
-mod fitting;
+pub mod context;
+mod file_recovery;
 mod frontend;
-mod instructions;
-mod media;
 pub mod options;
-pub mod pdf;
 pub mod permissions;
-mod prompt;
 pub mod recall;
-pub mod recipes;
-pub mod recorder;
-mod repetition;
-mod retry;
-mod steer;
-mod title;
+mod setup;
 pub mod tools;
-mod turn;
-mod windows;
+pub mod turn;
+mod user_command;
 
 pub use self::chat::Chat;
-pub use self::compaction::Compacted;
-pub use self::fitting::{ContextReport, Fullness, Weight};
-pub use self::frontend::{Answer, Event, Frontend, Question};
-pub use self::media::is_named_as_media;
-pub use self::prompt::Enclosed;
-pub use self::steer::Steer;
-pub use self::turn::TurnEnd;
+pub use self::context::compaction::Compacted;
+pub use self::context::fitting::{ContextReport, Fullness, Weight};
+pub use self::context::media::is_named_as_media;
+pub use self::context::prompt::Enclosed;
+pub use self::frontend::{Answer, Event, Frontend, Question, TurnId};
+pub use self::setup::Setup;
+pub use self::turn::steer::Steer;
+pub use self::turn::{Turn, TurnEnd};
 pub use crate::provider::Interrupt;

@@ -1,15 +1,19 @@
 //! The flags that work everywhere, and the list of commands.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
-use super::{
-    adopt, assisted_by, backup, check, compact, completions, context, cost, delete, diff, export, files, fork, gc,
-    import, info, list, man, models, naming, new, option, run, salvage, search, serve, shape, show, sync, tree, undo,
+use super::commands::{
+    adopt, backup, check, completions, diff, export, gc, list, man, models, run, salvage, search, serve, show, tree,
 };
 use crate::host::Mode;
+use crate::host::commands::{
+    amend, assisted_by, blame, changes, compact, context, cost, delete, exclude, files, fork, import, info, label, new,
+    option, pick, rename, sync, title, undelete, undo,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,13 +43,18 @@ pub struct Cli {
     pub flags: Flags,
 }
 
-impl Cli {
-    /// If `arguments` start with a command, the parser has no other. clap would copy every flag into each of them.
-    pub fn command_for(arguments: &[OsString]) -> clap::Command {
-        let all = Self::command();
-        let Some(chosen) = arguments.get(1).and_then(|word| all.find_subcommand(word)) else { return all };
-        clap::Command::new("shuvarie").max_term_width(HELP_COLUMNS).args(all.get_arguments()).subcommand(chosen)
+/// This process's arguments, with a bare `--resume` spelled out. Its value cannot be optional, or `--resume list` would
+/// change its meaning.
+pub fn of_process() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some((last, before)) = arguments.split_last_mut()
+        && ["--resume", "--session", "-s"].iter().any(|flag| last == flag)
+        && Cli::try_parse_from(&*before).is_ok_and(|cli| cli.command.is_none())
+        && std::io::stdin().is_terminal()
+    {
+        *last = "--pick-session".into();
     }
+    arguments
 }
 
 #[derive(Args)]
@@ -79,83 +88,81 @@ pub struct Flags {
     pub json: bool,
 }
 
-// Only the chosen command has its arguments set up. A doc comment on those would replace its line here.
+// In the order of the groups in `help.rs`. Only the chosen command has its arguments set up. A doc comment on those would replace its line here.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
     /// Run one turn, and print the reply as it is written
     Run(Box<run::RunArgs>),
+    /// Fork before the last prompt, and run it again
+    Replay(run::ReplayArgs),
+    /// Make an empty session with the same folder, model and options
+    New(new::New),
+    /// List the models that your providers offer, newest first
+    Models(models::Args),
+    /// Show or change a session's inference options
+    #[command(visible_alias = "session-option")]
+    Option(option::Args),
     /// List sessions, newest first or best match first
     List(list::Args),
-    /// Describe a session: its name, size, branches and holder
-    Info(info::Args),
+    /// Find words on every branch of every session
+    Search(search::Args),
     /// Print the active path, oldest first
     Show(show::Args),
     /// Print every branch; `*` marks the active path, and `@` the leaf
     Tree(tree::Args),
-    /// Move the leaf to before the last prompt; nothing is deleted
-    Undo(undo::UndoArgs),
-    /// Move the leaf back to where it was before an undo, a replay or a fork
-    Redo(undo::RedoArgs),
-    /// Fork before the last prompt, and run it again
-    Replay(run::ReplayArgs),
-    /// Branch at a node: the path ends before a prompt, and on anything else
-    Fork(fork::Args),
-    /// Leave a message out of what the model gets; it stays stored and on screen
-    Exclude(shape::ExcludeArgs),
-    /// Give the model an excluded message again
-    Include(shape::IncludeArgs),
-    /// Copy a turn here from another branch or session; no tool runs again
-    Pick(shape::PickArgs),
-    /// Reword a prompt, a reply or a summary on a new branch, keeping all that followed it
-    Amend(shape::AmendArgs),
-    /// Move a session, or a node and all below it, to the trash
-    Delete(delete::DeleteArgs),
-    /// Bring back what was deleted last, here or from the session of -s
-    Restore(delete::RestoreArgs),
-    /// Bookmark a node; the label then works wherever its id does
-    Label(naming::LabelArgs),
     /// Compare two branches from where they part, with each one's models, tokens and cost
     Diff(diff::Args),
+    /// Describe a session: its name, size, branches and holder
+    Info(info::Info),
+    /// Show what the next request holds, and how full the window is
+    Context(context::Context),
+    /// Show a session's requests, tokens and cost, by model
+    Cost(cost::ShowCost),
+    /// Print a commit trailer that names the session's models
+    AssistedBy(assisted_by::AssistedBy),
+    /// Move the leaf to before the last prompt; nothing is deleted
+    Undo(undo::Undo),
+    /// Move the leaf back to where it was before an undo, a replay or a fork
+    Redo(undo::Redo),
+    /// Branch at a node: the path ends before a prompt, and on anything else
+    Fork(fork::Args),
+    /// Bookmark a node; the label then works wherever its id does
+    Label(label::Label),
     /// Bring files back to any step, or write out a copy of them
     Files(files::Args),
     /// Print what the agent changed, as a patch that `git apply` takes
-    Changes(files::ChangesArgs),
+    Changes(changes::Changes),
     /// Say which prompt wrote each line of a file
-    Blame(files::BlameArgs),
-    /// Set a session's title, or have the model draft one
-    Title(naming::TitleArgs),
-    /// Give a session a name to resume it by, unique whatever its case
-    Rename(naming::RenameArgs),
-    /// Make an empty session with the same folder, model and options
-    New(new::Args),
+    Blame(blame::Blame),
+    /// Leave a message out of what the model gets; it stays stored and on screen
+    Exclude(exclude::Exclude),
+    /// Give the model an excluded message again
+    Include(exclude::Include),
+    /// Copy a turn here from another branch or session; no tool runs again
+    Pick(pick::Pick),
+    /// Reword a prompt, a reply or a summary on a new branch, keeping all that followed it
+    Amend(amend::Amend),
     /// Summarise older history now; nothing is removed
-    Compact(compact::Args),
-    /// Show what the next request holds, and how full the window is
-    Context(context::Args),
-    /// Show or change a session's inference options
-    #[command(visible_alias = "session-option")]
-    Option(option::Args),
-    /// List the models that your providers offer, newest first
-    Models(models::Args),
-    /// Show a session's requests, tokens and cost, by model
-    Cost(cost::Args),
-    /// Print a commit trailer that names the session's models
-    AssistedBy(assisted_by::Args),
-    /// Find words on every branch of every session
-    Search(search::Args),
+    Compact(compact::Compact),
+    /// Set a session's title, or have the model draft one
+    Title(title::Args),
+    /// Give a session a name to resume it by, unique whatever its case
+    Rename(rename::Rename),
+    /// Move a session, or a node and all below it, to the trash
+    Delete(delete::Args),
+    /// Bring back what was deleted last, here or from the session of -s
+    Restore(undelete::Args),
     /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
     Export(export::Args),
     /// Bring sessions in from snapshots, from other agents, or from exports of ChatGPT and Claude.ai
     Import(import::Args),
     /// Exchange sessions with your other machines, through a git remote
-    Sync(sync::Args),
+    Sync(sync::SyncSessions),
     /// Let other agents search and read this project's sessions, as a read-only MCP server
     Mcp(serve::McpArgs),
     /// Serve an editor such as Zed, over the Agent Client Protocol
     Acp(serve::AcpArgs),
-    /// Convert a store that Shuvarie 0.5 wrote, keeping its files under another name
-    Adopt(adopt::Args),
     /// Verify the store: SQLite's structure, every tree, totals, hashes and the search index
     Check(check::Args),
     /// Erase the trash for good, and shrink the store; sessions in use are skipped
@@ -164,6 +171,8 @@ pub enum Command {
     Backup(backup::Args),
     /// Copy all that can still be read out of a damaged store, into this one
     Salvage(salvage::Args),
+    /// Convert a store that Shuvarie 0.5 wrote, keeping its files under another name
+    Adopt(adopt::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// Print the man page
@@ -172,8 +181,6 @@ pub enum Command {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::OsString;
-
     use clap::{CommandFactory, Parser};
 
     use super::Cli;
@@ -195,23 +202,6 @@ mod tests {
             chosen.build();
             assert_eq!(chosen.get_about(), listed.get_about());
             assert_eq!(chosen.get_long_about(), None);
-        }
-    }
-
-    #[test]
-    fn the_parser_of_one_command_answers_as_that_of_all() {
-        for listed in Cli::command().get_subcommands() {
-            for name in listed.get_name_and_visible_aliases() {
-                for rest in ["--help", "-h", "--version", "--jsn", "-s", "--json -c", "--json a b"] {
-                    let words = ["shuvarie", name].into_iter().chain(rest.split(' '));
-                    let words: Vec<OsString> = words.map(OsString::from).collect();
-                    let outcome = |parser: clap::Command| match parser.try_get_matches_from(&words) {
-                        Ok(matches) => Ok((matches.get_flag("json"), matches.subcommand_name().map(str::to_owned))),
-                        Err(error) => Err(error.to_string()),
-                    };
-                    assert_eq!(outcome(Cli::command_for(&words)), outcome(Cli::command()), "{words:?}");
-                }
-            }
         }
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::printer::Printer;
 use super::signals;
 use crate::host::{Command, Host, Outcome, Report, Runner, Status};
-use crate::lane::{Wake, Waker};
+use crate::job_thread::{Wake, Waker};
 
 /// Gives `finish` the outcome while the session is still held, and returns once it has been let go.
 pub fn drive<T>(
@@ -20,6 +20,7 @@ pub fn drive<T>(
     let waker = Waker::new(move |wake| _ = sender.send(wake));
     let mut runner = Runner::new(host, &waker, |report, _| report);
     let outcome = follow(&mut runner, command, &mut printer, &wakes);
+    printer.end_progress();
     let finished = signals::printing(|| finish(outcome, runner.status(), printer));
     runner.close();
     finished
@@ -31,15 +32,15 @@ fn follow(
     printer: &mut Printer,
     wakes: &mpsc::Receiver<Wake>,
 ) -> Result<Outcome> {
-    if command.asks_model() {
+    if command.activity().is_some() {
         signals::fire(runner.shutdown())?;
     }
     runner.submit(command)?;
     while wakes.recv()? == Wake::News {
         while let Some(report) = runner.next_report() {
             match report {
-                Report::Event(event) => signals::printing(|| printer.event(&event)),
-                Report::Asks(question) => runner.answer(signals::printing(|| printer.answer(&question))),
+                Report::Event(turn, event) => signals::printing(|| printer.event(turn, &event)),
+                Report::Asks(question) => runner.answer(question.turn, signals::printing(|| printer.answer(&question))),
                 Report::Ended(ended) => return ended.result,
             }
             if printer.broken.is_some() {

@@ -11,18 +11,18 @@ use shuvarie::{Error, SessionId, SessionView, Store};
 
 use super::args::{Cli, Flags};
 use super::printer::Printer;
-use super::{driver, outcome, output};
+use super::{driver, output};
 use crate::config::Environment;
 use crate::error::{failure, misuse};
-use crate::host::{self, Command, Host, OptionChange, Options, Outcome};
-use crate::logging;
+use crate::host::commands::resume::Resume;
+use crate::host::{self, Audience, Command, Host, OptionChange, Options, Outcome, Query};
 use crate::workspace::{Launch, Workspace};
+use crate::{display, logging};
 
 pub struct Invocation {
     pub workspace: Workspace,
     pub flags: Flags,
-    /// Whether the command is one that asks a model at once.
-    pub is_turn: bool,
+    pub audience: Audience,
     /// Kept, as a command often reads a session and then takes it, and closing a store waits for the disk.
     found: OnceCell<(Store, SessionId)>,
 }
@@ -53,7 +53,7 @@ impl Invocation {
         {
             logging::start(&log, workspace.secrets().clone())?;
         }
-        Ok(Self { workspace, flags, is_turn: false, found: OnceCell::new() })
+        Ok(Self { workspace, flags, audience: Audience::CommandLine, found: OnceCell::new() })
     }
 
     /// Goes on as if it had been started in `folder`.
@@ -91,6 +91,11 @@ impl Invocation {
         }
     }
 
+    /// That session, if `-c` or `-s` was given.
+    pub fn named(&self) -> Result<Option<SessionId>> {
+        self.names_session().then(|| Ok(self.find()?.1)).transpose()
+    }
+
     /// That session, to read.
     pub fn view(&self) -> Result<SessionView> {
         let (store, id) = self.find()?;
@@ -108,34 +113,16 @@ impl Invocation {
 
     /// A host that holds no session.
     pub fn host(&self) -> Host {
-        let host = Host::new(self.workspace.clone());
-        if let Some(mode) = self.flags.permission_mode {
-            host.status().permissions.set_mode(mode);
-        }
-        host
+        Host::new(self.workspace.clone(), self.audience).in_mode(self.flags.permission_mode)
     }
 
     /// That session, held.
     pub fn resumed(&self) -> Result<Host> {
         let (store, session) = self.find()?;
-        let mut host = self.host().with_store(store.clone());
-        if self.is_turn {
-            host.expect_command(&store);
-        }
-        let resumed = host.prepare(Command::Resume { session, take_over: self.flags.take_over, then: None })?;
-        if let Outcome::Resumed { moved_from: Some(home) } = resumed {
-            output::notice(format!("The session has moved here from {}.", home.display()));
-        }
+        let mut host = self.host().with_store(store);
+        let resumed = host.prepare(Resume { session, take_over: self.flags.take_over, then: None })?;
+        resumed.said.iter().for_each(output::notice);
         Ok(host)
-    }
-
-    /// As [`resumed`](Self::resumed), for a command that may ask a model. `-m` serves this command only.
-    pub fn resumed_for_request(&self) -> Result<Host> {
-        let host = self.resumed()?;
-        match &self.flags.model {
-            Some(model) => host.borrowing_model(model),
-            None => Ok(host),
-        }
     }
 
     /// A host that holds no session, with the options of this one.
@@ -163,14 +150,56 @@ impl Invocation {
 
     pub fn with_model(&self, mut host: Host) -> Result<Host> {
         if let Some(model) = &self.flags.model {
-            host.prepare(Command::Options(OptionChange::model(model)))?;
+            host.prepare(OptionChange::model(model))?;
         }
         Ok(host)
     }
 
     /// Carries out a command that is no turn, and prints what came of it.
-    pub fn carry_out(&self, host: Host, command: Command) -> Result<()> {
-        driver::drive(host, command, Printer::default(), |outcome, status, _| outcome::print(self, &outcome?, status))
+    pub fn carry_out(&self, host: Host, command: impl Into<Command>) -> Result<()> {
+        driver::drive(host, command.into(), Printer::default(), |outcome, _, _| self.show(outcome?))
+    }
+
+    /// Carries out a command on that session. If it asks a model, `-m` serves this command only.
+    pub fn change(&self, command: impl Into<Command>) -> Result<()> {
+        let command = command.into();
+        let host = self.resumed()?;
+        match self.flags.model.as_deref().filter(|_| command.activity().is_some()) {
+            Some(model) => self.carry_out(host.passing_to(model)?, command),
+            None => self.carry_out(host, command),
+        }
+    }
+
+    /// Prints the answer to a query about that session.
+    pub fn ask(&self, query: impl Into<Query>) -> Result<()> {
+        let (store, session) = self.find()?;
+        self.show(query.into().answer(&self.host().status(), Some(store), Some(session))?)
+    }
+
+    /// The same for a query that is about no one session.
+    pub fn ask_store(&self, query: impl Into<Query>) -> Result<()> {
+        self.show(query.into().answer(&self.host().status(), self.workspace.store()?, None)?)
+    }
+
+    /// The same under the options that `session`'s next turn would have.
+    pub fn ask_as_next_turn(&self, query: impl Into<Query>, session: Option<SessionView>) -> Result<()> {
+        let status = self.host_like(session.as_ref())?.status();
+        let (store, id) = session.map(|session| (session.store().clone(), session.id())).unzip();
+        self.show(query.into().answer(&status, store, id)?)
+    }
+
+    /// Data goes to stdout, and what was done to stderr.
+    fn show(&self, Outcome { json, data, said, remarks, mut failures, .. }: Outcome) -> Result<()> {
+        if !self.flags.json {
+            data.iter().try_for_each(|data| output::line(display::clean(data)))?;
+            said.iter().for_each(output::notice);
+        } else if !json.is_null() {
+            output::json(&json)?;
+        }
+        remarks.iter().for_each(output::notice);
+        let last = failures.pop();
+        failures.iter().for_each(|error| output::notice(format!("error: {error:#}")));
+        last.map_or(Ok(()), Err)
     }
 
     /// The store, for upkeep that makes no sense without one.

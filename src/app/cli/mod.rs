@@ -1,60 +1,29 @@
-//! The command line. Each command has a file with its arguments, its examples and its handler.
+//! The command line. What the interface can do too is in the host's commands, and the rest in [`commands`].
 
-mod adopt;
 mod args;
-mod assisted_by;
-mod backup;
-mod check;
-mod compact;
-mod compat;
-mod completions;
-mod context;
-mod cost;
-mod delete;
-mod diff;
+mod commands;
 mod driver;
-mod export;
-mod files;
-mod fork;
-mod gc;
-mod import;
-mod info;
-mod interface;
+mod help;
 mod invocation;
-mod list;
-mod man;
-mod models;
-mod naming;
-mod new;
-mod option;
-mod outcome;
 mod output;
 mod printer;
-mod run;
-mod salvage;
-mod search;
-mod serve;
-mod shape;
-mod show;
 mod signals;
-mod sync;
-mod transcript;
-mod tree;
-mod undo;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::FromArgMatches;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches};
 
 use self::args::{Cli, Command};
+use self::commands::{completions, interface, run};
 use self::invocation::Invocation;
 use crate::error::{Explained, misuse};
 use crate::explain::explain;
 use crate::host;
 
 pub fn main() -> ExitCode {
-    let outcome = host::serve_as_helper().unwrap_or_else(|| parse().and_then(dispatch));
+    let outcome = host::serve_as_helper().unwrap_or_else(start);
     match outcome {
         Err(error) if !output::is_closed_pipe(&error) => {
             let Explained { message, hint, exit } = explain(&error);
@@ -69,16 +38,15 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn parse() -> Result<Cli> {
-    let arguments = compat::arguments();
-    let matches = Cli::command_for(&arguments).get_matches_from(arguments);
+fn start() -> Result<()> {
+    let matches = match Cli::command().try_get_matches_from(args::of_process()) {
+        Err(help) if help.kind() == ErrorKind::DisplayHelp => return help::print(&help.render()),
+        matches => matches.unwrap_or_else(|error| error.exit()),
+    };
     if let Some(run) = matches.subcommand_matches("run") {
         run::refuse_flags_between_words(run)?;
     }
-    Ok(Cli::from_arg_matches(&matches)?)
-}
-
-fn dispatch(mut cli: Cli) -> Result<()> {
+    let mut cli = Cli::from_arg_matches(&matches)?;
     let command = cli.command.take();
     if let Some(Command::Completions(args)) = &command
         && args.values.is_none()
@@ -90,55 +58,7 @@ fn dispatch(mut cli: Cli) -> Result<()> {
     if cli.prompt.is_some() {
         return Err(misuse("--prompt opens the interface", "give `run` its prompt as words"));
     }
-    let mut call = Invocation::new(cli)?;
-    call.is_turn = matches!(command, Command::Run(_) | Command::Replay(_));
-    let call = &call;
-    // A list commits nothing, and a second thread would add a twentieth to its time.
-    if !matches!(command, Command::List(_)) {
-        signals::suspend_between_writes()?;
-    }
-    match command {
-        Command::Run(args) => run::run(call, *args),
-        Command::Replay(args) => run::replay(call, args),
-        Command::List(args) => list::run(call, args),
-        Command::Info(_) => info::run(call),
-        Command::Show(args) => show::run(call, args),
-        Command::Tree(args) => tree::run(call, args),
-        Command::Undo(args) => undo::undo(call, args),
-        Command::Redo(args) => undo::redo(call, args),
-        Command::Fork(args) => fork::run(call, args),
-        Command::Delete(args) => delete::delete(call, args),
-        Command::Restore(_) => delete::restore(call),
-        Command::Label(args) => naming::label(call, args),
-        Command::Exclude(args) => shape::exclude(call, args),
-        Command::Include(args) => shape::include(call, args),
-        Command::Pick(args) => shape::pick(call, args),
-        Command::Amend(args) => shape::amend(call, args),
-        Command::Sync(args) => sync::run(call, args),
-        Command::Mcp(args) => crate::mcp::serve(call.workspace.clone(), args.all),
-        Command::Acp(_) => serve::acp(call),
-        Command::Diff(args) => diff::run(call, args),
-        Command::Files(args) => files::run(call, args),
-        Command::Changes(args) => files::changes(call, args),
-        Command::Blame(args) => files::blame(call, args),
-        Command::Title(args) => naming::title(call, args),
-        Command::Rename(args) => naming::rename(call, args),
-        Command::New(args) => new::run(call, args),
-        Command::Compact(args) => compact::run(call, args),
-        Command::Context(_) => context::run(call),
-        Command::Option(args) => option::run(call, args),
-        Command::Models(args) => models::run(call, args),
-        Command::Cost(args) => cost::run(call, args),
-        Command::AssistedBy(_) => assisted_by::run(call),
-        Command::Search(args) => search::run(call, args),
-        Command::Export(args) => export::run(call, args),
-        Command::Import(args) => import::run(call, args),
-        Command::Adopt(_) => adopt::run(call),
-        Command::Check(args) => check::run(call, args),
-        Command::Gc(args) => gc::run(call, args),
-        Command::Backup(args) => backup::run(call, args),
-        Command::Salvage(args) => salvage::run(call, args),
-        Command::Man(_) => man::run(),
-        Command::Completions(args) => completions::values(call, &args),
-    }
+    let call = Invocation::new(cli)?;
+    signals::suspend_between_writes()?;
+    commands::dispatch(&call, command)
 }

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use clap::ValueEnum;
+use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use shuvarie::{Delta, Node, SessionId, ToolStatus, Usage};
 
 use super::output;
 use crate::display::{self, Cleaner};
 use crate::host::reports::describe;
-use crate::host::{Access, Answer, Event, Question, json};
+use crate::host::{Access, Answer, Event, Question, TurnId, json};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum PermissionHandle {
@@ -27,6 +28,8 @@ pub struct Printer {
     as_json: bool,
     handle: PermissionHandle,
     session: Option<SessionId>,
+    turn: Option<TurnId>,
+    progress: Option<ProgressBar>,
     cleaner: Cleaner,
     is_mid_line: bool,
     only_answer: bool,
@@ -55,7 +58,13 @@ impl Printer {
         self.session
     }
 
-    pub fn event(&mut self, event: &Event) {
+    pub fn event(&mut self, turn: TurnId, event: &Event) {
+        self.turn = Some(turn);
+        if let Event::Progress { doing, done, all } = *event {
+            let bar = self.progress.get_or_insert_with(|| output::bar(doing));
+            bar.set_message(doing);
+            output::follow(bar)(done, all);
+        }
         if let Event::Session(id) = event {
             self.session = Some(*id);
         }
@@ -146,9 +155,15 @@ impl Printer {
     /// Under `--json`, prints an event.
     pub fn emit(&mut self, kind: &str, fields: Value) {
         if self.as_json {
-            let mut event = json!({ "type": kind, "session": self.session });
+            let mut event = json!({ "type": kind, "session": self.session, "turn": self.turn });
             json::extend(&mut event, fields);
             self.write(&(output::json_text(&event).expect("a value has only string keys") + "\n"));
+        }
+    }
+
+    pub fn end_progress(&mut self) {
+        if let Some(bar) = self.progress.take() {
+            bar.finish_and_clear();
         }
     }
 
@@ -169,6 +184,7 @@ impl Printer {
 
     /// What people should see, whatever stdout is for.
     fn say(&mut self, message: &str) {
+        self.end_progress();
         self.end_line();
         output::notice(message);
     }

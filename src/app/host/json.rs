@@ -9,8 +9,8 @@ use shuvarie::{
     Timestamp, ToolCall, Usage, files,
 };
 
+use super::Event;
 use super::reports::describe;
-use super::{Event, Outcome, Status};
 
 #[derive(Serialize)]
 pub struct SessionEntry<'a> {
@@ -135,59 +135,12 @@ pub fn skipped(paths: &[files::Skipped]) -> Value {
     paths.iter().map(|file| json!({ "path": file.path.to_string_lossy(), "reason": file.reason })).collect()
 }
 
-/// What a command's `--json` prints. A turn has [`events`] instead.
-pub fn outcome(outcome: &Outcome, status: &Status) -> Value {
-    match outcome {
-        Outcome::Compacted(session, done) => {
-            json!({ "session": session, "summary": done.summary, "summarised": done.summarised, "kept": done.kept })
-        }
-        Outcome::Context(report) => json!(report),
-        Outcome::Moved(moved) => {
-            let mut fields =
-                json!({ "session": moved.session, "leaf": moved.leaf, "prompt": moved.prompt, "files": moved.files });
-            if let Some(done) = &moved.restore {
-                fields["restore"] = restore(&done.report);
-            }
-            fields
-        }
-        Outcome::FilesRestored(done) => restore(&done.report),
-        Outcome::Forked(fork) => json!({ "session": fork.session, "leaf": fork.leaf }),
-        Outcome::Titled { session, title } => json!({ "session": session, "title": title }),
-        Outcome::Renamed { session, name } => json!({ "session": session, "name": name }),
-        Outcome::Labelled { session, node, label } => json!({ "session": session, "node": node, "label": label }),
-        Outcome::Marked(marked) => {
-            json!({ "session": marked.session, "nodes": marked.nodes.len(), "ids": marked.nodes, "earlier_summary": marked.earlier_summary })
-        }
-        Outcome::Synced(synced) => {
-            let done = &synced.done;
-            let failed = |(session, error): &(SessionId, shuvarie::Error)| json!({ "session": session, "error": error.to_string() });
-            json!({
-                        "remote": synced.remote,
-                        "dry_run": synced.dry_run,
-                        "received": done.received,
-                        "sent": done.sent,
-                        "sessions": done.sessions,
-                        "skipped": done.skipped,
-                        "failed": done.failed.iter().map(failed).collect::<Value>(),
-                        "warnings": done.warnings,
-            })
-        }
-        Outcome::Options => json!(status.options),
-        Outcome::Deleted(deletion) | Outcome::Restored(deletion) => {
-            json!({ "session": deletion.session, "node": deletion.node, "nodes": deletion.nodes })
-        }
-        Outcome::Made(_) | Outcome::Turn(_) | Outcome::Left | Outcome::Done | Outcome::Resumed { .. } => {
-            json!({ "session": status.session_id() })
-        }
-    }
-}
-
 /// The lines that `run --json` prints for an event: each one's type, and its other keys.
 pub fn events(event: &Event) -> Vec<(&'static str, Value)> {
     let message = describe::remark(event);
     let line = match event {
         Event::Streamed(deltas) => return deltas.iter().filter_map(delta).collect(),
-        Event::Requesting | Event::Moved => return Vec::new(),
+        Event::Requesting | Event::Moved | Event::Progress { .. } => return Vec::new(),
         Event::Session(_) => ("start", json!({})),
         Event::Appended(node) => {
             (node.content.kind().as_str(), json!({ "node": node.id, "text": node.content.text() }))

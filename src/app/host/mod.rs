@@ -1,54 +1,47 @@
-//! The one way in for every front end. A [`Command`] is a value, its [`Outcome`] is a value, and a [`Runner`] carries
-//! commands out on a thread of its own, with no terminal in sight.
+//! The one way in for every front end.
 //!
-//! | file | job |
-//! |---|---|
-//! | `command` | what can be asked, what comes of it, and what each does to a running turn |
-//! | `run`, `moves`, `shape`, `sync`, `trash` | carrying commands out |
-//! | `runner`, `link`, `place` | a turn's life: the queue, the interrupt, questions, and the draft |
-//! | `slash`, `words` | the slash commands, and the words that front ends share |
-//! | `json` | outcomes and events as scripts read them |
-//! | `reports` | what needs no lock on a session, and so no command |
+//! A [`Command`] changes something, and a [`Query`] only reads. Each has a file in [`commands`], with its arguments,
+//! its handler and its wording, and a row in [`table`]. Either ends in an [`Outcome`]. A [`Runner`] carries them out on
+//! threads of its own, with no terminal in sight.
 
 mod command;
+pub mod commands;
 pub mod filters;
-mod first_draft;
 pub mod json;
-mod link;
-mod moves;
-mod place;
+mod model_choices;
+mod outcome;
+mod perform;
+mod query;
 pub mod reports;
 mod rescue;
-mod run;
 mod runner;
-mod shape;
 pub mod slash;
-mod status;
-mod sync;
+pub mod table;
 #[cfg(test)]
 mod tests;
-mod trash;
-mod unsent;
 pub mod words;
 
 use anyhow::Result;
-use shuvarie::{SessionView, Store};
+use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
+use shuvarie::{SessionId, SessionView, Store};
 
-pub use self::command::{Carry, Command, Forked, Move, Outcome};
-pub use self::link::{Ended, Report};
-pub use self::moves::{Moved, Restore};
+pub use self::command::{Command, DuringTurn};
+pub use self::commands::moves::{Move, Moved};
+pub use self::outcome::{Audience, Detail, Outcome};
+pub use self::query::{Query, no_session};
+pub use self::runner::link::{Ended, Report};
+pub use self::runner::status::Status;
 pub use self::runner::{Accepted, Runner};
-pub use self::shape::Marked;
-pub use self::status::Status;
-pub use self::sync::{SyncRequest, Synced};
+pub use self::slash::{Parsed, Screen};
+use crate::agent::Chat;
+pub use crate::agent::context::custom_commands;
+use crate::agent::context::pdf;
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
-pub use crate::agent::permissions::{Access, Mode, Permissions};
+pub use crate::agent::permissions::{Access, Mode};
 pub use crate::agent::tools::arguments;
-pub use crate::agent::tools::mcp::Servers;
-use crate::agent::tools::minder;
-pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, Weight};
-use crate::agent::{Chat, pdf};
-pub use crate::agent::{Enclosed, is_named_as_media, recall, recipes};
+use crate::agent::tools::supervisor;
+pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, TurnId, Weight};
+pub use crate::agent::{Enclosed, is_named_as_media, recall};
 use crate::config::servers::ServerSpec;
 use crate::provider::Model;
 pub use crate::provider::{AT_LENGTH_LIMIT, Offered, Offers, offers};
@@ -57,14 +50,18 @@ use crate::workspace::Workspace;
 /// A conversation, which can be changed only by commands.
 pub struct Host {
     chat: Chat,
+    audience: Audience,
     /// Whether a store that has gone from its place has been saved elsewhere.
     has_rescued: bool,
 }
 
 impl Host {
     /// With no session yet. Nothing is opened or stored.
-    pub fn new(workspace: Workspace) -> Self {
-        Self { chat: Chat::new(workspace), has_rescued: false }
+    pub fn new(workspace: Workspace, audience: Audience) -> Self {
+        let mut chat = Chat::new(workspace);
+        // The interface is the place to try things, and says how to connect a real model.
+        chat.setup.falls_back_to_echo = audience == Audience::Interface;
+        Self { chat, audience, has_rescued: false }
     }
 
     /// Uses this connection, or this store in memory, instead of opening the workspace's.
@@ -73,48 +70,60 @@ impl Host {
         Self { chat: self.chat.with_store(store), ..self }
     }
 
-    /// Makes ready, on another thread, for a command on a session of `store` that will follow at once.
-    pub fn expect_command(&mut self, store: &Store) {
-        self.chat.open_files_early(store);
+    /// Stores nothing: it works in memory, on a copy of `session` if there is one.
+    pub fn in_memory(self, session: Option<&SessionView>) -> Result<Self> {
+        let memory = Store::in_memory()?;
+        let mut host = self.with_store(memory.clone());
+        if let Some(session) = session {
+            let mut snapshot = Vec::new();
+            formats::export(session, &mut snapshot, &ExportOptions::default())?;
+            let source = Source::from_reader("the session", snapshot.as_slice())?;
+            for copied in Importer::new(&memory, &ImportOptions::default()).import(source, |_, _| {}) {
+                copied?;
+            }
+            host.chat.resume(session.id(), false)?;
+        }
+        Ok(host)
     }
 
     /// Takes on another session's options, before it has a session of its own.
     #[must_use]
-    pub fn with_options(self, options: Options) -> Self {
-        Self { chat: self.chat.with_options(options), ..self }
+    pub fn with_options(mut self, options: Options) -> Self {
+        self.chat.setup.options = options;
+        self
     }
 
-    /// With no model configured, uses the built-in one and does not refuse.
+    /// Starts in `mode`, and not in the configured one.
     #[must_use]
-    pub fn falling_back_to_echo(self) -> Self {
-        Self { chat: self.chat.falling_back_to_echo(), ..self }
-    }
-
-    /// For a front end that does not put an undone prompt back. Its attachments then go with no later prompt.
-    #[must_use]
-    pub fn dropping_undone_prompts(mut self) -> Self {
-        self.chat.offers_undone_prompts = false;
+    pub fn in_mode(self, mode: Option<Mode>) -> Self {
+        mode.into_iter().for_each(|mode| self.chat.setup.permissions.set_mode(mode));
         self
     }
 
     /// Sends its requests to `model`, and leaves the session's own choice as it is.
-    pub fn borrowing_model(mut self, model: &str) -> Result<Self> {
-        self.chat.borrow_model(model)?;
+    pub fn passing_to(mut self, model: &str) -> Result<Self> {
+        self.chat.setup.passing_model = Some(self.chat.setup.model_named(Some(model))?);
         Ok(self)
     }
 
     /// Adds an MCP server to those of the configuration.
     pub fn add_server(&mut self, spec: ServerSpec) {
-        self.chat.add_server(spec);
+        let setup = &mut self.chat.setup;
+        setup.toolbox.servers.add(spec, &setup.workspace);
+    }
+
+    /// Starts the MCP servers in the background, so that the first turn need not wait for them.
+    pub fn start_servers(&self) {
+        self.chat.setup.toolbox.servers.start();
     }
 
     /// The id that the session will have, once a prompt has made it.
-    pub fn reserve_id(&mut self) -> shuvarie::SessionId {
+    pub fn reserve_id(&mut self) -> SessionId {
         self.chat.reserve_id()
     }
 
     pub fn workspace(&self) -> &Workspace {
-        self.chat.workspace()
+        &self.chat.setup.workspace
     }
 
     pub fn session(&self) -> Option<&SessionView> {
@@ -128,50 +137,7 @@ impl Host {
 
     /// The next step for someone who has only the built-in model.
     pub fn how_to_connect(&self) -> String {
-        self.chat.how_to_connect()
-    }
-
-    /// What `/model` offers: the one in use, those that the configuration names, and then all that the providers list.
-    pub fn model_choices(&self, interrupt: &Interrupt) -> Vec<String> {
-        self.choices_with(&offers(self.workspace().config(), self.workspace().environment(), interrupt).models)
-    }
-
-    /// The same without asking any provider.
-    pub fn configured_models(&self) -> Vec<String> {
-        self.choices_with(&[])
-    }
-
-    fn choices_with(&self, listed: &[Offered]) -> Vec<String> {
-        let config = self.workspace().config();
-        let environment = self.workspace().environment();
-        let in_use = self.chat.model().unwrap_or_else(|_| Model::echo(config));
-        let mut choices = vec![in_use.to_string()];
-        choices.extend(Model::resolve(None, config, environment).ok().flatten().map(|active| active.to_string()));
-        let full_name = |name: &String| {
-            if name.contains('/') { Some(name.clone()) } else { Some(format!("{}/{name}", in_use.provider()?)) }
-        };
-        choices.extend(config.models.keys().filter(|name| *name != "echo").filter_map(full_name));
-        choices.extend(listed.iter().map(ToString::to_string));
-        choices.push(Model::echo(config).to_string());
-        let mut seen = std::collections::HashSet::new();
-        choices.retain(|choice| seen.insert(choice.clone()));
-        choices
-    }
-
-    /// A warning, if the server of the model in use has a list that lacks it.
-    pub fn doubt_about_model(&self, interrupt: &Interrupt) -> Option<String> {
-        let model =
-            self.chat.model().ok().filter(|model| model.is_unlisted(self.workspace().environment(), interrupt))?;
-        Some(format!(
-            "{} does not list a model named \"{}\". /model shows those that it has.",
-            model.provider()?,
-            model.name
-        ))
-    }
-
-    /// What the next request of a session that is only read would hold, under this host's options.
-    pub fn context_of(&mut self, session: Option<&SessionView>, interrupt: &Interrupt) -> Result<ContextReport> {
-        self.chat.context_report(session, interrupt)
+        self.chat.setup.how_to_connect()
     }
 }
 
@@ -185,8 +151,10 @@ pub fn serve_as_helper() -> Option<Result<()>> {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next()?.to_str()? {
         pdf::READER_ARGUMENT => Some(pdf::serve()),
-        minder::ARGUMENT => Some(minder::serve(&arguments.next()?).map_err(Into::into)),
-        minder::SERVER_ARGUMENT => Some(minder::serve_server(&arguments.next()?, arguments).map_err(Into::into)),
+        supervisor::ARGUMENT => Some(supervisor::serve(&arguments.next()?).map_err(Into::into)),
+        supervisor::SERVER_ARGUMENT => {
+            Some(supervisor::serve_server(&arguments.next()?, arguments).map_err(Into::into))
+        }
         _ => None,
     }
 }

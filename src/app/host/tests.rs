@@ -8,8 +8,15 @@ use serde_json::json;
 use shuvarie::TitleSource;
 use tempfile::TempDir;
 
+use super::commands::compact::Compact;
+use super::commands::info::Info;
+use super::commands::new::Leave;
+use super::commands::permission::Permission;
+use super::commands::replay::Replay;
+use super::commands::send::SendPrompt;
+use super::commands::title::SetTitle;
 use super::*;
-use crate::lane::{Wake, Waker};
+use crate::job_thread::{Wake, Waker};
 use crate::scripted::{Protocol, Scripted, Server};
 
 struct Rig {
@@ -28,11 +35,11 @@ impl Rig {
 
         let (sender, wakes) = mpsc::channel();
         let waker = Waker::new(move |wake| _ = sender.send(wake));
-        let runner = Runner::new(Host::new(workspace.clone()), &waker, |report, _| report);
+        let runner = Runner::new(Host::new(workspace.clone(), Audience::Interface), &waker, |report, _| report);
         Self { runner, wakes, server, workspace, _folder: folder }
     }
 
-    fn submit(&mut self, command: Command) -> Accepted {
+    fn submit(&mut self, command: impl Into<Command>) -> Accepted {
         self.runner.submit(command).unwrap()
     }
 
@@ -48,14 +55,14 @@ impl Rig {
     }
 
     fn streaming(&mut self) {
-        self.until(|report| matches!(report, Report::Event(Event::Streamed(_))).then_some(()));
+        self.until(|report| matches!(report, Report::Event(_, Event::Streamed(_))).then_some(()));
     }
 
     fn question(&mut self) -> Question {
         self.until(|report| match report {
             Report::Asks(question) => Some(question),
-            Report::Ended(ended) => panic!("it ended without asking: {:?}", ended.result),
-            Report::Event(_) => None,
+            Report::Ended(ended) => panic!("it ended without asking: {:?}", ended.result.err()),
+            Report::Event(..) => None,
         })
     }
 
@@ -64,10 +71,8 @@ impl Rig {
     }
 
     fn turn_end(&mut self) -> TurnEnd {
-        match self.outcome() {
-            Ok(Outcome::Turn(end)) => end,
-            other => panic!("{other:?}"),
-        }
+        let Detail::Turn(end) = self.outcome().unwrap().detail else { panic!("it was no turn") };
+        end
     }
 
     fn view(&self) -> SessionView {
@@ -86,8 +91,8 @@ fn writes(path: &str) -> Scripted {
 #[test]
 fn queued_prompts_follow_a_turn_that_ends_well_in_order() {
     let mut rig = Rig::new([]);
-    let accepted = ["one", "two", "three"].map(|prompt| rig.submit(Command::send(prompt)));
-    assert_eq!(accepted, [Accepted::Now, Accepted::Queued, Accepted::Queued]);
+    let accepted = ["one", "two", "three"].map(|prompt| rig.submit(SendPrompt::new(prompt)));
+    assert!(matches!(accepted, [Accepted::Now, Accepted::Queued, Accepted::Queued]));
     for _ in 0..3 {
         assert_eq!(rig.turn_end(), TurnEnd::Complete);
     }
@@ -101,9 +106,9 @@ fn queued_prompts_go_back_to_the_user_after_any_other_end() {
     for reply in [half().length_limit(), half().ends_with("novel"), Scripted::error(400, "refused")] {
         let mut rig = Rig::new([reply]);
         for prompt in ["one", "two", "three"] {
-            rig.submit(Command::send(prompt));
+            rig.submit(SendPrompt::new(prompt));
         }
-        assert!(!matches!(rig.outcome(), Ok(Outcome::Turn(TurnEnd::Complete))));
+        assert!(!matches!(rig.outcome(), Ok(Outcome { detail: Detail::Turn(TurnEnd::Complete), .. })));
         assert!(rig.runner.is_idle());
         assert_eq!(rig.runner.take_returned(), ["two", "three"]);
         assert_eq!(rig.server.requests().len(), 1);
@@ -114,8 +119,8 @@ fn queued_prompts_go_back_to_the_user_after_any_other_end() {
 fn a_prompt_that_could_not_be_stored_goes_back_too() {
     let mut rig = Rig::new([]);
     fs::write(rig.workspace.dir().join("broken.png"), "no image").unwrap();
-    rig.submit(Command::send("see @broken.png"));
-    rig.submit(Command::send("and then"));
+    rig.submit(SendPrompt::new("see @broken.png"));
+    rig.submit(SendPrompt::new("and then"));
     assert!(rig.outcome().is_err());
     assert_eq!(rig.runner.take_returned(), ["see @broken.png", "and then"]);
 }
@@ -123,26 +128,27 @@ fn a_prompt_that_could_not_be_stored_goes_back_too() {
 #[test]
 fn during_a_turn_a_command_waits_is_refused_or_interrupts() {
     let mut rig = Rig::new([Scripted::says("half").hang()]);
-    rig.submit(Command::send("one"));
+    rig.submit(SendPrompt::new("one"));
     rig.streaming();
-    rig.submit(Command::send("two"));
-    assert_eq!(rig.submit(Command::Title("Later".into())), Accepted::AfterTurn);
-    assert!(rig.runner.submit(Command::Compact(None)).is_err());
+    rig.submit(SendPrompt::new("two"));
+    assert!(matches!(rig.submit(SetTitle("Later".into())), Accepted::AfterTurn));
+    assert!(rig.runner.submit(Compact { instruction: Vec::new() }).is_err());
     assert_eq!(rig.view().info().unwrap().title_source, TitleSource::Prompt);
 
-    assert_eq!(rig.submit(Command::Move(Move::Undo)), Accepted::Now);
+    assert!(matches!(rig.submit(Move::Undo), Accepted::Now));
     assert_eq!(rig.turn_end(), TurnEnd::Interrupted);
-    assert!(matches!(rig.outcome(), Ok(Outcome::Titled { title, .. }) if title == "Later"));
-    assert!(matches!(rig.outcome(), Ok(Outcome::Moved(moved)) if moved.prompt.as_deref() == Some("one")));
+    assert_eq!(rig.outcome().unwrap().json["title"], "Later");
+    assert_eq!(rig.outcome().unwrap().json["prompt"], "one");
     assert_eq!(rig.runner.take_returned(), ["two"]);
 }
 
 #[test]
 fn a_question_names_its_call_and_an_interrupt_answers_no() {
     let mut rig = Rig::new([writes("a"), writes("b")]);
-    rig.submit(Command::send("go"));
-    assert_eq!(rig.question().call, "a");
-    rig.runner.answer(Answer::Once);
+    rig.submit(SendPrompt::new("go"));
+    let question = rig.question();
+    assert_eq!(question.call, "a");
+    rig.runner.answer(question.turn, Answer::Once);
     assert_eq!(rig.question().call, "b");
     rig.runner.interrupt();
     assert_eq!(rig.turn_end(), TurnEnd::Interrupted);
@@ -152,24 +158,25 @@ fn a_question_names_its_call_and_an_interrupt_answers_no() {
 #[test]
 fn allowing_a_control_file_for_the_session_grants_nothing_more() {
     let mut rig = Rig::new([writes(".git/config"), writes(".git/HEAD"), writes("main.rs")]);
-    rig.submit(Command::send("go"));
+    rig.submit(SendPrompt::new("go"));
     for subject in [".git/config", ".git/HEAD", "main.rs"] {
-        assert_eq!(rig.question().subject, subject);
-        rig.runner.answer(Answer::Session);
+        let question = rig.question();
+        assert_eq!(question.subject, subject);
+        rig.runner.answer(question.turn, Answer::Session);
     }
 }
 
 #[test]
 fn the_draft_and_the_queue_stay_with_the_session_that_is_left() {
     let mut rig = Rig::new([Scripted::says("half").hang()]);
-    rig.submit(Command::send("one"));
+    rig.submit(SendPrompt::new("one"));
     rig.streaming();
     let left = rig.view();
-    rig.submit(Command::send("queued"));
+    rig.submit(SendPrompt::new("queued"));
     rig.runner.keep_place("typed".into(), None);
-    assert_eq!(rig.submit(Command::Leave), Accepted::KeepingDraft);
+    assert!(matches!(rig.submit(Leave), Accepted::KeepingDraft));
     assert_eq!(rig.turn_end(), TurnEnd::Interrupted);
-    assert!(matches!(rig.outcome(), Ok(Outcome::Left)));
+    rig.outcome().unwrap();
 
     assert_eq!(left.place().unwrap().draft, "queued\n\ntyped");
     assert!(left.info().unwrap().holder.is_none() && rig.runner.take_returned().is_empty());
@@ -178,7 +185,7 @@ fn the_draft_and_the_queue_stay_with_the_session_that_is_left() {
 #[test]
 fn closing_ends_a_waiting_turn_and_frees_the_session() {
     let mut rig = Rig::new([writes("a")]);
-    rig.submit(Command::send("go"));
+    rig.submit(SendPrompt::new("go"));
     rig.question();
     let view = rig.view();
     rig.runner.close();
@@ -188,21 +195,56 @@ fn closing_ends_a_waiting_turn_and_frees_the_session() {
 #[test]
 fn the_reason_for_a_refusal_reaches_the_model() {
     let mut rig = Rig::new([writes("a")]);
-    rig.submit(Command::send("go"));
-    rig.question();
-    rig.runner.answer(Answer::No(Some("use uv instead".into())));
+    rig.submit(SendPrompt::new("go"));
+    let turn = rig.question().turn;
+    rig.runner.answer(turn, Answer::No(Some("use uv instead".into())));
     assert_eq!(rig.turn_end(), TurnEnd::Complete);
     assert!(rig.server.last().text.contains("and said: use uv instead"));
 }
 
 #[test]
-fn a_model_that_is_lent_to_a_failed_replay_answers_no_later_prompt() {
-    let mut rig = Rig::new([Scripted::says("Mine")]);
-    rig.submit(Command::BorrowModel("echo".to_owned()));
-    rig.outcome().unwrap();
-    rig.submit(Command::Replay);
-    assert!(rig.outcome().is_err());
-    rig.submit(Command::send("hello"));
+fn a_replays_model_answers_no_later_prompt() {
+    let mut rig = Rig::new([]);
+    rig.submit(SendPrompt::new("one"));
+    rig.turn_end();
+    rig.submit(Replay { model: Some("echo".to_owned()), files: Default::default() });
+    rig.turn_end();
+    rig.submit(SendPrompt::new("two"));
+    rig.turn_end();
+    assert_eq!(rig.server.requests().len(), 2);
+    assert_eq!(rig.texts().last().unwrap(), "reply 2");
+}
+
+#[test]
+fn a_mode_and_a_query_do_not_wait_for_the_turn() {
+    let mut rig = Rig::new([Scripted::says("half").hang()]);
+    rig.submit(SendPrompt::new("one"));
+    rig.streaming();
+
+    assert!(matches!(rig.submit(Permission::Mode(Mode::Yolo)), Accepted::Done(_)));
+    assert_eq!(rig.runner.status().mode(), Mode::Yolo);
+    let mut info = rig.runner.ask(Info {}.into());
+    let info = loop {
+        match info.take() {
+            Some(answer) => break answer.unwrap(),
+            None => _ = rig.wakes.recv().unwrap(),
+        }
+    };
+    assert_eq!(info.json["nodes"], 2);
+    assert!(rig.runner.is_working());
+}
+
+#[test]
+fn an_answer_reaches_only_the_turn_that_asked() {
+    let mut rig = Rig::new([writes("a")]);
+    rig.submit(SendPrompt::new("go"));
+    let question = rig.question();
+    rig.runner.answer(TurnId::fresh(), Answer::Once);
+    assert!(rig.runner.is_waiting());
+
+    rig.runner.answer(question.turn, Answer::No(None));
+    let turn = rig.until(|report| if let Report::Event(turn, _) = report { Some(turn) } else { None });
+    assert_eq!(turn, question.turn);
     assert_eq!(rig.turn_end(), TurnEnd::Complete);
-    assert_eq!(rig.server.requests().len(), 1);
+    assert!(!rig.workspace.dir().join("a").exists());
 }

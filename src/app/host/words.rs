@@ -1,15 +1,35 @@
-//! The words of the commands that the command line and the interface share, so that both take the same.
-
-use std::path::PathBuf;
+//! The arguments that several commands take, and reading them after a slash.
 
 use anyhow::Result;
-use clap::{Args, FromArgMatches, Subcommand};
-use shuvarie::{Exclusion, SessionId, SessionView, Store};
+use clap::{Args, FromArgMatches};
+use shuvarie::{NodeId, SessionView};
 
-use super::{Carry, Command, SyncRequest};
 use crate::error::misuse;
 
-#[derive(Args, Clone, Copy)]
+/// A node as the user chose it. The handler looks it up.
+#[derive(Clone, Debug)]
+pub enum NodeName {
+    Id(NodeId),
+    /// The start of an id, or a label.
+    Typed(String),
+}
+
+impl From<String> for NodeName {
+    fn from(typed: String) -> Self {
+        Self::Typed(typed)
+    }
+}
+
+impl NodeName {
+    pub fn find(&self, session: &SessionView) -> shuvarie::Result<NodeId> {
+        match self {
+            Self::Id(node) => Ok(*node),
+            Self::Typed(typed) => session.find_node(typed),
+        }
+    }
+}
+
+#[derive(Args, Clone, Copy, Default)]
 pub struct WithFiles {
     /// Bring the files along, keeping your own edits
     #[arg(long)]
@@ -17,65 +37,6 @@ pub struct WithFiles {
     /// Where your edits conflict, take the recorded version; `files undo` brings yours back
     #[arg(long, requires = "with_files")]
     pub force: bool,
-}
-
-impl WithFiles {
-    pub fn command(self, what: Carry) -> Command {
-        match what {
-            Carry::Move(how) if !self.with_files => Command::Move(how),
-            Carry::Replay if !self.with_files => Command::Replay,
-            what => Command::Carry { what, force: self.force },
-        }
-    }
-}
-
-#[derive(Subcommand, Clone)]
-pub enum FilesCommand {
-    /// Say whether files are recorded, and which are out of step with the conversation
-    #[command(after_help = "Example:\n  shuvarie files status")]
-    Status,
-    /// Bring the files in step with the conversation, or with the path to NODE
-    #[command(after_help = "Examples:\n  shuvarie files restore --dry-run\n  shuvarie files restore 3fa9")]
-    Restore {
-        /// The start of a node's id, or its label
-        node: Option<String>,
-        #[command(flatten)]
-        how: Restoring,
-    },
-    /// Take the last restore back
-    #[command(after_help = "Example:\n  shuvarie files undo")]
-    Undo(Restoring),
-    /// Write the files as they were at NODE into a new folder
-    #[command(after_help = "Example:\n  shuvarie files checkout 3fa9 ../first-try")]
-    Checkout {
-        /// The start of a node's id, or its label
-        node: String,
-        /// A folder that is new or empty
-        dir: PathBuf,
-    },
-}
-
-#[derive(Args, Clone, Copy)]
-pub struct Restoring {
-    /// Only show what would change
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Where your edits conflict, take the recorded version, and pass over calls with no record
-    #[arg(long)]
-    pub force: bool,
-}
-
-#[derive(Args)]
-pub struct FilesArgs {
-    #[command(subcommand)]
-    pub command: Option<FilesCommand>,
-}
-
-#[derive(Args)]
-pub struct SpanArgs {
-    /// The start of a node's id, or its label
-    #[arg(value_name = "NODE", num_args = 0..=2)]
-    pub nodes: Vec<String>,
 }
 
 /// Reads what follows the slash command `name`.
@@ -93,57 +54,7 @@ pub fn parse<T: Args + FromArgMatches>(name: &'static str, typed: &str) -> Resul
     })
 }
 
-#[derive(Args)]
-pub struct Excluding {
-    /// The start of a node's id, or its label; a prompt takes its turn along
-    pub node: String,
-    /// Keep the calls, and drop only what they returned
-    #[arg(long)]
-    pub results: bool,
-}
-
-impl Excluding {
-    pub fn command(&self, session: &SessionView) -> Result<Command> {
-        let exclusion = if self.results { Exclusion::Results } else { Exclusion::Whole };
-        Ok(Command::Exclude(session.find_node(&self.node)?, Some(exclusion)))
-    }
-}
-
-#[derive(Args)]
-pub struct Picking {
-    /// The start of the id, or the label, of any node in that turn
-    pub node: String,
-    /// The session that the node is in
-    #[arg(long, value_name = "SESSION")]
-    pub from: Option<String>,
-    /// Bring what the whole branch learned, as one note
-    #[arg(long)]
-    pub summarize: bool,
-}
-
-impl Picking {
-    /// `own` is the session to pick into.
-    pub fn command(&self, store: &Store, own: Option<SessionId>) -> Result<Command> {
-        let from = self.from.as_deref().map(|from| store.find(from)).transpose()?;
-        let source = store.view(from.or(own).ok_or(shuvarie::Error::NoPrompt)?)?;
-        Ok(Command::Pick { from, node: source.find_node(&self.node)?, summarize: self.summarize })
-    }
-}
-
-#[derive(Args)]
-pub struct Syncing {
-    /// A git address, or a folder that is empty or a repository; later syncs remember it
-    pub remote: Option<String>,
-    /// In the global store, every project's sessions
-    #[arg(long)]
-    pub all: bool,
-    /// Only count what would move
-    #[arg(long)]
-    pub dry_run: bool,
-}
-
-impl Syncing {
-    pub fn request(self) -> SyncRequest {
-        SyncRequest { remote: self.remote, all: self.all, dry_run: self.dry_run, ..SyncRequest::default() }
-    }
+/// A path needs no quotes after a slash command, but habit and dragging a file both bring them.
+pub fn unquoted(path: &str) -> &str {
+    ['"', '\''].iter().find_map(|quote| path.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(path)
 }

@@ -1,7 +1,6 @@
 //! The runtime, the HTTP clients, and reading with a limit.
 
 use std::net::IpAddr;
-use std::sync::mpsc::{self, Receiver};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -29,13 +28,6 @@ pub fn runtime() -> &'static Handle {
         handle
     });
     &RUNTIME
-}
-
-/// Does short `work` on the runtime's thread, which has nothing else to do before the first request.
-pub fn meanwhile<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
-    let (sender, result) = mpsc::channel();
-    runtime().spawn(async move { sender.send(work()).is_ok() });
-    result
 }
 
 pub fn client(url: &Url) -> Result<Client, Failure> {

@@ -8,7 +8,7 @@ use shuvarie::request::{Request, Target};
 use shuvarie::{Delta, Usage};
 
 use super::dialect::{Ask, Dialect};
-use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, exchange, http, listing};
+use super::{Failure, Interrupt, Sampling, Stop, catalogue, echo, exchange, listing};
 use crate::config::{Config, Connection, Endpoint, Environment, Kind, ModelFacts};
 use crate::error::failure;
 
@@ -127,15 +127,6 @@ impl Model {
     pub fn load(&self, interrupt: &Interrupt) {
         if let Some(endpoint) = self.endpoint.as_ref().filter(|_| self.tells_window_late()) {
             listing::load(endpoint, &self.name, interrupt);
-        }
-    }
-
-    /// Says that a request will follow, so that its client can be set up meanwhile.
-    pub fn expect_request(&self) {
-        if let Some(endpoint) = &self.endpoint {
-            let url = endpoint.url.clone();
-            // A failure is kept, and comes back with the request.
-            http::meanwhile(move || http::client(&url));
         }
     }
 

@@ -14,7 +14,7 @@ use super::tab::{Request, Tab};
 use super::text::{self, Row};
 use super::theme;
 use crate::host::Host;
-use crate::lane::Waker;
+use crate::job_thread::Waker;
 
 const LOOKS_AWAY_AFTER: std::time::Duration = std::time::Duration::from_secs(3);
 const WIDEST_LABEL: usize = 32;

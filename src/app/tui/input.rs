@@ -11,7 +11,7 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::keys::Key;
-use crate::lane::{Wake, Waker};
+use crate::job_thread::{Wake, Waker};
 
 const ROWS_A_NOTCH: isize = 3;
 const GLANCE: Duration = Duration::from_millis(2);
@@ -41,7 +41,7 @@ pub enum Input {
     Wheel(isize),
 }
 
-/// Has the lanes wake the event loop.
+/// Has the job threads wake the event loop.
 pub fn waker(messages: Sender<Message>) -> Waker {
     Waker::new(move |wake| {
         // Nobody listens once the interface has closed.

@@ -3,7 +3,7 @@
 //! ```text
 //! input ──► App ──► Tab ──► screens, composer, transcript        one thread reads keys and draws, and never waits
 //!                    ├────► the host's runner: every write and request
-//!                    └────► readers, highlighter                 each a `Lane`, whose results wake the loop
+//!                    └────► readers, highlighter                 each a `JobThread`, whose results wake the loop
 //! ```
 //!
 //! The loop sleeps until a message comes, takes all that have, and draws once. Only a running turn, a watched session
@@ -93,7 +93,7 @@ pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
         // After a hang-up there is nowhere to write.
         let _ = writeln!(std::io::stderr(), "{line}");
     }
-    waker.outlast_lanes();
+    waker.outlast_threads();
     outcome.unwrap_or_else(|_| Err(crashed()))
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use shuvarie::{Error, SessionId, SessionView, Store};
 
 use super::markdown::Highlighter;
-use crate::lane::{Lane, Pending, Waker};
+use crate::job_thread::{JobThread, Pending, Waker};
 use crate::workspace::Workspace;
 
 /// What a tab's screens get their content from.
@@ -22,7 +22,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(workspace: &Workspace, waker: &Waker) -> Self {
-        let reader = || Reader(Lane::new(Connection { workspace: workspace.clone(), store: None }, waker));
+        let reader = || Reader(JobThread::new(Connection { workspace: workspace.clone(), store: None }, waker));
         Self {
             workspace: workspace.clone(),
             quick: reader(),
@@ -34,7 +34,7 @@ impl Sources {
 }
 
 #[derive(Clone)]
-pub struct Reader(Lane<Connection>);
+pub struct Reader(JobThread<Connection>);
 
 struct Connection {
     workspace: Workspace,

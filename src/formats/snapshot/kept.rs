@@ -1,15 +1,14 @@
 //! A snapshot's text between the two passes over it, which must not see different bytes.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::formats::behind;
-use crate::formats::input::{self, SPOOL_MEMORY_BYTES, Spool};
-use crate::limits::SNAPSHOT_BYTES;
-use crate::{Error, Result, threads};
+use crate::formats::import::input::{self, SPOOL_MEMORY_BYTES, Spool};
+use crate::limits::{self, SNAPSHOT_BYTES};
+use crate::{Error, Result};
 
 pub enum Kept {
     /// A private copy.
@@ -32,26 +31,22 @@ impl Stamp {
 }
 
 impl Kept {
-    /// Keeps `text`, which comes from `file` if there is one, while another thread makes the first pass over it.
-    pub fn during<T: Send>(
-        name: &Path,
-        file: Option<&Path>,
-        text: impl Read,
-        first_pass: impl FnOnce(&mut dyn Read) -> T + Send,
-    ) -> Result<(Self, T)> {
-        std::thread::scope(|scope| {
-            let (sender, mut receiver) = behind::pipe();
-            let reader = scope.spawn(move || first_pass(&mut receiver));
-            let kept = if let Some((file, stamp)) = file.and_then(worth_reading_in_place) {
-                input::copy(name, &file, &mut Tee(io::sink(), sender), SNAPSHOT_BYTES)?;
-                Self::InPlace(file, stamp)
-            } else {
-                let mut copy = input::spool();
-                input::copy(name, text, &mut Tee(&mut copy, sender), SNAPSHOT_BYTES)?;
-                Self::Copy(copy)
-            };
-            Ok((kept, threads::join(reader)))
-        })
+    /// Keeps `text`, which comes from `file` if there is one.
+    pub fn new(name: &Path, file: Option<&Path>, text: impl Read) -> Result<Self> {
+        match file.and_then(worth_reading_in_place) {
+            Some((file, stamp)) => {
+                limits::ensure_within("the file", stamp.bytes, SNAPSHOT_BYTES).map(|()| Self::InPlace(file, stamp))
+            }
+            None => input::spooled(name, text).map(Self::Copy),
+        }
+    }
+
+    /// All of it, for the first pass.
+    pub fn whole(&mut self) -> io::Result<&mut dyn Read> {
+        match self {
+            Self::Copy(copy) => copy.rewind().map(|()| copy as _),
+            Self::InPlace(file, _) => file.rewind().map(|()| file as _),
+        }
     }
 
     /// Adds up to `length` bytes from `start` to `bytes`.
@@ -86,18 +81,4 @@ fn read_part(text: &mut (impl Read + Seek), start: u64, length: usize, bytes: &m
     text.seek(SeekFrom::Start(start))?;
     bytes.reserve_exact(length);
     text.take(length as u64).read_to_end(bytes).map(drop)
-}
-
-struct Tee<W>(W, behind::Sender);
-
-impl<W: Write> Write for Tee<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A reader that has stopped says why itself.
-        let _stopped = self.1.write_all(bytes).and_then(|()| self.1.flush());
-        self.0.write_all(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
 }

@@ -12,7 +12,7 @@ use super::kept::Kept;
 use super::message;
 use super::order::{self, Link, Order};
 use super::wire::{self, Call, EXTRAS_VERSION, FORMAT, Message, Scroll, SessionExtras};
-use crate::formats::scanner::{Fault, Scanner, Span, mend_surrogates};
+use crate::formats::import::scanner::{Fault, Scanner, Span, mend_surrogates};
 use crate::store::load::{Header, Record};
 use crate::tree::RequestId;
 use crate::{Anchor, Error, Place, Purpose, Result, Spend, TitleSource};
@@ -164,8 +164,8 @@ impl Snapshot {
             found => return Err(Error::Newer { path: path.to_owned(), found }),
         }
         let mut collector = Collector::default();
-        let (text, session) =
-            Kept::during(path, file, text, |text| scan(path, &mut Scanner::new(text), &mut collector))?;
+        let mut text = Kept::new(path, file, text)?;
+        let session = scan(path, &mut Scanner::new(text.whole().map_err(Error::at(path))?), &mut collector);
         let session = session.map_err(|fault| fault.into_error(|detail| broken(path, detail)))?;
         let (snapshot, faults) = collector.finish(path, text, session)?;
         faults.into_iter().next().map_or(Ok(snapshot), |fault| Err(broken(path, fault)))

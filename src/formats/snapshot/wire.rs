@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::json::long_text;
 use crate::tree::is_default;
 use crate::{BlobHash, Content, NodeId, Origin, Place, SessionId, TitleSource, Usage};
 
@@ -70,7 +69,7 @@ pub struct Message {
     pub parent_id: Option<u64>,
     pub seq: u64,
     pub role: Role,
-    #[serde(default, serialize_with = "long_text")]
+    #[serde(default)]
     pub content: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasoning: Vec<Segment>,
@@ -140,7 +139,6 @@ pub struct NodeExtras {
 #[serde(default)]
 pub struct Segment {
     pub after_tool: u64,
-    #[serde(serialize_with = "long_text")]
     pub text: String,
     #[serde(skip_serializing_if = "is_default")]
     pub duration_ms: Option<u64>,
@@ -185,7 +183,7 @@ pub struct Call {
     pub name: String,
     #[serde(default)]
     pub args_json: String,
-    #[serde(default, serialize_with = "long_text")]
+    #[serde(default)]
     pub output: String,
     #[serde(default)]
     pub ok: bool,

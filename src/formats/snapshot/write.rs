@@ -1,20 +1,17 @@
-//! Writing a snapshot in one pass. Calls and the ledger wait in temporary files, and `session` comes once the leaf
+//! Writing a snapshot in one pass. Calls wait in a temporary file, and `session` comes once the leaf
 //! has its number.
 
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, Write};
-use std::thread::ScopedJoinHandle;
 
-use foldhash::fast::RandomState;
 use serde::Serialize;
 
-use super::json::Json;
-use super::message;
 use super::wire::{EXTRAS_VERSION, EXTRAS_VERSION_WITHOUT_MARKS, FORMAT, Scroll, Session, SessionExtras};
+use super::{json, message};
+use crate::formats::export::redact::Redactor;
 use crate::formats::export::{Job, Written};
-use crate::formats::input::{self, Spool};
-use crate::formats::redact::Redactor;
-use crate::{Content, Error, NodeId, Result, SessionView, Summary, threads};
+use crate::formats::import::input::{self, Spool};
+use crate::{Content, Error, NodeId, Result, SessionView, Summary};
 
 /// How much of a summary's kept tail is repeated as text.
 const TAIL_BYTES: u64 = 1 << 20;
@@ -22,17 +19,16 @@ const TAIL_BYTES: u64 = 1 << 20;
 /// The items of an array that comes later in the file.
 struct Waiting {
     text: BufWriter<Spool>,
-    json: Json,
     is_empty: bool,
 }
 
 impl Waiting {
     fn new() -> Self {
-        Self { text: BufWriter::with_capacity(128 << 10, input::spool()), json: Json::default(), is_empty: true }
+        Self { text: BufWriter::with_capacity(128 << 10, input::spool()), is_empty: true }
     }
 
     fn push(&mut self, item: &impl Serialize) -> Result<()> {
-        self.json.item(&mut self.text, std::mem::take(&mut self.is_empty), item).map_err(input::spool_error)
+        json::item(&mut self.text, std::mem::take(&mut self.is_empty), item).map_err(input::spool_error)
     }
 
     fn write_as(self, key: &str, out: &mut impl Write) -> Written {
@@ -44,48 +40,18 @@ impl Waiting {
     }
 }
 
-/// The numbers of the nodes that have been written, from 1.
-#[derive(Default)]
-struct Numbers {
-    in_order: Vec<NodeId>,
-    /// Filled only when it is needed, as the node that is asked for is nearly always the last.
-    by_id: HashMap<NodeId, u64, RandomState>,
-}
-
-impl Numbers {
-    fn last(&self) -> u64 {
-        self.in_order.len() as u64
-    }
-
-    fn of(&mut self, node: NodeId) -> Option<u64> {
-        if self.in_order.last() == Some(&node) {
-            return Some(self.last());
-        }
-        let indexed = self.by_id.len();
-        self.by_id.extend(self.in_order[indexed..].iter().copied().zip(indexed as u64 + 1..));
-        self.by_id.get(&node).copied()
-    }
-}
-
-pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
-    let session = job.session;
-    let ledger_end = job.moment.ledger_end;
-    // The thread that composes the messages is the busiest, so another takes the ledger.
-    std::thread::scope(|scope| write_with(job, scope.spawn(|| ledger(session, ledger_end)), out))
-}
-
-fn ledger(session: &SessionView, end: i64) -> Result<Waiting> {
-    let mut ledger = Waiting::new();
-    let mut cursor = 0;
+fn write_ledger(session: &SessionView, end: i64, out: &mut impl Write) -> Written {
+    out.write_all(b",\n\"shuvarie_ledger\":[")?;
+    let (mut cursor, mut is_first) = (0, true);
     while let page = session.ledger_page(&mut cursor, end)?
         && !page.is_empty()
     {
-        page.iter().try_for_each(|spend| ledger.push(spend))?;
+        page.iter().try_for_each(|spend| json::item(out, std::mem::take(&mut is_first), spend))?;
     }
-    Ok(ledger)
+    Ok(out.write_all(b"]")?)
 }
 
-fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mut impl Write) -> Written {
+pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
     let moment = job.moment;
     let info = moment.info.clone();
@@ -106,11 +72,10 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
     // The tail repeats nodes whose secrets are counted where they stand.
     let mut uncounted = Redactor::new(redactor.is_on());
 
-    let mut json = Json::default();
     write!(out, "{{\"format\":{FORMAT}")?;
-    json.member(out, "shuvarie", &extras)?;
+    json::member(out, "shuvarie", &extras)?;
     out.write_all(b",\n\"messages\":[")?;
-    let mut numbers = Numbers::default();
+    let mut numbers = HashMap::new();
     let mut all_calls = Waiting::new();
     let (mut provider, mut scene, mut anchor) = (None, None, None);
     // Many summaries that each keep a long tail would make the file grow by the square. So the tails together may be
@@ -118,8 +83,9 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
     let keeps_results = !job.options.no_tool_output;
     let mut tail_room = TAIL_BYTES as i64;
     job.each(|node| {
-        let (id, number) = (node.id, numbers.last() + 1);
-        let parent = node.parent.map(|parent| numbers.of(parent).ok_or(Error::Changed(info.id))).transpose()?;
+        let (id, number) = (node.id, numbers.len() as u64 + 1);
+        let parent =
+            node.parent.map(|parent| numbers.get(&parent).copied().ok_or(Error::Changed(info.id))).transpose()?;
         tail_room += 2 * node.content.text_bytes() as i64;
         if let Some(reply) = node.content.as_reply() {
             provider.clone_from(&reply.provider);
@@ -135,16 +101,16 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
             tail_room -= tail.len() as i64;
             message.content += &tail;
         }
-        json.item(out, number == 1, &message)?;
+        json::item(out, number == 1, &message)?;
         calls.iter().try_for_each(|call| all_calls.push(call))?;
-        numbers.in_order.push(id);
+        numbers.insert(id, number);
         Ok(())
     })?;
     out.write_all(b"]")?;
     all_calls.write_as("tool_calls", out)?;
-    threads::join(ledger)?.write_as("shuvarie_ledger", out)?;
+    write_ledger(session, moment.ledger_end, out)?;
 
-    let leaf_id = moment.leaf.and_then(|leaf| numbers.of(leaf));
+    let leaf_id = moment.leaf.and_then(|leaf| numbers.get(&leaf).copied());
     let header = Session {
         id: info.id,
         title: job.title(),
@@ -155,15 +121,15 @@ fn write_with(job: &mut Job, ledger: ScopedJoinHandle<Result<Waiting>>, out: &mu
         created_at: Some(info.created_at.as_millisecond()),
         updated_at: Some(info.updated_at.as_millisecond()),
     };
-    json.member(out, "session", &header)?;
-    json.member(out, "scroll", &Scroll { sticky: anchor.is_none(), anchor })?;
+    json::member(out, "session", &header)?;
+    json::member(out, "scroll", &Scroll { sticky: anchor.is_none(), anchor })?;
     Ok(out.write_all(b"}\n")?)
 }
 
 /// The nodes that a summary keeps, as text: Shuvarie 0.5 drops everything above a summary from the context.
 fn tail(session: &SessionView, summary: NodeId, redactor: &mut Redactor) -> Result<String> {
     let mut text = "\n\nThe latest messages, word for word:".to_owned();
-    let context = match session.context_at(summary, TAIL_BYTES) {
+    let context = match session.clipped_context(Some(summary), TAIL_BYTES, usize::MAX) {
         Err(Error::UnknownNode(_)) => return Err(Error::Changed(session.id())),
         context => context?,
     };

@@ -13,7 +13,7 @@ use rusqlite::Connection;
 use rustix::fs::AtFlags;
 
 use super::open::{self, Identity};
-use super::sql::Step;
+use super::sql::SqlResult;
 use crate::Error;
 
 /// Whatever deletes a folder takes a moment, and would fail or take the new files too.
@@ -65,7 +65,7 @@ impl OpenFiles {
     }
 
     /// For files that are not in place. Returns once their name leads to a database with all that they hold.
-    pub fn write_back(&self, connection: &Connection) -> Step<()> {
+    pub fn write_back(&self, connection: &Connection) -> SqlResult<()> {
         let refusal = || Err(Error::Replaced(self.database.clone()).into());
         let Some(folder) = self.database.parent().filter(|_| !self.are_on_disk()) else { return refusal() };
         if !self.database.exists() {

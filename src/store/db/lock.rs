@@ -13,7 +13,7 @@ use rusqlite::{Row, params};
 use rustix::fs::OFlags;
 use uuid::Uuid;
 
-use super::sql::{self, SessionKey, Sql, Step};
+use super::sql::{self, SessionKey, Sql, SqlResult};
 use super::{Db, open};
 use crate::{Error, Holder, Result, SessionId, disk};
 
@@ -74,7 +74,7 @@ impl Lock {
         (key, session): (SessionKey, SessionId),
         how: Claim,
         now: Timestamp,
-    ) -> Step<()> {
+    ) -> SqlResult<()> {
         if let Some(earlier) = LockRow::of(sql, key)? {
             let token = earlier.token;
             match earlier.live_holder(db) {
@@ -126,7 +126,7 @@ impl LockRow {
         Ok(Some(Self { token, holder }))
     }
 
-    fn of(sql: Sql, key: SessionKey) -> Step<Option<Self>> {
+    fn of(sql: Sql, key: SessionKey) -> SqlResult<Option<Self>> {
         let query = "SELECT token, pid, host, since FROM lock WHERE session = ?";
         Ok(sql.first(query, [key], |row| Self::read(row, 0))?.flatten())
     }
@@ -149,11 +149,11 @@ fn remove_file(db: &Db, token: Token) {
     }
 }
 
-pub fn holder(db: &Db, sql: Sql, key: SessionKey) -> Step<Option<Holder>> {
+pub fn holder(db: &Db, sql: Sql, key: SessionKey) -> SqlResult<Option<Holder>> {
     Ok(LockRow::of(sql, key)?.and_then(|row| row.live_holder(db)))
 }
 
-pub fn other_holders(db: &Db, sql: Sql) -> Step<Vec<Holder>> {
+pub fn other_holders(db: &Db, sql: Sql) -> SqlResult<Vec<Holder>> {
     let query = "SELECT token, pid, host, since FROM lock WHERE pid != ?";
     let rows = sql.all(query, [std::process::id()], |row| LockRow::read(row, 0))?;
     Ok(rows.into_iter().filter_map(|row| row?.live_holder(db)).collect())

@@ -9,18 +9,37 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 
 use super::open;
-use super::sql::{Sql, Step};
+use super::sql::{Sql, SqlResult};
 use crate::Error;
 
 /// Oldest first. Each sets `user_version` to its number, and none changes once released.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../../../migrations/V1__session_tree.sql"), include_str!("../../../migrations/V2__history.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("../../../migrations/V1__session_tree.sql"),
+    include_str!("../../../migrations/V2__history.sql"),
+    include_str!("../../../migrations/V3__branches.sql"),
+];
+
+/// For each migration, the temporary tables and views with which a store that lacks it is read as if it had run.
+const STAND_INS: [&str; MIGRATIONS.len()] = [
+    "",
+    "CREATE TEMP TABLE segment (last INTEGER PRIMARY KEY, first, bytes, bodies, pages);
+     CREATE TEMP TABLE word_page (segment, last_word, data);
+     CREATE TEMP TABLE tombstone (session, node, parent);
+     CREATE TEMP TABLE mark (session, seq);
+     CREATE TEMP TABLE derivation (session, seq, original, how);
+     CREATE TEMP TABLE stamp (session, node, field, clock);
+     CREATE TEMP TABLE remote (name, session, common);
+     CREATE TEMP TABLE source (project, path, size, mtime);
+     CREATE TEMP TABLE handover (name, session, node, since, until);",
+    "CREATE TEMP VIEW chunk AS
+         SELECT chunk.id, session, leaf AS seq, kind, data FROM main.chunk CROSS JOIN main.session ON key = session;",
+];
 
 /// The schema that this release writes.
 pub const CURRENT: u32 = MIGRATIONS.len() as u32;
 
 /// The store's schema, unless it is a later release's.
-pub fn version(sql: Sql, path: &Path) -> Step<u32> {
+pub fn version(sql: Sql, path: &Path) -> SqlResult<u32> {
     let found = sql.value("PRAGMA user_version", [])?.unwrap_or(0);
     if found > CURRENT {
         return Err(Error::Newer { path: path.to_owned(), found: found.into() }.into());
@@ -28,22 +47,14 @@ pub fn version(sql: Sql, path: &Path) -> Step<u32> {
     Ok(found)
 }
 
-/// Gives this connection empty temporary tables in the place of those that schema `found` lacks.
-pub fn add_stand_ins(connection: &Connection, found: u32) -> Step<()> {
-    for migration in MIGRATIONS.iter().skip(found.max(1) as usize) {
-        let writes = |line: &str| ["PRAGMA", "DROP", "ALTER"].iter().any(|word| line.starts_with(word));
-        let statements: Vec<&str> = migration.lines().filter(|line| !writes(line)).collect();
-        connection.execute_batch(&statements.join("\n").replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
-    }
-    Ok(())
+/// Lets this connection read a store of schema `found`.
+pub fn add_stand_ins(connection: &Connection, found: u32) -> SqlResult<()> {
+    Ok(STAND_INS[found as usize..].iter().try_for_each(|statements| connection.execute_batch(statements))?)
 }
 
-/// They would hide the real tables.
-pub fn drop_stand_ins(connection: &Connection) -> Step<()> {
-    for table in Sql(connection).values::<String>("SELECT name FROM temp.sqlite_schema WHERE type = 'table'", [])? {
-        connection.execute_batch(&format!("DROP TABLE temp.{table}"))?;
-    }
-    Ok(())
+pub fn drop_stand_ins(connection: &Connection) -> SqlResult<()> {
+    let query = "SELECT format('DROP %s temp.%s', type, name) FROM temp.sqlite_schema WHERE type IN ('table', 'view')";
+    Ok(Sql(connection).values::<String>(query, [])?.iter().try_for_each(|drop| connection.execute_batch(drop))?)
 }
 
 /// Where the store was copied before it was migrated from schema `version`.
@@ -57,7 +68,7 @@ pub fn backups(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Backs the store up and migrates it, unless another process has. If that fails, it can still be read.
-pub fn upgrade(connection: &mut Connection, path: &Path) -> Step<()> {
+pub fn upgrade(connection: &mut Connection, path: &Path) -> SqlResult<()> {
     if !open::is_writable(path) {
         return Err(Error::ReadOnly(path.to_owned()).into());
     }
@@ -79,7 +90,7 @@ pub fn upgrade(connection: &mut Connection, path: &Path) -> Step<()> {
 }
 
 /// Runs the migrations that a database of schema `found` lacks, in one transaction.
-pub fn run(connection: &Connection, found: u32) -> Step<()> {
+pub fn run(connection: &Connection, found: u32) -> SqlResult<()> {
     super::transact(connection, "BEGIN IMMEDIATE", |_| {
         Ok(MIGRATIONS[found as usize..].iter().try_for_each(|migration| connection.execute_batch(migration))?)
     })

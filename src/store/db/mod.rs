@@ -10,7 +10,7 @@ pub mod staging;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock};
 use std::time::Duration;
@@ -20,7 +20,7 @@ use rusqlite::{Connection, ErrorCode, ffi};
 
 use self::files::OpenFiles;
 use self::lock::LockFiles;
-use self::sql::{Fault, Sql, Step};
+use self::sql::{Fault, Sql, SqlResult};
 use crate::{Error, Result};
 
 /// What messages call a store that has no file.
@@ -56,8 +56,8 @@ pub struct Db {
     /// Locked only by whoever has the connection, or needs no connection.
     files: Option<(PathBuf, Mutex<OpenFiles>)>,
     lock_files: LockFiles,
-    /// Whether the schema was an older one when it was last looked at, so that the connection has stand-ins.
-    is_outdated: AtomicBool,
+    /// The schema when it was last looked at. For an older one, the connection has stand-ins.
+    version: AtomicU32,
     first_write: Once,
 }
 
@@ -67,7 +67,7 @@ impl Db {
             connection: Mutex::new(connection),
             files: database.map(|database| (database.clone(), Mutex::new(OpenFiles::note(&database)))),
             lock_files: LockFiles::default(),
-            is_outdated: AtomicBool::new(version < migrations::CURRENT),
+            version: AtomicU32::new(version),
             first_write: Once::new(),
         }
     }
@@ -91,7 +91,7 @@ impl Db {
         self.outside_transaction(|connection| self.keep_in_place(connection))
     }
 
-    fn keep_in_place(&self, connection: &mut Connection) -> Step<()> {
+    fn keep_in_place(&self, connection: &mut Connection) -> SqlResult<()> {
         let Some(mut files) = self.open_files().filter(|files| !files.are_in_place()) else { return Ok(()) };
         // Closing would otherwise put this log into a database that has gone on without it.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -101,12 +101,12 @@ impl Db {
         Ok(())
     }
 
-    fn reconnect(&self, connection: &mut Connection, files: &mut OpenFiles) -> Step<()> {
+    fn reconnect(&self, connection: &mut Connection, files: &mut OpenFiles) -> SqlResult<()> {
         let (new, version) = open::connection(self.name())?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         *connection = new;
         *files = OpenFiles::note(self.name());
-        self.is_outdated.store(version < migrations::CURRENT, Relaxed);
+        self.version.store(version, Relaxed);
         Ok(self.lock_files.make_again(self)?)
     }
 
@@ -120,7 +120,7 @@ impl Db {
     }
 
     /// Runs `work` on one consistent state of the store.
-    pub fn read<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    pub fn read<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
         let mut connection = self.connection();
         let read = || {
             if let Some(mut files) = self.open_files()
@@ -134,28 +134,33 @@ impl Db {
         read().map_err(|fault| self.explain(&connection, fault))
     }
 
-    /// Whether the next write would migrate the store.
-    pub fn is_outdated(&self) -> Result<bool> {
-        self.read(|_| Ok(self.is_outdated.load(Relaxed)))
+    /// The store's schema. The next write brings it up to date.
+    pub fn version(&self) -> Result<u32> {
+        self.read(|_| Ok(self.version.load(Relaxed)))
     }
 
     /// Another connection may have migrated the store since this one opened it.
-    fn notice_migration(&self, connection: &Connection) -> Step<()> {
-        if self.is_outdated.load(Relaxed) && migrations::version(Sql(connection), self.name())? == migrations::CURRENT {
+    fn notice_migration(&self, connection: &Connection) -> SqlResult<()> {
+        let known = self.version.load(Relaxed);
+        if known < migrations::CURRENT
+            && let found = migrations::version(Sql(connection), self.name())?
+            && found != known
+        {
             migrations::drop_stand_ins(connection)?;
-            self.is_outdated.store(false, Relaxed);
+            migrations::add_stand_ins(connection, found)?;
+            self.version.store(found, Relaxed);
         }
         Ok(())
     }
 
     /// Runs `work` as the only writer, and commits all of it or none.
-    pub fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    pub fn write<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
         self.first_write.call_once(|| self.guard_against_git());
         self.outside_transaction(|connection| {
             self.keep_in_place(connection)?;
-            if self.is_outdated.load(Relaxed) {
+            if self.version.load(Relaxed) < migrations::CURRENT {
                 migrations::upgrade(connection, self.name())?;
-                self.is_outdated.store(false, Relaxed);
+                self.version.store(migrations::CURRENT, Relaxed);
             }
             transact(connection, "BEGIN IMMEDIATE", |sql| {
                 // A later release may have migrated it since, and this one's writes might break that one's rules.
@@ -166,7 +171,7 @@ impl Db {
     }
 
     /// For what SQLite will not do inside a transaction, such as a vacuum.
-    pub fn outside_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> Step<T>) -> Result<T> {
+    pub fn outside_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> SqlResult<T>) -> Result<T> {
         let mut connection = self.connection();
         let _writing = WRITING.read().unwrap_or_else(PoisonError::into_inner);
         work(&mut connection).map_err(|fault| self.explain(&connection, fault))
@@ -209,7 +214,7 @@ impl Db {
     }
 }
 
-pub fn transact<T>(connection: &Connection, begin: &str, work: impl FnOnce(Sql) -> Step<T>) -> Step<T> {
+pub fn transact<T>(connection: &Connection, begin: &str, work: impl FnOnce(Sql) -> SqlResult<T>) -> SqlResult<T> {
     struct RollBack<'a>(&'a Connection);
     impl Drop for RollBack<'_> {
         fn drop(&mut self) {

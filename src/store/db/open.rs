@@ -13,7 +13,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::Access;
 
-use super::sql::{Sql, Step, damaged};
+use super::sql::{Sql, SqlResult, damaged};
 use super::staging::Staging;
 use super::{git_guard, migrations};
 use crate::store::db::{self, Db};
@@ -67,7 +67,7 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
         unless_absent(fs::remove_file(folder.join(leftover))).map_err(Error::at(folder))?;
     }
     private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
-    let build = || -> Step<()> {
+    let build = || -> SqlResult<()> {
         let mut connection = Connection::open(&staged)?;
         connection.execute_batch("PRAGMA synchronous = OFF")?;
         lay_out(&mut connection)?;
@@ -92,7 +92,7 @@ pub fn connect(folder: &Path) -> Result<Db> {
 }
 
 /// A connection to the database at the canonical `path`, and its schema.
-pub fn connection(path: &Path) -> Step<(Connection, u32)> {
+pub fn connection(path: &Path) -> SqlResult<(Connection, u32)> {
     let folder = path.parent().unwrap_or(path);
     let writable = is_writable(path);
     let is_backup = recognise(path)? == BACKUP_ID;
@@ -136,7 +136,7 @@ pub fn is_writable(database: &Path) -> bool {
 
 /// Turns a backup into a store. People copy one into place after a crash, when the log of the store that it replaces
 /// is still there, and SQLite would replay that log into it.
-fn put_to_use(folder: &Path, path: &Path) -> Step<()> {
+fn put_to_use(folder: &Path, path: &Path) -> SqlResult<()> {
     let _alone = exclude_other_openers(folder)?;
     if recognise(path)? == BACKUP_ID {
         set_log_aside(path)?;
@@ -161,7 +161,7 @@ pub fn side_file(database: &Path, ending: &str) -> PathBuf {
 
 /// Opens a scratch copy of the damaged database `original`, overlooking what SQLite can be made to overlook.
 pub fn connect_damaged(copy: &Path, original: &Path) -> Result<Db> {
-    let open = || -> Step<Connection> {
+    let open = || -> SqlResult<Connection> {
         let connection = open_shared(copy)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
         let version = migrations::version(Sql(&connection), original)?;
@@ -176,7 +176,7 @@ pub fn connect_damaged(copy: &Path, original: &Path) -> Result<Db> {
 }
 
 pub fn in_memory() -> Result<Db> {
-    let open = || -> Step<Connection> {
+    let open = || -> SqlResult<Connection> {
         let mut connection = Connection::open_in_memory()?;
         lay_out(&mut connection)?;
         configure(&connection)?;
@@ -187,13 +187,13 @@ pub fn in_memory() -> Result<Db> {
 }
 
 /// Makes an empty database a store.
-fn lay_out(connection: &mut Connection) -> Step<()> {
+fn lay_out(connection: &mut Connection) -> SqlResult<()> {
     // A commit logs each page that it touches whole, and every table takes one, so smaller pages cost less.
     connection.execute_batch("PRAGMA page_size = 2048")?;
     migrations::run(connection, 0)
 }
 
-pub fn configure(connection: &Connection) -> Step<()> {
+pub fn configure(connection: &Connection) -> SqlResult<()> {
     connection.set_prepared_statement_cache_capacity(96);
     // A store can arrive with a cloned repository, so nothing in its schema gets to run.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
@@ -212,7 +212,7 @@ pub fn configure(connection: &Connection) -> Step<()> {
 }
 
 /// The header's application id, read through SQLite, because closing a file of our own would drop this process's locks on it.
-fn recognise(path: &Path) -> Step<i32> {
+fn recognise(path: &Path) -> SqlResult<i32> {
     let connection = open_frozen(path)?;
     // A checkpoint under way leaves the header ahead of the file's length, which is no damage.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
@@ -237,7 +237,7 @@ pub fn written_by_original(path: &Path) -> bool {
     })
 }
 
-pub fn open_shared(path: &Path) -> Step<Connection> {
+pub fn open_shared(path: &Path) -> SqlResult<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(db::wait_for_writer))?;
@@ -245,18 +245,18 @@ pub fn open_shared(path: &Path) -> Step<Connection> {
 }
 
 /// Opens without locks or side files.
-pub fn open_frozen(path: &Path) -> Step<Connection> {
+pub fn open_frozen(path: &Path) -> SqlResult<Connection> {
     let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     Ok(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags)?)
 }
 
-pub(in crate::store) fn copy(connection: &Connection, destination: &Path) -> Step<()> {
+pub(in crate::store) fn copy(connection: &Connection, destination: &Path) -> SqlResult<()> {
     let folder = destination.parent().filter(|folder| *folder != OsStr::new("")).unwrap_or(Path::new("."));
     // In a folder of its own, so that a failure leaves none of SQLite's side files either.
     let staging = Staging::new_in(folder)?;
     let staged = tempfile::NamedTempFile::new_in(staging.path()).map_err(Error::at(folder))?;
-    let fill = || -> Step<()> {
+    let fill = || -> SqlResult<()> {
         let mut copy = Connection::open(staged.path())?;
         // All pages in one step: that is one read transaction, which writers do not wait for.
         match rusqlite::backup::Backup::new(connection, &mut copy)?.step(-1)? {

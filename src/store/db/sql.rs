@@ -19,7 +19,7 @@ pub enum Fault {
     Refused(Error),
 }
 
-pub type Step<T> = Result<T, Fault>;
+pub type SqlResult<T> = Result<T, Fault>;
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Self {
@@ -42,19 +42,19 @@ pub fn damaged(detail: impl ToString) -> Fault {
 pub struct Sql<'a>(pub &'a Connection);
 
 impl Sql<'_> {
-    fn statement(&self, query: &str) -> Step<rusqlite::CachedStatement<'_>> {
+    fn statement(&self, query: &str) -> SqlResult<rusqlite::CachedStatement<'_>> {
         #[cfg(test)]
         crate::store::plans::saw(query);
         Ok(self.0.prepare_cached(query)?)
     }
 
     /// Returns how many rows changed.
-    pub fn run(self, query: &str, params: impl Params) -> Step<usize> {
+    pub fn run(self, query: &str, params: impl Params) -> SqlResult<usize> {
         Ok(self.statement(query)?.execute(params)?)
     }
 
     /// Returns the new rowid.
-    pub fn insert(self, query: &str, params: impl Params) -> Step<i64> {
+    pub fn insert(self, query: &str, params: impl Params) -> SqlResult<i64> {
         self.run(query, params).map(|_| self.0.last_insert_rowid())
     }
 
@@ -63,12 +63,12 @@ impl Sql<'_> {
         query: &str,
         params: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
-    ) -> Step<Option<T>> {
+    ) -> SqlResult<Option<T>> {
         Ok(self.statement(query)?.query_row(params, read).optional()?)
     }
 
     /// The first column of the first row; `None` if there is no row or it is NULL.
-    pub fn value<T: FromSql>(self, query: &str, params: impl Params) -> Step<Option<T>> {
+    pub fn value<T: FromSql>(self, query: &str, params: impl Params) -> SqlResult<Option<T>> {
         Ok(self.first(query, params, |row| row.get(0))?.flatten())
     }
 
@@ -77,17 +77,22 @@ impl Sql<'_> {
         query: &str,
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
-    ) -> Step<Vec<T>> {
+    ) -> SqlResult<Vec<T>> {
         Ok(self.statement(query)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 
     /// The first column of every row.
-    pub fn values<T: FromSql>(self, query: &str, params: impl Params) -> Step<Vec<T>> {
+    pub fn values<T: FromSql>(self, query: &str, params: impl Params) -> SqlResult<Vec<T>> {
         self.all(query, params, |row| row.get(0))
     }
 
     /// Visits rows for as long as `visit` returns true.
-    pub fn each(self, query: &str, params: impl Params, mut visit: impl FnMut(&Row) -> Step<bool>) -> Step<()> {
+    pub fn each(
+        self,
+        query: &str,
+        params: impl Params,
+        mut visit: impl FnMut(&Row) -> SqlResult<bool>,
+    ) -> SqlResult<()> {
         let mut statement = self.statement(query)?;
         let mut rows = statement.query(params)?;
         while let Some(row) = rows.next()? {
@@ -122,7 +127,7 @@ pub fn time(milliseconds: i64) -> Timestamp {
     Timestamp::from_millisecond(milliseconds).unwrap_or_default()
 }
 
-pub fn json(text: Option<String>) -> Step<Option<Value>> {
+pub fn json(text: Option<String>) -> SqlResult<Option<Value>> {
     text.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
 }
 

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::view::SessionView;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::marks;
 use crate::store::rows::nodes::{self, Stored};
@@ -21,11 +21,6 @@ impl SessionView {
     /// What a model should see of the active path. Once `budget` bytes of text are read, older nodes are left out.
     pub fn context(&self, budget: u64) -> Result<Context> {
         self.read_context(None, Budget { bytes: budget, result_chars: None })
-    }
-
-    /// As [`context`](Self::context), for the path that ends on `node`.
-    pub fn context_at(&self, node: NodeId, budget: u64) -> Result<Context> {
-        self.read_context(Some(node), Budget { bytes: budget, result_chars: None })
     }
 
     /// The context that ends on `end`, or on the leaf, with only what a [request](crate::request) would hold of it:
@@ -66,13 +61,31 @@ impl SessionView {
     fn read_context(&self, end: Option<NodeId>, budget: Budget) -> Result<Context> {
         self.read(|sql, head| {
             let end = end.map(|end| head.find(sql, end)).transpose()?.or(head.leaf);
-            self.context_ending(sql, head, end, budget)
+            self.context_ending(sql, head, end, &marks::seen_from(sql, head, end)?, budget)
         })
     }
 
-    fn context_ending(&self, sql: Sql, head: &Head, end: Option<Spot>, budget: Budget) -> Step<Context> {
+    /// Only the marks above `tip` count, even if it is on the active path.
+    pub(in crate::store) fn context_of_branch(
+        &self,
+        sql: Sql,
+        head: &Head,
+        tip: Option<Spot>,
+        bytes: u64,
+        result_chars: Option<usize>,
+    ) -> SqlResult<Context> {
+        self.context_ending(sql, head, tip, &marks::on_path(sql, head, tip)?, Budget { bytes, result_chars })
+    }
+
+    fn context_ending(
+        &self,
+        sql: Sql,
+        head: &Head,
+        end: Option<Spot>,
+        exclusions: &Exclusions,
+        budget: Budget,
+    ) -> SqlResult<Context> {
         let read = |seq| nodes::read(self.db(), sql, head.key, seq);
-        let exclusions = marks::seen_from(sql, head, end)?;
         let mut summary = last_summary(sql, head, end)?.map(read).transpose()?;
         while let Some(excluded) = summary.take_if(|summary| exclusions.hides(summary.id)) {
             let above = head.parent(sql, head.find(sql, excluded.id)?)?;
@@ -115,7 +128,7 @@ impl SessionView {
 }
 
 /// Climbs as far as the indexed chain, where the index of summaries takes over.
-pub fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> Step<Option<Seq>> {
+pub fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> SqlResult<Option<Seq>> {
     while let Some(spot) = walker {
         if head.on_chain(sql, spot)? {
             let query = "SELECT node.seq FROM node INDEXED BY node_summaries CROSS JOIN path USING (session, depth, seq)
@@ -130,7 +143,7 @@ pub fn last_summary(sql: Sql, head: &Head, mut walker: Option<Spot>) -> Step<Opt
     Ok(None)
 }
 
-pub fn exclusions_at(sql: Sql, head: &Head, spot: Spot) -> Step<Exclusions> {
+pub fn exclusions_at(sql: Sql, head: &Head, spot: Spot) -> SqlResult<Exclusions> {
     if sql.value::<Seq>("SELECT seq FROM mark WHERE session = ?", [head.key])?.is_none() {
         return Ok(Exclusions::default());
     }
@@ -141,7 +154,7 @@ pub fn exclusions_at(sql: Sql, head: &Head, spot: Spot) -> Step<Exclusions> {
     marks::on_path(sql, head, head.visible(sql, tip)?)
 }
 
-pub fn prompt_to_replay(sql: Sql, head: &Head) -> Step<Spot> {
+pub fn prompt_to_replay(sql: Sql, head: &Head) -> SqlResult<Spot> {
     let exclusions = marks::on_path(sql, head, head.leaf)?;
     let mut from = head.leaf;
     loop {

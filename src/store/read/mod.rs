@@ -1,8 +1,8 @@
 //! Reading, which needs no lock.
 
+pub mod ancestry;
 pub mod context;
-pub mod kin;
-pub mod moment;
+pub mod frozen_view;
 mod outline;
 pub mod paging;
 mod sessions;

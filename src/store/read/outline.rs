@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::view::SessionView;
-use crate::store::db::sql::{self, Sql, Step, damaged};
+use crate::store::db::sql::{self, Sql, SqlResult, damaged};
 use crate::store::rows::head::{Head, Seq};
-use crate::store::rows::nodes;
+use crate::store::rows::{chunks, nodes};
 use crate::{Kind, NodeId, OutlineEntry, Result};
 
 impl SessionView {
@@ -34,7 +34,7 @@ impl SessionView {
     }
 
     /// A node whose parent came before `range` has none here.
-    fn outline_of(&self, sql: Sql, head: &Head, range: Range<Seq>) -> Step<Vec<OutlineEntry>> {
+    fn outline_of(&self, sql: Sql, head: &Head, range: Range<Seq>) -> SqlResult<Vec<OutlineEntry>> {
         let mut entries = Vec::with_capacity((range.end - range.start).clamp(0, 1 << 20) as usize);
         let mut seqs: Vec<Seq> = Vec::with_capacity(entries.capacity());
         let index_of = |seqs: &[Seq], seq: Seq| match seqs.last() {
@@ -57,12 +57,14 @@ impl SessionView {
             seqs.push(row.get(0)?);
             Ok(true)
         })?;
-        let mut walker = head.leaf.map(|leaf| index_of(&seqs, leaf.seq)).transpose()?;
-        if let (Some(leaf), Some(index)) = (head.leaf.filter(|_| head.open), walker) {
-            let content = nodes::read(self.db(), sql, head.key, leaf.seq)?.content;
-            entries[index].lines = OutlineEntry::lines_of(&content).into();
-            entries[index].cut = content.is_cut();
+        for seq in chunks::open_replies(sql, head.key)? {
+            if let Ok(index) = seqs.binary_search(&seq) {
+                let content = nodes::read(self.db(), sql, head.key, seq)?.content;
+                entries[index].lines = OutlineEntry::lines_of(&content).into();
+                entries[index].cut = content.is_cut();
+            }
         }
+        let mut walker = head.leaf.map(|leaf| index_of(&seqs, leaf.seq)).transpose()?;
         while let Some(index) = walker {
             entries[index].active = true;
             walker = entries[index].parent;

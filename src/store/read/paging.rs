@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::view::newest_child;
 use crate::store::SessionView;
 use crate::store::db::sql;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::marks;
 use crate::store::rows::nodes::{self, Stored};
@@ -76,7 +76,7 @@ impl SessionView {
         })
     }
 
-    fn climb(&self, sql: Sql, head: &Head, mut next: Option<Seq>, count: usize) -> Step<Vec<Node>> {
+    fn climb(&self, sql: Sql, head: &Head, mut next: Option<Seq>, count: usize) -> SqlResult<Vec<Node>> {
         let mut page = Vec::new();
         while let Some(seq) = next.filter(|_| page.len() < count) {
             let stored = Stored::at(sql, head.key, seq)?;
@@ -87,7 +87,7 @@ impl SessionView {
         Ok(page)
     }
 
-    fn descend(&self, sql: Sql, head: &Head, from_depth: u32, count: usize) -> Step<Vec<Node>> {
+    fn descend(&self, sql: Sql, head: &Head, from_depth: u32, count: usize) -> SqlResult<Vec<Node>> {
         let query = "SELECT seq FROM path WHERE session = ? AND depth >= ? AND depth < ? ORDER BY depth LIMIT ?";
         let seqs = sql.values(query, params![head.key, from_depth, head.active_length(), sql::signed(count as u64)])?;
         seqs.into_iter().map(|seq| nodes::read(self.db(), sql, head.key, seq)).collect()

@@ -7,7 +7,7 @@ use super::sessions::CANDIDATES;
 use super::titles;
 use crate::store::Store;
 use crate::store::db::Db;
-use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::sessions;
 use crate::{Anchor, Error, NodeId, Place, Result, SessionId, SessionInfo};
@@ -33,7 +33,7 @@ impl SessionView {
         &self.store.db
     }
 
-    pub(in crate::store) fn read<T>(&self, work: impl FnOnce(Sql, &Head) -> Step<T>) -> Result<T> {
+    pub(in crate::store) fn read<T>(&self, work: impl FnOnce(Sql, &Head) -> SqlResult<T>) -> Result<T> {
         self.db().read(|sql| work(sql, &Head::load(sql, self.key)?))
     }
 
@@ -137,7 +137,7 @@ impl SessionView {
     }
 }
 
-pub fn place(sql: Sql, head: &Head) -> Step<Place> {
+pub fn place(sql: Sql, head: &Head) -> SqlResult<Place> {
     let query = "SELECT draft, anchor, anchor_row FROM place WHERE session = ?";
     let place = sql.first(query, [head.key], |row| {
         let node: Option<[u8; 8]> = row.get(1)?;
@@ -154,30 +154,30 @@ pub fn place(sql: Sql, head: &Head) -> Step<Place> {
 }
 
 /// Where the leaf would go with each redo, the next one last.
-pub fn redo_stack(sql: Sql, head: &Head) -> Step<Vec<Option<NodeId>>> {
+pub fn redo_stack(sql: Sql, head: &Head) -> SqlResult<Vec<Option<NodeId>>> {
     let query = "SELECT id FROM redo LEFT JOIN node ON node.session = redo.session AND seq = leaf
         WHERE redo.session = ? AND (leaf IS NULL OR id IS NOT NULL AND trash IS NULL) ORDER BY step";
     sql.all(query, [head.key], |row| Ok(row.get::<_, Option<_>>(0)?.map(NodeId)))
 }
 
-fn is_active(sql: Sql, head: &Head, node: NodeId) -> Step<bool> {
+fn is_active(sql: Sql, head: &Head, node: NodeId) -> SqlResult<bool> {
     head.look_up(sql, node)?.map_or(Ok(false), |spot| head.is_active(sql, spot))
 }
 
-pub fn tip_of(sql: Sql, head: &Head, mut seq: Seq) -> Step<Seq> {
+pub fn tip_of(sql: Sql, head: &Head, mut seq: Seq) -> SqlResult<Seq> {
     while let Some(child) = newest_child(sql, head, seq)? {
         seq = child;
     }
     Ok(seq)
 }
 
-pub fn newest_child(sql: Sql, head: &Head, parent: Seq) -> Step<Option<Seq>> {
+pub fn newest_child(sql: Sql, head: &Head, parent: Seq) -> SqlResult<Option<Seq>> {
     let query = "SELECT seq FROM node INDEXED BY node_children
                  WHERE session = ?1 AND parent = ?2 AND seq > ?2 AND seq < ?3 AND trash IS NULL ORDER BY seq DESC LIMIT 1";
     sql.value(query, [head.key, parent, head.next_seq])
 }
 
-pub fn common_ancestor(sql: Sql, head: &Head, mut one: Spot, mut other: Spot) -> Step<Option<Spot>> {
+pub fn common_ancestor(sql: Sql, head: &Head, mut one: Spot, mut other: Spot) -> SqlResult<Option<Spot>> {
     while one != other {
         let deeper = if one.depth > other.depth { &mut one } else { &mut other };
         let Some(parent) = head.parent(sql, *deeper)? else { return Ok(None) };

@@ -9,7 +9,7 @@ use rusqlite::params;
 
 use super::trash::{self, Bone};
 use crate::store::Session;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::node_ids;
@@ -72,7 +72,7 @@ impl Session {
     }
 }
 
-fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> Step<()> {
+fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> SqlResult<()> {
     let mut deletions = trash::deletions(sql, head)?;
     let query = "SELECT seq FROM node WHERE session = ? AND kind = 'note' AND preview = ?";
     let stand_ins: HashSet<Seq> = sql.values(query, params![head.key, STAND_IN])?.into_iter().collect();
@@ -112,7 +112,7 @@ fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> St
 }
 
 /// Turns a node's row into the stand-in, since a new row could not come before its children's.
-fn replace(sql: Sql, head: &Head, bone: &Bone, id: NodeId) -> Step<()> {
+fn replace(sql: Sql, head: &Head, bone: &Bone, id: NodeId) -> SqlResult<()> {
     let place = [head.key, bone.seq];
     for query in [
         "DELETE FROM embedding WHERE body = (SELECT body FROM node WHERE session = ? AND seq = ?)",

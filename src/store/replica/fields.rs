@@ -8,7 +8,7 @@ use super::state::{Stamped, State};
 use super::trash;
 use crate::limits::NAME_CHARS;
 use crate::store::Session;
-use crate::store::db::sql::{self, Sql, Step};
+use crate::store::db::sql::{self, Sql, SqlResult};
 use crate::store::read::titles;
 use crate::store::rows::head::Head;
 use crate::store::rows::sessions::{self, State as RowState};
@@ -17,7 +17,7 @@ use crate::store::rows::{nodes, tombstones};
 use crate::tree::text;
 use crate::{NodeId, SessionView, TitleSource};
 
-pub fn read(session: &SessionView, sql: Sql) -> Step<State> {
+pub fn read(session: &SessionView, sql: Sql) -> SqlResult<State> {
     let key = session.key();
     let head = Head::load(sql, key)?;
     let info = sessions::info(session.db(), sql, key)?;
@@ -59,7 +59,7 @@ pub fn read(session: &SessionView, sql: Sql) -> Step<State> {
 }
 
 /// Writes all but the title, the trash's subtrees and the leaf. Returns a warning if a session had to give up its name.
-pub fn write(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> Step<Option<String>> {
+pub fn write(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> SqlResult<Option<String>> {
     let key = head.key;
     let options = sql::json_text(merged.options.value.as_ref())?;
     let query = "UPDATE session SET options = ?, name = NULL, name_key = NULL, updated_at = max(updated_at, ?)
@@ -83,7 +83,7 @@ pub fn write(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> St
 }
 
 /// Returns whether it refused the title, which a machine that had not heard of an erasure made from an erased prompt.
-pub fn write_title(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> Step<bool> {
+pub fn write_title(session: &SessionView, sql: Sql, head: &Head, merged: &State) -> SqlResult<bool> {
     let (mut source, title) = merged.title.value.clone();
     let mut title = text::one_line(&title, NAME_CHARS);
     let may_be_erased = source == TitleSource::Prompt && !title.is_empty() && !merged.erased.is_empty();
@@ -101,7 +101,7 @@ pub fn write_title(session: &SessionView, sql: Sql, head: &Head, merged: &State)
 }
 
 /// Of two sessions that were given one name on different machines, the one that was named later keeps it.
-fn claim_name(session: &SessionView, sql: Sql, name: &str, is_trashed: bool) -> Step<Option<String>> {
+fn claim_name(session: &SessionView, sql: Sql, name: &str, is_trashed: bool) -> SqlResult<Option<String>> {
     let name_key = text::name_key(name);
     let own = (session.key(), session.id());
     let mut loser = None;

@@ -18,7 +18,7 @@ pub use self::receive::{Arrival, Merged};
 pub use self::state::State;
 use crate::store::Store;
 use crate::store::db::lock::LockRow;
-use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::head::Seq;
 use crate::store::rows::sessions::{self, State as RowState};
 use crate::{Content, NodeId, Result, SessionId, Spend, Timestamp};
@@ -120,15 +120,15 @@ impl Store {
     }
 }
 
-fn save_common(sql: Sql, remote: &str, key: SessionKey, common: &Common) -> Step<()> {
+fn save_common(sql: Sql, remote: &str, key: SessionKey, common: &Common) -> SqlResult<()> {
     let common = serde_json::to_string(common).expect("it has only string keys");
     sql.run("INSERT OR REPLACE INTO remote VALUES (?, ?, ?)", params![remote, key, common]).map(drop)
 }
 
-fn revision(sql: Sql, key: SessionKey) -> Step<String> {
+fn revision(sql: Sql, key: SessionKey) -> SqlResult<String> {
     Ok(sql.value(concat!("SELECT ", revision!(), " FROM session WHERE key = ?"), [key])?.unwrap_or_default())
 }
 
-fn row_state(sql: Sql, id: SessionId) -> Step<RowState> {
+fn row_state(sql: Sql, id: SessionId) -> SqlResult<RowState> {
     Ok(sessions::locate(sql, id)?.map_or(RowState::Importing, |(_, state)| state))
 }

@@ -7,7 +7,7 @@ use rusqlite::params;
 
 use super::{Common, Entry, State, Travelling, erase, fields, trash};
 use crate::store::db::lock::Claim;
-use crate::store::db::sql::{self, Sql, Step};
+use crate::store::db::sql::{self, Sql, SqlResult};
 use crate::store::read::view::common_ancestor;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::sessions::{self, State as RowState};
@@ -145,7 +145,7 @@ impl Store {
 }
 
 /// The leaf follows the remote's, unless it has moved here too. `own` is where it was when the sync began.
-fn choose_leaf(sql: Sql, head: &Head, arrival: &Arrival, own: Option<NodeId>, is_new: bool) -> Step<Option<Seq>> {
+fn choose_leaf(sql: Sql, head: &Head, arrival: &Arrival, own: Option<NodeId>, is_new: bool) -> SqlResult<Option<Seq>> {
     let here = head.leaf.map(|leaf| leaf.seq);
     let mut there = None;
     if let Some(leaf) = arrival.theirs.leaf {

@@ -8,7 +8,7 @@ use rusqlite::params;
 
 use super::state::{Stamped, State, Taken};
 use crate::NodeId;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::stamps::{self, Field};
 
@@ -25,7 +25,7 @@ pub struct Bone {
 }
 
 /// Every node that can be seen or restored, parents first.
-pub fn skeleton(sql: Sql, head: &Head) -> Step<Vec<Bone>> {
+pub fn skeleton(sql: Sql, head: &Head) -> SqlResult<Vec<Bone>> {
     let query = "SELECT seq, id, parent, trash FROM node WHERE session = ?1 AND seq < ?2
                  AND (trash IS NULL OR trash IN (SELECT id FROM trash WHERE session = ?1)) ORDER BY seq";
     let mut bones: Vec<Bone> = Vec::new();
@@ -38,13 +38,13 @@ pub fn skeleton(sql: Sql, head: &Head) -> Step<Vec<Bone>> {
     Ok(bones)
 }
 
-pub fn visible_nodes(sql: Sql, head: &Head) -> Step<BTreeSet<NodeId>> {
+pub fn visible_nodes(sql: Sql, head: &Head) -> SqlResult<BTreeSet<NodeId>> {
     let query = "SELECT id FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
     Ok(sql.values(query, [head.key, head.next_seq])?.into_iter().map(NodeId).collect())
 }
 
 /// The subtrees that are in the trash, and those that were.
-pub fn deletions(sql: Sql, head: &Head) -> Step<Deletions> {
+pub fn deletions(sql: Sql, head: &Head) -> SqlResult<Deletions> {
     let mut deletions = Deletions::new();
     for (top, clock) in stamps::of_nodes(sql, head.key, |top| Field::Trash(Some(top)))? {
         deletions.insert(top, Stamped { clock, value: None });
@@ -64,7 +64,7 @@ pub fn deletions(sql: Sql, head: &Head) -> Step<Deletions> {
 }
 
 /// Makes the trash hold what `deletions` take, and moves the leaf to `leaf` or as near above it as is visible.
-pub fn settle(sql: Sql, head: &mut Head, deletions: &Deletions, leaf: Option<Seq>) -> Step<()> {
+pub fn settle(sql: Sql, head: &mut Head, deletions: &Deletions, leaf: Option<Seq>) -> SqlResult<()> {
     for (top, deletion) in deletions {
         stamps::set(sql, head.key, Field::Trash(Some(*top)), deletion.clock)?;
     }
@@ -141,12 +141,12 @@ fn owners(bones: &[Bone], deletions: &Deletions) -> Vec<Option<NodeId>> {
 }
 
 /// As [`Head::recount`], with the empty path if `leaf` is in the trash.
-pub fn recount(sql: Sql, head: &mut Head, leaf: Option<Seq>) -> Step<()> {
+pub fn recount(sql: Sql, head: &mut Head, leaf: Option<Seq>) -> SqlResult<()> {
     head.recount(sql, leaf.map(|leaf| head.visible(sql, leaf)).transpose()?.flatten())
 }
 
 /// Puts the whole session in the trash or takes it out, and returns whether it is there.
-pub fn settle_session(sql: Sql, head: &Head, merged: &State) -> Step<bool> {
+pub fn settle_session(sql: Sql, head: &Head, merged: &State) -> SqlResult<bool> {
     let is_trashed = match &merged.trashed.value {
         Some(seen) => visible_nodes(sql, head)?.is_subset(seen),
         None => false,

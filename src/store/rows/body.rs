@@ -9,7 +9,7 @@ use zstd::zstd_safe::{CParameter, get_frame_content_size};
 
 use super::head::Seq;
 use crate::limits::{self, ATTACHMENT_BYTES, NODE_BYTES};
-use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
+use crate::store::db::sql::{SessionKey, Sql, SqlResult, damaged};
 use crate::{Attachment, BlobHash, Content, Kind, OutlineEntry, Result};
 
 /// A body's row. Ids only grow, and none is used twice.
@@ -67,7 +67,7 @@ impl Blob {
         Ok(Self { hash: attachment.hash, frame: bytes.map(compress) })
     }
 
-    pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> Step<()> {
+    pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<()> {
         if let Some(frame) = &self.frame {
             sql.run("INSERT OR IGNORE INTO blob VALUES (?, ?)", params![self.hash.0, frame])?;
         }
@@ -76,7 +76,7 @@ impl Blob {
 }
 
 /// Keeps gc from erasing a blob. An attachment that came as a name alone has none to hold on to.
-pub fn use_blob(sql: Sql, session: SessionKey, seq: Seq, hash: BlobHash) -> Step<()> {
+pub fn use_blob(sql: Sql, session: SessionKey, seq: Seq, hash: BlobHash) -> SqlResult<()> {
     let query = "INSERT OR IGNORE INTO blob_use SELECT ?, ?, hash FROM blob WHERE hash = ?";
     sql.run(query, params![session, seq, hash.0]).map(drop)
 }
@@ -110,7 +110,7 @@ impl Packed {
         Ok(Self { kind: content.kind(), cut: content.is_cut(), is_mark, bytes: bytes as i64, preview, data, blobs })
     }
 
-    pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> Step<BodyId> {
+    pub fn store(&self, sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<BodyId> {
         self.blobs.iter().try_for_each(|blob| blob.store(sql, session, seq))?;
         if self.is_mark {
             sql.run("INSERT OR IGNORE INTO mark VALUES (?, ?)", [session, seq])?;
@@ -119,24 +119,15 @@ impl Packed {
     }
 }
 
-/// Does the decompressing that [`unpack`] would, onto the end of `json`, so that another thread can do the rest.
-pub fn inflate(data: &[u8], json: &mut Vec<u8>) -> Step<()> {
-    if is_plain(data) {
-        json.extend_from_slice(data);
-        return Ok(());
-    }
-    decompress_onto(data, json)
-}
-
 fn is_plain(data: &[u8]) -> bool {
     data.starts_with(b"{")
 }
 
 /// Reads a body, fetching the output that was set apart.
-pub fn unpack(data: &[u8], mut blob: impl FnMut(BlobHash) -> Step<Option<Vec<u8>>>) -> Step<Content> {
+pub fn unpack(data: &[u8], mut blob: impl FnMut(BlobHash) -> SqlResult<Option<Vec<u8>>>) -> SqlResult<Content> {
     let json = if is_plain(data) { data } else { &decompress(data)? };
-    let json = simdutf8::basic::from_utf8(json).map_err(damaged)?;
-    let mut content = serde_json::from_str(json).map_err(|error| damaged(format!("a node cannot be read: {error}")))?;
+    let mut content =
+        serde_json::from_slice(json).map_err(|error| damaged(format!("a node cannot be read: {error}")))?;
     if let Content::Reply(reply) = &mut content {
         for result in reply.calls_mut().map(|call| &mut call.result) {
             if let Some(hash) = result.output_blob.take() {
@@ -148,7 +139,7 @@ pub fn unpack(data: &[u8], mut blob: impl FnMut(BlobHash) -> Step<Option<Vec<u8>
     Ok(content)
 }
 
-pub fn read_blob(sql: Sql, hash: BlobHash) -> Step<Option<Vec<u8>>> {
+pub fn read_blob(sql: Sql, hash: BlobHash) -> SqlResult<Option<Vec<u8>>> {
     let frame: Option<Vec<u8>> = sql.value("SELECT data FROM blob WHERE hash = ?", [hash.0])?;
     frame.map(|frame| decompress(&frame)).transpose()
 }
@@ -159,20 +150,12 @@ pub fn compress(bytes: &[u8]) -> Vec<u8> {
     frame
 }
 
-pub fn decompress(frame: &[u8]) -> Step<Vec<u8>> {
-    let mut bytes = Vec::new();
-    decompress_onto(frame, &mut bytes).map(|()| bytes)
-}
-
-fn decompress_onto(frame: &[u8], bytes: &mut Vec<u8>) -> Step<()> {
-    let written = match get_frame_content_size(frame) {
+pub fn decompress(frame: &[u8]) -> SqlResult<Vec<u8>> {
+    let bytes = match get_frame_content_size(frame) {
         Ok(Some(size)) if size <= LARGEST_BODY_BYTES => {
-            bytes.reserve(size as usize);
-            let mut end = io::Cursor::new(bytes);
-            end.set_position(end.get_ref().len() as u64);
-            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress_to_buffer(frame, &mut end))
+            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(frame, size as usize))
         }
         _ => Err(io::Error::other("its header is wrong")),
     };
-    written.map(drop).map_err(|error| damaged(format!("a compressed body cannot be read: {error}")))
+    bytes.map_err(|error| damaged(format!("a compressed body cannot be read: {error}")))
 }

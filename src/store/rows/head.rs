@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::params;
 
-use crate::store::db::sql::{self, SessionKey, Sql, Step, damaged};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult, damaged};
 use crate::{Error, Kind, NodeId};
 
 /// A node's place in its session's order of appending.
@@ -33,8 +33,6 @@ impl Spot {
 pub struct Head {
     pub key: SessionKey,
     pub leaf: Option<Spot>,
-    /// Whether the leaf is a reply that has not been sealed.
-    pub open: bool,
     pub next_seq: Seq,
     pub path_length: u32,
     pub nodes: i64,
@@ -45,20 +43,18 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn load(sql: Sql, key: SessionKey) -> Step<Self> {
-        let query = "SELECT leaf, depth, parent, leaf IS NOT NULL AND body IS NULL,
-                            next_seq, path_length, nodes, session.bytes, title = ''
+    pub fn load(sql: Sql, key: SessionKey) -> SqlResult<Self> {
+        let query = "SELECT leaf, depth, parent, next_seq, path_length, nodes, session.bytes, title = ''
                      FROM session LEFT JOIN node ON node.session = key AND seq = leaf WHERE key = ?";
         let head = sql.first(query, [key], |row| {
             Ok(Self {
                 key,
                 leaf: row.get::<_, Option<Seq>>(0)?.map(|_| Spot::read(row)).transpose()?,
-                open: row.get(3)?,
-                next_seq: row.get(4)?,
-                path_length: row.get(5)?,
-                nodes: row.get(6)?,
-                bytes: row.get(7)?,
-                untitled: row.get(8)?,
+                next_seq: row.get(3)?,
+                path_length: row.get(4)?,
+                nodes: row.get(5)?,
+                bytes: row.get(6)?,
+                untitled: row.get(7)?,
                 new_model: None,
             })
         })?;
@@ -66,7 +62,7 @@ impl Head {
     }
 
     /// With no time, the session keeps its place in the list.
-    pub fn save(&self, sql: Sql, now: Option<Timestamp>) -> Step<()> {
+    pub fn save(&self, sql: Sql, now: Option<Timestamp>) -> SqlResult<()> {
         let (leaf, now) = (self.leaf.map(|leaf| leaf.seq), now.map(Timestamp::as_millisecond));
         sql.run(
             "UPDATE session SET leaf = ?, next_seq = ?, path_length = ?, nodes = ?, bytes = ?,
@@ -82,22 +78,22 @@ impl Head {
     }
 
     /// Finds a node that is visible: out of the trash, and not part of an unfinished import.
-    pub fn find(&self, sql: Sql, id: NodeId) -> Step<Spot> {
+    pub fn find(&self, sql: Sql, id: NodeId) -> SqlResult<Spot> {
         self.look_up(sql, id)?.ok_or_else(|| Error::UnknownNode(id.to_string()).into())
     }
 
-    pub fn look_up(&self, sql: Sql, id: NodeId) -> Step<Option<Spot>> {
+    pub fn look_up(&self, sql: Sql, id: NodeId) -> SqlResult<Option<Spot>> {
         let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq)
                      WHERE session = ? AND id = ? AND seq < ? AND trash IS NULL";
         sql.first(query, params![self.key, id.0, self.next_seq], Spot::read)
     }
 
-    pub fn visible(&self, sql: Sql, seq: Seq) -> Step<Option<Spot>> {
+    pub fn visible(&self, sql: Sql, seq: Seq) -> SqlResult<Option<Spot>> {
         let query = "SELECT seq, depth, parent FROM node WHERE session = ? AND seq = ? AND trash IS NULL";
         sql.first(query, [self.key, seq], Spot::read)
     }
 
-    pub fn parent(&self, sql: Sql, spot: Spot) -> Step<Option<Spot>> {
+    pub fn parent(&self, sql: Sql, spot: Spot) -> SqlResult<Option<Spot>> {
         let Some(seq) = spot.parent else { return Ok(None) };
         // Checking the depth keeps every upward walk finite, even in a damaged file.
         match self.visible(sql, seq)? {
@@ -106,23 +102,34 @@ impl Head {
         }
     }
 
-    pub fn id_of(&self, sql: Sql, seq: Seq) -> Step<NodeId> {
+    pub fn id_of(&self, sql: Sql, seq: Seq) -> SqlResult<NodeId> {
         let id = sql.value("SELECT id FROM node WHERE session = ? AND seq = ?", [self.key, seq])?;
         id.map(NodeId).ok_or_else(|| damaged("a node is missing"))
     }
 
     /// Whether `spot` is on the chain in `path`, which may run on below the leaf.
-    pub fn on_chain(&self, sql: Sql, spot: Spot) -> Step<bool> {
+    pub fn on_chain(&self, sql: Sql, spot: Spot) -> SqlResult<bool> {
         let query = "SELECT seq FROM path WHERE session = ? AND depth = ?";
         Ok(spot.depth < self.path_length && sql.value(query, params![self.key, spot.depth])? == Some(spot.seq))
     }
 
-    pub fn is_active(&self, sql: Sql, spot: Spot) -> Step<bool> {
+    pub fn is_active(&self, sql: Sql, spot: Spot) -> SqlResult<bool> {
         Ok(spot.depth < self.active_length() && self.on_chain(sql, spot)?)
     }
 
+    /// Whether `top` is `spot`, or is above it.
+    pub fn is_at_or_above(&self, sql: Sql, top: Spot, mut spot: Spot) -> SqlResult<bool> {
+        while spot.depth > top.depth {
+            if self.on_chain(sql, spot)? {
+                return self.on_chain(sql, top);
+            }
+            spot = self.parent(sql, spot)?.ok_or_else(|| damaged("a node's parent is missing"))?;
+        }
+        Ok(spot == top)
+    }
+
     /// The nearest prompt at or above `walker`. It climbs as far as the chain, and reads that in one pass.
-    pub fn prompt_of(&self, sql: Sql, mut walker: Option<Spot>) -> Step<Option<Spot>> {
+    pub fn prompt_of(&self, sql: Sql, mut walker: Option<Spot>) -> SqlResult<Option<Spot>> {
         while let Some(spot) = walker {
             if self.on_chain(sql, spot)? {
                 let query = "SELECT node.seq, node.depth, parent FROM path CROSS JOIN node USING (session, seq)
@@ -138,14 +145,14 @@ impl Head {
         Ok(None)
     }
 
-    pub fn kind_of(&self, sql: Sql, spot: Spot) -> Step<Kind> {
+    pub fn kind_of(&self, sql: Sql, spot: Spot) -> SqlResult<Kind> {
         let query = "SELECT kind FROM node WHERE session = ? AND seq = ?";
         let kind = sql.first(query, [self.key, spot.seq], |row| sql::word(row, 0, Kind::from_word))?;
         kind.ok_or_else(|| damaged("a node is missing"))
     }
 
     /// Moves the leaf. This costs the distance from `target` up to the chain, so nothing at all for undo and redo.
-    pub fn move_to(&mut self, sql: Sql, target: Option<Spot>) -> Step<()> {
+    pub fn move_to(&mut self, sql: Sql, target: Option<Spot>) -> SqlResult<()> {
         let mut walker = target;
         while let Some(spot) = walker
             && !self.on_chain(sql, spot)?
@@ -160,8 +167,15 @@ impl Head {
         Ok(())
     }
 
+    /// Moves the leaf to a node that was just added under it.
+    pub fn step_down(&mut self, sql: Sql, child: Spot) -> SqlResult<()> {
+        self.leaf = Some(child);
+        self.path_length = child.depth + 1;
+        self.chain(sql, child)
+    }
+
     /// Works out the totals, and the path to `leaf`, afresh.
-    pub fn recount(&mut self, sql: Sql, leaf: Option<Spot>) -> Step<()> {
+    pub fn recount(&mut self, sql: Sql, leaf: Option<Spot>) -> SqlResult<()> {
         let query =
             "SELECT count(*), coalesce(sum(bytes), 0) FROM node WHERE session = ? AND seq < ? AND trash IS NULL";
         let totals = sql.first(query, [self.key, self.next_seq], |row| Ok((row.get(0)?, row.get(1)?)))?;
@@ -171,7 +185,7 @@ impl Head {
     }
 
     /// Makes the last of `seqs` the leaf. The first is a child of the leaf, and each other of the one before it.
-    pub fn descend(&mut self, sql: Sql, seqs: &[Seq]) -> Step<()> {
+    pub fn descend(&mut self, sql: Sql, seqs: &[Seq]) -> SqlResult<()> {
         for some in seqs.chunks(ROWS_IN_A_STATEMENT) {
             let query = "INSERT OR REPLACE INTO path SELECT ?, ? + key, value FROM json_each(?)";
             sql.run(query, params![self.key, self.active_length(), serde_json::Value::from(some).to_string()])?;
@@ -181,7 +195,7 @@ impl Head {
         Ok(())
     }
 
-    pub fn chain(&self, sql: Sql, spot: Spot) -> Step<()> {
+    pub fn chain(&self, sql: Sql, spot: Spot) -> SqlResult<()> {
         sql.run("INSERT OR REPLACE INTO path VALUES (?, ?, ?)", params![self.key, spot.depth, spot.seq]).map(drop)
     }
 }

@@ -3,11 +3,11 @@
 use rusqlite::params;
 
 use crate::Spend;
-use crate::store::db::sql::{SessionKey, Sql, Step, signed};
+use crate::store::db::sql::{SessionKey, Sql, SqlResult, signed};
 
 /// A request that the store already has, under any session, is not counted again. Its figures can only grow, as they
 /// do when a log was first imported while that reply was being written.
-pub fn insert(sql: Sql, session: SessionKey, spend: &Spend) -> Step<()> {
+pub fn insert(sql: Sql, session: SessionKey, spend: &Spend) -> SqlResult<()> {
     let Spend { id, at, purpose, provider, model, scene, usage } = spend;
     let [input, cached, cache_write, output, reasoning] =
         [usage.input, usage.cached, usage.cache_write, usage.output, usage.reasoning].map(signed);
@@ -36,7 +36,7 @@ pub fn insert(sql: Sql, session: SessionKey, spend: &Spend) -> Step<()> {
 }
 
 /// Replaces the counts of a request that was imported wrongly.
-pub fn correct(sql: Sql, Spend { id, usage, .. }: &Spend) -> Step<()> {
+pub fn correct(sql: Sql, Spend { id, usage, .. }: &Spend) -> SqlResult<()> {
     let [input, cached, output, reasoning] = [usage.input, usage.cached, usage.output, usage.reasoning].map(signed);
     let query = "UPDATE ledger SET input = ?, cached = ?, output = ?, reasoning = ? WHERE id = ?";
     sql.run(query, params![input, cached, output, reasoning, id.0]).map(drop)

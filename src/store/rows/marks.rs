@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use super::body::{self, Packed};
 use super::head::{Head, Seq, Spot};
 use super::nodes::{self, Identity, Stored};
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::tree::Marks;
 use crate::{Exclusions, NodeId, Note, Timestamp};
 
 /// Oldest first.
-fn all(sql: Sql, head: &Head) -> Step<Vec<Spot>> {
+fn all(sql: Sql, head: &Head) -> SqlResult<Vec<Spot>> {
     let query = "SELECT seq, depth, parent FROM mark CROSS JOIN node USING (session, seq)
                  WHERE session = ? AND seq < ? AND trash IS NULL ORDER BY seq";
     sql.all(query, [head.key, head.next_seq], Spot::read)
 }
 
 /// The latest word on each node, whichever branch it was said on.
-pub fn on_any_branch(sql: Sql, head: &Head) -> Step<Exclusions> {
+pub fn on_any_branch(sql: Sql, head: &Head) -> SqlResult<Exclusions> {
     let mut exclusions = Exclusions::default();
     for mark in all(sql, head)? {
         exclusions.follow(&read(sql, head, mark.seq)?);
@@ -26,7 +26,7 @@ pub fn on_any_branch(sql: Sql, head: &Head) -> Step<Exclusions> {
 }
 
 /// What the marks on the path that ends on `end` leave out.
-pub fn on_path(sql: Sql, head: &Head, end: Option<Spot>) -> Step<Exclusions> {
+pub fn on_path(sql: Sql, head: &Head, end: Option<Spot>) -> SqlResult<Exclusions> {
     let mut exclusions = Exclusions::default();
     let marks = all(sql, head)?;
     if marks.is_empty() {
@@ -50,7 +50,7 @@ pub fn on_path(sql: Sql, head: &Head, end: Option<Spot>) -> Step<Exclusions> {
 }
 
 /// As [`on_path`], but a node of the active path is seen as the leaf sees it.
-pub fn seen_from(sql: Sql, head: &Head, end: Option<Spot>) -> Step<Exclusions> {
+pub fn seen_from(sql: Sql, head: &Head, end: Option<Spot>) -> SqlResult<Exclusions> {
     match end {
         Some(end) if !head.is_active(sql, end)? => on_path(sql, head, Some(end)),
         _ => on_path(sql, head, head.leaf),
@@ -58,7 +58,7 @@ pub fn seen_from(sql: Sql, head: &Head, end: Option<Spot>) -> Step<Exclusions> {
 }
 
 /// The marks that the path to `end`, a part of the active path, lacks to leave out what the whole of that does.
-pub fn lacking(sql: Sql, head: &Head, end: Spot) -> Step<Marks> {
+pub fn lacking(sql: Sql, head: &Head, end: Spot) -> SqlResult<Marks> {
     let wanted = on_path(sql, head, head.leaf)?;
     let there = on_path(sql, head, Some(end))?;
     let mut lacking = Marks::new();
@@ -71,28 +71,28 @@ pub fn lacking(sql: Sql, head: &Head, end: Spot) -> Step<Marks> {
     Ok(lacking)
 }
 
-/// Makes a note with these marks the leaf. One that an earlier move left under the leaf serves again.
-pub fn add(sql: Sql, head: &mut Head, marks: Marks, now: Timestamp) -> Step<()> {
+/// The end of the path to `parent` with these marks added. A note that an earlier move left there serves again.
+pub fn add(sql: Sql, head: &mut Head, parent: Option<Spot>, marks: Marks, now: Timestamp) -> SqlResult<Option<Spot>> {
     if marks.is_empty() {
-        return Ok(());
+        return Ok(parent);
     }
-    for child in under(sql, head, head.leaf.map(|leaf| leaf.seq))? {
+    for child in under(sql, head, parent.map(|parent| parent.seq))? {
         if read(sql, head, child.seq)? == marks {
-            return head.move_to(sql, Some(child));
+            return Ok(Some(child));
         }
     }
     let packed = Packed::new(Note::marking(marks).into())?;
-    nodes::append(sql, head, &Identity::new(NodeId::random(), now), Some(&packed))
+    nodes::append(sql, head, parent, &Identity::new(NodeId::random(), now), Some(&packed)).map(Some)
 }
 
 /// The children of `parent` that are marks.
-pub fn under(sql: Sql, head: &Head, parent: Option<Seq>) -> Step<Vec<Spot>> {
+pub fn under(sql: Sql, head: &Head, parent: Option<Seq>) -> SqlResult<Vec<Spot>> {
     let query = "SELECT seq, depth, parent FROM mark CROSS JOIN node USING (session, seq)
                  WHERE session = ? AND +parent IS ? AND seq < ? AND trash IS NULL";
     sql.all(query, rusqlite::params![head.key, parent, head.next_seq], Spot::read)
 }
 
-fn read(sql: Sql, head: &Head, seq: Seq) -> Step<Marks> {
+fn read(sql: Sql, head: &Head, seq: Seq) -> SqlResult<Marks> {
     let data = Stored::at(sql, head.key, seq)?.data.unwrap_or_default();
     Ok(body::unpack(&data, |_| Ok(None))?.marks().cloned().unwrap_or_default())
 }

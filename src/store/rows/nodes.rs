@@ -10,7 +10,7 @@ use super::body::{self, BodyId, Packed};
 use super::head::{Head, Seq, Spot};
 use super::{chunks, node_ids};
 use crate::limits::NAME_CHARS;
-use crate::store::db::sql::{self, SessionKey, Sql, Step, damaged};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult, damaged};
 use crate::store::db::{Db, lock};
 use crate::tree::text;
 use crate::{Content, Node, NodeId};
@@ -31,7 +31,13 @@ impl Identity<'_> {
 }
 
 /// With no content, the node is an open reply. The caller enters its id in [`node_ids`].
-pub fn insert(sql: Sql, session: SessionKey, spot: Spot, identity: &Identity, content: Option<&Packed>) -> Step<()> {
+pub fn insert(
+    sql: Sql,
+    session: SessionKey,
+    spot: Spot,
+    identity: &Identity,
+    content: Option<&Packed>,
+) -> SqlResult<()> {
     let body = content.map(|content| content.store(sql, session, spot.seq)).transpose()?;
     let (kind, cut, bytes, preview) = match content {
         Some(content) => (content.kind.as_str(), content.cut, content.bytes, content.preview.as_str()),
@@ -61,39 +67,37 @@ pub fn insert(sql: Sql, session: SessionKey, spot: Spot, identity: &Identity, co
     Ok(())
 }
 
-/// Adds a node under the leaf, and makes it the leaf.
-pub fn append(sql: Sql, head: &mut Head, identity: &Identity, content: Option<&Packed>) -> Step<()> {
-    let spot = Spot::under(head.leaf, head.next_seq);
+/// Adds a node under `parent`. The leaf stays where it is.
+pub fn append(
+    sql: Sql,
+    head: &mut Head,
+    parent: Option<Spot>,
+    identity: &Identity,
+    content: Option<&Packed>,
+) -> SqlResult<Spot> {
+    let spot = Spot::under(parent, head.next_seq);
     insert(sql, head.key, spot, identity, content)?;
     node_ids::add(sql, head.key, identity.id, spot.seq)?;
-    head.chain(sql, spot)?;
-    head.leaf = Some(spot);
-    head.open = content.is_none();
-    head.path_length = spot.depth + 1;
     head.next_seq += 1;
     head.nodes += 1;
     head.bytes += content.map_or(0, |content| content.bytes);
-    Ok(())
+    Ok(spot)
 }
 
 /// A blank label is none.
-pub fn set_label(sql: Sql, session: SessionKey, seq: Seq, label: Option<&str>) -> Step<()> {
+pub fn set_label(sql: Sql, session: SessionKey, seq: Seq, label: Option<&str>) -> SqlResult<()> {
     let label = label.map(|label| text::one_line(label, NAME_CHARS)).filter(|label| !label.is_empty());
     sql.run("UPDATE node SET label = ? WHERE session = ? AND seq = ?", params![label, session, seq]).map(drop)
 }
 
-/// A query for [`Stored::read`], given what follows `WHERE`, and perhaps the seq of the parent to look up.
+/// A query for [`Stored::read`], given what follows `WHERE`.
 macro_rules! select_nodes {
     ($condition:literal) => {
-        select_nodes!($condition, "node.parent")
-    };
-    ($condition:literal, $parent:literal) => {
         concat!(
             "SELECT node.seq, node.depth, node.parent, node.id, above.id, node.created_at, node.label, node.meta,
                     node.body, body.data, node.bytes
-             FROM node LEFT JOIN node AS above ON above.session = node.session AND above.seq = ",
-            $parent,
-            " LEFT JOIN body ON body.id = node.body WHERE ",
+             FROM node LEFT JOIN node AS above ON above.session = node.session AND above.seq = node.parent
+             LEFT JOIN body ON body.id = node.body WHERE ",
             $condition
         )
     };
@@ -141,7 +145,7 @@ impl Stored {
         })
     }
 
-    pub fn find(sql: Sql, session: SessionKey, seq: Seq) -> Step<Option<Self>> {
+    pub fn find(sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<Option<Self>> {
         sql.first(select_nodes!("node.session = ? AND node.seq = ?"), [session, seq], Self::read)
     }
 
@@ -150,26 +154,13 @@ impl Stored {
         sql: Sql,
         session: SessionKey,
         seqs: RangeInclusive<Seq>,
-        mut visit: impl FnMut(Self) -> Step<bool>,
-    ) -> Step<()> {
-        // Most parents are the row before, and need no looking up.
-        let query = select_nodes!(
-            "node.session = ?1 AND node.seq BETWEEN ?2 AND ?3 ORDER BY node.seq",
-            "iif(node.seq > ?2 AND node.parent = node.seq - 1, NULL, node.parent)"
-        );
-        let mut before = None;
-        sql.each(query, [session, *seqs.start(), *seqs.end()], |row| {
-            let mut stored = Self::read(row)?;
-            if let Some((seq, id)) = before.replace((stored.spot.seq, stored.id))
-                && stored.spot.parent == Some(seq)
-            {
-                stored.parent = Some(id);
-            }
-            visit(stored)
-        })
+        mut visit: impl FnMut(Self) -> SqlResult<bool>,
+    ) -> SqlResult<()> {
+        let query = select_nodes!("node.session = ? AND node.seq BETWEEN ? AND ? ORDER BY node.seq");
+        sql.each(query, [session, *seqs.start(), *seqs.end()], |row| visit(Self::read(row)?))
     }
 
-    pub fn at(sql: Sql, session: SessionKey, seq: Seq) -> Step<Self> {
+    pub fn at(sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<Self> {
         Self::find(sql, session, seq)?.ok_or_else(|| damaged("a node is missing"))
     }
 
@@ -178,11 +169,11 @@ impl Stored {
         (self.id, self.label.as_deref(), self.meta.as_deref())
     }
 
-    pub fn open(self, db: &Db, sql: Sql, session: SessionKey) -> Step<Node> {
+    pub fn open(self, db: &Db, sql: Sql, session: SessionKey) -> SqlResult<Node> {
         let content = match &self.data {
             Some(data) => body::unpack(data, |hash| body::read_blob(sql, hash))?,
             None => {
-                let mut reply = chunks::fold(sql, session)?;
+                let mut reply = chunks::fold(sql, session, self.spot.seq)?;
                 if lock::holder(db, sql, session)?.is_none() {
                     reply.settle();
                 }
@@ -192,7 +183,7 @@ impl Stored {
         self.with(content)
     }
 
-    pub fn with(self, content: Content) -> Step<Node> {
+    pub fn with(self, content: Content) -> SqlResult<Node> {
         let Self { spot, id, parent, created_at, label, meta, .. } = self;
         Ok(Node {
             id,
@@ -206,13 +197,13 @@ impl Stored {
     }
 }
 
-pub fn read(db: &Db, sql: Sql, session: SessionKey, seq: Seq) -> Step<Node> {
+pub fn read(db: &Db, sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<Node> {
     Stored::at(sql, session, seq)?.open(db, sql, session)
 }
 
 /// Erases nodes for good, with all that is derived from them but their [`node_ids`] and their words in the search index.
 /// `seqs` run from newest to oldest.
-pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> Step<()> {
+pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> SqlResult<()> {
     let mut bodies: Vec<BodyId> = Vec::new();
     for run in seqs.chunk_by(|seq, next| seq - 1 == *next) {
         let range = [session, run[run.len() - 1], run[0]];

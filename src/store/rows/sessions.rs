@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::store::db::Db;
 use crate::store::db::lock::LockRow;
-use crate::store::db::sql::{self, SessionKey, Sql, Step, session_at};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult, session_at};
 use crate::tree::text;
 use crate::{Agent, Error, NodeId, Origin, OriginReason, SessionId, SessionInfo, TitleSource};
 
@@ -65,12 +65,12 @@ impl Source {
     }
 }
 
-pub fn locate(sql: Sql, id: SessionId) -> Step<Option<(SessionKey, State)>> {
+pub fn locate(sql: Sql, id: SessionId) -> SqlResult<Option<(SessionKey, State)>> {
     let query = "SELECT key, state FROM session WHERE id = ?";
     sql.first(query, [id.0.as_bytes()], |row| Ok((row.get(0)?, sql::word(row, 1, State::from_word)?)))
 }
 
-pub fn info(db: &Db, sql: Sql, key: SessionKey) -> Step<SessionInfo> {
+pub fn info(db: &Db, sql: Sql, key: SessionKey) -> SqlResult<SessionInfo> {
     let info = sql.first(select_info!("key = ?"), [key], |row| read_info(db, row))?;
     info.ok_or_else(|| sql::damaged("a session's row is missing"))
 }
@@ -101,21 +101,21 @@ pub fn read_info(db: &Db, row: &Row) -> rusqlite::Result<SessionInfo> {
 }
 
 /// The options that an embedder keeps on a session.
-pub fn options(sql: Sql, key: SessionKey) -> Step<Option<Value>> {
+pub fn options(sql: Sql, key: SessionKey) -> SqlResult<Option<Value>> {
     sql::json(sql.value("SELECT options FROM session WHERE key = ?", [key])?)
 }
 
-pub fn meta(sql: Sql, key: SessionKey) -> Step<Option<Value>> {
+pub fn meta(sql: Sql, key: SessionKey) -> SqlResult<Option<Value>> {
     sql::json(sql.value("SELECT meta FROM session WHERE key = ?", [key])?)
 }
 
 /// The live session whose name folds to `name_key`.
-pub fn named(sql: Sql, name_key: &str) -> Step<Option<(SessionKey, SessionId)>> {
+pub fn named(sql: Sql, name_key: &str) -> SqlResult<Option<(SessionKey, SessionId)>> {
     let query = "SELECT key, id FROM session WHERE name_key = ? AND state = 'live'";
     sql.first(query, [name_key], |row| Ok((row.get(0)?, session_at(row, 1)?)))
 }
 
-pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> Step<()> {
+pub fn set_name(sql: Sql, key: SessionKey, name: Option<&str>) -> SqlResult<()> {
     let name = name.map(text::valid_name).transpose()?;
     let name_key = name.map(text::name_key);
     if let (Some(name), Some(name_key)) = (name, &name_key)

@@ -1,29 +1,17 @@
 //! Turning the texts of a run of bodies into a segment.
 //!
-//! Most of the time goes to waiting for memory. So a word is looked up in one small slot, many words are looked up in a
-//! row so that the waits overlap, and postings are only noted in the order that they come, to be sorted once at the end.
+//! Postings are only noted in the order that they come, and are sorted once at the end.
 
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::{fast, quality};
+use foldhash::fast::RandomState;
 
 use super::hints::{self, Bucket, HINTED_BYTES, Hint};
-use super::segment::{Holder, Part, Run, Segment};
+use super::segment::{PackedPosting, Part, Run, Segment};
 use super::text::Searchable;
 use crate::store::rows::body::BodyId;
 use crate::tree::words::{self, Role};
-
-/// How many words are looked up in a row.
-const BATCH_WORDS: usize = 256;
-
-/// A word that has yet to be looked up.
-struct Sighting {
-    hash: u64,
-    place: Range<usize>,
-    role: Role,
-}
 
 /// A word or a hint, as far as the bodies so far have it.
 #[derive(Clone, Copy)]
@@ -43,10 +31,9 @@ impl Postings {
     /// Returns whether the body did not have the word yet.
     fn add(&mut self, slot: &mut Slot, body: u16, part: Part) -> bool {
         let is_new = body > slot.latest;
-        // The processor cannot foresee whether it is new, so this takes no branch.
-        let length = self.0.len() + usize::from(is_new);
-        self.0.push(2 * slot.word + u32::from(part == Part::ToolsOnly));
-        self.0.truncate(length);
+        if is_new {
+            self.0.push(2 * slot.word + u32::from(part == Part::ToolsOnly));
+        }
         slot.latest = body;
         is_new
     }
@@ -62,9 +49,7 @@ pub struct Builder {
     /// Each one's number, and where its postings are.
     bodies: Vec<(u16, Range<usize>)>,
     words: Vec<String>,
-    /// By a 64-bit hash of the word. Two would share one in fewer than one of a billion segments.
-    slots: HashMap<u64, Slot, fast::RandomState>,
-    hasher: quality::RandomState,
+    slots: HashMap<String, Slot, RandomState>,
     /// By [`Hint::number`].
     hints: Vec<Slot>,
     postings: Postings,
@@ -81,7 +66,6 @@ impl Builder {
             bodies: Vec::new(),
             words,
             slots: HashMap::default(),
-            hasher: quality::RandomState::default(),
             hints,
             postings: Postings::default(),
             previous: None,
@@ -100,20 +84,12 @@ impl Builder {
     }
 
     fn add_text(&mut self, text: &str, body: u16, part: Part) {
-        let mut batch = Vec::with_capacity(BATCH_WORDS);
         words::split(text, |word, place, role| {
-            batch.push(Sighting { hash: self.hasher.hash_one(word), place, role });
-            if batch.len() == BATCH_WORDS {
-                self.add_batch(&mut batch, text, body, part);
-            }
-        });
-        self.add_batch(&mut batch, text, body, part);
-    }
-
-    fn add_batch(&mut self, batch: &mut Vec<Sighting>, text: &str, body: u16, part: Part) {
-        for Sighting { hash, place, role } in batch.drain(..) {
             let gives_hints = part == Part::Prose && role == Role::Main && place.end <= HINTED_BYTES;
-            let slot = self.slots.entry(hash).or_insert_with(|| new_slot(&mut self.words, words::folded(&text[place])));
+            let slot = match self.slots.get_mut(word) {
+                Some(slot) => slot,
+                None => self.slots.entry(word.to_owned()).or_insert(new_slot(&mut self.words, word.to_owned())),
+            };
             let bucket = slot.bucket;
             let is_new = self.postings.add(slot, body, part);
             if gives_hints {
@@ -124,7 +100,7 @@ impl Builder {
                     self.add_hint(Hint::Repeat(bucket), body);
                 }
             }
-        }
+        });
     }
 
     fn add_hint(&mut self, hint: Hint, body: u16) {
@@ -140,25 +116,20 @@ impl Builder {
         for word in 1..bounds.len() {
             bounds[word] += bounds[word - 1];
         }
-        let mut holders = vec![Holder::default(); self.postings.0.len()];
+        let mut holders = vec![PackedPosting::default(); self.postings.0.len()];
         for (body, range) in self.bodies.iter().rev() {
             for (word, part) in self.postings.read(range.clone()) {
                 bounds[word] -= 1;
-                holders[bounds[word] as usize] = Holder::new(*body, part);
+                holders[bounds[word] as usize] = PackedPosting::new(*body, part);
             }
         }
 
         let of_each = bounds.windows(2).map(|bound| &holders[bound[0] as usize..bound[1] as usize]);
         let entries = self.words.iter().zip(of_each).filter(|(_, holders)| !holders.is_empty());
-        let mut entries: Vec<_> = entries.map(|(word, holders)| (first_bytes(word), word.as_str(), holders)).collect();
-        entries.sort_unstable_by_key(|(first_bytes, word, _)| (*first_bytes, *word));
-        Segment::new(self.run, self.bodies.len() as i64, entries.into_iter().map(|(_, word, holders)| (word, holders)))
+        let mut entries: Vec<_> = entries.map(|(word, holders)| (word.as_str(), holders)).collect();
+        entries.sort_unstable_by_key(|(word, _)| *word);
+        Segment::new(self.run, self.bodies.len() as i64, entries.into_iter())
     }
-}
-
-/// A number that sorts as the word's start does. It settles most comparisons without fetching the word.
-fn first_bytes(word: &str) -> u64 {
-    u64::from_be_bytes(std::array::from_fn(|at| word.as_bytes().get(at).copied().unwrap_or(0)))
 }
 
 fn new_slot(words: &mut Vec<String>, word: String) -> Slot {

@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use super::text::Searchable;
 use super::words::Found;
-use crate::store::db::sql::{Fault, Sql, Step};
+use crate::store::db::sql::{Fault, Sql, SqlResult};
 use crate::store::rows::nodes;
 use crate::store::rows::nodes::select_visible;
 use crate::store::{Hit, Store};
@@ -105,7 +105,7 @@ impl Store {
     }
 }
 
-fn has_model(sql: Sql, model: &str) -> Step<bool> {
+fn has_model(sql: Sql, model: &str) -> SqlResult<bool> {
     Ok(sql.value::<String>("SELECT embedding_model FROM derived", [])?.as_deref() == Some(model))
 }
 

@@ -7,7 +7,7 @@ use rusqlite::params;
 
 use super::matches::Matches;
 use crate::store::Store;
-use crate::store::db::sql::{Fault, SessionKey, Sql, Step};
+use crate::store::db::sql::{Fault, SessionKey, Sql, SqlResult};
 use crate::store::read::context;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::nodes;
@@ -70,7 +70,7 @@ impl Store {
         })
     }
 
-    pub(super) fn sieve(&self, sql: Sql) -> Step<Sieve<'_>> {
+    pub(super) fn sieve(&self, sql: Sql) -> SqlResult<Sieve<'_>> {
         let filter = &*self.filter;
         if filter.session.is_none() && filter.source.is_none() && filter.model.is_none() && filter.file.is_none() {
             return Ok(Sieve { filter, sessions: None });
@@ -95,7 +95,7 @@ impl Store {
     }
 
     /// The index says which nodes have the path's words, and their calls say whether they mean that path.
-    fn that_touched(&self, sql: Sql, file: &str, among: &HashSet<SessionKey>) -> Step<HashSet<SessionKey>> {
+    fn that_touched(&self, sql: Sql, file: &str, among: &HashSet<SessionKey>) -> SqlResult<HashSet<SessionKey>> {
         let Some(words) = Query::new(&format!("{file} ")) else { return Ok(HashSet::new()) };
         let mut named = self.unindexed_nodes(sql)?;
         self.each_visible(sql, &Matches::of(sql, &words)?.anywhere, |_, key, seq| {
@@ -134,7 +134,7 @@ impl Sieve<'_> {
     }
 
     /// What can be told without opening the node.
-    pub fn may_pass(&self, sql: Sql, session: SessionKey, seq: Seq) -> Step<bool> {
+    pub fn may_pass(&self, sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<bool> {
         let Filter { since, until, active_path, .. } = self.filter;
         if !self.has(session) {
             return Ok(false);
@@ -154,7 +154,7 @@ impl Sieve<'_> {
     }
 
     /// As much of the node as passes.
-    pub fn pass(&self, sql: Sql, session: SessionKey, node: Node) -> Step<Option<Node>> {
+    pub fn pass(&self, sql: Sql, session: SessionKey, node: Node) -> SqlResult<Option<Node>> {
         if !self.filter.hide_excluded {
             return Ok(Some(node));
         }

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::builder::Builder;
 use super::segment::{self, Run, Segment, WIDEST};
 use super::text::Searchable;
-use crate::store::db::sql::{Fault, Sql, Step};
+use crate::store::db::sql::{Fault, Sql, SqlResult};
 use crate::store::rows::body::{self, BodyId};
 use crate::store::{Store, db};
 use crate::{Result, threads};
@@ -105,7 +105,7 @@ impl Store {
     }
 }
 
-fn bodies_of(sql: Sql, run: Run) -> Step<Vec<(BodyId, Vec<u8>)>> {
+fn bodies_of(sql: Sql, run: Run) -> SqlResult<Vec<(BodyId, Vec<u8>)>> {
     if !is_narrow(run) {
         return Err(segment::unreadable());
     }
@@ -113,15 +113,15 @@ fn bodies_of(sql: Sql, run: Run) -> Step<Vec<(BodyId, Vec<u8>)>> {
     sql.all(query, [run.first, run.last], |row| Ok((row.get(0)?, row.get(1)?)))
 }
 
-pub fn indexed_through(sql: Sql) -> Step<BodyId> {
+pub fn indexed_through(sql: Sql) -> SqlResult<BodyId> {
     Ok(sql.value("SELECT max(last) FROM segment", [])?.unwrap_or_default())
 }
 
-fn last_body(sql: Sql) -> Step<BodyId> {
+fn last_body(sql: Sql) -> SqlResult<BodyId> {
     Ok(sql.value("SELECT max(id) FROM body", [])?.unwrap_or_default())
 }
 
-pub fn clear(sql: Sql) -> Step<()> {
+pub fn clear(sql: Sql) -> SqlResult<()> {
     sql.run("DELETE FROM word_page", [])?;
     sql.run("DELETE FROM segment", []).map(drop)
 }
@@ -137,7 +137,7 @@ fn joined(earlier: Run, later: Run) -> Option<Run> {
 }
 
 /// As many of the bodies past `after` as one segment holds.
-fn next_run(sql: Sql, after: BodyId, through: BodyId) -> Step<Option<Run>> {
+fn next_run(sql: Sql, after: BodyId, through: BodyId) -> SqlResult<Option<Run>> {
     let query = "SELECT body.id, body.id, coalesce(bytes, 0) FROM body LEFT JOIN node USING (session, seq)
                  WHERE body.id > ? AND body.id <= ? ORDER BY body.id";
     let mut run = None;
@@ -151,7 +151,7 @@ fn next_run(sql: Sql, after: BodyId, through: BodyId) -> Step<Option<Run>> {
 }
 
 /// Each turn would add a segment. Taking in those of like size keeps them few, and reads each body only a few times.
-fn with_small_segments(sql: Sql, mut run: Run) -> Step<Run> {
+fn with_small_segments(sql: Sql, mut run: Run) -> SqlResult<Run> {
     for earlier in segment::all(sql)?.into_iter().rev() {
         match joined(earlier, run) {
             Some(longer) if earlier.bytes <= run.bytes.saturating_mul(2) => run = longer,
@@ -161,7 +161,7 @@ fn with_small_segments(sql: Sql, mut run: Run) -> Step<Run> {
     Ok(run)
 }
 
-fn save_if_it_fits(sql: Sql, segment: &Segment) -> Step<bool> {
+fn save_if_it_fits(sql: Sql, segment: &Segment) -> SqlResult<bool> {
     let fits = fits(sql, segment)?;
     if fits {
         segment.save(sql)?;
@@ -171,7 +171,7 @@ fn save_if_it_fits(sql: Sql, segment: &Segment) -> Step<bool> {
 
 /// Since its bodies were read, gc may have erased some, a repair may have emptied the index before them, and another
 /// process may have indexed past them.
-fn fits(sql: Sql, segment: &Segment) -> Step<bool> {
+fn fits(sql: Sql, segment: &Segment) -> SqlResult<bool> {
     let query = "SELECT ?3 = (SELECT count(*) FROM body WHERE id BETWEEN ?1 AND ?2)
         AND NOT EXISTS (SELECT 1 FROM body WHERE id < ?1 AND id > (SELECT coalesce(max(last), 0) FROM segment WHERE last < ?1))
         AND NOT EXISTS (SELECT 1 FROM segment WHERE last > ?2 AND first <= ?2)";
@@ -179,7 +179,7 @@ fn fits(sql: Sql, segment: &Segment) -> Step<bool> {
 }
 
 /// Whether the index has every body that it claims to have reached, and can be read.
-pub fn is_sound(sql: Sql) -> Step<bool> {
+pub fn is_sound(sql: Sql) -> SqlResult<bool> {
     let mut covered = 0;
     for run in segment::all(sql)? {
         let query = "SELECT NOT EXISTS (SELECT 1 FROM body WHERE id > ?1 AND id < ?2)

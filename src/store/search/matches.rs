@@ -6,7 +6,7 @@ use rusqlite::params;
 use super::hints::{self, Hint};
 use super::segment::{self, Part, Posting, Run};
 use crate::store::Store;
-use crate::store::db::sql::{SessionKey, Sql, Step};
+use crate::store::db::sql::{SessionKey, Sql, SqlResult};
 use crate::store::rows::body::BodyId;
 use crate::store::rows::head::Seq;
 use crate::store::rows::nodes::select_visible;
@@ -28,7 +28,7 @@ pub struct Matches {
 }
 
 impl Matches {
-    pub fn of(sql: Sql, query: &Query) -> Step<Self> {
+    pub fn of(sql: Sql, query: &Query) -> SqlResult<Self> {
         let segments = segment::all(sql)?;
         let mut anywhere = Vec::new();
         let mut in_prose = Vec::new();
@@ -49,12 +49,12 @@ impl Matches {
     }
 
     /// Sets of the matches in prose that hints favour, likeliest to rank high first.
-    pub fn favoured(&self, sql: Sql, query: &Query) -> Step<Vec<Bodies>> {
-        let having = |hint: Hint| -> Step<Bodies> {
+    pub fn favoured(&self, sql: Sql, query: &Query) -> SqlResult<Vec<Bodies>> {
+        let having = |hint: Hint| -> SqlResult<Bodies> {
             let holders = Holders::of(sql, &self.segments, &Hint::word_of(hint.number()), false)?;
             Ok(holders.whole_in_prose & &self.whole_in_prose)
         };
-        let each = |hints: Vec<Hint>| hints.into_iter().map(having).collect::<Step<Vec<_>>>();
+        let each = |hints: Vec<Hint>| hints.into_iter().map(having).collect::<SqlResult<Vec<_>>>();
         let tiny = having(Hint::Tiny)?;
         let short = having(Hint::Short)?;
         let mut sets = Vec::new();
@@ -75,7 +75,7 @@ struct Holders {
 }
 
 impl Holders {
-    fn of(sql: Sql, segments: &[Run], word: &str, is_prefix: bool) -> Step<Self> {
+    fn of(sql: Sql, segments: &[Run], word: &str, is_prefix: bool) -> SqlResult<Self> {
         let mut holders = Self::default();
         for run in segments {
             segment::look_up(sql, *run, word, is_prefix, |Posting { body, part, is_whole }| {
@@ -97,8 +97,8 @@ impl Store {
         &self,
         sql: Sql,
         bodies: &Bodies,
-        mut visit: impl FnMut(BodyId, SessionKey, Seq) -> Step<bool>,
-    ) -> Step<()> {
+        mut visit: impl FnMut(BodyId, SessionKey, Seq) -> SqlResult<bool>,
+    ) -> SqlResult<()> {
         let query = select_visible!("(SELECT value AS wanted FROM json_each(?2)) CROSS JOIN body", "body.id = wanted");
         let mut newest_first = bodies.iter().rev().peekable();
         let mut wants_more = true;

@@ -10,7 +10,7 @@
 use rusqlite::params;
 use zstd::bulk::Compressor;
 
-use crate::store::db::sql::{Fault, Sql, Step, damaged};
+use crate::store::db::sql::{Fault, Sql, SqlResult, damaged};
 use crate::store::rows::body::{self, BodyId};
 
 /// The most ids that a segment spans. Twice this is still a character.
@@ -45,9 +45,9 @@ pub enum Part {
 
 /// A body by its number in its run, from 1, with the part that has a word.
 #[derive(Clone, Copy, Default)]
-pub struct Holder(u16);
+pub struct PackedPosting(u16);
 
-impl Holder {
+impl PackedPosting {
     pub fn new(number: u16, part: Part) -> Self {
         Self(2 * number + u16::from(part == Part::ToolsOnly))
     }
@@ -72,7 +72,7 @@ pub struct Segment {
 
 impl Segment {
     /// `entries` are the words in order, each with its bodies in order.
-    pub fn new<'a>(run: Run, bodies: i64, entries: impl Iterator<Item = (&'a str, &'a [Holder])>) -> Self {
+    pub fn new<'a>(run: Run, bodies: i64, entries: impl Iterator<Item = (&'a str, &'a [PackedPosting])>) -> Self {
         let mut compressor = Compressor::new(LEVEL).expect("the level is valid");
         compressor.include_checksum(true).expect("zstd has this parameter");
         let mut pages = Vec::new();
@@ -80,7 +80,7 @@ impl Segment {
         let mut entries = entries.peekable();
         while let Some((word, holders)) = entries.next() {
             page.extend([word, "\0"]);
-            let mut previous = Holder::default();
+            let mut previous = PackedPosting::default();
             for holder in holders {
                 page.push(holder.step_from(previous));
                 previous = *holder;
@@ -97,7 +97,7 @@ impl Segment {
     }
 
     /// Takes the place of the segments that end within its run.
-    pub fn save(&self, sql: Sql) -> Step<()> {
+    pub fn save(&self, sql: Sql) -> SqlResult<()> {
         let Run { first, last, bytes } = self.run;
         sql.run("DELETE FROM word_page WHERE segment BETWEEN ? AND ?", [first, last])?;
         sql.run("DELETE FROM segment WHERE last BETWEEN ? AND ?", [first, last])?;
@@ -113,7 +113,7 @@ impl Segment {
 }
 
 /// Oldest first.
-pub fn all(sql: Sql) -> Step<Vec<Run>> {
+pub fn all(sql: Sql) -> SqlResult<Vec<Run>> {
     sql.all("SELECT first, last, bytes FROM segment ORDER BY last", [], Run::read)
 }
 
@@ -126,7 +126,7 @@ pub struct Posting {
 }
 
 /// Calls `found` with each posting of `run`'s segment for `word`, or as a prefix for any word that starts so.
-pub fn look_up(sql: Sql, run: Run, word: &str, is_prefix: bool, mut found: impl FnMut(Posting)) -> Step<()> {
+pub fn look_up(sql: Sql, run: Run, word: &str, is_prefix: bool, mut found: impl FnMut(Posting)) -> SqlResult<()> {
     let query = "SELECT data FROM word_page WHERE segment = ? AND last_word >= ? ORDER BY last_word";
     sql.each(query, params![run.last, word], |row| {
         let page = body::decompress(&row.get::<_, Vec<u8>>(0)?).map_err(|_| unreadable())?;
@@ -160,7 +160,7 @@ fn entries(page: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 /// Whether every segment has all its pages, each as it was written, and no page is without a segment.
-pub fn are_sound(sql: Sql) -> Step<bool> {
+pub fn are_sound(sql: Sql) -> SqlResult<bool> {
     let miscounted =
         "SELECT EXISTS (SELECT 1 FROM segment WHERE pages != (SELECT count(*) FROM word_page WHERE segment = last))
                       OR EXISTS (SELECT 1 FROM word_page WHERE segment NOT IN (SELECT last FROM segment))";

@@ -13,7 +13,8 @@ use super::matches::{Bodies, Matches};
 use super::text::Searchable;
 use crate::TitleSource;
 use crate::store::Store;
-use crate::store::db::sql::{Fault, SessionKey, Sql, Step};
+use crate::store::db::migrations;
+use crate::store::db::sql::{Fault, SessionKey, Sql, SqlResult};
 use crate::store::read::titles;
 use crate::store::rows::body::BodyId;
 use crate::store::rows::head::Seq;
@@ -73,7 +74,7 @@ impl Store {
     }
 
     /// As much of a node as the filter lets through. One that is damaged must not stop a search.
-    pub(super) fn sifted(&self, sql: Sql, sieve: &Sieve, session: SessionKey, seq: Seq) -> Step<Option<Node>> {
+    pub(super) fn sifted(&self, sql: Sql, sieve: &Sieve, session: SessionKey, seq: Seq) -> SqlResult<Option<Node>> {
         match nodes::read(&self.db, sql, session, seq) {
             Err(Fault::Damaged(_)) => Ok(None),
             node => sieve.pass(sql, session, node?),
@@ -83,7 +84,7 @@ impl Store {
     /// What is not indexed is read instead.
     pub(super) fn try_to_index(&self) -> Result<()> {
         // A search is no reason to shut an earlier release out of its store.
-        if self.db.is_outdated()? {
+        if self.db.version()? < migrations::CURRENT {
             return Ok(());
         }
         match self.update_index(|_, _| {}) {
@@ -93,7 +94,7 @@ impl Store {
     }
 
     /// A session whose title, name or source's id matches is found at its first node.
-    fn in_titles(&self, sql: Sql, query: &Query, sieve: &Sieve) -> Step<Vec<Found>> {
+    fn in_titles(&self, sql: Sql, query: &Query, sieve: &Sieve) -> SqlResult<Vec<Found>> {
         // A title that quotes the first prompt is found there.
         let described = "SELECT key, seq, concat_ws(' · ', name, iif(title_source = 'prompt', NULL, title),
                       iif(json_valid(meta), meta ->> '$.source.id', NULL)), title_source = 'model' FROM session
@@ -115,10 +116,10 @@ impl Store {
     }
 
     /// The open replies, and the nodes that the index has yet to reach.
-    pub(super) fn unindexed_nodes(&self, sql: Sql) -> Step<Vec<(SessionKey, Seq)>> {
+    pub(super) fn unindexed_nodes(&self, sql: Sql) -> SqlResult<Vec<(SessionKey, Seq)>> {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
-        let open = "SELECT key, leaf FROM session WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1)
-                    AND key IN (SELECT session FROM chunk)";
+        let open = "SELECT DISTINCT key, seq FROM chunk CROSS JOIN session ON key = chunk.session
+                    WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1)";
         let mut nodes = sql.all(open, [&self.workspace], read)?;
         let unindexed = select_visible!("body", "body.id > ?2 ORDER BY body.id DESC");
         nodes.extend(sql.all(unindexed, params![self.workspace, index::indexed_through(sql)?], read)?);
@@ -126,8 +127,8 @@ impl Store {
     }
 
     /// Newest first.
-    fn candidates(&self, sql: Sql, query: &Query, sieve: &Sieve, limit: usize) -> Step<Vec<(SessionKey, Seq)>> {
-        let newest = |bodies: &Bodies, most: usize| -> Step<Vec<(BodyId, (SessionKey, Seq))>> {
+    fn candidates(&self, sql: Sql, query: &Query, sieve: &Sieve, limit: usize) -> SqlResult<Vec<(SessionKey, Seq)>> {
+        let newest = |bodies: &Bodies, most: usize| -> SqlResult<Vec<(BodyId, (SessionKey, Seq))>> {
             let mut chosen = Vec::new();
             self.each_visible(sql, bodies, |body, session, seq| {
                 if sieve.may_pass(sql, session, seq)? {
@@ -157,7 +158,7 @@ impl Store {
     }
 
     /// The best of `found`; equals stay in their order.
-    pub(in crate::store) fn best(&self, sql: Sql, mut found: Vec<Found>, limit: usize) -> Step<Vec<Hit>> {
+    pub(in crate::store) fn best(&self, sql: Sql, mut found: Vec<Found>, limit: usize) -> SqlResult<Vec<Hit>> {
         found.sort_by(|one, other| other.score.total_cmp(&one.score));
         let mut seen = HashSet::new();
         found.retain(|found| seen.insert((found.session, found.node)));

@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use crate::store::Store;
 use crate::store::db::sql;
-use crate::store::db::sql::{Fault, Sql, Step};
+use crate::store::db::sql::{Fault, Sql, SqlResult};
 use crate::store::rows::{body, chunks};
 use crate::store::search::index;
 use crate::{BlobHash, Error, OutlineEntry, Result, SessionId};
@@ -48,7 +48,7 @@ const RULES: &[(&str, bool, &str)] = &[
         "a node's body is missing",
         false,
         "SELECT DISTINCT key FROM session CROSS JOIN node ON node.session = key LEFT JOIN body ON body.id = node.body
-         WHERE iif(node.body IS NULL, node.seq IS NOT leaf OR key NOT IN (SELECT session FROM chunk),
+         WHERE iif(node.body IS NULL, (key, node.seq) NOT IN (SELECT session, seq FROM chunk),
                    body.session IS NOT key OR body.seq IS NOT node.seq)",
     ),
     (
@@ -103,8 +103,8 @@ impl Store {
     }
 }
 
-fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
-    let mut report = |key: Option<i64>, description: String, repairable| -> Step<()> {
+fn check(sql: Sql, problems: &mut Vec<Problem>) -> SqlResult<()> {
+    let mut report = |key: Option<i64>, description: String, repairable| -> SqlResult<()> {
         let session = sql.first("SELECT id FROM session WHERE key = ?", [key], |row| sql::session_at(row, 0))?;
         let problem = Problem { session, description, repairable };
         if problems.last() != Some(&problem) {
@@ -126,11 +126,9 @@ fn check(sql: Sql, problems: &mut Vec<Problem>) -> Step<()> {
     if !index::is_sound(sql)? || sql.value::<i64>("SELECT 1 FROM derived", [])?.is_none() {
         report(None, "the search index does not match the nodes".to_owned(), true)?;
     }
-    for key in sql.values("SELECT DISTINCT session FROM chunk", [])? {
-        match chunks::fold(sql, key) {
-            Err(Fault::Damaged(detail)) => {
-                report(Some(key), format!("its open reply cannot be read: {detail}"), false)?
-            }
+    for (key, seq) in sql.all("SELECT DISTINCT session, seq FROM chunk", [], |row| Ok((row.get(0)?, row.get(1)?)))? {
+        match chunks::fold(sql, key, seq) {
+            Err(Fault::Damaged(detail)) => report(Some(key), format!("an open reply cannot be read: {detail}"), false)?,
             other => drop(other?),
         }
     }

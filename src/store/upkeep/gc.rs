@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::quotes::Unquoted;
 use crate::store::Store;
 use crate::store::db::lock::{self, Claim};
-use crate::store::db::sql::{self, Sql, Step};
+use crate::store::db::sql::{self, Sql, SqlResult};
 use crate::store::db::{self, migrations, open, staging};
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
@@ -62,7 +62,7 @@ impl Store {
             let rows = sql.all(query, [&self.workspace], |row| Ok((row.get(0)?, sql::count(row, 1)?)))?;
             rows.into_iter()
                 .map(|(key, nodes)| Ok((sessions::info(&self.db, sql, key)?, nodes)))
-                .collect::<Step<Vec<_>>>()
+                .collect::<SqlResult<Vec<_>>>()
         })?;
         for (info, nodes) in with_rubbish {
             let mut erase = || {
@@ -170,7 +170,7 @@ fn unless_in_use(result: Result<()>) -> Result<bool> {
 }
 
 /// With `next_seq` at zero, all its nodes are left-overs to sweep.
-pub fn empty_row(sql: Sql, key: i64) -> Step<()> {
+pub fn empty_row(sql: Sql, key: i64) -> SqlResult<()> {
     for query in [
         "UPDATE session SET state = 'erased', leaf = NULL, next_seq = 0, path_length = 0, nodes = 0, bytes = 0,
                             model = NULL, title = '', title_source = 'prompt', name = NULL, name_key = NULL,

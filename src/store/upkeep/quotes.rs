@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rusqlite::params;
 
 use crate::store::Session;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::read::titles::{self, PromptRow};
 use crate::store::rows::head::Seq;
 use crate::store::rows::stamps::{self, Field};
@@ -44,7 +44,7 @@ impl Unquoted {
         self.title.is_none() && self.draft.is_none()
     }
 
-    pub fn save(&self, session: &Session, sql: Sql) -> Step<()> {
+    pub fn save(&self, session: &Session, sql: Sql) -> SqlResult<()> {
         if let Some(title) = &self.title {
             sql.run(
                 "UPDATE session SET title = ?, title_source = 'prompt' WHERE key = ?",
@@ -65,7 +65,7 @@ fn is_made_from_erased(
     sql: Sql,
     info: &SessionInfo,
     is_erased: impl Fn(PromptRow) -> bool,
-) -> Step<bool> {
+) -> SqlResult<bool> {
     // Unless the user gave the title, it was made from the first prompt.
     let first = titles::find(session, sql, |_| true, |title| !title.is_empty())?;
     if info.title_source != TitleSource::User && first.is_some_and(|(prompt, _)| is_erased(prompt)) {

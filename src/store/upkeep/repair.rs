@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use crate::store::db::sql::{SessionKey, Sql, Step};
+use crate::store::db::sql::{SessionKey, Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::{body, node_ids};
 use crate::store::search::index;
@@ -38,7 +38,7 @@ impl Store {
     }
 }
 
-fn rebuild_nodes(sql: Sql, key: SessionKey, from: Seq) -> Step<()> {
+fn rebuild_nodes(sql: Sql, key: SessionKey, from: Seq) -> SqlResult<()> {
     let query = "SELECT seq, body FROM node WHERE session = ? AND seq >= ? AND seq < ? AND body IS NOT NULL";
     let read = |row: &rusqlite::Row| Ok((row.get::<_, Seq>(0)?, row.get::<_, i64>(1)?));
     for (seq, body) in sql.all(query, [key, from, from + NODES_IN_A_BATCH], read)? {
@@ -62,7 +62,7 @@ fn rebuild_nodes(sql: Sql, key: SessionKey, from: Seq) -> Step<()> {
     Ok(())
 }
 
-fn rebuild_head(sql: Sql, key: SessionKey) -> Step<()> {
+fn rebuild_head(sql: Sql, key: SessionKey) -> SqlResult<()> {
     let mut head = Head::load(sql, key)?;
     head.recount(sql, head.leaf)?;
     head.save(sql, None)

@@ -3,10 +3,11 @@
 use rusqlite::params;
 use serde_json::Value;
 
-use super::session::{Addition, Session};
+use super::session::Session;
+use super::writer::{Addition, Parent};
 use crate::store::Store;
 use crate::store::db::lock::Claim;
-use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::head::Head;
 use crate::store::rows::sessions::set_name;
 use crate::{NodeId, Prompt, Result, SessionId};
@@ -42,7 +43,7 @@ impl Store {
             set_name(sql, key, new.name.as_deref())?;
             if let Some(prompt) = prompt {
                 let mut head = Head::load(sql, key)?;
-                prompt.append(sql, &mut head)?;
+                prompt.append(sql, &mut head, Parent::Leaf)?;
                 head.save(sql, None)?;
             }
             Ok(key)
@@ -50,7 +51,7 @@ impl Store {
     }
 
     /// A bare row that nobody can see yet.
-    pub(in crate::store) fn insert_row(&self, sql: Sql, id: SessionId) -> Step<SessionKey> {
+    pub(in crate::store) fn insert_row(&self, sql: Sql, id: SessionId) -> SqlResult<SessionKey> {
         sql.insert(
             "INSERT INTO session (id, state, workspace, created_at, updated_at) VALUES (?1, 'importing', ?2, ?3, ?3)",
             params![id.0.as_bytes(), self.workspace.as_deref().unwrap_or_default(), self.now().as_millisecond()],

@@ -3,8 +3,9 @@
 use rusqlite::params;
 
 use super::moves;
-use super::session::{Addition, Session};
-use crate::store::db::sql::{Sql, Step};
+use super::session::Session;
+use super::writer::{Addition, Parent};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::head::Head;
 use crate::store::rows::nodes;
 use crate::store::rows::stamps::{self, Field};
@@ -110,7 +111,13 @@ impl Session {
     }
 }
 
-fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>], remembers_leaf: bool, now: Timestamp) -> Step<()> {
+fn apply(
+    sql: Sql,
+    head: &mut Head,
+    changes: &[Change<Addition>],
+    remembers_leaf: bool,
+    now: Timestamp,
+) -> SqlResult<()> {
     let former = head.leaf;
     let mut has_moved = remembers_leaf;
     let mut has_prompt = false;
@@ -120,7 +127,7 @@ fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>], remembers_leaf
             Change::SetLeaf(leaf) => head.move_to(sql, leaf.map(|leaf| head.find(sql, leaf)).transpose()?)?,
             Change::Fork(node) => moves::fork(sql, head, *node, now)?,
             Change::Append(addition) => {
-                addition.append(sql, head)?;
+                addition.append(sql, head, Parent::Leaf)?;
                 has_prompt |= addition.is_prompt();
                 continue;
             }
@@ -141,7 +148,7 @@ fn apply(sql: Sql, head: &mut Head, changes: &[Change<Addition>], remembers_leaf
 }
 
 /// A copy of a copy stands for the first original, and counts as picked if either was.
-fn derive(sql: Sql, head: &Head, original: NodeId, how: Derivation) -> Step<()> {
+fn derive(sql: Sql, head: &Head, original: NodeId, how: Derivation) -> SqlResult<()> {
     let query =
         "INSERT INTO derivation SELECT ?1, ?2, coalesce(original, ?3), iif(?4 OR how IS 'pick', 'pick', 'amend')
                  FROM (SELECT 1) LEFT JOIN derivation ON session = ?1 AND seq = ?5";

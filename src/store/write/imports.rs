@@ -8,7 +8,7 @@ use rusqlite::params;
 use super::load::Header;
 use super::{moves, trash};
 use crate::store::Store;
-use crate::store::db::sql::{self, SessionKey, Sql, Step};
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::head::Head;
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
@@ -73,7 +73,7 @@ impl SessionView {
 }
 
 /// Part of the last commit of a load. `title` is the one that the file gives.
-pub fn revise(sql: Sql, head: &mut Head, header: &Header, title: Option<&str>, now: Timestamp) -> Step<()> {
+pub fn revise(sql: Sql, head: &mut Head, header: &Header, title: Option<&str>, now: Timestamp) -> SqlResult<()> {
     let revision = &header.revision;
     let leaf = header.leaf.map(|leaf| head.look_up(sql, leaf)).transpose()?.flatten();
     for (old, new) in &revision.successors {
@@ -103,7 +103,7 @@ pub fn revise(sql: Sql, head: &mut Head, header: &Header, title: Option<&str>, n
     Ok(())
 }
 
-fn correct(sql: Sql, key: SessionKey, header: &Header, title: Option<&str>) -> Step<()> {
+fn correct(sql: Sql, key: SessionKey, header: &Header, title: Option<&str>) -> SqlResult<()> {
     header.ledger.iter().try_for_each(|spend| ledger::correct(sql, spend))?;
     let origin = header.origin.map(|origin| (origin.reason.as_str(), origin.session.0.into_bytes()));
     sql.run(

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::imports::{self, Revision};
 use super::pipeline::{self, Placed, Survey};
-use super::{moves, session};
+use super::{moves, place};
 use crate::limits::NAME_CHARS;
 use crate::store::db::lock::Claim;
-use crate::store::db::sql::{self, Fault, Sql, Step};
+use crate::store::db::sql::{self, Fault, Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
@@ -126,7 +126,7 @@ impl Store {
         header: Header,
         records: impl Iterator<Item = Result<Record>> + Send,
         progress: &mut dyn FnMut(u64),
-        finish: &mut dyn FnMut(Sql) -> Step<()>,
+        finish: &mut dyn FnMut(Sql) -> SqlResult<()>,
     ) -> Result<Loaded> {
         // What a killed gc had yet to erase would pass for being here, and take what arrives along.
         session.sweep()?;
@@ -171,7 +171,7 @@ impl Store {
         header: &Header,
         survey: &Survey,
         is_new: bool,
-    ) -> Step<Vec<String>> {
+    ) -> SqlResult<Vec<String>> {
         let mut head = Head::load(sql, session.key())?;
         let first_seq = head.next_seq;
         head.next_seq += survey.parents.len() as Seq;
@@ -225,7 +225,7 @@ impl Store {
     }
 
     /// Fills in the row of a session that is new here.
-    fn describe(&self, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> Step<()> {
+    fn describe(&self, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> SqlResult<()> {
         let given = header.title.as_ref().map(|(title, source)| (text::one_line(title, NAME_CHARS), *source));
         let (title, source) = given
             .filter(|(title, _)| !title.is_empty())
@@ -248,12 +248,12 @@ impl Store {
                 head.key,
             ],
         )?;
-        header.place.as_ref().map_or(Ok(()), |place| session::write_place(sql, head.key, place))
+        header.place.as_ref().map_or(Ok(()), |place| place::write(sql, head.key, place))
     }
 }
 
 /// What is local wins, and the user should hear what lost.
-fn not_taken(store: &Store, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> Step<Option<String>> {
+fn not_taken(store: &Store, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> SqlResult<Option<String>> {
     let mut lost = Vec::new();
     for (id, label) in &survey.known_labels {
         let here: Option<String> =
@@ -279,7 +279,7 @@ fn enter_ids(session: &Session, mut nodes: Vec<(NodeId, Seq)>) -> Result<()> {
 }
 
 /// Moves the leaf to the new node `target`, if that is forward along the active path.
-fn advance_leaf(sql: Sql, head: &mut Head, target: Placed, first_seq: Seq, parents: &[Option<Seq>]) -> Step<()> {
+fn advance_leaf(sql: Sql, head: &mut Head, target: Placed, first_seq: Seq, parents: &[Option<Seq>]) -> SqlResult<()> {
     let mut added_below = Vec::new();
     let mut walker = Some(target.seq);
     while let Some(seq) = walker.filter(|seq| *seq >= first_seq) {

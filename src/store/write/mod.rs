@@ -1,5 +1,6 @@
 //! Writing, which only the holder of a session's lock may do.
 
+pub mod branch;
 pub mod create;
 pub mod edit;
 mod fork;
@@ -12,3 +13,4 @@ pub mod session;
 mod shape;
 mod stream;
 pub mod trash;
+mod writer;

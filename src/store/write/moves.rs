@@ -4,11 +4,11 @@ use rusqlite::params;
 
 use super::edit::Edit;
 use crate::store::Session;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::read::context;
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::{marks, nodes};
-use crate::{Error, Kind, Node, NodeId, Result, Summary, Timestamp};
+use crate::{Error, Kind, Node, NodeId, Result, Timestamp};
 
 const CHILDREN: &str =
     "SELECT seq FROM node INDEXED BY node_children WHERE session = ? AND parent = ? AND trash IS NULL";
@@ -67,28 +67,19 @@ impl Session {
         self.leaf()
     }
 
-    /// As [`fork`](Self::fork), and in the same transaction appends a summary of the path up to there.
-    pub fn fork_with_summary(&mut self, node: NodeId, summary: Summary) -> Result<NodeId> {
-        let mut edit = Edit::new();
-        edit.fork(node);
-        let summary = edit.append(summary);
-        self.edit(edit)?;
-        Ok(summary)
-    }
-
     /// Ends the active path exactly on `leaf`, or empties it.
     pub fn set_leaf(&mut self, leaf: Option<NodeId>) -> Result<()> {
         self.change(|sql, head| jump(sql, head, leaf.map(|leaf| head.find(sql, leaf)).transpose()?))
     }
 }
 
-pub fn fork_point(sql: Sql, head: &Head, node: NodeId) -> Step<Option<Spot>> {
+pub fn fork_point(sql: Sql, head: &Head, node: NodeId) -> SqlResult<Option<Spot>> {
     let spot = head.find(sql, node)?;
     if head.kind_of(sql, spot)? == Kind::Prompt { head.parent(sql, spot) } else { Ok(Some(spot)) }
 }
 
 /// Moves the leaf to where a fork at `node` leaves it.
-pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> Step<()> {
+pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> SqlResult<()> {
     let mut target = fork_point(sql, head, node)?;
     if head.is_active(sql, head.find(sql, node)?)? {
         return rewind(sql, head, target, now);
@@ -104,13 +95,13 @@ pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> Step<()>
 }
 
 /// Moves the leaf up the active path, and brings along the marks that this would leave behind.
-pub fn rewind(sql: Sql, head: &mut Head, target: Option<Spot>, now: Timestamp) -> Step<()> {
+pub fn rewind(sql: Sql, head: &mut Head, target: Option<Spot>, now: Timestamp) -> SqlResult<()> {
     let lacking = target.map(|target| marks::lacking(sql, head, target)).transpose()?;
-    head.move_to(sql, target)?;
-    marks::add(sql, head, lacking.unwrap_or_default(), now)
+    let end = marks::add(sql, head, target, lacking.unwrap_or_default(), now)?;
+    head.move_to(sql, end)
 }
 
-fn jump(sql: Sql, head: &mut Head, target: Option<Spot>) -> Step<()> {
+fn jump(sql: Sql, head: &mut Head, target: Option<Spot>) -> SqlResult<()> {
     if target != head.leaf {
         remember(sql, head, head.leaf.map(|leaf| leaf.seq))?;
     }
@@ -118,7 +109,7 @@ fn jump(sql: Sql, head: &mut Head, target: Option<Spot>) -> Step<()> {
 }
 
 /// Makes `leaf` the next place that redo returns to.
-pub fn remember(sql: Sql, head: &Head, leaf: Option<Seq>) -> Step<()> {
+pub fn remember(sql: Sql, head: &Head, leaf: Option<Seq>) -> SqlResult<()> {
     let top: Option<i64> = sql.value("SELECT max(step) FROM redo WHERE session = ?", [head.key])?;
     sql.run("INSERT INTO redo VALUES (?, ?, ?)", params![head.key, top.map_or(0, |top| top + 1), leaf]).map(drop)
 }

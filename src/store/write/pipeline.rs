@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::load::Record;
 use crate::limits::NAME_CHARS;
 use crate::store::Session;
-use crate::store::db::sql::{Sql, Step};
+use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::db::{self, BATCH};
 use crate::store::rows::body::Packed;
 use crate::store::rows::head::{Seq, Spot};
@@ -157,7 +157,7 @@ impl<Records: Iterator<Item = Result<Record>>> Placer<Records> {
             survey.left_out += 1;
             return Ok(None);
         }
-        let orphan = || Error::Invalid(format!("node {id} comes before its parent, or has none"));
+        let orphan = || Error::Orphan(id);
         let parent = parent.map(|parent| survey.placed.get(&parent).copied().ok_or_else(orphan)).transpose()?;
         // What grows from a deleted node joins it in the trash.
         let placed = Placed {
@@ -226,7 +226,7 @@ fn write_parcels(session: &Session, parcels: Receiver<Promised>, progress: &mut 
     Ok(())
 }
 
-fn insert(sql: Sql, session: &Session, rows: &[Row<Packed>]) -> Step<()> {
+fn insert(sql: Sql, session: &Session, rows: &[Row<Packed>]) -> SqlResult<()> {
     for row in rows {
         let (label, meta) = (row.label.as_deref(), row.meta.as_ref());
         let identity = Identity { id: row.id, created_at: row.created_at, label, meta, trash: row.trash };

@@ -1,7 +1,11 @@
 //! Saving the draft and the scroll position beside a writer that is busy.
 
-use super::session::{write_holding, write_place};
+use rusqlite::params;
+
+use super::session::write_holding;
 use crate::store::db::lock::Token;
+use crate::store::db::sql::{SessionKey, Sql, SqlResult};
+
 use crate::store::{Session, SessionView};
 use crate::{Place, Result};
 
@@ -15,7 +19,7 @@ pub struct PlaceWriter {
 }
 
 impl Session {
-    /// A handle with which another thread can do what [`set_place`](Self::set_place) does.
+    /// A handle with which any thread can keep the draft and the scroll position, without making the session more recent.
     pub fn place_writer(&self) -> PlaceWriter {
         PlaceWriter { view: SessionView::clone(self), token: self.token() }
     }
@@ -24,8 +28,13 @@ impl Session {
 impl PlaceWriter {
     /// Keeps the place, or fails with [`Error::TakenOver`](crate::Error::TakenOver) if the session is no longer held.
     pub fn write(&self, place: &Place) -> Result<()> {
-        write_holding(&self.view, self.token, |sql| write_place(sql, self.view.key(), place))
+        write_holding(&self.view, self.token, |sql| write(sql, self.view.key(), place))
     }
+}
+
+pub fn write(sql: Sql, session: SessionKey, place: &Place) -> SqlResult<()> {
+    let (anchor, row) = (place.anchor.map(|anchor| anchor.node.0), place.anchor.map_or(0, |anchor| anchor.row));
+    sql.run("INSERT OR REPLACE INTO place VALUES (?, ?, ?, ?)", params![session, place.draft, anchor, row]).map(drop)
 }
 
 impl std::fmt::Debug for PlaceWriter {

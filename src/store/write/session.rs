@@ -4,23 +4,21 @@ use std::ops::Deref;
 use std::path::Path;
 use std::time::Instant;
 
-use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::edit::Edit;
-use super::stream::{self, Tail};
+use super::branch::LiveTips;
+use super::stream;
+use super::writer::{Parent, Writer};
 use crate::limits::NAME_CHARS;
 use crate::store::db::lock::{Claim, Lock, Token};
-use crate::store::db::sql::{self, SessionKey, Sql, Step};
-use crate::store::rows::body::Packed;
+use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::head::{Head, Seq};
-use crate::store::rows::nodes::{self, Identity};
 use crate::store::rows::stamps::{self, Field};
-use crate::store::rows::{ledger, node_ids, sessions};
+use crate::store::rows::{node_ids, nodes, sessions};
 use crate::store::{SessionView, Store, db};
-use crate::tree::{RequestId, text};
-use crate::{Content, Error, Kind, NodeId, Place, Result, SessionId, Spend, TitleSource};
+use crate::tree::text;
+use crate::{Content, Delta, Error, Node, NodeId, Reply, ReplyState, Result, SessionId, Spend, TitleSource};
 
 /// How much of a batch is done between two looks at the clock.
 const ITEMS_IN_A_STEP: usize = 500;
@@ -29,13 +27,13 @@ const ITEMS_IN_A_STEP: usize = 500;
 ///
 /// Each method is one transaction that first checks the lock, so a handle that was taken over changes nothing.
 pub struct Session {
-    view: SessionView,
+    writer: Writer,
     lock: Lock,
-    pub(in crate::store) tail: Option<Tail>,
+    pub(super) live_tips: LiveTips,
 }
 
 impl Store {
-    /// Takes a session for writing, unless a live handle has it. A reply that its last holder left open is sealed.
+    /// Takes a session for writing, unless a live handle has it. The replies that its last holder left open are sealed.
     pub fn resume(&self, id: SessionId) -> Result<Session> {
         self.hold_live(id, Claim::IfFree)
     }
@@ -58,22 +56,22 @@ impl Store {
         &self,
         id: SessionId,
         how: Claim,
-        locate: impl FnOnce(Sql) -> Step<SessionKey>,
+        locate: impl FnOnce(Sql) -> SqlResult<SessionKey>,
     ) -> Result<Session> {
         let lock = Lock::new(&self.db)?;
         let (key, has_leftovers) = self.db.write(|sql| {
             let key = locate(sql)?;
             lock.claim(&self.db, sql, (key, id), how, self.now())?;
             let mut head = Head::load(sql, key)?;
-            if head.open {
-                stream::seal(sql, &mut head, |_, _| {})?;
+            if stream::cut_all(sql, &mut head)? {
                 head.save(sql, None)?;
             }
             // Of an import that never finished.
             let leftover = "SELECT seq FROM node WHERE session = ? AND seq >= ?";
             Ok((key, sql.value::<Seq>(leftover, [key, head.next_seq])?.is_some()))
         })?;
-        let session = Session { view: SessionView::new(self.clone(), key, id), lock, tail: None };
+        let writer = Writer::new(SessionView::new(self.clone(), key, id), lock.token);
+        let session = Session { writer, lock, live_tips: LiveTips::default() };
         if has_leftovers {
             session.sweep()?;
         }
@@ -87,10 +85,34 @@ impl Session {
     /// A prompt titles an untitled session, and ends what [`redo`](Self::redo) could return to. A reply with usage
     /// enters the ledger. A summary's kept node must be on the active path.
     pub fn append(&mut self, content: impl Into<Content>) -> Result<NodeId> {
-        let mut edit = Edit::new();
-        let id = edit.append(content);
-        self.edit(edit)?;
-        Ok(id)
+        self.writer.append(Parent::Leaf, content.into())
+    }
+
+    /// Appends an open reply that starts as `reply`, which usually holds only its model and provider.
+    ///
+    /// Appending under an open reply ends it as cut. So does any move from it, and the next holder after a crash.
+    pub fn open_reply(&mut self, reply: Reply) -> Result<NodeId> {
+        self.writer.open_reply(Parent::Leaf, &reply)
+    }
+
+    /// Adds to the open reply, in one commit. Once this returns the deltas outlast the process, and may be shown.
+    pub fn stream(&mut self, deltas: &[Delta]) -> Result<()> {
+        self.writer.stream(deltas)
+    }
+
+    /// Seals the open reply as complete, or as cut if a call is still without its result.
+    pub fn finish_reply(&mut self) -> Result<Node> {
+        self.writer.seal(ReplyState::Complete, None)
+    }
+
+    /// Seals the open reply as cut, keeping all that it has.
+    pub fn cut_reply(&mut self, reason: &str) -> Result<Node> {
+        self.writer.seal(ReplyState::Cut, Some(reason))
+    }
+
+    /// Removes an open reply that nothing was streamed to, as when its request was refused. It leaves no ledger row.
+    pub fn discard_reply(&mut self) -> Result<()> {
+        self.writer.discard_reply().map(drop)
     }
 
     /// Sets the title, unless it has one from a weightier source. Returns whether it did.
@@ -172,17 +194,12 @@ impl Session {
         })
     }
 
-    /// Keeps the draft and the scroll position, without making the session any more recent.
-    pub fn set_place(&mut self, place: &Place) -> Result<()> {
-        self.write(|sql| write_place(sql, self.key(), place))
-    }
-
     /// Enters a request that made no reply node, such as one for a summary or a title, in the ledger.
     pub fn record(&mut self, spend: Spend) -> Result<()> {
-        self.write(|sql| ledger::insert(sql, self.key(), &Spend { at: self.store().now(), ..spend }))
+        self.writer.record(spend)
     }
 
-    fn stamp(&self, sql: Sql, field: Field) -> Step<()> {
+    fn stamp(&self, sql: Sql, field: Field) -> SqlResult<()> {
         stamps::touch(sql, self.key(), field, self.store().now())
     }
 
@@ -190,21 +207,13 @@ impl Session {
         self.lock.token
     }
 
-    pub(in crate::store) fn write<T>(&self, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+    pub(in crate::store) fn write<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
         write_holding(self, self.token(), work)
     }
 
-    /// A write that changes the tree or moves the leaf, and so ends an open reply.
-    pub(in crate::store) fn change<T>(&mut self, work: impl FnOnce(Sql, &mut Head) -> Step<T>) -> Result<T> {
-        let value = self.write(|sql| {
-            let mut head = Head::load(sql, self.key())?;
-            stream::seal(sql, &mut head, |_, _| {})?;
-            let value = work(sql, &mut head)?;
-            head.save(sql, Some(self.store().now()))?;
-            Ok(value)
-        })?;
-        self.tail = None;
-        Ok(value)
+    /// A write that may move the leaf, and so ends the reply that is open there.
+    pub(in crate::store) fn change<T>(&mut self, work: impl FnOnce(Sql, &mut Head) -> SqlResult<T>) -> Result<T> {
+        self.writer.change(|sql, head| stream::cut_if_open(sql, head, head.leaf).and_then(|()| work(sql, head)))
     }
 
     /// Erases the nodes that nobody can see or restore: those from `next_seq` on, and those of deletions that `gc` has
@@ -225,7 +234,7 @@ impl Session {
     pub(in crate::store) fn write_in_batches<T>(
         &self,
         items: &[T],
-        work: impl Fn(Sql, &[T]) -> Step<()>,
+        work: impl Fn(Sql, &[T]) -> SqlResult<()>,
     ) -> Result<()> {
         let mut steps = items.chunks(ITEMS_IN_A_STEP).peekable();
         while steps.peek().is_some() {
@@ -245,7 +254,7 @@ impl Session {
 }
 
 /// The one way to write to a session.
-pub fn write_holding<T>(session: &SessionView, token: Token, work: impl FnOnce(Sql) -> Step<T>) -> Result<T> {
+pub fn write_holding<T>(session: &SessionView, token: Token, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
     session.db().write(|sql| {
         if sql.value("SELECT token FROM lock WHERE session = ?", [session.key()])? != Some(token) {
             let is_live = matches!(sessions::locate(sql, session.id())?, Some((_, sessions::State::Live)));
@@ -255,73 +264,17 @@ pub fn write_holding<T>(session: &SessionView, token: Token, work: impl FnOnce(S
     })
 }
 
-pub fn write_place(sql: Sql, key: SessionKey, place: &Place) -> Step<()> {
-    let (anchor, row) = (place.anchor.map(|anchor| anchor.node.0), place.anchor.map_or(0, |anchor| anchor.row));
-    sql.run("INSERT OR REPLACE INTO place VALUES (?, ?, ?, ?)", params![key, place.draft, anchor, row]).map(drop)
-}
-
-/// A node on its way in, prepared before the write lock is taken.
-pub struct Addition {
-    identity: Identity<'static>,
-    packed: Packed,
-    /// For a prompt, the title that it would give.
-    title: Option<String>,
-    model: Option<String>,
-    spend: Option<Spend>,
-    kept: Option<NodeId>,
-}
-
-impl Addition {
-    pub fn new(id: NodeId, content: Content, now: Timestamp) -> Result<Self> {
-        let (mut title, mut model, mut spend, mut kept) = (None, None, None, None);
-        match &content {
-            Content::Prompt(prompt) => title = Some(prompt.title()),
-            Content::Reply(reply) => {
-                model.clone_from(&reply.model);
-                spend = reply.usage.map(|_| Spend::for_reply(RequestId::random(), now, reply));
-            }
-            Content::Summary(summary) => kept = summary.kept,
-            Content::Note(_) => {}
-        }
-        Ok(Self { identity: Identity::new(id, now), packed: Packed::new(content)?, title, model, spend, kept })
-    }
-
-    pub fn is_prompt(&self) -> bool {
-        self.packed.kind == Kind::Prompt
-    }
-
-    pub fn append(&self, sql: Sql, head: &mut Head) -> Step<()> {
-        if let Some(kept) = self.kept
-            && !head.is_active(sql, head.find(sql, kept)?)?
-        {
-            return Err(Error::Invalid(format!("a summary cannot keep node {kept}, which is on another branch")).into());
-        }
-        nodes::append(sql, head, &self.identity, Some(&self.packed))?;
-        if let Some(title) = self.title.as_ref().filter(|_| head.untitled) {
-            sql.run("UPDATE session SET title = ? WHERE key = ?", params![title, head.key])?;
-            head.untitled = title.is_empty();
-        }
-        if let Some(spend) = &self.spend {
-            ledger::insert(sql, head.key, spend)?;
-        }
-        if self.model.is_some() {
-            head.new_model.clone_from(&self.model);
-        }
-        Ok(())
-    }
-}
-
 impl Deref for Session {
     type Target = SessionView;
 
     fn deref(&self) -> &SessionView {
-        &self.view
+        self.writer.view()
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.lock.release(self.view.db(), self.view.key());
+        self.lock.release(self.writer.view().db(), self.writer.view().key());
     }
 }
 

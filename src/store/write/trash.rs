@@ -2,17 +2,20 @@
 
 use rusqlite::params;
 
-use super::{moves, stream};
+use super::{branch, moves, stream};
 use crate::store::db::lock::{self, Claim};
-use crate::store::db::sql::{SessionKey, Sql, Step, damaged};
+use crate::store::db::sql::{SessionKey, Sql, SqlResult, damaged};
 use crate::store::db::{Db, sql};
 use crate::store::rows::head::{Head, Seq};
-use crate::store::rows::marks;
 use crate::store::rows::sessions::{self, State};
 use crate::store::rows::stamps::{self, Field};
+use crate::store::rows::{chunks, marks};
 use crate::store::{Session, Store};
 use crate::tree::text;
 use crate::{Error, NodeId, Result, SessionId, Timestamp};
+
+const LAST_DELETION: &str =
+    "SELECT id, root, former_leaf FROM trash WHERE session = ? AND root IS NOT NULL ORDER BY id DESC LIMIT 1";
 
 /// What one deletion took, or one restoring brought back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,10 +33,21 @@ pub struct Deletion {
 
 impl Session {
     /// Moves `node` and all below it to the trash. If that holds the leaf, the path rewinds to the node's parent.
+    /// It is refused while a [`Branch`](crate::Branch) is growing there.
     pub fn delete_node(&mut self, node: NodeId) -> Result<Deletion> {
         let session = self.id();
         let now = self.store().now();
+        let tips = self.live_tips.all();
         self.change(|sql, head| {
+            let top = head.find(sql, node)?;
+            branch::ensure_none_below(sql, head, Some(top), &tips)?;
+            for seq in chunks::open_replies(sql, head.key)? {
+                if let Some(reply) = head.visible(sql, seq)?
+                    && head.is_at_or_above(sql, top, reply)?
+                {
+                    stream::seal(sql, head, seq, |_, _| {})?;
+                }
+            }
             let nodes = delete_subtree(sql, head, node, now)?;
             Ok(Deletion { session, node: Some(node), nodes, lost_name: None })
         })
@@ -44,16 +58,18 @@ impl Session {
         let session = self.id();
         let now = self.store().now();
         self.change(|sql, head| {
-            let query = "SELECT id, root, former_leaf FROM trash WHERE session = ? AND root IS NOT NULL ORDER BY id DESC LIMIT 1";
-            let last = sql.first(query, [head.key], |row| Ok((row.get(0)?, row.get(1)?, row.get::<_, Option<Seq>>(2)?)))?;
+            let last = sql.first(LAST_DELETION, [head.key], |row| {
+                Ok((row.get(0)?, row.get(1)?, row.get::<_, Option<Seq>>(2)?))
+            })?;
             let (deletion, root, former_leaf) = last.ok_or(Error::NothingToRestore)?;
             sql.run("DELETE FROM trash WHERE id = ?", [deletion])?;
             let nodes = mark(sql, head, root, Some(deletion), None)?;
             let top = head.visible(sql, root)?.ok_or_else(|| damaged("a node in the trash is missing"))?;
             let node = head.id_of(sql, root)?;
-stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
-let is_rewound = head.leaf.map(|leaf| leaf.seq) == top.parent || marks::under(sql, head, top.parent)?.into_iter().any(|mark| Some(mark) == head.leaf);
-if let Some(former_leaf) = former_leaf.filter(|_| is_rewound) {
+            stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
+            let is_rewound = head.leaf.map(|leaf| leaf.seq) == top.parent
+                || marks::under(sql, head, top.parent)?.into_iter().any(|mark| Some(mark) == head.leaf);
+            if let Some(former_leaf) = former_leaf.filter(|_| is_rewound) {
                 head.move_to(sql, head.visible(sql, former_leaf)?)?;
             }
             Ok(Deletion { session, node: Some(node), nodes, lost_name: None })
@@ -62,9 +78,11 @@ if let Some(former_leaf) = former_leaf.filter(|_| is_rewound) {
 
     /// Moves the whole session to the trash, with those of its workers that are not in use. The handle can write no more.
     pub fn delete(&mut self) -> Result<Deletion> {
+        let tips = self.live_tips.all();
         self.write(|sql| {
             let mut head = Head::load(sql, self.key())?;
-            stream::seal(sql, &mut head, |_, _| {})?;
+            branch::ensure_none_below(sql, &head, None, &tips)?;
+            stream::cut_all(sql, &mut head)?;
             head.save(sql, None)?;
             for key in [head.key].into_iter().chain(workers(self.db(), sql, head.key, State::Live)?) {
                 sql.run("UPDATE session SET state = 'trashed' WHERE key = ?", [key])?;
@@ -102,8 +120,8 @@ impl Store {
     }
 }
 
-/// Returns how many nodes that took.
-pub fn delete_subtree(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> Step<u64> {
+/// Returns the number of nodes moved to the trash.
+pub fn delete_subtree(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> SqlResult<u64> {
     let root = head.find(sql, node)?;
     stamps::touch(sql, head.key, Field::Trash(Some(node)), now)?;
     let former_leaf = if head.is_active(sql, root)? { head.leaf } else { None };
@@ -120,7 +138,7 @@ pub fn delete_subtree(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -
     mark(sql, head, root.seq, None, Some(deletion))
 }
 
-fn revive(db: &Db, sql: Sql, key: SessionKey, now: Timestamp) -> Step<Deletion> {
+fn revive(db: &Db, sql: Sql, key: SessionKey, now: Timestamp) -> SqlResult<Deletion> {
     let info = sessions::info(db, sql, key)?;
     let rival = info.name.as_deref().map(|name| sessions::named(sql, &text::name_key(name))).transpose()?.flatten();
     if rival.is_some() {
@@ -135,7 +153,7 @@ fn revive(db: &Db, sql: Sql, key: SessionKey, now: Timestamp) -> Step<Deletion> 
 
 /// A session's workers in `state`, and theirs, without those that are in use or were deleted by themselves. No list
 /// shows a worker, so one that outlived its session would keep text that the user believes is gone.
-pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: State) -> Step<Vec<SessionKey>> {
+pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: State) -> SqlResult<Vec<SessionKey>> {
     let query = "WITH RECURSIVE family (key, id) AS (
                      SELECT key, id FROM session WHERE key = ?1
                      UNION
@@ -154,7 +172,7 @@ pub fn workers(db: &Db, sql: Sql, key: SessionKey, state: State) -> Step<Vec<Ses
 }
 
 /// The nodes from `root` down that the deletion `trash` has, or that none has, each with its size.
-fn subtree(sql: Sql, head: &Head, root: Seq, trash: Option<i64>) -> Step<Vec<(Seq, i64)>> {
+fn subtree(sql: Sql, head: &Head, root: Seq, trash: Option<i64>) -> SqlResult<Vec<(Seq, i64)>> {
     // SQLite runs this from a queue, so depth costs no stack.
     let query = "WITH RECURSIVE below (seq, bytes) AS (
                      SELECT seq, bytes FROM node WHERE session = ?1 AND seq = ?2
@@ -166,7 +184,7 @@ fn subtree(sql: Sql, head: &Head, root: Seq, trash: Option<i64>) -> Step<Vec<(Se
 }
 
 /// Moves a subtree into or out of the trash, and keeps the totals. Parts of it that were deleted earlier stay so.
-fn mark(sql: Sql, head: &mut Head, root: Seq, from: Option<i64>, to: Option<i64>) -> Step<u64> {
+fn mark(sql: Sql, head: &mut Head, root: Seq, from: Option<i64>, to: Option<i64>) -> SqlResult<u64> {
     let nodes = subtree(sql, head, root, from)?;
     let sign = if to.is_some() { -1 } else { 1 };
     for (seq, bytes) in &nodes {

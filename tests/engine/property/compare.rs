@@ -90,9 +90,9 @@ fn around(view: &SessionView, model: &Model, id: NodeId, other: NodeId) {
     }
     let shared = model.path_to(Some(id)).into_iter().rfind(|above| model.path_to(Some(other)).contains(above));
     assert_eq!(view.common_ancestor(id, other).unwrap(), shared);
-    context(&view.context_at(id, u64::MAX).unwrap(), model, Some(id));
+    context(&view.clipped_context(Some(id), u64::MAX, usize::MAX).unwrap(), model, Some(id));
 
-    let (whole, clipped) = (model.context(Some(id)).1, view.context_at(id, 100).unwrap());
+    let (whole, clipped) = (model.context(Some(id)).1, view.clipped_context(Some(id), 100, usize::MAX).unwrap());
     nodes(&clipped.nodes, &whole[whole.len() - clipped.nodes.len()..], model);
     assert!(clipped.omitted as usize >= whole.len() - clipped.nodes.len());
 }

@@ -181,7 +181,11 @@ impl Run {
             3 => {
                 let summary = Summary::new(invent::text(rng), None);
                 model.jump(model.fork_point(node));
-                model.append(session.fork_with_summary(node, summary.clone()).unwrap(), summary.into());
+                let mut edit = shuvarie::Edit::new();
+                edit.fork(node);
+                let id = edit.append(summary.clone());
+                session.edit(edit).unwrap();
+                model.append(id, summary.into());
             }
             4..7 => {
                 let leaf = Some(node).filter(|_| rng.u8(..10) > 0);

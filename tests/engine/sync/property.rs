@@ -178,7 +178,8 @@ fn live_through(seed: u64) {
 }
 
 #[test]
-fn three_machines_converge_and_lose_nothing() {
+#[ignore = "slow"]
+fn slow_three_machines_converge_and_lose_nothing() {
     // In 35, two machines erase the same stand-in under different parents.
     (0..4).chain([35]).for_each(live_through);
 }

@@ -22,37 +22,46 @@ use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
 /// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
 
-/// With each one's share of 10,000 kills.
-const SCENARIOS: [(&str, Scenario, usize); 15] = [
-    ("streaming", turns::streaming, 2000),
-    ("tool runs", turns::tools, 1000),
-    ("compaction", turns::compaction, 1000),
-    ("the editor", editor::turn, 2000),
-    ("forks", turns::forks, 500),
-    ("import", bulk::import, 200),
-    ("discovery", exchange::discovery, 500),
-    ("sync", exchange::sync, 500),
-    ("adoption", bulk::adoption, 500),
-    ("creation", bulk::creation, 700),
-    ("migration", migration::upgrade, 200),
-    ("export and backup", bulk::copies, 100),
-    ("gc", bulk::gc, 200),
-    ("repair", bulk::repair, 100),
-    ("file restores", files::restore, 500),
-];
+/// Lists the scenarios, and gives each a test of a few kills.
+macro_rules! scenarios {
+    ($($name:ident: $scenario:path, $kills:literal;)+) => {
+        const SCENARIOS: &[(&str, Scenario, usize)] = &[$((stringify!($name), $scenario, $kills)),+];
 
-#[test]
-fn a_few_kills_of_each_kind() {
-    for (name, scenario, _) in SCENARIOS {
-        campaign(name, scenario, 4);
-    }
+        mod a_few {
+            use super::*;
+
+            $(#[test]
+            fn $name() {
+                campaign(stringify!($name), $scenario, 4);
+            })+
+        }
+    };
+}
+
+// With each one's share of 10,000 kills.
+scenarios! {
+    streaming: turns::streaming, 2000;
+    tool_runs: turns::tools, 1000;
+    compaction: turns::compaction, 1000;
+    editor: editor::turn, 2000;
+    forks: turns::forks, 500;
+    import: bulk::import, 200;
+    discovery: exchange::discovery, 500;
+    sync: exchange::sync, 500;
+    adoption: bulk::adoption, 500;
+    creation: bulk::creation, 700;
+    migration: migration::upgrade, 200;
+    export_and_backup: bulk::copies, 100;
+    gc: bulk::gc, 200;
+    repair: bulk::repair, 100;
+    file_restores: files::restore, 500;
 }
 
 #[test]
 #[ignore = "the long form"]
 fn ten_thousand_kills() {
     let only = std::env::var("SHUVARIE_KILLS_OF").unwrap_or_default();
-    for (name, scenario, kills) in SCENARIOS.into_iter().filter(|(name, ..)| name.contains(&only)) {
+    for (name, scenario, kills) in SCENARIOS.iter().copied().filter(|(name, ..)| name.contains(&only)) {
         campaign(name, scenario, kills);
     }
 }

@@ -2,11 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::Parser;
-
-use crate::error::misuse;
-
 // The flags of `option set`, but for the model, which the command line takes everywhere.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct OptionFlags {
@@ -58,19 +53,6 @@ pub enum OptionChange {
     Reset,
 }
 
-#[derive(Parser)]
-#[command(name = "/option", no_binary_name = true, disable_help_flag = true, disable_help_subcommand = true)]
-enum SlashOption {
-    Set {
-        #[arg(short, long)]
-        model: Option<String>,
-        #[command(flatten)]
-        flags: Box<OptionFlags>,
-    },
-    Reset,
-    Show,
-}
-
 impl OptionChange {
     pub fn model(model: impl Into<String>) -> Self {
         Self::Set { model: Some(model.into()), flags: Box::default() }
@@ -79,21 +61,5 @@ impl OptionChange {
     /// An empty name returns to the default scene.
     pub fn scene(scene: impl Into<String>) -> Self {
         Self::Set { model: None, flags: Box::new(OptionFlags { scene: Some(scene.into()), ..OptionFlags::default() }) }
-    }
-
-    /// Reads what follows `/option`. `None` asks only to see the options.
-    pub fn parse(arguments: &str) -> Result<Option<Self>> {
-        let usage = "use /option, /option reset, or /option set with flags such as --temperature 0.2";
-        let words = shlex::split(arguments).ok_or_else(|| misuse("a quote is not closed", usage))?;
-        if words.is_empty() {
-            return Ok(None);
-        }
-        let first_line =
-            |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1);
-        Ok(match SlashOption::try_parse_from(words).map_err(|error| misuse(first_line(error), usage))? {
-            SlashOption::Set { model, flags } => Some(Self::Set { model, flags }),
-            SlashOption::Reset => Some(Self::Reset),
-            SlashOption::Show => None,
-        })
     }
 }

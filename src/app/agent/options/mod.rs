@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::change::{OptionChange, OptionFlags};
-use super::{media, prompt};
+use super::context::{media, prompt};
 use crate::config::rules::Pattern;
 use crate::error::misuse;
 use crate::provider::{Model, Sampling};

@@ -15,12 +15,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
-
 pub use self::need::{Grant, Need, Target};
 pub use crate::config::rules::Mode;
 use crate::config::rules::{Effect, Rule, Subject};
-use crate::error::misuse;
 use crate::workspace::Workspace;
 
 /// The kind of thing that a question is about.
@@ -75,6 +72,11 @@ impl Permissions {
         permissions
     }
 
+    /// The same mode and grants, with the rules' paths taken from `workspace`'s folder.
+    pub fn in_workspace(&self, workspace: &Workspace) -> Self {
+        Self { workspace: workspace.clone(), state: Arc::clone(&self.state) }
+    }
+
     pub fn mode(&self) -> Mode {
         self.state().mode
     }
@@ -95,9 +97,9 @@ impl Permissions {
         };
     }
 
-    /// Refuses every call of a tool for the rest of the session.
-    pub fn deny(&self, tool: String) {
-        self.state().tools.insert(tool, false);
+    /// Grants or refuses every call of a tool, for the rest of the session.
+    pub fn settle_tool(&self, tool: String, is_granted: bool) {
+        self.state().tools.insert(tool, is_granted);
     }
 
     /// For a change of session. The mode stays.
@@ -107,28 +109,10 @@ impl Permissions {
         state.grants.clear();
     }
 
-    /// Carries out what follows `/permission`: nothing, `mode MODE`, `grant TOOL`, `deny TOOL` or `clear`.
-    pub fn command(&self, arguments: &str, tools: &[String]) -> Result<()> {
-        let lowered = arguments.to_lowercase();
-        let usage = "use /permission mode ask|auto-edit|yolo, grant TOOL, deny TOOL or clear";
-        match lowered.split_whitespace().collect::<Vec<_>>()[..] {
-            [] => {}
-            ["clear"] => {
-                self.forget_grants();
-                self.set_mode(self.workspace.config().permissions.mode.min(self.mode()));
-            }
-            ["mode", name] => {
-                self.set_mode(Mode::named(name).ok_or_else(|| misuse(format!("there is no mode \"{name}\""), usage))?);
-            }
-            [verb @ ("grant" | "deny"), name] => {
-                let known = || format!("the tools are {}", tools.join(", "));
-                let tool = tools.iter().find(|tool| tool.eq_ignore_ascii_case(name));
-                let tool = tool.ok_or_else(|| misuse(format!("there is no tool \"{name}\""), known()))?;
-                self.state().tools.insert(tool.clone(), verb == "grant");
-            }
-            _ => return Err(misuse(format!("/permission does not take \"{arguments}\""), usage)),
-        }
-        Ok(())
+    /// Forgets the grants, and leaves a mode that allows more than the configured one.
+    pub fn clear(&self) {
+        self.forget_grants();
+        self.set_mode(self.workspace.config().permissions.mode.min(self.mode()));
     }
 
     pub(super) fn judge(&self, tool: &str, access: Access, needs: &[Need]) -> Verdict {

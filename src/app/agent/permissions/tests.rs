@@ -5,10 +5,10 @@ use shuvarie::ToolCall;
 use tempfile::TempDir;
 
 use super::*;
-use crate::agent::tools::{self, Bench, Toolbox};
+use crate::agent::tools::{self, ToolContext, Toolbox};
 
 struct Judge {
-    bench: Bench,
+    context: ToolContext,
     _folder: TempDir,
 }
 
@@ -18,7 +18,7 @@ impl Judge {
         std::fs::write(workspace.dir().join("shuvarie.kdl"), format!("permissions {{ {project} }}")).unwrap();
         let workspace = workspace.elsewhere(workspace.dir()).unwrap();
         let permissions = Permissions::new(&workspace);
-        let bench = Bench {
+        let context = ToolContext {
             session: shuvarie::Store::in_memory().unwrap().create_session().unwrap().clone(),
             workspace,
             readable: [].into(),
@@ -28,20 +28,24 @@ impl Judge {
             room: 0,
             result_chars: 0,
         };
-        Self { bench, _folder: folder }
+        Self { context, _folder: folder }
     }
 
     /// `call` is `read PATH`, `write PATH`, or a shell line.
     fn verdict(&self, call: &str) -> Verdict {
         let (tool, arguments) = match call.split_once(' ') {
             Some(("read", path)) => ("read_file", json!({ "path": path })),
-            Some(("write", path)) => ("write_file", json!({ "path": path, "content": "" })),
+            Some(("write", path)) => ("write_file", json!({ "path": path, "content": self.text_of(path) + "more" })),
             _ => ("run_shell", json!({ "command": call })),
         };
         let call = ToolCall::new("", tool, arguments.to_string());
         let plan =
-            tools::plan(&call, &Toolbox::new(&self.bench.workspace).offer(|_| true), &self.bench).unwrap().unwrap();
-        self.bench.permissions.judge(tool, plan.access, &plan.needs)
+            tools::plan(&call, &Toolbox::new(&self.context.workspace).offer(|_| true), &self.context).unwrap().unwrap();
+        self.context.permissions.judge(tool, plan.access, &plan.needs)
+    }
+
+    fn text_of(&self, path: &str) -> String {
+        std::fs::read_to_string(self.context.workspace.resolve_path(path)).unwrap_or_default()
     }
 
     /// A letter for each call: it is allowed, asks, asks each time, or is denied.
@@ -59,30 +63,29 @@ impl Judge {
     fn grant(&self, call: &str) -> String {
         let Verdict::Ask(grants) = self.verdict(call) else { panic!("{call} does not ask") };
         let said: Vec<String> = grants.iter().map(ToString::to_string).collect();
-        self.bench.permissions.remember(grants);
-        said.join(", ").replace(self.bench.workspace.dir().to_str().unwrap(), "WORK")
+        self.context.permissions.remember(grants);
+        said.join(", ").replace(self.context.workspace.dir().to_str().unwrap(), "WORK")
     }
 }
 
 #[test]
 fn modes_and_whole_tools_free_no_more_than_they_say() {
     let judge = Judge::new("", "");
-    let tools = ["write_file", "run_shell"].map(str::to_owned);
-    let steps = [
-        ("", "y???!?"),
-        ("mode auto-edit", "y?y?!?"),
-        ("mode yolo", "yyyyyy"),
-        ("deny run_shell", "yyyyyn"),
-        ("clear", "y???!?"),
-        ("grant write_file", "y?y?!?"),
-        ("GRANT run_shell", "y?y?!y"),
-    ];
-    for (command, expected) in steps {
-        judge.bench.permissions.command(command, &tools).unwrap();
-        let calls = ["read a", "read ../a", "write a", "write ../a", "write .git/config", "make"];
-        assert_eq!(judge.verdicts(&calls), expected, "after {command:?}");
-    }
-    assert!(judge.bench.permissions.command("grant everything", &tools).is_err());
+    let permissions = &judge.context.permissions;
+    let verdicts = || judge.verdicts(&["read a", "read ../a", "write a", "write ../a", "write .git/config", "make"]);
+    assert_eq!(verdicts(), "y???!?");
+    permissions.set_mode(Mode::AutoEdit);
+    assert_eq!(verdicts(), "y?y?!?");
+    permissions.set_mode(Mode::Yolo);
+    assert_eq!(verdicts(), "yyyyyy");
+    permissions.settle_tool("run_shell".to_owned(), false);
+    assert_eq!(verdicts(), "yyyyyn");
+    permissions.clear();
+    assert_eq!(verdicts(), "y???!?");
+    permissions.settle_tool("write_file".to_owned(), true);
+    assert_eq!(verdicts(), "y?y?!?");
+    permissions.settle_tool("run_shell".to_owned(), true);
+    assert_eq!(verdicts(), "y?y?!y");
 }
 
 #[test]
@@ -127,8 +130,8 @@ fn each_grant_says_what_it_covers_and_covers_no_more() {
     assert_eq!(judge.grant("read /usr/include/x.h"), "reading /usr/include/x.h");
     assert_eq!(judge.verdicts(&["read /usr/include/x.h", "read /usr/include/y.h", "write /usr/include/x.h"]), "y??");
 
-    judge.bench.permissions.set_mode(Mode::AutoEdit);
-    judge.bench.permissions.forget_grants();
+    judge.context.permissions.set_mode(Mode::AutoEdit);
+    judge.context.permissions.forget_grants();
     assert_eq!(judge.verdicts(&["rm -r build", "write a"]), "?y");
 }
 
@@ -153,7 +156,7 @@ fn the_users_rules_allow_exactly_and_deny_widely() {
         "y?nn"
     );
 
-    judge.bench.permissions.set_mode(Mode::Yolo);
+    judge.context.permissions.set_mode(Mode::Yolo);
     assert_eq!(judge.verdicts(&["make", "git push", "git commit", "x=git; $x push", "echo git push"]), "yn!!y");
 }
 
@@ -162,7 +165,7 @@ fn a_project_can_only_tighten() {
     let loosening = r#"mode "yolo"; commands { allow "rm" }; tools { allow "*" }; paths { allow "/" }"#;
     let judge = Judge::new("", loosening);
     assert_eq!(judge.verdicts(&["rm x", "write a", "read /etc/hosts"]), "???");
-    assert_eq!(judge.bench.workspace.warnings().len(), 4);
+    assert_eq!(judge.context.workspace.warnings().len(), 4);
 
     let judge = Judge::new(r#"mode "yolo"; commands { allow "git" }"#, r#"mode "ask"; commands { deny "git push" }"#);
     assert_eq!(judge.verdicts(&["git log", "git push", "write a"]), "yn?");
@@ -170,7 +173,7 @@ fn a_project_can_only_tighten() {
 
 #[test]
 fn the_key_reaches_yolo_only_once_that_was_chosen_by_name() {
-    let permissions = Judge::new("", "").bench.permissions;
+    let permissions = Judge::new("", "").context.permissions;
     let round = || {
         [(); 3].map(|()| {
             permissions.cycle_mode();

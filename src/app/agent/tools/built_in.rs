@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 use shuvarie::request::ToolSpec;
 
-use super::{Bench, Plan, Tool};
+use super::{Plan, Tool, ToolContext};
 
 pub struct BuiltIn {
     pub name: &'static str,
@@ -13,7 +13,7 @@ pub struct BuiltIn {
     /// Name, JSON type and, if it needs one, meaning. The first `required` of them have to be given.
     pub parameters: &'static [(&'static str, &'static str, &'static str)],
     pub required: usize,
-    pub plan: fn(Value, &Bench) -> Result<Plan>,
+    pub plan: fn(Value, &ToolContext) -> Result<Plan>,
 }
 
 impl Tool for BuiltIn {
@@ -35,7 +35,7 @@ impl Tool for BuiltIn {
         ToolSpec::new(self.name, self.description, schema)
     }
 
-    fn plan(&self, given: Map<String, Value>, bench: &Bench) -> Result<Plan> {
+    fn plan(&self, given: Map<String, Value>, context: &ToolContext) -> Result<Plan> {
         let names: Vec<&str> = self.parameters.iter().map(|(name, ..)| *name).collect();
         let mut arguments = super::arguments::known_only(given, &names)?;
         // Small models put numbers in quotes.
@@ -46,6 +46,6 @@ impl Tool for BuiltIn {
                 arguments[*name] = unquoted;
             }
         }
-        (self.plan)(Value::Object(arguments), bench)
+        (self.plan)(Value::Object(arguments), context)
     }
 }

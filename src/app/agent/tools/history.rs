@@ -5,7 +5,7 @@ use serde_json::Value;
 use shuvarie::{Filter, SessionView, ToolResult, ToolStatus};
 
 use super::built_in::BuiltIn;
-use super::{Access, Bench, Plan, parse};
+use super::{Access, Plan, ToolContext, parse};
 use crate::agent::recall::{Read, Reader, Search};
 
 pub const SEARCH_HISTORY: BuiltIn = BuiltIn {
@@ -36,15 +36,15 @@ pub const READ_SESSION: BuiltIn = BuiltIn {
     plan: read,
 };
 
-fn read(arguments: Value, _: &Bench) -> Result<Plan> {
+fn read(arguments: Value, _: &ToolContext) -> Result<Plan> {
     let read: Read = parse(arguments)?;
     Ok(looking_up(read.node.clone().unwrap_or_default(), move |session| Reader::Own.read(session, &read)))
 }
 
 fn looking_up(subject: String, look_up: impl FnOnce(&SessionView) -> Result<String> + Send + 'static) -> Plan {
-    let action: super::Action = Box::new(move |bench, _| {
-        let session = bench.session.clone();
-        match bench.interrupt.abandon_if_fired(move || look_up(&session)) {
+    let action: super::Action = Box::new(move |context, _| {
+        let session = context.session.clone();
+        match context.interrupt.abandon_if_fired(move || look_up(&session)) {
             Some(answer) => Ok(ToolResult::new(ToolStatus::Ok, answer?)),
             None => Ok(ToolResult::new(ToolStatus::Killed, "")),
         }

@@ -4,12 +4,12 @@ pub mod arguments;
 mod built_in;
 mod history;
 pub mod mcp;
-pub mod minder;
 mod output;
 mod read;
 mod search;
 mod seen;
 mod shell;
+pub mod supervisor;
 mod text_file;
 mod toolbox;
 mod write;
@@ -21,18 +21,21 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 use shuvarie::request::ToolSpec;
-use shuvarie::{ToolCall, ToolResult, ToolStatus};
+use shuvarie::{SessionView, ToolCall, ToolResult, ToolStatus};
 
 use self::arguments::parse;
 pub use self::output::stored_bytes;
 pub use self::seen::Seen;
 pub use self::toolbox::{Offer, Toolbox};
+use super::Setup;
 use super::permissions::{Access, Need, Permissions, Target, control};
 use crate::config::secrets::{self, MASK};
 use crate::files;
 use crate::provider::Interrupt;
 use crate::workspace::Workspace;
 
+/// What the calls of one reply may store between them, which keeps the node within the engine's limit.
+pub const REPLY_OUTPUT_BYTES: usize = 32 << 20;
 /// The most that one call's output stores.
 const OUTPUT_BYTES: usize = 4 << 20;
 /// What a call may store even when the calls before it have used up their reply's room.
@@ -44,14 +47,14 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// Works out what a call would do, without doing it.
-    fn plan(&self, arguments: Map<String, Value>, bench: &Bench) -> Result<Plan>;
+    fn plan(&self, arguments: Map<String, Value>, context: &ToolContext) -> Result<Plan>;
 }
 
 /// What a tool works with.
 #[derive(Clone)]
-pub struct Bench {
+pub struct ToolContext {
     pub workspace: Workspace,
-    pub session: shuvarie::SessionView,
+    pub session: SessionView,
     /// Folders outside the work folder that may be read without asking.
     pub readable: Arc<[PathBuf]>,
     pub permissions: Permissions,
@@ -65,7 +68,7 @@ pub struct Bench {
 
 /// Takes output as it is printed, and returns false if the call has to stop.
 pub type Progress<'a> = &'a mut dyn FnMut(String) -> bool;
-type Action = Box<dyn FnOnce(&Bench, Progress) -> Result<ToolResult> + Send>;
+type Action = Box<dyn FnOnce(&ToolContext, Progress) -> Result<ToolResult> + Send>;
 
 /// What a tool means to do.
 pub struct Plan {
@@ -79,22 +82,22 @@ pub struct Plan {
 }
 
 /// `None` if an interrupt came first.
-pub fn plan(call: &ToolCall, offer: &Offer, bench: &Bench) -> Result<Option<Plan>> {
+pub fn plan(call: &ToolCall, offer: &Offer, context: &ToolContext) -> Result<Option<Plan>> {
     let tool = offer.find(&call.name)?;
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     let arguments = serde_json::from_str(text).context("the arguments are not a JSON object, so nothing was run")?;
-    let own = bench.clone();
-    bench.interrupt.abandon_if_fired(move || tool.plan(arguments, &own)).transpose()
+    let own = context.clone();
+    context.interrupt.abandon_if_fired(move || tool.plan(arguments, &own)).transpose()
 }
 
 impl Plan {
-    pub fn run(self, bench: &Bench, progress: Progress) -> ToolResult {
+    pub fn run(self, context: &ToolContext, progress: Progress) -> ToolResult {
         let started = Instant::now();
-        let mut result = match (self.action)(bench, progress) {
-            Ok(result) => bench.fit(result),
-            Err(error) => bench.failed(&error),
+        let mut result = match (self.action)(context, progress) {
+            Ok(result) => context.fit(result),
+            Err(error) => context.failed(&error),
         };
-        Seen::note_mask(&mut result, &bench.workspace);
+        Seen::note_mask(&mut result, &context.workspace);
         result.duration_ms = started.elapsed().as_millis().try_into().ok();
         result
     }
@@ -111,7 +114,21 @@ pub fn may_have_run_command(call: &ToolCall) -> bool {
         && !matches!(call.result.status, ToolStatus::Denied | ToolStatus::NotRun)
 }
 
-impl Bench {
+impl ToolContext {
+    /// For a call that has seen nothing, and has all of a reply's room.
+    pub fn new(setup: &Setup, session: &SessionView, interrupt: Interrupt) -> Self {
+        Self {
+            workspace: setup.workspace.clone(),
+            session: session.clone(),
+            readable: setup.instructions().readable.as_slice().into(),
+            permissions: setup.permissions.clone(),
+            seen: Seen::default(),
+            interrupt,
+            room: REPLY_OUTPUT_BYTES,
+            result_chars: 0,
+        }
+    }
+
     pub fn failed(&self, error: &anyhow::Error) -> ToolResult {
         self.fit(ToolResult::new(ToolStatus::Error, format!("Error: {error:#}")))
     }
@@ -177,15 +194,15 @@ impl Bench {
     fn reading(
         &self,
         path: &str,
-        read: impl FnOnce(&Target, &Bench) -> Result<ToolResult> + Send + 'static,
+        read: impl FnOnce(&Target, &ToolContext) -> Result<ToolResult> + Send + 'static,
     ) -> Result<Plan> {
         let target = self.to_read(path)?;
         let needs = vec![Need::Read(target.clone())];
         let subject = target.shown.clone();
-        let action: Action = Box::new(move |bench, _| {
-            let own = bench.clone();
+        let action: Action = Box::new(move |context, _| {
+            let own = context.clone();
             let reading = move || read(&target, &own).with_context(|| format!("cannot read {}", target.shown));
-            bench.interrupt.abandon_if_fired(reading).unwrap_or_else(|| Ok(ToolResult::new(ToolStatus::Killed, "")))
+            context.interrupt.abandon_if_fired(reading).unwrap_or_else(|| Ok(ToolResult::new(ToolStatus::Killed, "")))
         });
         Ok(Plan { access: Access::Read, needs, subject, diff: None, remark: None, action })
     }

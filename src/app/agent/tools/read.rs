@@ -9,8 +9,8 @@ use shuvarie::{ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
 use super::seen::{self, Extent};
-use super::{Bench, parse};
-use crate::agent::media;
+use super::{ToolContext, parse};
+use crate::agent::context::media;
 use crate::agent::permissions::Target;
 use crate::{display, files};
 
@@ -26,11 +26,11 @@ pub const READ_FILE: BuiltIn = BuiltIn {
         ("limit", "integer", "Most lines"),
     ],
     required: 1,
-    plan: |arguments, bench| {
+    plan: |arguments, context| {
         let Arguments { path, offset, limit } = parse(arguments)?;
-        bench.reading(&path, move |target, bench| match media::is_media(&target.real) {
-            true => read_media(target, bench),
-            false => read_lines(target, offset.unwrap_or(1).max(1), limit.unwrap_or(usize::MAX).max(1), bench),
+        context.reading(&path, move |target, context| match media::is_media(&target.real) {
+            true => read_media(target, context),
+            false => read_lines(target, offset.unwrap_or(1).max(1), limit.unwrap_or(usize::MAX).max(1), context),
         })
     },
 };
@@ -42,8 +42,8 @@ struct Arguments {
     limit: Option<usize>,
 }
 
-fn read_media(target: &Target, bench: &Bench) -> Result<ToolResult> {
-    let attachment = media::attach(&target.real, &bench.interrupt)?;
+fn read_media(target: &Target, context: &ToolContext) -> Result<ToolResult> {
+    let attachment = media::attach(&target.real, &context.interrupt)?;
     let described =
         format!("{} ({}, {}) is attached.", target.shown, attachment.media_type, display::size(attachment.size));
     let mut result = ToolResult::new(ToolStatus::Ok, described);
@@ -52,7 +52,7 @@ fn read_media(target: &Target, bench: &Bench) -> Result<ToolResult> {
 }
 
 /// Reads no more of the file than it has to, however large that is.
-fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Result<ToolResult> {
+fn read_lines(target: &Target, first: usize, most: usize, context: &ToolContext) -> Result<ToolResult> {
     // Before it is read, so that a change meanwhile counts as one that the model has not seen.
     let whole = seen::content(&target.real);
     let not_text = "it is not text, an image or a PDF";
@@ -67,13 +67,13 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
         if file.skip_until(b'\n')? == 0 {
             bail!("it has only {}", display::count(skipped as u64, "line"));
         }
-        if bench.interrupt.is_fired() {
+        if context.interrupt.is_fired() {
             return Ok(ToolResult::new(ToolStatus::Killed, ""));
         }
     }
     let mut bytes = Vec::new();
     let mut lines = 0;
-    let mut within_limit = file.by_ref().take(bench.output_limit() as u64);
+    let mut within_limit = file.by_ref().take(context.output_limit() as u64);
     while lines < most && within_limit.read_until(b'\n', &mut bytes)? > 0 {
         lines += 1;
     }
@@ -91,7 +91,7 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
                 lines -= 1;
             }
             None => {
-                bytes.truncate(bench.workspace.secrets().safe_end(&bytes));
+                bytes.truncate(context.workspace.secrets().safe_end(&bytes));
                 is_cut = true;
                 remark = format!("\n[Line {first} is cut here; a command such as `cut -c` can read the rest.]\n");
             }
@@ -101,14 +101,14 @@ fn read_lines(target: &Target, first: usize, most: usize, bench: &Bench) -> Resu
         remark += &format!("[The file goes on. Read further with offset={}.]", first + lines);
     }
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    let mut result = ToolResult::new(ToolStatus::Ok, bench.workspace.secrets().mask(text + &remark));
+    let mut result = ToolResult::new(ToolStatus::Ok, context.workspace.secrets().mask(text + &remark));
     if let Some(whole) = whole {
-        let text = seen::fingerprint(&whole, &bench.workspace);
+        let text = seen::fingerprint(&whole, &context.workspace);
         let count = files::text_of(whole.as_slice(), u64::MAX)?.lines().count();
         let read = first - 1..first - 1 + if is_cut { 0 } else { lines };
-        let shown = unclipped(read, &result.output, remark.len(), bench.result_chars);
-        let extent = bench.seen.extent(&target.real, text).unwrap_or(Extent::Unread).with(shown, count);
-        bench.seen.note(&target.real, (text, extent), &bench.workspace, &mut result);
+        let shown = unclipped(read, &result.output, remark.len(), context.result_chars);
+        let extent = context.seen.extent(&target.real, text).unwrap_or(Extent::Unread).with(shown, count);
+        context.seen.note(&target.real, (text, extent), &context.workspace, &mut result);
     }
     Ok(result)
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus, disk};
 
 use super::built_in::BuiltIn;
-use super::{Bench, parse};
+use super::{ToolContext, parse};
 use crate::agent::permissions::Target;
 use crate::config::rules::Pattern;
 use crate::provider::Interrupt;
@@ -28,11 +28,11 @@ pub const LIST_DIR: BuiltIn = BuiltIn {
     description: "List a folder.",
     parameters: &[("path", "string", "")],
     required: 0,
-    plan: |arguments, bench| {
+    plan: |arguments, context| {
         let Folder { path } = parse(arguments)?;
-        bench.reading(&path, |target, bench| {
-            let mut listing = Listing::new(bench);
-            for entry in files::walk(&target.real, 1, bench.workspace.project())? {
+        context.reading(&path, |target, context| {
+            let mut listing = Listing::new(context);
+            for entry in files::walk(&target.real, 1, context.workspace.project())? {
                 let mark = match entry.file_type {
                     kind if kind.is_dir() => "/",
                     kind if kind.is_symlink() => "@",
@@ -57,7 +57,7 @@ pub const GREP: BuiltIn = BuiltIn {
         ("ignore_case", "boolean", ""),
     ],
     required: 1,
-    plan: |arguments, bench| {
+    plan: |arguments, context| {
         let Search { pattern, path, glob, ignore_case } = parse(arguments)?;
         if pattern.len() > LONGEST_PATTERN_BYTES {
             bail!("the pattern is longer than the limit of {LONGEST_PATTERN_BYTES} bytes");
@@ -67,26 +67,26 @@ pub const GREP: BuiltIn = BuiltIn {
         builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
         let matcher = builder.case_insensitive(ignore_case).build(&pattern).context("the pattern is wrong")?;
         let only = glob.as_deref().map(name_matcher).transpose()?;
-        bench.reading(&path, move |target, bench| {
+        context.reading(&path, move |target, context| {
             let mut searcher = SearcherBuilder::new();
             let mut searcher =
                 searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE_BYTES)).build();
-            let mut listing = Listing::new(bench);
+            let mut listing = Listing::new(context);
             let mut passed_over = Vec::new();
-            for path in matching_files(target, only.as_ref(), bench)? {
+            for path in matching_files(target, only.as_ref(), context)? {
                 // A file that the call names has had its question.
-                if path != target.real && disk::is_secret(&path) && !may_read(&path, bench) {
-                    passed_over.push(bench.shown(&path));
+                if path != target.real && disk::is_secret(&path) && !may_read(&path, context) {
+                    passed_over.push(context.shown(&path));
                     continue;
                 }
                 // One file that cannot be read should not hide the matches in the others.
                 let Ok(file) = disk::open(&path) else { continue };
-                let name = bench.shown(&path);
+                let name = context.shown(&path);
                 let found = Lossy(|line, text| {
-                    let text = bench.workspace.secrets().mask(text.trim_end());
+                    let text = context.workspace.secrets().mask(text.trim_end());
                     Ok(listing.add(format!("{name}:{line}:{}", display::shorten(&text, MATCH_COLUMNS))))
                 });
-                let _unreadable = searcher.search_reader(&matcher, Interruptible(file, &bench.interrupt), found);
+                let _unreadable = searcher.search_reader(&matcher, Interruptible(file, &context.interrupt), found);
                 if listing.is_full {
                     break;
                 }
@@ -107,15 +107,15 @@ pub const GLOB: BuiltIn = BuiltIn {
     description: "Find files by name, such as src/**/*.rs.",
     parameters: &[("pattern", "string", ""), ("path", "string", "")],
     required: 1,
-    plan: |arguments, bench| {
+    plan: |arguments, context| {
         let Search { pattern, path, .. } = parse(arguments)?;
-        let only = match pattern.strip_prefix(&format!("{}/", bench.target(&path)?.real.display())) {
+        let only = match pattern.strip_prefix(&format!("{}/", context.target(&path)?.real.display())) {
             Some(inside) => name_matcher(&format!("./{inside}"))?,
             None => name_matcher(&pattern)?,
         };
-        bench.reading(&path, move |target, bench| {
-            let mut listing = Listing::new(bench);
-            matching_files(target, Some(&only), bench)?.all(|file| listing.add(bench.shown(&file)));
+        context.reading(&path, move |target, context| {
+            let mut listing = Listing::new(context);
+            matching_files(target, Some(&only), context)?.all(|file| listing.add(context.shown(&file)));
             Ok(listing.finish("No files match."))
         })
     },
@@ -145,21 +145,28 @@ fn name_matcher(pattern: &str) -> Result<Pattern> {
 }
 
 /// The regular files at or under `target` that may be read without a question of their own.
-fn matching_files(target: &Target, only: Option<&Pattern>, bench: &Bench) -> Result<impl Iterator<Item = PathBuf>> {
+fn matching_files(
+    target: &Target,
+    only: Option<&Pattern>,
+    context: &ToolContext,
+) -> Result<impl Iterator<Item = PathBuf>> {
     let is_folder = fs::metadata(&target.real)?.is_dir();
     let root = if is_folder { &target.real } else { target.real.parent().unwrap_or(Path::new("/")) };
-    let inside =
-        is_folder.then(|| files::walk(root, usize::MAX, bench.workspace.project())).transpose()?.into_iter().flatten();
-    let inside = inside.take_while(|_| !bench.interrupt.is_fired()).filter(|entry| entry.file_type.is_file());
+    let inside = is_folder
+        .then(|| files::walk(root, usize::MAX, context.workspace.project()))
+        .transpose()?
+        .into_iter()
+        .flatten();
+    let inside = inside.take_while(|_| !context.interrupt.is_fired()).filter(|entry| entry.file_type.is_file());
     let files = inside.map(|entry| entry.path).chain(target.real.is_file().then(|| target.real.clone()));
     Ok(files.filter(move |file| {
         let is_wanted = only.is_none_or(|only| file.strip_prefix(root).is_ok_and(|relative| only.matches(relative)));
-        is_wanted && !bench.permissions.hides(file, &target.real)
+        is_wanted && !context.permissions.hides(file, &target.real)
     }))
 }
 
-fn may_read(path: &Path, bench: &Bench) -> bool {
-    bench.to_read(path).is_ok_and(|file| !file.is_secret || bench.permissions.opens(file))
+fn may_read(path: &Path, context: &ToolContext) -> bool {
+    context.to_read(path).is_ok_and(|file| !file.is_secret || context.permissions.opens(file))
 }
 
 /// A file that ends early at an interrupt.
@@ -173,20 +180,20 @@ impl Read for Interruptible<'_> {
 
 /// Lines of output, up to a limit.
 struct Listing<'a> {
-    bench: &'a Bench,
+    context: &'a ToolContext,
     text: String,
     lines: usize,
     is_full: bool,
 }
 
 impl<'a> Listing<'a> {
-    fn new(bench: &'a Bench) -> Self {
-        Self { bench, text: String::new(), lines: 0, is_full: false }
+    fn new(context: &'a ToolContext) -> Self {
+        Self { context, text: String::new(), lines: 0, is_full: false }
     }
 
     /// Returns whether there was room.
     fn add(&mut self, line: String) -> bool {
-        self.is_full = self.lines == MOST_LINES || self.text.len() + line.len() > self.bench.output_limit();
+        self.is_full = self.lines == MOST_LINES || self.text.len() + line.len() > self.context.output_limit();
         if !self.is_full {
             self.lines += 1;
             self.text.extend([&line, "\n"]);
@@ -195,7 +202,7 @@ impl<'a> Listing<'a> {
     }
 
     fn finish(mut self, if_empty: &str) -> ToolResult {
-        if self.bench.interrupt.is_fired() {
+        if self.context.interrupt.is_fired() {
             return ToolResult::new(ToolStatus::Killed, self.text);
         }
         if self.is_full {

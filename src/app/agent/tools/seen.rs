@@ -14,7 +14,7 @@ use serde_json::json;
 use shuvarie::{Attachment, BlobHash, Content, Context, ToolResult, disk};
 
 use super::text_file::FILE_BYTES;
-use crate::agent::media;
+use crate::agent::context::media;
 use crate::config::secrets::{self, MASK};
 use crate::files;
 use crate::workspace::Workspace;

@@ -11,9 +11,9 @@ use serde::Deserialize;
 use shuvarie::{ToolResult, ToolStatus};
 
 use super::built_in::BuiltIn;
-use super::minder::Minded;
 use super::output::Printed;
-use super::{Bench, Plan, Progress, parse};
+use super::supervisor::Minded;
+use super::{Plan, Progress, ToolContext, parse};
 use crate::agent::permissions::command_line::CommandLine;
 use crate::agent::permissions::{Access, Need};
 
@@ -29,14 +29,15 @@ pub const RUN_SHELL: BuiltIn = BuiltIn {
     description: "Run a shell command in the work folder, with no input.",
     parameters: &[("command", "string", ""), ("timeout_secs", "integer", "Default 120")],
     required: 1,
-    plan: |arguments, bench| {
+    plan: |arguments, context| {
         let Arguments { command, timeout_secs } = parse(arguments)?;
         let seconds = timeout_secs.filter(|seconds| *seconds > 0.0).unwrap_or(USUAL_TIMEOUT_SECONDS);
         let timeout = Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT_SECONDS));
-        bench.refuse_mask("", &command)?;
-        let needs = needs(&command, bench);
+        context.refuse_mask("", &command)?;
+        let needs = needs(&command, context);
         let subject = command.clone();
-        let action = Box::new(move |bench: &Bench, progress: Progress| run(&command, timeout, bench, progress));
+        let action =
+            Box::new(move |context: &ToolContext, progress: Progress| run(&command, timeout, context, progress));
         Ok(Plan { access: Access::Run, needs, subject, diff: None, remark: None, action })
     },
 };
@@ -47,16 +48,16 @@ struct Arguments {
     timeout_secs: Option<f64>,
 }
 
-fn needs(command: &str, bench: &Bench) -> Vec<Need> {
+fn needs(command: &str, context: &ToolContext) -> Vec<Need> {
     let line = CommandLine::parse(command);
     // A tilde that is left here was quoted, and is no home folder.
     let plain = |file: &String| if file.starts_with('~') { format!("./{file}") } else { file.clone() };
-    let reads = line.reads.iter().map(|file| bench.to_read(plain(file)).map(Need::Read));
-    let writes = line.writes.iter().map(|file| bench.to_write(&plain(file)).map(Need::Write));
+    let reads = line.reads.iter().map(|file| context.to_read(plain(file)).map(Need::Read));
+    let writes = line.writes.iter().map(|file| context.to_write(&plain(file)).map(Need::Write));
     let mut needs: Vec<Need> = reads.chain(writes).map(|need| need.unwrap_or(Need::RunAnything)).collect();
     // What a program opens cannot be told, but a secret file that it is handed by name is meant to be read.
     let words = line.commands.iter().chain(&line.inner).flat_map(|words| words.iter().skip(1)).flatten();
-    let named = words.filter_map(|word| bench.to_read(plain(word)).ok());
+    let named = words.filter_map(|word| context.to_read(plain(word)).ok());
     needs.extend(named.filter(|file| file.is_secret && file.real.is_file()).map(Need::Read));
     // Where only the shell can tell which program runs, it may be any.
     if line.is_obscure || line.commands.iter().any(|words| words.first().is_none_or(Option::is_none)) {
@@ -67,14 +68,14 @@ fn needs(command: &str, bench: &Bench) -> Vec<Need> {
     needs
 }
 
-fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> Result<ToolResult> {
-    let workspace = &bench.workspace;
+fn run(command: &str, timeout: Duration, context: &ToolContext, progress: Progress) -> Result<ToolResult> {
+    let workspace = &context.workspace;
     let variables = workspace.variables_for_programs();
-    let known = bench.seen.unchanged(workspace);
+    let known = context.seen.unchanged(workspace);
     let mut command = Minded::start(command, workspace.dir(), variables).context("the shell cannot be started")?;
 
     let started = Instant::now();
-    let mut printed = Printed::new(bench.output_limit(), workspace.secrets().clone());
+    let mut printed = Printed::new(context.output_limit(), workspace.secrets().clone());
     let mut is_saved = true;
     let (status, remark) = loop {
         let is_open = collect(&mut command, &mut printed)?;
@@ -85,7 +86,7 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
             break describe(status);
         }
         let is_late = started.elapsed() > timeout;
-        if is_late || bench.interrupt.is_fired() || !is_saved {
+        if is_late || context.interrupt.is_fired() || !is_saved {
             command.kill();
             let timed_out = format!("[Timed out after {} seconds.]", timeout.as_secs_f64());
             break (ToolStatus::Killed, if is_late { timed_out } else { String::new() });
@@ -102,7 +103,7 @@ fn run(command: &str, timeout: Duration, bench: &Bench, progress: Progress) -> R
         text.push('\n');
     }
     let mut result = ToolResult::new(status, text + &remark);
-    bench.seen.follow_own_changes(known, workspace, &mut result);
+    context.seen.follow_own_changes(known, workspace, &mut result);
     Ok(result)
 }
 

@@ -10,6 +10,7 @@ use super::{Tool, history, read, search, shell, write};
 use crate::workspace::Workspace;
 
 /// The built-in tools, and then those of the MCP servers that have connected.
+#[derive(Clone)]
 pub struct Toolbox {
     built_in: Vec<Arc<dyn Tool>>,
     pub servers: Servers,

@@ -10,7 +10,7 @@ use shuvarie::{FileChange, ToolResult, ToolStatus, disk};
 use super::built_in::BuiltIn;
 use super::seen::{self, Extent};
 use super::text_file::{FILE_BYTES, TextFile};
-use super::{Bench, Plan, parse};
+use super::{Plan, ToolContext, parse};
 use crate::agent::permissions::{Access, Need, Target};
 use crate::config::secrets::MASK;
 use crate::display;
@@ -20,11 +20,11 @@ pub const WRITE_FILE: BuiltIn = BuiltIn {
     description: "Create a file, or replace all of it.",
     parameters: &[("path", "string", ""), ("content", "string", "")],
     required: 2,
-    plan: |arguments, bench| {
+    plan: |arguments, context| {
         let Whole { path, content } = parse(arguments)?;
-        let target = bench.to_write(&path)?;
+        let target = context.to_write(&path)?;
         let real = target.real.clone();
-        plan(target, bench, |file, before| {
+        plan(target, context, |file, before| {
             let Some(extent) = &before.extent else {
                 bail!("it has been changed since you last saw it, and this would undo that; read it again first");
             };
@@ -36,7 +36,7 @@ pub const WRITE_FILE: BuiltIn = BuiltIn {
                      rest first, a few hundred lines at a time",
                     line + 1
                 ),
-                (Some(_), _) if !bench.can_restore(&real) => {
+                (Some(_), _) if !context.can_restore(&real) => {
                     bail!("it exists, you have not read it, and no undo could bring it back; read it first")
                 }
                 _ => Ok((after, Extent::Whole)),
@@ -55,10 +55,10 @@ pub const EDIT_FILE: BuiltIn = BuiltIn {
         ("replace_all", "boolean", ""),
     ],
     required: 3,
-    plan: |arguments, bench: &Bench| {
+    plan: |arguments, context: &ToolContext| {
         let edit: Edit = parse(arguments)?;
         // It changes only the text that it names, so the user's changes elsewhere are safe from it.
-        plan(bench.to_write(&edit.path)?, bench, |file, before| {
+        plan(context.to_write(&edit.path)?, context, |file, before| {
             before.bytes.as_ref().context("it does not exist; write_file creates files")?;
             let after = file.edit(&edit.old_string, &edit.new_string, edit.replace_all)?;
             Ok((after, before.extent.clone().map_or(Extent::Unread, Extent::after_change)))
@@ -101,13 +101,13 @@ struct Change {
 /// Works the change out now, so that the user is asked about the very bytes that will be written.
 fn plan(
     target: Target,
-    bench: &Bench,
+    context: &ToolContext,
     make: impl FnOnce(&TextFile, &Before) -> Result<(Vec<u8>, Extent)>,
 ) -> Result<Plan> {
     // The diff, and whether the old text was found, tell what a secret file holds.
-    let read = Some(bench.to_read(&target.named)?).filter(|read| read.is_secret && read.real.exists());
-    let is_private = read.is_some() || target.outside || bench.permissions.hides(&target.real, Path::new(""));
-    let change = match work_out(&target, bench, make).with_context(|| format!("cannot write {}", target.shown)) {
+    let read = Some(context.to_read(&target.named)?).filter(|read| read.is_secret && read.real.exists());
+    let is_private = read.is_some() || target.outside || context.permissions.hides(&target.real, Path::new(""));
+    let change = match work_out(&target, context, make).with_context(|| format!("cannot write {}", target.shown)) {
         // Even why it fails would tell of a file that may not be read.
         Err(error) if !is_private => return Err(error),
         change => change,
@@ -117,37 +117,37 @@ fn plan(
         access: if target.is_control { Access::WriteControl } else { Access::Write },
         needs: [Need::Write(target.clone())].into_iter().chain(read.map(Need::Read)).collect(),
         subject: target.shown.clone(),
-        diff: shown.map(|change| bench.workspace.secrets().mask(&change.diff).into_owned()),
+        diff: shown.map(|change| context.workspace.secrets().mask(&change.diff).into_owned()),
         remark: shown.and_then(|change| change.remark.clone()),
-        action: Box::new(move |bench, _| write(&target, change?, bench)),
+        action: Box::new(move |context, _| write(&target, change?, context)),
     })
 }
 
 fn work_out(
     target: &Target,
-    bench: &Bench,
+    context: &ToolContext,
     make: impl FnOnce(&TextFile, &Before) -> Result<(Vec<u8>, Extent)>,
 ) -> Result<Change> {
     let bytes = current(&target.real)?;
     let file = TextFile::new(bytes.as_deref().unwrap_or_default())?;
-    let seen = |bytes: &Vec<u8>| bench.seen.extent(&target.real, seen::fingerprint(bytes, &bench.workspace));
+    let seen = |bytes: &Vec<u8>| context.seen.extent(&target.real, seen::fingerprint(bytes, &context.workspace));
     let before = Before { extent: bytes.as_ref().map_or(Some(Extent::Whole), seen), bytes };
     let (after, extent) = make(&file, &before)?;
     let written = TextFile::new(&after).ok().context("text cannot hold a NUL character; use a command")?;
     let (old_text, new_text) = (file.text(), written.text());
     let masks_key = |key: &String| new_text.matches(key).count() < old_text.matches(key).count();
     if new_text.matches(MASK).count() > old_text.matches(MASK).count()
-        && bench.workspace.secrets().keys().iter().any(masks_key)
+        && context.workspace.secrets().keys().iter().any(masks_key)
     {
         bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
     }
-    bench.refuse_mask(&old_text, &new_text)?;
+    context.refuse_mask(&old_text, &new_text)?;
     let hunks = file.diff(&written);
     let diff = if hunks.is_empty() { hunks } else { format!("--- {0}\n+++ {0}\n{hunks}", target.shown) };
     Ok(Change { before, after, extent, diff, remark: file.hidden_change(&written) })
 }
 
-fn write(target: &Target, change: Change, bench: &Bench) -> Result<ToolResult> {
+fn write(target: &Target, change: Change, context: &ToolContext) -> Result<ToolResult> {
     let Change { before, after, extent, diff, remark } = change;
     if current(&target.real)? != before.bytes {
         bail!("{} changed while this call waited, so nothing was written; read it again", target.shown);
@@ -160,10 +160,10 @@ fn write(target: &Target, change: Change, bench: &Bench) -> Result<ToolResult> {
     result.change = Some(FileChange::new(&target.shown, diff));
     // An edit does not show the model what else has changed.
     if before.extent.is_some() {
-        bench.seen.note(
+        context.seen.note(
             &target.real,
-            (seen::fingerprint(&after, &bench.workspace), extent),
-            &bench.workspace,
+            (seen::fingerprint(&after, &context.workspace), extent),
+            &context.workspace,
             &mut result,
         );
     }

@@ -3,18 +3,16 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::Result;
-use serde_json::Value;
-use shuvarie::{Deletion, Exclusion, Hit, SessionId, SessionView, ToolCall, ToolStatus};
+use shuvarie::{Exclusion, Hit, SessionId, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, Table, count, grouped};
-use crate::host::{Moved, Options, Status, Weight};
+use crate::host::Weight;
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
 
 /// Two columns, leaving out the rows that have no value.
-fn facts<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
+pub fn facts<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
     let row = |(name, value): (&str, Option<String>)| Some([name.to_owned(), display::clean_line(&value?)]);
     Table::from_iter(rows.into_iter().filter_map(row)).to_string()
 }
@@ -29,50 +27,6 @@ pub fn resume_command(session: SessionId, workspace: &Workspace) -> String {
         Ok(folder) if !is_here => format!("shuvarie -s {session} {folder}"),
         _ => format!("shuvarie -s {session}"),
     }
-}
-
-/// This counts the branches, which reads the whole skeleton.
-pub fn info(session: &SessionView, workspace: &Workspace) -> Result<String> {
-    let info = session.info()?;
-    let depth = session.last(1)?.first().map_or(0, |leaf| u64::from(leaf.depth) + 1);
-    let size =
-        format!("{}, {}; {} on the active path", count(info.nodes, "node"), display::size(info.bytes), grouped(depth));
-    let origin = info.origin.map(|origin| {
-        let at = origin.node.map(|node| format!(" at {}", node.short())).unwrap_or_default();
-        format!("{} of {}{at}", origin.reason, origin.session)
-    });
-    let source = session.meta()?.unwrap_or_default()["source"].take();
-    let ran_in = source["folder"].as_str().map(|folder| format!(", where it ran in {folder}")).unwrap_or_default();
-    let called = info
-        .source_id
-        .as_ref()
-        .filter(|id| **id != info.id.to_string())
-        .map(|id| format!(" ({id})"))
-        .unwrap_or_default();
-    let imported = source["format"].as_str().map(|agent| format!("from {agent}{called}{ran_in}"));
-    let chosen = Options::from_stored(session.options()?).model;
-    let chosen = chosen.filter(|chosen| info.model.as_ref().is_some_and(|last| !chosen.ends_with(last.as_str())));
-    let state = match (info.trashed, session.turn_is_cut()?) {
-        (true, _) => Some("in the trash"),
-        (_, true) if info.holder.is_none() => Some("its last turn was cut"),
-        _ => None,
-    };
-    Ok(facts([
-        ("id", Some(info.id.to_string())),
-        ("name", info.name),
-        ("title", Some(info.title).filter(|title| !title.is_empty())),
-        ("folder", Some(info.workspace.as_deref().unwrap_or(workspace.project()).display().to_string())),
-        ("imported", imported),
-        ("model", info.model),
-        ("next model", chosen),
-        ("created", Some(display::time(info.created_at))),
-        ("updated", Some(display::time(info.updated_at))),
-        ("size", Some(size)),
-        ("branches", Some(grouped(session.branches()?))),
-        ("origin", origin),
-        ("state", state.map(str::to_owned)),
-        ("held by", info.holder.map(|holder| holder.to_string())),
-    ]))
 }
 
 pub fn context(report: &ContextReport) -> String {
@@ -102,33 +56,6 @@ pub fn context(report: &ContextReport) -> String {
     ])
 }
 
-/// The options that are set, and the model and scene that apply whether they are or not.
-pub fn options(status: &Status) -> String {
-    let options = &status.options;
-    let or_default = |set: &Option<String>, default: Option<String>| {
-        set.clone().or(default.map(|default| format!("{default} (default)")))
-    };
-    let switch = |on: Option<bool>| on.map(|on| if on { "on" } else { "off" }.to_owned());
-    let extra = options
-        .extra
-        .iter()
-        .map(|(key, value)| format!("{key}={}", value.as_str().map_or_else(|| Value::to_string(value), str::to_owned)));
-    facts([
-        ("model", or_default(&options.model, status.model.clone()).or(Some("none".to_owned()))),
-        ("scene", or_default(&options.scene, status.scene.clone())),
-        ("temperature", options.temperature.map(|value| value.to_string())),
-        ("max-tokens", options.max_tokens.map(|value| value.to_string())),
-        ("top-p", options.top_p.map(|value| value.to_string())),
-        ("frequency-penalty", options.frequency_penalty.map(|value| value.to_string())),
-        ("template", options.template.clone()),
-        ("stream", switch(options.stream)),
-        ("save-media", switch(options.save_media)),
-        ("media-dir", options.media_dir.as_ref().map(|folder| folder.display().to_string())),
-        ("included-tools", options.included_tools.clone()),
-        ("option", Some(extra.collect::<Vec<_>>().join(" ")).filter(|extra| !extra.is_empty())),
-    ])
-}
-
 /// The prose of these replies. One that was cut goes on in the next without a break.
 pub fn answer(nodes: &[shuvarie::Node]) -> String {
     let mut answer = String::new();
@@ -148,34 +75,6 @@ pub fn call(call: &ToolCall) -> String {
         ToolStatus::Ok | ToolStatus::Pending | ToolStatus::Running => line.trim_end().to_owned(),
         status => format!("{} ({status})", line.trim_end()),
     })
-}
-
-/// `the session 1a2b3c4d (12 nodes)`, or `3 nodes from 5e6f7a8b down`.
-fn what(deletion: &Deletion) -> String {
-    let nodes = display::count(deletion.nodes, "node");
-    match deletion.node {
-        Some(top) => format!("{nodes} from {} down", top.short()),
-        None => format!("the session {} ({nodes})", deletion.session.short()),
-    }
-}
-
-pub fn new_end(moved: &Moved) -> String {
-    match (&moved.prompt, moved.leaf) {
-        (Some(prompt), _) => {
-            format!("The path now ends before \"{}\".", display::shorten(&display::clean_line(prompt), 60))
-        }
-        (None, Some(leaf)) => format!("The path now ends on {}.", leaf.short()),
-        (None, None) => "The path is now empty.".to_owned(),
-    }
-}
-
-pub fn deleted(deletion: &Deletion) -> String {
-    format!("Moved {} to the trash.", what(deletion))
-}
-
-pub fn restored(deletion: &Deletion) -> String {
-    let lost_name = deletion.lost_name.as_ref().map(|name| format!(" Another session has taken its name, \"{name}\"."));
-    format!("Restored {}.{}", what(deletion), lost_name.unwrap_or_default())
 }
 
 /// What an event has to say to people, if it is no part of the conversation.

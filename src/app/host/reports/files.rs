@@ -3,45 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use shuvarie::files::{Changes, CheckedOut, ConflictReason, Files, Goal, Report, Skipped, Span};
-use shuvarie::{Error, Kind, Node, NodeId, SessionView, Store};
+use shuvarie::files::{Changes, ConflictReason, Files, Report, Skipped, Span};
+use shuvarie::{Error, Kind, NodeId, SessionView};
 
 use super::compare::Comparison;
-use crate::agent::recorder;
 use crate::display::{self, Table, count};
 use crate::error::failure;
-use crate::host::{Carry, Move, Moved};
-use crate::workspace::Workspace;
 
 const MOST_FILES_NAMED: usize = 12;
 /// A screen holds all its lines, and a file is the better place for more than this.
 const SHOWN_PATCH_BYTES: usize = 1 << 20;
 
-fn last_prompt(session: &SessionView) -> shuvarie::Result<Node> {
-    session.leaf()?.map(|leaf| session.prompt_of(leaf)).transpose()?.flatten().ok_or(Error::NoPrompt)
-}
-
-pub fn goal(session: &SessionView, what: Carry) -> shuvarie::Result<Goal> {
-    Ok(Goal::Move(match what {
-        Carry::Undo => return Ok(Goal::UndoRestore),
-        Carry::PathTo(node) => return Ok(Goal::PathTo(node.or(session.leaf()?))),
-        Carry::Replay => session.prompt_to_replay()?.parent,
-        Carry::Move(Move::Undo) => last_prompt(session)?.parent,
-        Carry::Move(Move::Redo) => session.redo_target()?,
-        Carry::Move(Move::Switch(node)) => Some(session.tip(node)?),
-        Carry::Move(Move::EndOn(node)) => Some(node),
-        Carry::Move(Move::Fork(node) | Move::ForkSummarized(node)) => {
-            let node = session.node(node)?;
-            if node.content.kind() == Kind::Prompt { node.parent } else { Some(node.id) }
-        }
-    }))
-}
-
-pub fn preview(session: &SessionView, workspace: &Workspace, what: Carry, force: bool) -> Result<Report> {
-    Ok(workspace.files(session.store())?.preview(session, goal(session, what)?, force)?)
-}
-
-fn shown(path: impl AsRef<Path>) -> String {
+pub fn shown(path: impl AsRef<Path>) -> String {
     display::clean_line(&path.as_ref().to_string_lossy())
 }
 
@@ -78,13 +51,6 @@ pub fn plan(report: &Report) -> String {
     if table.is_empty() { "No file would change.".to_owned() } else { table.to_string() }
 }
 
-/// What became of the files in a move. `restore` is how this front end's users bring them along.
-pub fn after_move(moved: &Moved, restore: &str) -> Vec<String> {
-    let restored = moved.restore.as_ref().map(|done| restored(&done.report));
-    let offer = (!moved.pending.is_empty()).then(|| format!("{restore} brings {} in step.", named(&moved.pending)));
-    [moved.notice.clone(), restored, offer].into_iter().flatten().collect()
-}
-
 pub fn restored(report: &Report) -> String {
     let paths: Vec<&PathBuf> = report.changed.iter().map(|file| &file.path).collect();
     let merged: Vec<&PathBuf> = report.changed.iter().filter(|file| file.merged).map(|file| &file.path).collect();
@@ -112,21 +78,6 @@ pub fn gaps(changes: &Changes) -> Vec<String> {
     [mixed, not_stored(&changes.skipped), unrecorded].into_iter().flatten().collect()
 }
 
-/// Writes a node's files to a folder, and says so.
-pub fn checkout(session: &SessionView, workspace: &Workspace, node: &str, folder: &Path) -> Result<String> {
-    let folder = workspace.resolve_path(folder);
-    let done = workspace.files(session.store())?.checkout(session, session.find_node(node)?, &folder)?;
-    Ok(checked_out(&done, &folder))
-}
-
-pub fn checked_out(done: &CheckedOut, folder: &Path) -> String {
-    let wrote = format!("Wrote {} to {}.", display::count(done.files, "file"), folder.display());
-    match not_stored(&done.skipped) {
-        Some(left_out) => format!("{wrote} {left_out}"),
-        None => wrote,
-    }
-}
-
 pub fn refusal(report: &Report) -> anyhow::Error {
     let paths: Vec<&PathBuf> = report.conflicts.iter().map(|conflict| &conflict.path).collect();
     let is_blocked = report.conflicts.iter().any(|conflict| conflict.reason == ConflictReason::Blocked);
@@ -142,50 +93,6 @@ pub fn refusal(report: &Report) -> anyhow::Error {
         "--force takes the recorded version, and `files undo` brings yours back"
     };
     failure(format!("nothing was changed, because of a conflict in {}", named(&paths)), hint)
-}
-
-pub struct Standing {
-    /// Why commands are not recorded, if they are not: a word for scripts, and a phrase for people.
-    pub reason: Option<(&'static str, &'static str)>,
-    pub pending: Vec<PathBuf>,
-    pub can_undo: bool,
-    pub bytes: u64,
-}
-
-pub fn standing(session: &SessionView, workspace: &Workspace) -> Result<Standing> {
-    let files = workspace.files(session.store())?;
-    let is_off = (!workspace.config().files.record).then_some(("off", "the configuration turns it off"));
-    Ok(Standing {
-        reason: is_off.or(files.scan_limit()?.map(|limit| (limit.as_str(), recorder::describe(limit)))),
-        pending: files.pending(session, session.leaf()?)?,
-        can_undo: files.can_undo(session)?,
-        bytes: files.bytes()?,
-    })
-}
-
-impl std::fmt::Display for Standing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.reason {
-            Some((_, why)) => writeln!(f, "Not recording: {why}.")?,
-            None => writeln!(f, "Recording; {} stored.", display::size(self.bytes))?,
-        }
-        if self.pending.is_empty() {
-            write!(f, "The files are in step with the conversation.")?;
-        } else {
-            write!(f, "Out of step with the conversation, until `files restore`:")?;
-        }
-        self.pending.iter().try_for_each(|path| write!(f, "\n  {}", shown(path)))?;
-        if self.can_undo { write!(f, "\n`files undo` takes the last restore back.") } else { Ok(()) }
-    }
-}
-
-/// No node is the active path, one is its turn, and two are their states.
-pub fn span(session: &SessionView, nodes: &[String]) -> Result<Span> {
-    Ok(match nodes {
-        [] => Span::ActivePath,
-        [node] => Span::Turn(session.find_node(node)?),
-        [from, to, ..] => Span::States(session.find_node(from)?, session.find_node(to)?),
-    })
 }
 
 /// The start of a patch, for a screen.
@@ -218,65 +125,4 @@ pub fn code_of_branches(files: &Files, session: &SessionView, comparison: &Compa
     };
     let ends = comparison.sides.iter().map(|side| side.nodes.last());
     Ok(ends.map(|end| end.map_or(Ok(Changes::default()), |end| code(end.id))).collect::<Result<_, _>>()?)
-}
-
-/// A line of a file, and what wrote it.
-pub struct Blamed {
-    pub number: usize,
-    pub text: String,
-    pub author: Option<shuvarie::files::Author>,
-    /// The id and the text of the author's prompt.
-    pub prompt: Option<(NodeId, String)>,
-}
-
-/// `place` is `PATH` or `PATH:LINE`, and `resolve` says where a path leads.
-pub fn blame(
-    store: &Store,
-    session: Option<&SessionView>,
-    workspace: &Workspace,
-    place: &str,
-    resolve: impl Fn(&str) -> PathBuf,
-) -> Result<Vec<Blamed>> {
-    let numbered = place.rsplit_once(':').and_then(|(path, line)| Some((path, Some(line.parse::<usize>().ok()?))));
-    let (path, wanted) = numbered.filter(|_| !resolve(place).exists()).unwrap_or((place, None));
-    let lines = workspace.files(store)?.blame(&resolve(path), session)?;
-    if let Some(wanted) = wanted.filter(|wanted| !(1..=lines.len()).contains(wanted)) {
-        return Err(failure(
-            format!("{path} has no line {wanted}"),
-            format!("it has {}", count(lines.len() as u64, "line")),
-        ));
-    }
-    let mut prompts = std::collections::HashMap::new();
-    let mut blamed = Vec::new();
-    for (line, number) in lines.into_iter().zip(1..).filter(|(_, number)| wanted.is_none_or(|wanted| wanted == *number))
-    {
-        let prompt = line.author.and_then(|author| {
-            // A reply in the trash still wrote its lines, but has no prompt to show.
-            let read = || store.view(author.session).and_then(|view| view.prompt_of(author.node)).ok().flatten();
-            prompts
-                .entry(author)
-                .or_insert_with(|| read().map(|prompt| (prompt.id, prompt.content.text().into_owned())))
-                .clone()
-        });
-        let text = String::from_utf8_lossy(&line.text).trim_end_matches(['\n', '\r']).to_owned();
-        blamed.push(Blamed { number, text, author: line.author, prompt });
-    }
-    Ok(blamed)
-}
-
-pub fn blame_table(lines: &[Blamed]) -> String {
-    let width = if lines.len() == 1 { 200 } else { 32 };
-    let row = |line: &Blamed| {
-        let (node, prompt) = line.prompt.as_ref().map_or((String::new(), ""), |(node, text)| (node.short(), text));
-        let prompt = display::shorten(&display::clean_line(&prompt[..prompt.floor_char_boundary(4 * width)]), width)
-            .into_owned();
-        [
-            line.author.map(|author| author.session.short()).unwrap_or_default(),
-            node,
-            prompt,
-            line.number.to_string(),
-            display::clean(&line.text).into_owned(),
-        ]
-    };
-    Table::from_iter(lines.iter().map(row)).to_string()
 }

@@ -1,11 +1,8 @@
-//! What a subcommand and its slash command both do and show. None of it needs the session's lock.
-//!
-//! A front end cleans what it shows of this for a terminal.
+//! The wording and the figures that several commands and screens share. All of it only reads.
 
-pub mod archive;
 pub mod compare;
 pub mod describe;
-pub mod export;
 pub mod files;
+pub mod imports;
 pub mod semantic;
 pub mod spending;

@@ -8,6 +8,7 @@ use shuvarie::request::{Block, Message, Role};
 use shuvarie::{Delta, Signature, Usage};
 
 use super::chat_calls::Calls;
+use super::openai::{is_before_reasoning, user_message};
 use super::{
     Ask, Decoder, Dialect, Incoming, anthropic, data_url, gemini, items, system, text, tokens, unless_empty,
     without_nulls,
@@ -40,9 +41,8 @@ pub fn body(Ask { endpoint, model, request, sampling }: Ask) -> Value {
     let tools = request.prelude.tools.iter().map(|tool| {
         json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false } })
     });
-    let counts_reasoning =
-        name.starts_with("gpt-") && !name.starts_with("gpt-oss") && !super::responses::is_before_reasoning(&name)
-            || ["o1", "o3", "o4"].iter().any(|family| name.starts_with(family));
+    let counts_reasoning = name.starts_with("gpt-") && !name.starts_with("gpt-oss") && !is_before_reasoning(&name)
+        || ["o1", "o3", "o4"].iter().any(|family| name.starts_with(family));
     json!({
         "model": model,
         "stream": !sampling.whole,
@@ -81,13 +81,6 @@ fn from_user(message: &Message) -> Vec<Value> {
     }
     messages.extend(user_message(parts));
     messages
-}
-
-/// Text alone goes as one string, which is all that some servers take.
-pub fn user_message(parts: Vec<Value>) -> Option<Value> {
-    let texts: Option<Vec<&str>> = parts.iter().map(|part| part["text"].as_str()).collect();
-    let joined = texts.map(|texts| Value::from(texts.join("\n\n")));
-    (!parts.is_empty()).then(|| json!({ "role": "user", "content": joined.unwrap_or_else(|| parts.into()) }))
 }
 
 fn from_assistant(message: &Message) -> Value {

@@ -8,6 +8,7 @@ mod chat;
 mod chat_calls;
 mod gemini;
 mod incoming;
+mod openai;
 mod responses;
 
 use serde_json::{Map, Value};

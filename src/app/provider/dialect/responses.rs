@@ -6,17 +6,11 @@ use serde_json::{Value, json};
 use shuvarie::request::{Block, Message, Role};
 use shuvarie::{Delta, Signature, ToolCall, Usage};
 
-use super::{
-    Ask, Decoder, Dialect, Incoming, chat, data_url, items, system, text, tokens, unless_empty, without_nulls,
-};
+use super::openai::{is_before_reasoning, user_message};
+use super::{Ask, Decoder, Dialect, Incoming, data_url, items, system, text, tokens, unless_empty, without_nulls};
 
 /// Encrypted content is Base64, and so never starts this way.
 const PHASE: &str = "phase:";
-
-/// Such a model refuses a request that asks for its reasoning.
-pub fn is_before_reasoning(model: &str) -> bool {
-    ["gpt-3", "gpt-4", "chatgpt"].iter().any(|family| model.starts_with(family))
-}
 
 pub fn body(Ask { model, request, sampling, .. }: Ask) -> Value {
     let reasons = !is_before_reasoning(model);
@@ -76,7 +70,7 @@ fn input(message: &Message) -> Vec<Value> {
             _ => {}
         }
     }
-    items.extend(chat::user_message(parts));
+    items.extend(user_message(parts));
     items
 }
 

@@ -3,7 +3,8 @@
 use crate::files;
 use crate::fuzzy::Fuzzy;
 use crate::host::Mode;
-use crate::host::slash::{self, Slash, Spec, Typed};
+use crate::host::slash::{self, Slash, Typed};
+use crate::host::table::SLASH_COMMANDS;
 use crate::workspace::Workspace;
 
 /// In a larger tree, the rest are reached by typing their folder after `./`.
@@ -39,15 +40,15 @@ impl Word {
     pub fn at(line: &str, is_first_line: bool, tools: &[String]) -> Option<Self> {
         let one_of = |words: &[&str]| Kind::OneOf(words.iter().map(|word| (*word).to_owned()).collect());
         let (earlier, word) = line.rsplit_once(' ').unwrap_or(("", line));
-        let kind = match slash::parse(earlier).ok().filter(|_| is_first_line) {
-            Some(Typed::Command(command, arguments)) => match (command, arguments) {
-                (Slash::Tree, "") => one_of(&["markdown", "html"]),
-                (Slash::Cost, "") => one_of(&["total"]),
-                (Slash::Option, "") => one_of(&["set", "reset"]),
-                (Slash::Permission, "") => one_of(&["mode", "grant", "deny", "clear"]),
-                (Slash::Permission, "mode") => one_of(&Mode::ALL.map(Mode::name)),
-                (Slash::Permission, "grant" | "deny") => Kind::OneOf(tools.to_vec()),
-                (Slash::Export | Slash::NewTab, "") => Kind::Path,
+        let kind = match slash::recognise(earlier).ok().filter(|_| is_first_line) {
+            Some(Typed::Slash(slash, arguments)) => match (slash.names[0], arguments) {
+                ("tree", "") => one_of(&["markdown", "html"]),
+                ("cost", "") => one_of(&["total"]),
+                ("option", "") => one_of(&["set", "reset"]),
+                ("permission", "") => one_of(&["mode", "grant", "deny", "clear"]),
+                ("permission", "mode") => one_of(&Mode::ALL.map(Mode::name)),
+                ("permission", "grant" | "deny") => Kind::OneOf(tools.to_vec()),
+                ("export" | "newtab", "") => Kind::Path,
                 _ => return None,
             },
             _ if word.starts_with('@') => Kind::Mention,
@@ -58,20 +59,20 @@ impl Word {
     }
 
     /// Its candidates, unless finding them takes the file system.
-    pub fn known_candidates(&self, recipes: &[(String, String)]) -> Option<Vec<Candidate>> {
+    pub fn known_candidates(&self, custom_commands: &[(String, String)]) -> Option<Vec<Candidate>> {
         let typed = self.text.to_lowercase();
         match &self.kind {
             Kind::Command => {
-                let name_of = |spec: &Spec| spec.names.iter().find(|name| name.starts_with(&typed[1..])).copied();
-                let mut found: Vec<_> = slash::ALL.iter().filter_map(|spec| Some((name_of(spec)?, spec))).collect();
+                let name_of = |spec: &Slash| spec.names.iter().find(|name| name.starts_with(&typed[1..])).copied();
+                let mut found: Vec<_> = SLASH_COMMANDS.iter().filter_map(|spec| Some((name_of(spec)?, spec))).collect();
                 found.sort_by_key(|(name, spec)| (*name != &typed[1..], *name != spec.names[0]));
-                let candidate = |(name, spec): (&str, &Spec)| Candidate {
+                let candidate = |(name, spec): (&str, &Slash)| Candidate {
                     text: format!("/{name} "),
                     shown: format!("/{name} {}", spec.arguments),
                     detail: spec.help.to_owned(),
                     runs: !spec.needs_arguments(),
                 };
-                let own = recipes.iter().filter(|(name, _)| name.starts_with(&typed[1..]));
+                let own = custom_commands.iter().filter(|(name, _)| name.starts_with(&typed[1..]));
                 let own = own.map(|(name, detail)| Candidate {
                     detail: crate::display::clean_line(detail),
                     ..plain(format!("/{name} "), format!("/{name}"))

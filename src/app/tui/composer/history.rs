@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use shuvarie::{Content, Node, NodeId, SessionId};
 
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::reader::Reader;
 
 const RECENT_SESSIONS: usize = 30;

@@ -14,8 +14,8 @@ use super::list::List;
 use super::reader::{Reader, Sources};
 use super::text::{self, Row};
 use super::theme;
-use crate::host::recipes;
-use crate::lane::{Lane, Pending, Waker};
+use crate::host::custom_commands;
+use crate::job_thread::{JobThread, Pending, Waker};
 use crate::workspace::Workspace;
 
 const PROMPT: &str = "› ";
@@ -29,8 +29,8 @@ pub struct Composer {
     reader: Reader,
     workspace: Workspace,
     /// The names and descriptions of the commands that are files, as of the last `/`.
-    recipes: Vec<(String, String)>,
-    paths: Lane<Paths>,
+    custom_commands: Vec<(String, String)>,
+    paths: JobThread<Paths>,
     /// The word that the menu is for.
     word: Option<Word>,
     candidates: Vec<Candidate>,
@@ -48,8 +48,8 @@ impl Composer {
             tools: Vec::new(),
             reader: sources.quick.clone(),
             workspace: sources.workspace.clone(),
-            recipes: Vec::new(),
-            paths: Lane::new(Paths::new(sources.workspace.clone()), waker),
+            custom_commands: Vec::new(),
+            paths: JobThread::new(Paths::new(sources.workspace.clone()), waker),
             word: None,
             candidates: Vec::new(),
             finding: Pending::default(),
@@ -166,15 +166,15 @@ impl Composer {
             self.close_menu();
             self.paths.run(Paths::forget);
             if word.kind == Kind::Command {
-                self.recipes = recipes::all(&self.workspace)
+                self.custom_commands = custom_commands::all(&self.workspace)
                     .iter()
-                    .map(|recipe| (recipe.name.clone(), recipe.description()))
+                    .map(|custom| (custom.name.clone(), custom.description()))
                     .collect();
             }
         }
         self.word = Some(word.clone());
         self.completes_when_found = false;
-        match word.known_candidates(&self.recipes) {
+        match word.known_candidates(&self.custom_commands) {
             Some(candidates) => self.show(candidates),
             None => self.finding = self.paths.ask(move |paths| paths.candidates(&word)),
         }

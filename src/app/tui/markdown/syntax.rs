@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use crate::lane::{Lane, Pending, Waker};
+use crate::job_thread::{JobThread, Pending, Waker};
 use crate::tui::text::Spans;
 use crate::tui::theme;
 
@@ -45,11 +45,11 @@ impl Coloured {
 }
 
 #[derive(Clone)]
-pub struct Highlighter(Lane<()>);
+pub struct Highlighter(JobThread<()>);
 
 impl Highlighter {
     pub fn new(waker: &Waker) -> Self {
-        Self(Lane::new((), waker))
+        Self(JobThread::new((), waker))
     }
 
     pub fn colour(&self, blocks: Vec<Code>) -> Pending<Vec<Coloured>> {

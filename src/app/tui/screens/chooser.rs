@@ -7,8 +7,8 @@ use ratatui::text::Span;
 
 use super::{Effect, Screen};
 use crate::fuzzy::Fuzzy;
-use crate::host::{Command, OptionChange};
-use crate::lane::Pending;
+use crate::host::OptionChange;
+use crate::job_thread::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::list::List;
@@ -66,7 +66,7 @@ impl Chooser {
     fn choose(&self) -> Option<Effect> {
         let listed = self.matches.get(self.list.selected).map(|index| self.choices[*index].0.clone());
         let name = listed.or_else(|| Some(self.query.text().trim().to_owned()).filter(|typed| !typed.is_empty()))?;
-        Some(Effect::Run(Command::Options((self.change)(name))).after_closing())
+        Some(Effect::run((self.change)(name)).after_closing())
     }
 }
 

@@ -9,10 +9,10 @@ use shuvarie::{NodeId, SessionId, SessionView};
 
 use super::preview::draw_message;
 use super::{Effect, Screen};
+use crate::host::Move;
 use crate::host::reports::compare::compare;
 use crate::host::reports::files;
-use crate::host::{Command, Move};
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::reader::Sources;
 use crate::tui::text::{self, Row};
@@ -105,7 +105,7 @@ impl Screen for Compare {
     fn act(&mut self, action: Action) -> Option<Effect> {
         match action {
             Action::Back => return Some(Effect::Close),
-            Action::Switch => return Some(Effect::Run(Command::Move(Move::EndOn(self.sides[self.chosen].end)))),
+            Action::Switch => return Some(Effect::run(Move::EndOn(self.sides[self.chosen].end))),
             Action::OtherSide => self.chosen = 1 - self.chosen,
             Action::Code => self.shows_only_code ^= true,
             _ => self.sides.iter_mut().for_each(|side| _ = side.shown(self.shows_only_code).act(action)),

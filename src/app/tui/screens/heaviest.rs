@@ -6,8 +6,10 @@ use ratatui::text::Span;
 use shuvarie::Exclusion;
 
 use super::{Effect, Panel, Screen};
+use crate::host::commands::exclude::Exclude;
 use crate::host::reports::describe;
-use crate::host::{Command, ContextReport, Weight};
+use crate::host::words::NodeName;
+use crate::host::{ContextReport, Weight};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::list::List;
 use crate::tui::{text, theme};
@@ -49,7 +51,9 @@ impl Screen for Heaviest {
             _ => return self.report.act(action),
         };
         let node = self.weights.get(self.list.selected)?.node;
-        Some(Effect::Run(Command::Exclude(node, Some(exclusion))).after_closing())
+        Some(
+            Effect::run(Exclude { node: NodeName::Id(node), results: exclusion == Exclusion::Results }).after_closing(),
+        )
     }
 
     fn scroll(&mut self, rows: isize) {

@@ -3,13 +3,13 @@
 use ratatui::text::Span;
 
 use super::{Panel, REPORT_SCOPES};
-use crate::host::slash;
+use crate::host::table::SLASH_COMMANDS;
 use crate::tui::keys::Scope;
 use crate::tui::{text, theme};
 
 /// Every command and every key.
 pub fn everything() -> Panel {
-    let commands = slash::ALL.iter().map(|spec| (spec.usage(), spec.help));
+    let commands = SLASH_COMMANDS.iter().map(|spec| (spec.usage(), spec.help));
     let panel = section(Panel::new("Help", REPORT_SCOPES), "Commands", commands.collect());
     Scope::ALL.into_iter().fold(panel, |panel, scope| keys_of(panel.line(Vec::new(), 0), scope))
 }

@@ -12,14 +12,12 @@ mod search;
 mod tree;
 mod viewer;
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use shuvarie::SessionInfo;
-use shuvarie::formats::ExportOptions;
 
 pub use self::chooser::Chooser;
 pub use self::heaviest::Heaviest;
@@ -31,7 +29,7 @@ pub use self::viewer::Viewer;
 use super::editor::Editor;
 use super::keys::{self, Action, Hint, Scope};
 use super::notices::Notice;
-use crate::host::{Command, Host, Move};
+use crate::host::{Command, Host, Move, Query};
 
 pub trait Screen: Send {
     /// Where its keys are looked up, in order.
@@ -92,8 +90,7 @@ pub enum Effect {
     RunAsItIs(Command),
     /// Takes up a session, in whichever tab it belongs.
     Resume(Box<SessionInfo>, Resume),
-    /// Exports the session over a file that is there.
-    Overwrite(PathBuf, ExportOptions),
+    Ask(Query),
     /// Opens a tab, and has it carry out an effect.
     NewTab(Box<Host>, Option<Box<Effect>>),
 }
@@ -101,6 +98,10 @@ pub enum Effect {
 impl Effect {
     pub fn open(screen: impl Screen + 'static) -> Self {
         Self::Open(Box::new(screen))
+    }
+
+    fn run(command: impl Into<Command>) -> Self {
+        Self::Run(command.into())
     }
 
     fn after_closing(self) -> Self {

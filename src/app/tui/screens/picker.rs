@@ -14,9 +14,11 @@ use super::{Effect, Panel, Resume, Screen};
 use crate::display;
 use crate::error::failure;
 use crate::fuzzy::{self, Fuzzy};
-use crate::host::Command;
+use crate::host::commands::delete::DeleteSession;
+use crate::host::commands::new::Leave;
+use crate::host::commands::rename::Rename;
 use crate::host::filters::Filters;
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::list::List;
@@ -199,15 +201,15 @@ impl Screen for Picker {
         match (std::mem::replace(&mut self.mode, Mode::Choosing), action) {
             (Mode::Renaming(name), Action::Accept) => {
                 let name = Some(name.text()).filter(|name| !name.trim().is_empty());
-                return Some(Effect::Run(Command::Rename { session: Some(self.selected()?.id), name }));
+                return Some(Effect::run(Rename { session: Some(self.selected()?.id), name: Vec::from_iter(name) }));
             }
-            (Mode::Deleting, Action::Delete) => return Some(Effect::Run(Command::DeleteSession(self.selected()?.id))),
+            (Mode::Deleting, Action::Delete) => return Some(Effect::run(DeleteSession(self.selected()?.id))),
             (Mode::Renaming(_) | Mode::Deleting, Action::Back) => {}
             (renaming @ Mode::Renaming(_), _) => self.mode = renaming,
             (_, Action::Back) => return Some(Effect::Close),
             (_, Action::Accept) if self.loading.is_waiting() => self.mode = Mode::ChoosingWhenLoaded,
             (_, Action::Accept) => return Some(Effect::Resume(Box::new(self.selected()?.clone()), Resume::AsItIs)),
-            (_, Action::New) => return Some(Effect::Run(Command::Leave)),
+            (_, Action::New) => return Some(Effect::run(Leave)),
             (_, Action::Rename | Action::Delete) => {
                 let refusal = self.refuse_if_held(if action == Action::Rename { "rename" } else { "delete" });
                 if refusal.is_some() {

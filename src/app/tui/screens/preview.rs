@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use shuvarie::{Node, SessionId, SessionView};
 
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::keys::Action;
 use crate::tui::reader::{Reader, Sources};
 use crate::tui::text::{self, Row, Spans};

@@ -15,7 +15,7 @@ use crate::host::Interrupt;
 use crate::host::filters::Filters;
 use crate::host::reports::describe;
 use crate::host::reports::semantic::Embedder;
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::list::List;

@@ -10,7 +10,7 @@ use shuvarie::{Node, NodeId, SessionInfo};
 
 use super::{Effect, Resume, Screen};
 use crate::host::Move;
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::reader::{Reader, Sources};
 use crate::tui::transcript::{Focus, Page, Transcript};

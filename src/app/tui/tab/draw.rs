@@ -199,7 +199,7 @@ impl Tab {
     /// As many as fit, the weightiest first.
     fn settings(&self, columns: usize) -> Spans {
         let status = self.status();
-        let mode = status.permissions.mode();
+        let mode = status.mode();
         let model = if status.is_echo { "echo (offline)" } else { status.model.as_deref().unwrap_or("no model") };
         let fullness = self.fullness.filter(|_| status.session.is_some()).map(|fullness| {
             let style = if fullness.percent() >= NEARLY_FULL_PERCENT { theme::NOTABLE } else { theme::QUIET };

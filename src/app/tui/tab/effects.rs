@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use shuvarie::SessionInfo;
 
 use super::activity::Activity;
-use super::slash::write_export;
 use super::{Request, Tab};
 use crate::display;
-use crate::host::{Accepted, Carry, Command, Host};
+use crate::host::commands::fork::ForkSession;
+use crate::host::commands::resume;
+use crate::host::{Accepted, Audience, Command, DuringTurn, Host};
 use crate::tui::notices::Notice;
 use crate::tui::screens::{Effect, Resume, in_use, is_elsewhere};
 
@@ -34,12 +35,7 @@ impl Tab {
             Effect::Run(command) => self.run(command),
             Effect::RunAsItIs(command) => self.submit_command(command),
             Effect::Resume(session, how) => self.resume(*session, how),
-            Effect::Overwrite(path, mut options) => {
-                options.overwrite = true;
-                let workspace = self.sources.workspace.clone();
-                let export = move |session: &_| write_export(session, workspace.dir(), &path, options).map(Some);
-                self.errands.extend(self.session().map(|id| self.sources.slow.session(id, export)));
-            }
+            Effect::Ask(query) => self.ask(query),
             Effect::NewTab(host, first) => self.requests.push(Request::NewTab(host, first)),
         }
     }
@@ -51,49 +47,26 @@ impl Tab {
     }
 
     fn submit_command(&mut self, command: Command) {
-        self.out_of_step.clear();
-        if matches!(command, Command::Replay | Command::Carry { what: Carry::Replay, .. })
-            && let Some(model) = self.replay_model.take()
-        {
-            self.submit_command(Command::BorrowModel(model));
+        let activity = command.activity();
+        if command.during_turn(None) != DuringTurn::AtOnce {
+            self.out_of_step.clear();
         }
-        let doing = match &command {
-            Command::DraftTitle => "Drafting a title",
-            Command::Shell { .. } => "Running your command",
-            Command::Send { .. } | Command::Continue | Command::Replay | Command::Carry { what: Carry::Replay, .. } => {
-                "Waiting for the model"
-            }
-            _ => "Compacting session history…",
-        };
-        match &command {
-            Command::Label(node, label) => {
-                self.transcript.set_label(*node, Some(label.trim().to_owned()).filter(|label| !label.is_empty()));
-            }
-            Command::Send { .. } | Command::Shell { .. } | Command::Continue | Command::Compact(_) => {
-                self.transcript.go_to_end()
-            }
-            Command::Move(_)
-            | Command::Pick { .. }
-            | Command::Amend(..)
-            | Command::Carry { .. }
-            | Command::ForkSession { .. }
-            | Command::Leave
-            | Command::Resume { .. } => {
-                self.screens.clear();
-            }
-            _ => {}
+        if command.goes_elsewhere() {
+            self.screens.clear();
+        } else if activity.is_some() {
+            self.transcript.go_to_end();
         }
-        let asks_model = command.asks_model();
         self.keep_place();
         match self.runner.submit(command) {
             Err(refusal) => return self.report(&refusal),
+            Ok(Accepted::Done(outcome)) => return self.outcome(*outcome),
             Ok(Accepted::Queued) => return,
             Ok(Accepted::AfterTurn) => self.notices.add(Notice::info("That will be done when this turn ends.")),
             // What is typed from now on is for the session that follows.
             Ok(Accepted::KeepingDraft) => self.composer.set_text(""),
             Ok(Accepted::Now) => {}
         }
-        if asks_model {
+        if let Some(doing) = activity {
             self.activity = Some(Activity::new(doing));
         }
         self.take_back_prompts();
@@ -117,14 +90,14 @@ impl Tab {
             return self.new_tab(folder, Some(Effect::Resume(Box::new(session), how)));
         }
         let still_has_it = is_own && is_held_here && self.notices.not_saving.is_none();
-        let resume = |take_over, then| Command::Resume { session: id, take_over, then };
+        let resume = |take_over, then| resume::Resume { session: id, take_over, then }.into();
         self.run(match how {
             Resume::AsItIs if still_has_it => return,
-            Resume::Moving(how) if still_has_it => Command::Move(how),
+            Resume::Moving(how) if still_has_it => how.into(),
             Resume::AsItIs => resume(false, None),
             Resume::Moving(how) => resume(false, Some(how)),
             Resume::TakingOver => resume(true, None),
-            Resume::AsCopy => Command::ForkSession { of: id, at: None, summarize: false },
+            Resume::AsCopy => ForkSession { of: id, at: None, summarize: false }.into(),
         });
     }
 
@@ -133,7 +106,7 @@ impl Tab {
         let options = self.status().options.clone();
         self.errands.push(self.sources.quick.aside(move || {
             let workspace = if folder == workspace.dir() { workspace } else { workspace.elsewhere(&folder)? };
-            let host = Host::new(workspace).falling_back_to_echo().with_options(options);
+            let host = Host::new(workspace, Audience::Interface).with_options(options);
             Ok(Some(Effect::NewTab(Box::new(host), first.map(Box::new))))
         }));
     }

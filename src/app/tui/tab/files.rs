@@ -1,89 +1,70 @@
-//! The files in the interface: the offer to bring them along, and `/files`, `/changes` and `/blame`.
+//! The files in the interface: the offer to bring them along, and the plan that is shown first.
 
 use anyhow::Result;
-use shuvarie::Error;
 use shuvarie::files::{ConflictReason, Report};
 
 use super::Tab;
+use crate::host::commands::files::RestoreFiles;
 use crate::host::reports::files;
-use crate::host::words::{self, FilesArgs, FilesCommand, WithFiles};
-use crate::host::{Carry, Command, Moved};
+use crate::host::words::WithFiles;
+use crate::host::{Command, Moved, Parsed};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::{Effect, Panel, Viewer};
-use crate::tui::transcript::Focus;
-use crate::tui::{text, theme};
+use crate::tui::screens::{Effect, Panel};
+use crate::tui::theme;
 
-#[derive(clap::Args)]
-struct ReplayWords {
-    #[arg(short, long)]
-    model: Option<String>,
-    #[command(flatten)]
-    files: WithFiles,
-}
+const ALONG: WithFiles = WithFiles { with_files: true, force: false };
 
 impl Tab {
-    pub(super) fn move_as_typed(&mut self, name: &'static str, what: Carry, typed: &str) -> Result<()> {
-        let words = if what == Carry::Replay {
-            let ReplayWords { model, files } = words::parse(name, typed)?;
-            if let Some(model) = &model {
-                crate::host::check_model(model, &self.sources.workspace)?;
-            }
-            self.replay_model = model;
-            files
-        } else {
-            words::parse(name, typed)?
+    /// A command that would change files shows its plan first.
+    pub(super) fn run_as_typed(&mut self, command: Command) -> Result<()> {
+        let workspace = self.sources.workspace.clone();
+        let is_asked_for = command.moves_files().is_some_and(|moving| moving.choice().with_files);
+        // A new turn starts at once, so afterwards would be too late to offer.
+        let is_last_chance =
+            command.activity().is_some() && !workspace.config().files.follow && self.session().is_some();
+        let Some(along) = taking_files(&command).filter(|_| is_asked_for || is_last_chance) else {
+            self.run(command);
+            return Ok(());
         };
-        if words.with_files {
-            return self.offer(move |_| Ok(what), words.force);
-        }
-        // The new turn starts at once, so afterwards would be too late to offer.
-        if what == Carry::Replay && !self.sources.workspace.config().files.follow && self.session().is_some() {
-            let workspace = self.sources.workspace.clone();
-            return self.errand(move |session| match files::preview(session, &workspace, what, false) {
-                Ok(report) if !report.changed.is_empty() || !report.conflicts.is_empty() => {
-                    Ok(question(&report, what, false))
-                }
-                _ => Ok(Effect::Run(Command::Replay)),
-            });
-        }
-        self.run(words.command(what));
-        Ok(())
+        self.errand(move |session| {
+            let report = along.moves_files().map(|moving| moving.preview(session, &workspace)).transpose();
+            let report = if is_asked_for { report? } else { report.unwrap_or_default() };
+            let is_news = |report: &Report| {
+                !report.changed.is_empty() || !report.conflicts.is_empty() || is_asked_for && report.refused
+            };
+            Ok(report.filter(is_news).map_or(Effect::Run(command), |report| question(&report, &along)))
+        })
     }
 
     /// With `follow` set, every move takes the files along.
     pub(super) fn following(&self, command: Command) -> Command {
-        let follows = self.sources.workspace.config().files.follow;
-        match command {
-            Command::Move(how) if follows => Command::Carry { what: Carry::Move(how), force: false },
-            Command::Replay if follows => Command::Carry { what: Carry::Replay, force: false },
-            other => other,
-        }
+        taking_files(&command).filter(|_| self.sources.workspace.config().files.follow).unwrap_or(command)
     }
 
     /// At once if the files have just been listed, and otherwise after showing the plan.
     pub(super) fn bring_files_along(&mut self) {
-        if self.out_of_step.is_empty() {
-            return self.command(crate::host::slash::Slash::Files, "restore");
-        }
-        self.run(Command::Carry { what: Carry::PathTo(None), force: false });
+        let restore = RestoreFiles::TO_LEAF.into();
+        if self.out_of_step.is_empty() { self.obey(Ok(Parsed::Command(restore))) } else { self.run(restore) }
     }
 
     pub(super) fn files_after_move(&mut self, moved: Moved) {
         match (&moved.restore, moved.notice) {
-            (Some(done), _) => self.files_restored(done.what, &done.report),
+            (Some(report), _) => self.files_restored(report, None),
             (None, Some(notice)) if moved.pending.is_empty() => self.notices.add(Notice::warning(notice)),
             _ => {}
         }
         self.out_of_step = moved.pending;
     }
 
-    pub(super) fn files_restored(&mut self, what: Carry, report: &Report) {
-        if report.refused {
-            return self.apply(question(report, what, false));
+    /// A restore that was refused becomes a question about `command`.
+    pub(super) fn files_restored(&mut self, report: &Report, command: Option<&Command>) {
+        if !report.refused {
+            let way_back = if report.changed.is_empty() { "" } else { " /files undo takes that back." };
+            self.notices.add(Notice::info(files::restored(report) + way_back));
+        } else if let Some(command) = command {
+            self.apply(question(report, command));
         }
-        let way_back = if report.changed.is_empty() { "" } else { " /files undo takes that back." };
-        self.notices.add(Notice::info(files::restored(report) + way_back));
     }
 
     pub(super) fn files_offer(&self) -> Option<Notice> {
@@ -91,103 +72,33 @@ impl Tab {
         let offer = || format!("{key} brings the files along. Left as they were: {}", files::named(&self.out_of_step));
         (!self.out_of_step.is_empty()).then(|| Notice::warning(offer()))
     }
-
-    fn offer(
-        &mut self,
-        what: impl FnOnce(&shuvarie::SessionView) -> Result<Carry> + Send + 'static,
-        force: bool,
-    ) -> Result<()> {
-        let workspace = self.sources.workspace.clone();
-        self.errand(move |session| {
-            let what = what(session)?;
-            let report = files::preview(session, &workspace, what, force)?;
-            let is_idle = report.changed.is_empty() && !report.refused;
-            Ok(if is_idle { Effect::Run(Command::Carry { what, force }) } else { question(&report, what, force) })
-        })
-    }
-
-    pub(super) fn files(&mut self, typed: &str) -> Result<()> {
-        let workspace = self.sources.workspace.clone();
-        let (node, how, is_undo) =
-            match words::parse::<FilesArgs>("/files", typed)?.command.unwrap_or(FilesCommand::Status) {
-                FilesCommand::Restore { node, how } => (node, how, false),
-                FilesCommand::Undo(how) => (None, how, true),
-                FilesCommand::Status => {
-                    return self.errand(move |session| {
-                        Ok(Effect::open(Panel::report("Files", &files::standing(session, &workspace)?.to_string())))
-                    });
-                }
-                FilesCommand::Checkout { node, dir } => {
-                    return self.errand(move |session| {
-                        Ok(Effect::Say(Notice::info(files::checkout(session, &workspace, &node, &dir)?)))
-                    });
-                }
-            };
-        let what = move |session: &shuvarie::SessionView| {
-            Ok(if is_undo {
-                Carry::Undo
-            } else {
-                Carry::PathTo(node.map(|node| session.find_node(&node)).transpose()?)
-            })
-        };
-        if !how.dry_run {
-            return self.offer(what, how.force);
-        }
-        self.errand(move |session| {
-            let report = files::preview(session, &workspace, what(session)?, how.force)?;
-            Ok(Effect::open(Panel::report("A restore would change", &files::plan(&report))))
-        })
-    }
-
-    pub(super) fn changes(&mut self, typed: &str) -> Result<()> {
-        let workspace = self.sources.workspace.clone();
-        let words::SpanArgs { nodes } = words::parse("/changes", typed)?;
-        self.errand(move |session| {
-            let record = workspace.files(session.store())?;
-            let patch = files::patch_to_show(&record, &record.changes(session, files::span(session, &nodes)?)?)?;
-            if patch.is_empty() {
-                return Ok(Effect::Say(Notice::info("No file was changed.")));
-            }
-            Ok(Effect::open(Panel::new("Changes", crate::tui::screens::REPORT_SCOPES).text(&patch, text::patch_style)))
-        })
-    }
-
-    pub(super) fn blame(&mut self, place: String) {
-        let sources = self.sources.clone();
-        self.errands.push(self.sources.outlines.store(move |store| {
-            let workspace = &sources.workspace;
-            let store = store.ok_or(Error::NoPrompt)?;
-            let lines = files::blame(store, None, workspace, place.trim_start_matches('@'), |path| {
-                workspace.resolve_path(path)
-            })?;
-            let [line] = lines.as_slice() else {
-                return Ok(Some(Effect::open(Panel::report(&place, &files::blame_table(&lines)))));
-            };
-            Ok(Some(match line.author.zip(line.prompt.as_ref()) {
-                Some((author, (prompt, _))) => {
-                    Effect::open(Viewer::at(&sources, &store.view(author.session)?.info()?, *prompt, Focus::Start))
-                }
-                None => Effect::Say(Notice::info("No recorded step wrote that line.")),
-            }))
-        }));
-    }
 }
 
-/// The plan, and what can be done about it.
-fn question(report: &Report, what: Carry, force: bool) -> Effect {
+/// `command` with the files coming along, if they can.
+fn taking_files(command: &Command) -> Option<Command> {
+    let moving = command.moves_files()?;
+    moving.choosing(WithFiles { force: moving.choice().force, ..ALONG })
+}
+
+/// The plan of `command`, which takes the files along, and what can be done about it.
+fn question(report: &Report, command: &Command) -> Effect {
     let title = if report.refused { "The files cannot be restored as they are" } else { "Restore these files?" };
     let style = |line: &str| {
         if line.starts_with("conflict") || line.starts_with("no record") { theme::BAD } else { theme::PLAIN }
     };
+    let choosing = |choice| command.moves_files()?.choosing(choice);
+    let can_force =
+        report.refused && report.conflicts.iter().all(|conflict| conflict.reason != ConflictReason::Blocked);
+    let answers = [
+        (Action::Yes, (!report.refused).then(|| command.clone())),
+        (Action::Force, choosing(WithFiles { force: true, ..ALONG }).filter(|_| can_force)),
+        (Action::No, choosing(WithFiles::default())),
+    ];
     let mut panel = Panel::new(title, &[Scope::Files, Scope::Pager]).text(&files::plan(report), style);
-    if !report.refused {
-        panel = panel.answer(Action::Yes, Effect::Run(Command::Carry { what, force }));
-    } else if report.conflicts.iter().all(|conflict| conflict.reason != ConflictReason::Blocked) {
-        panel = panel.answer(Action::Force, Effect::Run(Command::Carry { what, force: true }));
-    }
-    if matches!(what, Carry::Move(_) | Carry::Replay) {
-        panel =
-            panel.answer(Action::No, Effect::RunAsItIs(WithFiles { with_files: false, force: false }.command(what)));
+    for (action, command) in answers {
+        if let Some(command) = command {
+            panel = panel.answer(action, Effect::RunAsItIs(command));
+        }
     }
     Effect::open(panel)
 }

@@ -4,8 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{Request, Tab, question};
-use crate::host::slash::{self, Slash, Typed};
-use crate::host::{Answer, Command, is_named_as_media};
+use crate::host::commands::continue_turn::Continue;
+use crate::host::commands::permission::Permission;
+use crate::host::commands::send::SendPrompt;
+use crate::host::commands::shell::Shell;
+use crate::host::slash::{self, Typed};
+use crate::host::{self, Answer, Audience, Parsed, is_named_as_media};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
@@ -107,8 +111,8 @@ impl Tab {
             Some(_) => Answer::No(Some(self.composer.take()).filter(|reason| !reason.trim().is_empty())),
             None => return true,
         };
+        self.runner.answer(question.turn, answer);
         self.question = None;
-        self.runner.answer(answer);
         true
     }
 
@@ -153,11 +157,11 @@ impl Tab {
                 self.armed = arming;
                 self.requests.push(Request::QuitIfAlone);
             }
-            Action::CycleMode => self.status().permissions.cycle_mode(),
+            Action::CycleMode => _ = self.runner.submit(Permission::NextMode),
             Action::RestoreFiles => self.bring_files_along(),
-            Action::OpenTree => self.command(Slash::Tree, ""),
-            Action::OpenSessions => self.command(Slash::Sessions, ""),
-            Action::OpenSearch => self.command(Slash::Search, ""),
+            Action::OpenTree => self.obey(Ok(Parsed::Screen(host::Screen::Tree))),
+            Action::OpenSessions => self.pick_session(),
+            Action::OpenSearch => self.obey(Ok(Parsed::Screen(host::Screen::Search { query: String::new() }))),
             _ => _ = self.transcript.act(action),
         }
     }
@@ -166,27 +170,27 @@ impl Tab {
         let text = self.composer.text();
         self.notices.dismiss();
         let text = text.trim_end();
-        match slash::parse_in(&self.sources.workspace, text) {
+        match slash::recognise_in(&self.sources.workspace, text) {
             Ok(Typed::Shell(command, in_context)) => {
-                if !self.runner.is_asking_model() {
+                if !self.runner.is_working() {
                     self.composer.take();
                 }
-                self.run(Command::Shell { command: command.to_owned(), in_context });
+                self.run(Shell { command: command.to_owned(), in_context }.into());
             }
             Err(mistake) => self.report(&mistake),
-            Ok(Typed::Command(command, arguments)) => {
+            Ok(Typed::Slash(slash, arguments)) => {
                 self.composer.take();
-                self.command(command, arguments);
+                self.obey(slash.parse(arguments, Audience::Interface));
             }
-            Ok(Typed::Prompt("")) if self.offers_to_continue() => self.command(Slash::Continue, ""),
+            Ok(Typed::Prompt("")) if self.offers_to_continue() => self.run(Continue.into()),
             Ok(Typed::Prompt("")) => {}
             Ok(Typed::Prompt(prompt)) => {
                 self.composer.take();
-                if how == Action::Accept && self.runner.is_asking_model() {
+                if how == Action::Accept && self.runner.is_working() {
                     let steered = self.runner.steer(prompt.to_owned());
                     return self.take_result(steered.map(|_| None));
                 }
-                self.run(Command::send(prompt));
+                self.run(SendPrompt::new(prompt).into());
             }
         }
     }

@@ -14,7 +14,6 @@ mod files;
 mod input;
 mod outcomes;
 mod question;
-mod shape;
 mod slash;
 mod updates;
 
@@ -33,9 +32,10 @@ use super::reader::Sources;
 use super::screens::{Effect, Screen};
 use super::transcript::Transcript;
 use crate::display;
+use crate::host::commands::new::Leave;
 use crate::host::reports::describe;
-use crate::host::{Command, Fullness, Host, Runner, Status};
-use crate::lane::{Pending, Waker};
+use crate::host::{self, Fullness, Host, Outcome, Parsed, Runner, Status};
+use crate::job_thread::{Pending, Waker};
 
 /// What a tab cannot do by itself.
 pub enum Request {
@@ -67,8 +67,6 @@ pub struct Tab {
     how_to_connect: String,
     /// The last model that was looked for in its server's list.
     checked_model: Option<String>,
-    /// The model of the replay that is being asked about.
-    replay_model: Option<String>,
     fullness: Option<Fullness>,
     measuring: Pending<Result<Fullness>>,
     /// Whether the context has changed since `fullness` was asked for.
@@ -87,6 +85,7 @@ pub struct Tab {
     out_of_step: Vec<std::path::PathBuf>,
     /// Reads whose results are effects.
     errands: Vec<Pending<Result<Option<Effect>>>>,
+    queries: Vec<Pending<Result<Outcome>>>,
     indexing: Pending<Result<()>>,
     recovering_draft: Pending<std::io::Result<String>>,
     /// A key that acts when it is pressed twice, and was pressed once.
@@ -102,11 +101,10 @@ impl Tab {
         let sources = Sources::new(host.workspace(), waker);
         let opening = host.session().map(updates::opening).transpose()?;
         let warnings = host.warnings();
-        host.status().servers.start();
+        host.start_servers();
         let mut tab = Self {
             how_to_connect: host.how_to_connect(),
             checked_model: None,
-            replay_model: None,
             runner: Runner::new(host, waker, updates::prepare),
             fullness: None,
             measuring: Pending::default(),
@@ -122,6 +120,7 @@ impl Tab {
             out_of_step: Vec::new(),
 
             errands: Vec::new(),
+            queries: Vec::new(),
             indexing: Pending::default(),
             recovering_draft: Pending::default(),
             armed: None,
@@ -172,7 +171,7 @@ impl Tab {
     }
 
     pub fn pick_session(&mut self) {
-        self.command(crate::host::slash::Slash::Sessions, "");
+        self.obey(Ok(Parsed::Screen(host::Screen::Sessions { query: String::new() })));
     }
 
     fn call_user(&mut self, why: &'static str, waited: Option<std::time::Duration>) {
@@ -205,6 +204,14 @@ impl Tab {
         let results: Vec<_> = self.errands.iter_mut().filter_map(Pending::take).collect();
         self.errands.retain(Pending::is_waiting);
         results.into_iter().for_each(|result| self.take_result(result));
+        let answers: Vec<_> = self.queries.iter_mut().filter_map(Pending::take).collect();
+        self.queries.retain(Pending::is_waiting);
+        for answer in answers {
+            match answer {
+                Ok(outcome) => self.outcome(outcome),
+                Err(error) => self.report(&error),
+            }
+        }
         let mut layer = 0;
         while let Some(screen) = self.screens.get_mut(layer) {
             let result = screen.poll();
@@ -229,7 +236,7 @@ impl Tab {
             Some(Ok(())) if std::mem::take(&mut self.place_failed) => self.notices.not_saving = None,
             _ => {}
         }
-        if self.life == Life::Closing && self.runner.is_idle() && self.errands.is_empty() {
+        if self.life == Life::Closing && self.runner.is_idle() && self.errands.is_empty() && self.queries.is_empty() {
             self.leave_for_good();
         }
     }
@@ -296,7 +303,7 @@ impl Tab {
         self.life = Life::Leaving;
         if let Some(session) = self.session() {
             self.farewell.push(format!("Resume with: {}", describe::resume_command(session, &self.sources.workspace)));
-            self.run(Command::Leave);
+            self.run(Leave.into());
         }
     }
 

@@ -1,17 +1,19 @@
 //! What a tab does with the host's reports.
 
-use shuvarie::{Delta, Error, Kind, Place};
+use shuvarie::{Delta, Error, Kind, Place, SessionView};
 
 use super::activity::Activity;
 use super::question::Asking;
 use super::updates::{Opening, Update};
 use super::{Life, Tab};
 use crate::host::reports::describe;
-use crate::host::{Carry, Ended, Event, Outcome, TurnEnd};
+use crate::host::{Detail, Ended, Event, Interrupt, Outcome};
 use crate::tui::composer::History;
-use crate::tui::last_model;
+use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::{Effect, Heaviest, in_use};
+use crate::tui::screens::{Effect, Heaviest, Panel, REPORT_SCOPES, Viewer, in_use};
+use crate::tui::transcript::Focus;
+use crate::tui::{last_model, text, theme};
 
 impl Tab {
     pub(super) fn update(&mut self, update: Update) {
@@ -65,7 +67,7 @@ impl Tab {
             Event::CallOutput(_, text) => self.transcript.stream(vec![Delta::CallOutput(text)]),
             Event::CallFinished(call) => self.transcript.stream(vec![Delta::CallFinished(call.result)]),
             Event::Denied { .. } => self.notices.add(Notice::info(describe::remark(&event).unwrap_or_default())),
-            Event::FilesRestored(report) => self.files_restored(Carry::Replay, &report),
+            Event::FilesRestored(report) => self.files_restored(&report, None),
             Event::Notice(text) => self.notices.add(Notice::info(text)),
             Event::Warning(text) if self.life == Life::Leaving => self.farewell.insert(0, text),
             Event::Warning(text) => self.notices.add(Notice::warning(text)),
@@ -97,15 +99,14 @@ impl Tab {
             Err(error) => match error.downcast_ref() {
                 Some(&Error::InUse { session, .. }) if ended.was_leaving => {
                     let sources = self.sources.clone();
-                    let ask =
-                        move |view: &shuvarie::SessionView| Ok(Some(Effect::open(in_use(&sources, &view.info()?))));
+                    let ask = move |view: &SessionView| Ok(Some(Effect::open(in_use(&sources, &view.info()?))));
                     self.errands.push(self.sources.quick.session(session, ask));
                 }
                 _ if is_news => self.report(&error),
                 _ => {}
             },
         }
-        if !self.runner.is_asking_model()
+        if !self.runner.is_working()
             && let Some(activity) = self.activity.take()
         {
             if !was_interrupted {
@@ -115,7 +116,7 @@ impl Tab {
                 self.sources.slow.store(|store| Ok(store.map_or(Ok(()), |store| store.update_index(|_, _| {}))?));
         }
         // The next prompt of the queue has just been sent.
-        if self.runner.is_asking_model() && self.activity.is_none() {
+        if self.runner.is_working() && self.activity.is_none() {
             self.activity = Some(Activity::new("Waiting for the model"));
         }
         self.screens.iter_mut().for_each(|screen| screen.refresh());
@@ -123,68 +124,71 @@ impl Tab {
         self.needs_measuring = true;
     }
 
-    fn outcome(&mut self, outcome: Outcome) {
-        let said = match outcome {
-            Outcome::Turn(TurnEnd::Stopped(why)) => {
-                return self.notices.add(Notice::warning(format!("The turn stopped early: {why}.")));
-            }
-            Outcome::Turn(TurnEnd::Paused(why)) => {
-                return self.notices.add(Notice::warning(format!("The turn was paused: {why}.")));
-            }
-            Outcome::Context(report) => {
-                return self.apply(Effect::open(Heaviest::new(&report)));
-            }
-            Outcome::Moved(mut moved) => {
+    pub(super) fn outcome(&mut self, outcome: Outcome) {
+        let (data, words) = (outcome.data.clone().unwrap_or_default(), outcome.lines().join("\n"));
+        let effect = match outcome.detail {
+            Detail::None => None,
+            Detail::Turn(_) => outcome.said.map(|why| Effect::Say(Notice::warning(why))),
+            Detail::Moved(mut moved) => {
                 self.recompose(moved.prompt.take());
                 if !moved.attachments.is_empty() {
                     let names = moved.attachments.join(", ");
                     self.notices.add(Notice::info(format!("Still attached to your next prompt: {names}")));
                 }
-                return self.files_after_move(moved);
+                return self.files_after_move(*moved);
             }
-            Outcome::FilesRestored(done) => return self.files_restored(done.what, &done.report),
-            Outcome::Forked(fork) => {
-                self.recompose(fork.prompt);
-                format!("Forked into the new session {}.", fork.session.short())
+            Detail::Restore(restore) => return self.files_restored(&restore.report, restore.command.as_ref()),
+            Detail::Forked { prompt } => {
+                self.recompose(prompt);
+                None
             }
-            Outcome::Compacted(_, compacted) => compacted.to_string(),
-            Outcome::Marked(marked) => marked.to_string(),
-            Outcome::Synced(synced) => {
-                let said = synced.to_string();
-                synced.done.failed.into_iter().for_each(|(_, error)| self.report(&error.into()));
-                said
+            Detail::Options => {
+                self.check_model();
+                None
             }
-            Outcome::Titled { title, .. } => format!("Titled “{title}”."),
-            // The picker shows a new name in its place.
-            Outcome::Renamed { name: Some(name), .. } if self.screens.is_empty() => {
-                format!("Named. `shuvarie -s {}` resumes it.", shlex::try_quote(&name).unwrap_or_default())
+            Detail::Labelled { node, label } => return self.transcript.set_label(node, label),
+            Detail::Report(title) => return self.apply(Effect::open(Panel::report(&title, &data))),
+            Detail::Copyable(title) => {
+                let panel = Panel::new(title, &[Scope::Copyable, Scope::Pager]).text(&data, |_| theme::PLAIN);
+                Some(Effect::open(panel.answer(Action::Copy, Effect::Copy(data))))
             }
-            Outcome::Options => {
-                let host = self.stand_in();
-                let warn = |doubt| Effect::Say(Notice::warning(doubt));
-                if self.checked_model != self.status().model {
-                    self.checked_model = self.status().model.clone();
-                    last_model::remember(&self.sources.workspace, self.status().options.model.as_deref());
-                    self.errands.push(
-                        self.sources.slow.aside(move || Ok(host.doubt_about_model(&Default::default()).map(warn))),
-                    );
-                }
-                describe::options(self.runner.status())
+            Detail::Patch => Some(Effect::open(Panel::new("Changes", REPORT_SCOPES).text(&data, text::patch_style))),
+            Detail::Clipboard => Some(Effect::Copy(data)),
+            Detail::Context(report) => Some(Effect::open(Heaviest::new(&report))),
+            Detail::Author { session, prompt } => {
+                let sources = self.sources.clone();
+                let open = move |view: &SessionView| {
+                    Ok(Some(Effect::open(Viewer::at(&sources, &view.info()?, prompt, Focus::Start))))
+                };
+                return self.errands.push(self.sources.quick.session(session, open));
             }
-            Outcome::Deleted(deletion) => {
-                let in_tree = if deletion.node.is_some() { ", and so does u in the tree" } else { "" };
-                format!("{} /restore brings it back{in_tree}.", describe::deleted(&deletion))
+            Detail::Confirm { question, then } => {
+                Some(Effect::open(Panel::confirm(question, &words, Effect::Ask(then))))
             }
-            Outcome::Restored(deletion) => {
-                let is_own = self.session() == Some(deletion.session);
-                describe::restored(&deletion) + if is_own { "" } else { " /sessions has it." }
+            Detail::Then(query) => {
+                self.ask(query);
+                None
             }
-            Outcome::Resumed { moved_from: Some(home) } => {
-                format!("The session has moved here from {}.", home.display())
-            }
-            _ => return,
         };
-        self.notices.add(Notice::info(said));
+        // An effect shows the outcome in the place of its words.
+        match effect {
+            Some(effect) => self.apply(effect),
+            None if words.is_empty() => {}
+            None => self.notices.add(Notice::info(words)),
+        }
+        outcome.failures.iter().for_each(|error| self.report(error));
+    }
+
+    /// Remembers a model that is new to this tab, and warns if its server does not list it.
+    fn check_model(&mut self) {
+        let status = self.status().clone();
+        if self.checked_model != status.model {
+            self.checked_model.clone_from(&status.model);
+            last_model::remember(&self.sources.workspace, status.options.model.as_deref());
+            let warn = |doubt| Effect::Say(Notice::warning(doubt));
+            self.errands
+                .push(self.sources.slow.aside(move || Ok(status.doubt_about_model(&Interrupt::default()).map(warn))));
+        }
     }
 
     /// Puts the prompt that the path now ends before in the composer, to be edited and sent again.

@@ -10,7 +10,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use crate::display::exposed;
-use crate::host::{Access, Question};
+use crate::host::{Access, Question, TurnId};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::screens::{Panel, Screen};
 use crate::tui::text::{self, Row};
@@ -21,6 +21,7 @@ pub const SCOPES: &[Scope] = &[Scope::Permission];
 const READY_AFTER: Duration = Duration::from_millis(300);
 
 pub struct Asking {
+    pub turn: TurnId,
     pub panel: Panel,
     /// What allowing it for the session would grant, if it can be.
     grants: Option<String>,
@@ -45,7 +46,7 @@ impl Asking {
         let changes = text::hunks(question.diff.as_deref().unwrap_or_default());
         let panel =
             panel.text(&exposed(&question.subject), |_| theme::STRONG).text(&exposed(changes), text::diff_style);
-        Self { panel, grants: question.granted(), selected: None, shown_at: None }
+        Self { turn: question.turn, panel, grants: question.granted(), selected: None, shown_at: None }
     }
 
     fn choices(&self) -> Vec<Action> {

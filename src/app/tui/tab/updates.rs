@@ -23,13 +23,13 @@ pub enum Update {
 
 pub fn prepare(report: Report, session: Option<&SessionView>) -> Update {
     match (report, session) {
-        (Report::Event(Event::Appended(node) | Event::Opened(node) | Event::Sealed(node)), Some(session)) => {
+        (Report::Event(_, Event::Appended(node) | Event::Opened(node) | Event::Sealed(node)), Some(session)) => {
             // A node that is stored is shown, even if its siblings cannot be counted.
             let branch = Entry::rank(session, &node).unwrap_or_default();
             Update::Node(session.id(), Box::new(Entry::new(*node, branch)))
         }
-        (Report::Event(Event::Moved), Some(session)) => Update::Path(Page::last(session)),
-        (Report::Event(event), _) => Update::Event(Box::new(event)),
+        (Report::Event(_, Event::Moved), Some(session)) => Update::Path(Page::last(session)),
+        (Report::Event(_, event), _) => Update::Event(Box::new(event)),
         (Report::Asks(question), _) => Update::Asks(question),
         (Report::Ended(ended), session) => {
             let opened = ended.was_leaving.then(|| session.map(opening).transpose());

@@ -1,6 +1,6 @@
 //! The manual lists what the tables hold.
 
-use crate::host::slash;
+use crate::host::table::SLASH_COMMANDS;
 use crate::tui::keys::Scope;
 
 const MANUAL: &str = include_str!("../../../../docs/interface.md");
@@ -12,7 +12,7 @@ fn table(heading: &str, column: &str, rows: impl Iterator<Item = (String, &'stat
 
 #[test]
 fn the_manual_ends_with_every_command_and_key() {
-    let commands = table("## Slash commands", "command", slash::ALL.iter().map(|spec| (spec.usage(), spec.help)));
+    let commands = table("## Slash commands", "command", SLASH_COMMANDS.iter().map(|spec| (spec.usage(), spec.help)));
     let keys = Scope::ALL.map(|scope| {
         let bindings = scope.bindings().iter().map(|binding| (binding.names(), binding.help));
         table(&format!("### {}", scope.title()), "key", bindings)

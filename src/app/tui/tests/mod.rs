@@ -26,8 +26,9 @@ use super::input::{self, Input, Message};
 use super::keys::Key;
 use super::text;
 use crate::config::Environment;
-use crate::host::{Command, Host, OptionChange};
-use crate::lane::Waker;
+use crate::host::commands::resume::Resume;
+use crate::host::{Audience, Host, OptionChange};
+use crate::job_thread::Waker;
 use crate::workspace::{Launch, Workspace};
 
 /// A work folder named `project`, beside a configuration folder.
@@ -63,10 +64,10 @@ impl Folders {
 
     /// The interface at 80 by 20, on the built-in model.
     fn open(&self, session: Option<SessionId>) -> Driver {
-        let mut host = Host::new(self.workspace("project")).falling_back_to_echo();
+        let mut host = Host::new(self.workspace("project"), Audience::Interface);
         if let Some(session) = session {
-            host.prepare(Command::Resume { session, take_over: false, then: None }).unwrap();
-            host.prepare(Command::Options(OptionChange::model("echo"))).unwrap();
+            host.prepare(Resume { session, take_over: false, then: None }).unwrap();
+            host.prepare(OptionChange::model("echo")).unwrap();
         }
         let (sender, messages) = mpsc::channel();
         let waker = input::waker(sender);

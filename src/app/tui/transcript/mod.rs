@@ -23,7 +23,7 @@ use self::window::{PAGE_NODES, Window};
 use super::keys::Action;
 use super::reader::{Reader, Sources};
 use super::text;
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 
 /// A saved position counts this many rows to a block, so that finding it needs no layout of the blocks above.
 const ROWS_A_BLOCK: usize = 1 << 13;

@@ -7,7 +7,7 @@ use shuvarie::NodeId;
 use super::entry::{Block, Entry};
 use super::layout::{self, Look};
 use super::window::Window;
-use crate::lane::Pending;
+use crate::job_thread::Pending;
 use crate::tui::markdown::{Code, Coloured, Highlighter};
 use crate::tui::text::Row;
 

@@ -17,9 +17,9 @@ use shuvarie::{ToolResult, ToolStatus};
 use tokio::time::timeout;
 
 use super::{PREFIX, Server};
-use crate::agent::media;
+use crate::agent::context::media;
 use crate::agent::permissions::{Access, Need};
-use crate::agent::tools::{Action, Bench, Plan, Tool};
+use crate::agent::tools::{Action, Plan, Tool, ToolContext};
 use crate::display;
 use crate::provider::http;
 
@@ -68,15 +68,15 @@ impl Tool for ServedTool {
     }
 
     /// A server's own word that a tool only reads is not taken.
-    fn plan(&self, arguments: Map<String, Value>, bench: &Bench) -> Result<Plan> {
+    fn plan(&self, arguments: Map<String, Value>, context: &ToolContext) -> Result<Plan> {
         let subject = serde_json::to_string_pretty(&arguments)?;
-        bench.refuse_mask("", &subject)?;
+        context.refuse_mask("", &subject)?;
         let parameters = CallToolRequestParams::new(self.listed.name.clone()).with_arguments(arguments);
         let server = Arc::clone(&self.server);
-        let action: Action = Box::new(move |bench, _| {
-            let known = bench.seen.unchanged(&bench.workspace);
-            let mut result = call(&server, parameters, bench)?;
-            bench.seen.follow_own_changes(known, &bench.workspace, &mut result);
+        let action: Action = Box::new(move |context, _| {
+            let known = context.seen.unchanged(&context.workspace);
+            let mut result = call(&server, parameters, context)?;
+            context.seen.follow_own_changes(known, &context.workspace, &mut result);
             Ok(result)
         });
         let needs = vec![Need::Use(self.name.clone())];
@@ -84,22 +84,22 @@ impl Tool for ServedTool {
     }
 }
 
-fn call(server: &Server, parameters: CallToolRequestParams, bench: &Bench) -> Result<ToolResult> {
+fn call(server: &Server, parameters: CallToolRequestParams, context: &ToolContext) -> Result<ToolResult> {
     let interrupted = || Ok(ToolResult::new(ToolStatus::Killed, ""));
-    let Some(connection) = bench.interrupt.run(server.connection()).transpose()? else { return interrupted() };
+    let Some(connection) = context.interrupt.run(server.connection()).transpose()? else { return interrupted() };
     let mut sent = None;
     let asking = async {
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(parameters));
         let handle = connection.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
         (&mut sent.insert(handle).rx).await.unwrap_or(Err(ServiceError::TransportClosed))
     };
-    let answer = bench.interrupt.run(async { timeout(server.spec.timeout, asking).await });
+    let answer = context.interrupt.run(async { timeout(server.spec.timeout, asking).await });
     if let (None | Some(Err(_)), Some(handle)) = (&answer, sent) {
         let _it_may_be_deaf = http::runtime().block_on(async { timeout(CANCEL_TIMEOUT, handle.cancel(None)).await });
     }
     let cause = match answer {
         None => return interrupted(),
-        Some(Ok(Ok(ServerResult::CallToolResult(result)))) => return Ok(stored(result, bench)),
+        Some(Ok(Ok(ServerResult::CallToolResult(result)))) => return Ok(stored(result, context)),
         Some(Ok(Ok(_))) => bail!("the server wants input or a task, and this client offers neither"),
         Some(Ok(Err(ServiceError::McpError(refusal)))) => bail!("the server refused: {}", refusal.message),
         Some(Ok(Err(ServiceError::TransportClosed))) => "it ended during a call".to_owned(),
@@ -112,7 +112,7 @@ fn call(server: &Server, parameters: CallToolRequestParams, bench: &Bench) -> Re
     bail!("the server {} failed: {why}. The call may have had its effect, and was not repeated", server.spec.name)
 }
 
-fn stored(served: CallToolResult, bench: &Bench) -> ToolResult {
+fn stored(served: CallToolResult, context: &ToolContext) -> ToolResult {
     let status = if served.is_error == Some(true) { ToolStatus::Error } else { ToolStatus::Ok };
     let mut result = ToolResult::new(status, "");
     let mut attach = |name: &str, encoded: &str| {
@@ -120,7 +120,7 @@ fn stored(served: CallToolResult, bench: &Bench) -> ToolResult {
             if result.attachments.len() == MOST_ATTACHMENTS {
                 bail!("a result has room for {MOST_ATTACHMENTS} files");
             }
-            media::attach_bytes(name, BASE64_STANDARD.decode(encoded)?, &bench.interrupt)
+            media::attach_bytes(name, BASE64_STANDARD.decode(encoded)?, &context.interrupt)
         };
         match attached() {
             Ok(attachment) => result.attachments.push(attachment),

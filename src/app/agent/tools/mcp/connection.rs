@@ -16,7 +16,7 @@ use rmcp::transport::{DynamicTransportError, IntoTransport, StreamableHttpClient
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use crate::agent::tools::minder;
+use crate::agent::tools::supervisor;
 use crate::config::servers::{ServerSpec, Transport};
 use crate::display;
 use crate::provider::{http, root_cause};
@@ -49,8 +49,8 @@ impl Connection {
         let opening = async {
             let service = match &spec.transport {
                 Transport::Stdio { command, arguments, variables, inherits } => {
-                    let mut server = Command::new(minder::own_program()?);
-                    server.arg0("server-minder").args([minder::SERVER_ARGUMENT, command]).args(arguments);
+                    let mut server = Command::new(supervisor::own_program()?);
+                    server.arg0("server-supervisor").args([supervisor::SERVER_ARGUMENT, command]).args(arguments);
                     let inherited = workspace.variables_for_programs().filter(|(name, _)| *inherits || *name == "PATH");
                     server.current_dir(workspace.dir()).env_clear().envs(inherited).envs(variables.iter().cloned());
                     greet(start(server, &last_words)?).await?

@@ -52,7 +52,7 @@ enum State {
 }
 
 impl Servers {
-    /// One of the same name gives up its place. Nothing is started.
+    /// It replaces a server of the same name. Nothing is started.
     pub fn add(&mut self, spec: ServerSpec, workspace: &Workspace) {
         self.0.retain(|server| !server.spec.name.eq_ignore_ascii_case(&spec.name));
         let workspace = workspace.clone();
@@ -88,23 +88,14 @@ impl Servers {
         warnings
     }
 
-    /// Carries out what follows `/mcp`: nothing, `reconnect` for all, or `reconnect SERVER`.
-    pub fn command(&self, arguments: &str) -> Result<()> {
-        let (verb, name) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
-        let is_meant = |server: &&Arc<Server>| name.is_empty() || server.spec.name.eq_ignore_ascii_case(name.trim());
-        if !verb.is_empty() {
-            if !verb.eq_ignore_ascii_case("reconnect") {
-                return Err(misuse(
-                    format!("/mcp does not take \"{arguments}\""),
-                    "use /mcp, or /mcp reconnect [SERVER]",
-                ));
-            }
-            if !self.0.iter().any(|server| is_meant(&server)) {
-                return Err(misuse("there is no such server", "/mcp lists them"));
-            }
-            for server in self.0.iter().filter(is_meant) {
-                server.known().state = State::NotStarted;
-            }
+    /// Starts the server `name` afresh, or all of them.
+    pub fn reconnect(&self, name: Option<&str>) -> Result<()> {
+        let is_meant = |server: &&Arc<Server>| name.is_none_or(|name| server.spec.name.eq_ignore_ascii_case(name));
+        if !self.0.iter().any(|server| is_meant(&server)) {
+            return Err(misuse("there is no such server", "/mcp lists them"));
+        }
+        for server in self.0.iter().filter(is_meant) {
+            server.known().state = State::NotStarted;
         }
         self.start();
         Ok(())

@@ -16,9 +16,16 @@ use super::compare::Compare;
 use super::preview::{Preview, draw_message};
 use super::{Effect, Panel, Screen};
 use crate::display;
+use crate::host::Move;
+use crate::host::commands::delete::DeleteNode;
+use crate::host::commands::exclude::{Exclude, Include};
+use crate::host::commands::fork::ForkSession;
+use crate::host::commands::label::Label;
+use crate::host::commands::pick::Pick;
+use crate::host::commands::undelete::Undelete;
 use crate::host::reports::files;
-use crate::host::{Command, Move};
-use crate::lane::Pending;
+use crate::host::words::NodeName;
+use crate::job_thread::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{self, Action, Hint, Scope};
 use crate::tui::list::List;
@@ -126,8 +133,10 @@ impl Tree {
         match (std::mem::replace(&mut self.typing, Typing::Nothing), action) {
             (Typing::Label(label), Action::Accept) => {
                 let line = self.selected()?;
-                self.shape.set_label(line.place, &label.text());
-                return Some(Effect::Run(Command::Label(self.shape.entry(line.place).id, label.text())));
+                return Some(Effect::run(Label {
+                    node: NodeName::Id(self.shape.entry(line.place).id),
+                    text: vec![label.text()],
+                }));
             }
             (Typing::Filter, Action::Back) => self.drop_filter(),
             (_, Action::Accept | Action::Back) => {}
@@ -204,18 +213,18 @@ impl Tree {
         let (entry, tip) = (self.shape.entry(line.place), self.shape.entry(self.shape.tip(line.place)).id);
         let node = entry.id;
         match action {
-            Action::Accept => return Some(Effect::Run(Command::Move(Move::Fork(node)))),
-            Action::Summarize => return Some(Effect::Run(Command::Move(Move::ForkSummarized(node)))),
+            Action::Accept => return Some(Effect::run(Move::Fork(node))),
+            Action::Summarize => return Some(Effect::run(Move::ForkSummarized(node))),
             Action::Fork => {
-                return Some(Effect::Run(Command::ForkSession { of: self.session, at: Some(node), summarize: false }));
+                return Some(Effect::run(ForkSession { of: self.session, at: Some(node), summarize: false }));
             }
             Action::ForkSummarized => {
-                return Some(Effect::Run(Command::ForkSession { of: self.session, at: Some(node), summarize: true }));
+                return Some(Effect::run(ForkSession { of: self.session, at: Some(node), summarize: true }));
             }
             Action::Switch if entry.active => {
                 return Some(Effect::Say(Notice::info("This is the active branch already.")));
             }
-            Action::Switch => return Some(Effect::Run(Command::Move(Move::EndOn(tip)))),
+            Action::Switch => return Some(Effect::run(Move::EndOn(tip))),
             Action::Delete => return Some(Effect::open(self.confirm_deleting(line.place))),
             Action::Label => {
                 self.typing = Typing::Label(Box::new(Editor::field(entry.label.as_deref().unwrap_or_default())))
@@ -223,11 +232,17 @@ impl Tree {
             Action::Mark => self.marked = Some(tip).filter(|tip| self.marked != Some(*tip)),
             Action::Exclude | Action::ExcludeResults => {
                 let wanted = if action == Action::Exclude { Exclusion::Whole } else { Exclusion::Results };
-                let exclusion = Some(wanted).filter(|wanted| self.shape.exclusions.of(node) != Some(*wanted));
-                return Some(Effect::Run(Command::Exclude(node, exclusion)));
+                let is_so_already = self.shape.exclusions.of(node) == Some(wanted);
+                let (node, results) = (NodeName::Id(node), wanted == Exclusion::Results);
+                return Some(if is_so_already {
+                    Effect::run(Include { node })
+                } else {
+                    Effect::run(Exclude { node, results })
+                });
             }
             Action::Pick | Action::PickSummary => {
-                return Some(Effect::Run(Command::Pick { from: None, node, summarize: action == Action::PickSummary }));
+                let pick = Pick { from: None, node: NodeName::Id(node), summarize: action == Action::PickSummary };
+                return Some(Effect::run(pick).after_closing());
             }
             Action::Amend => {
                 self.reading = self.sources.quick.session(self.session, move |session| {
@@ -274,7 +289,7 @@ impl Tree {
         let text = format!(
             "This node and all below it go to the trash: {prompts} on {branches}.{rewinds} /restore brings it back."
         );
-        Panel::confirm(format!("Delete {nodes}?"), &text, Effect::Run(Command::DeleteNode(entry.id)))
+        Panel::confirm(format!("Delete {nodes}?"), &text, Effect::run(DeleteNode(entry.id)))
     }
 
     fn preview_title(&self) -> Spans {
@@ -343,7 +358,7 @@ impl Screen for Tree {
             }
             _ if self.loading.is_waiting() && !self.is_whole => self.typed_ahead.push(action),
             Action::Restore => {
-                return Some(Effect::Run(Command::Restore { session: Some(self.session), take_over: false }));
+                return Some(Effect::run(Undelete { session: Some(self.session), take_over: false }));
             }
             Action::Preview => self.shows_preview ^= true,
             Action::PreviousBranch | Action::NextBranch => self.go_to_branch_point(action == Action::NextBranch),

@@ -114,11 +114,6 @@ impl Shape {
         &self.outline[self.order[place].index]
     }
 
-    pub fn set_label(&mut self, place: usize, label: &str) {
-        self.outline[self.order[place].index].label =
-            Some(label.trim()).filter(|label| !label.is_empty()).map(Into::into);
-    }
-
     pub fn row(&self, place: usize) -> TreeRow {
         self.order[place]
     }

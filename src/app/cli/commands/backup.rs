@@ -1,0 +1,35 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::Invocation;
+use crate::display;
+use crate::error::failure;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  shuvarie backup ~/backups/  to use it, put it in place of .shuvarie/data.db")]
+pub struct Args {
+    /// A new file, or a folder to make one in
+    #[arg(value_name = "DEST")]
+    destination: PathBuf,
+}
+
+pub fn run(call: &Invocation, args: Args) -> Result<()> {
+    let (store, mut path) = (call.existing_store()?, call.path(&args.destination));
+    if path.is_dir() {
+        path.push(format!("shuvarie-{}.db", jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S")));
+    }
+    if path.symlink_metadata().is_ok() {
+        return Err(failure(
+            format!("{} already exists", path.display()),
+            "a backup replaces nothing; choose another name",
+        ));
+    }
+    store.backup(&path)?;
+    let bytes = path.metadata()?.len();
+    call.report(
+        &json!({ "path": path.to_string_lossy(), "bytes": bytes }),
+        format!("Copied the store to {} ({}).", path.display(), display::size(bytes)),
+    )
+}
