@@ -20,7 +20,7 @@ fn the_log_says_what_happened_and_holds_no_key_and_nothing_that_was_said() {
     sandbox.fails(&["-s", key, "info"], 1, &["no session"]);
 
     let log = sandbox.read("run.log");
-    for line in ["request to claude/mock", "of run_shell: ok", "BadKey", "send: failed", "exit 1: no session"] {
+    for line in ["request to claude/mock", "of run_shell: ok", "BadKey", "SendPrompt: failed", "exit 1: no session"] {
         assert!(log.contains(line), "{line}: {log}");
     }
     for private in [key, "a prompt", "an answer", "a command"] {

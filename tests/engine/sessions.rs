@@ -42,7 +42,7 @@ fn a_name_is_unique_in_any_case_and_a_refused_one_makes_no_session() {
     let mut first = named(&store, "Straße").unwrap();
     assert!(matches!(named(&store, "STRASSE"), Err(Error::NameTaken { by, .. }) if by == first.id()));
     for bad in [" ", "two\nlines", &"x".repeat(201), &first.id().to_string()] {
-        assert!(matches!(named(&store, bad), Err(Error::Invalid(_))), "{bad:?}");
+        assert!(matches!(named(&store, bad), Err(Error::BadName(_))), "{bad:?}");
     }
     assert_eq!(store.sessions().unwrap().len(), 1);
     first.rename(Some("STRASSE")).unwrap();

@@ -55,8 +55,8 @@ fn streaming_needs_an_open_reply() {
     let mut session = Store::in_memory().unwrap().create_session().unwrap();
     session.open_reply(Reply::from_text("half")).unwrap();
     session.append(Prompt::new("next")).unwrap();
-    assert!(matches!(session.stream(&[Delta::Text("late".into())]), Err(Error::Invalid(_))));
-    assert!(matches!(session.finish_reply(), Err(Error::Invalid(_))));
+    assert!(matches!(session.stream(&[Delta::Text("late".into())]), Err(Error::NoOpenReply)));
+    assert!(matches!(session.finish_reply(), Err(Error::NoOpenReply)));
     assert_eq!(texts(&session), ["half", "next"]);
 }
 

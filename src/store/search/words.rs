@@ -118,8 +118,8 @@ impl Store {
     /// The open replies, and the nodes that the index has yet to reach.
     pub(super) fn unindexed_nodes(&self, sql: Sql) -> SqlResult<Vec<(SessionKey, Seq)>> {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
-        let open = "SELECT DISTINCT key, seq FROM chunk CROSS JOIN session ON key = chunk.session
-                    WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1)";
+        let open = "SELECT chunk.session, seq FROM chunk CROSS JOIN session ON key = chunk.session
+                    WHERE state = 'live' AND (?1 IS NULL OR workspace = ?1) GROUP BY chunk.session, seq";
         let mut nodes = sql.all(open, [&self.workspace], read)?;
         let unindexed = select_visible!("body", "body.id > ?2 ORDER BY body.id DESC");
         nodes.extend(sql.all(unindexed, params![self.workspace, index::indexed_through(sql)?], read)?);

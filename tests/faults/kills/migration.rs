@@ -54,7 +54,7 @@ pub fn upgrade(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     assert!(contents(now) == before);
     assert!(!backup.exists() || contents(copy_of(&[&backup]).unwrap()) == before);
     let finding = match (schema, backup.exists()) {
-        (2, true) => "whole",
+        (3, true) => "whole",
         (1, true) => "after the backup, and rolled back",
         (1, false) => "before or in the backup",
         other => panic!("{other:?}"),

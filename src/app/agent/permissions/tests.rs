@@ -35,17 +35,13 @@ impl Judge {
     fn verdict(&self, call: &str) -> Verdict {
         let (tool, arguments) = match call.split_once(' ') {
             Some(("read", path)) => ("read_file", json!({ "path": path })),
-            Some(("write", path)) => ("write_file", json!({ "path": path, "content": self.text_of(path) + "more" })),
+            Some(("write", path)) => ("write_file", json!({ "path": path, "content": "" })),
             _ => ("run_shell", json!({ "command": call })),
         };
         let call = ToolCall::new("", tool, arguments.to_string());
         let plan =
             tools::plan(&call, &Toolbox::new(&self.context.workspace).offer(|_| true), &self.context).unwrap().unwrap();
         self.context.permissions.judge(tool, plan.access, &plan.needs)
-    }
-
-    fn text_of(&self, path: &str) -> String {
-        std::fs::read_to_string(self.context.workspace.resolve_path(path)).unwrap_or_default()
     }
 
     /// A letter for each call: it is allowed, asks, asks each time, or is denied.
@@ -126,7 +122,7 @@ fn each_grant_says_what_it_covers_and_covers_no_more() {
         "yy???"
     );
     assert_eq!(judge.grant("write a"), "every edit inside the work folder");
-    assert_eq!(judge.verdicts(&["write b/c", "write ../b", "write shuvarie.kdl"]), "y?!");
+    assert_eq!(judge.verdicts(&["write b/c", "write ../b", "write sub/shuvarie.kdl"]), "y?!");
     assert_eq!(judge.grant("read /usr/include/x.h"), "reading /usr/include/x.h");
     assert_eq!(judge.verdicts(&["read /usr/include/x.h", "read /usr/include/y.h", "write /usr/include/x.h"]), "y??");
 
