@@ -66,7 +66,10 @@ pub enum Error {
     /// No scan of the files was recorded at or above this node.
     #[error("the files were not recorded at node {0}")]
     NotRecorded(NodeId),
-    /// The session has never restored files.
+    /// No restore of the session has been undone.
+    #[error("there is no restore to redo")]
+    NoUndoneRestore,
+    /// The session has no restore left to take back.
     #[error("there is no restore to undo")]
     NoRestore,
     /// The active path has no prompt.

@@ -6,8 +6,7 @@ use crate::display::clean;
 use crate::error::{Exit, Explained, Unsendable};
 use crate::provider::Failure;
 
-pub const FILES_DAMAGED: &str =
-    "move files.db away: no conversation is in it, and a new record starts with the next prompt";
+pub const FILES_DAMAGED: &str = "move files.db away: it has only what scans saw, and the next prompt scans again";
 
 /// Safe to show in a terminal.
 pub fn explain(error: &anyhow::Error) -> Explained {
@@ -48,6 +47,7 @@ pub fn next_step(error: &Error) -> Option<String> {
         Error::Restoring(_) => "try again when it has finished".into(),
         Error::NotRecorded(_) => "`shuvarie files status` says whether they are recorded here".into(),
         Error::NoRestore => "`shuvarie files restore` brings the files in step with the conversation".into(),
+        Error::NoUndoneRestore => "`shuvarie files log` lists the restores".into(),
         Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
         Error::NothingToRedo => "redo reverses an undo, a replay or a fork; the tree shows every branch".into(),
         Error::NothingToRestore => "`shuvarie list --trash` shows the deleted sessions that gc has not erased".into(),

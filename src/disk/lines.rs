@@ -6,6 +6,8 @@ use std::ops::Range;
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 const CONTEXT_LINES: usize = 3;
+/// A block that two texts share at each end is still compared by lines, so that a change can settle at its best place.
+const BLOCK_BYTES: usize = 4096;
 /// Finding the shortest difference of more would take too long, and hardly serve a reader.
 const MOST_LINES_COMPARED: usize = 1_000_000;
 
@@ -16,6 +18,22 @@ pub(crate) fn split(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 
 /// Where two texts differ, in order: each pair is some lines of `before`, from 0, and those of `after` in their place.
 pub fn changed_lines(before: &[u8], after: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
+    // Most edits of a large file leave nearly all of it, and comparing bytes is far quicker than hashing lines.
+    let same = |(one, other): &(&[u8], &[u8])| one == other;
+    let start = before.chunks_exact(BLOCK_BYTES).zip(after.chunks_exact(BLOCK_BYTES)).take_while(same).count();
+    let start = memchr::memrchr(b'\n', &before[..start.saturating_sub(1) * BLOCK_BYTES]).map_or(0, |end| end + 1);
+    let [old, new] = [before, after].map(|text| &text[start..]);
+    let end = old.rchunks_exact(BLOCK_BYTES).zip(new.rchunks_exact(BLOCK_BYTES)).take_while(same).count();
+    let tail = &old[old.len() - end.saturating_sub(1) * BLOCK_BYTES..];
+    let end = memchr::memchr(b'\n', tail).map_or(0, |line_end| tail.len() - line_end - 1);
+
+    let skipped = memchr::memchr_iter(b'\n', &before[..start]).count();
+    let shift = |lines: Range<usize>| lines.start + skipped..lines.end + skipped;
+    let changes = compare(&old[..old.len() - end], &new[..new.len() - end]);
+    changes.into_iter().map(|(old, new)| (shift(old), shift(new))).collect()
+}
+
+fn compare(before: &[u8], after: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
     let counts = [before, after].map(|text| split(text).count());
     if counts[0] + counts[1] > MOST_LINES_COMPARED {
         let same = |(one, other): &(&[u8], &[u8])| one == other;

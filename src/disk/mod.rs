@@ -3,6 +3,7 @@
 //! A workspace may be a cloned repository, and so hold anything: a link to a device, a pipe, an endless ignore file.
 //! Nothing here opens what is not a regular file, or reads without a limit.
 
+pub(crate) mod commits;
 pub(crate) mod lines;
 mod repository;
 mod rules;
@@ -25,7 +26,7 @@ pub use self::secret::{has_secret_name, is_secret};
 pub use self::walk::{Entry, Walk};
 pub(crate) use self::walk::{Folder, NEVER_ENTERED};
 pub use self::write::write;
-pub(crate) use self::write::{STAGED_PREFIX, replace, replace_with_link};
+pub(crate) use self::write::{STAGED_PREFIX, replace, replace_keeping_links, replace_with_link};
 
 /// Opens a regular file to read, through any links. A store's own database is refused too.
 pub fn open(path: &Path) -> io::Result<File> {

@@ -103,16 +103,22 @@ impl Repository {
         }
     }
 
-    fn printed<const N: usize>(&self, arguments: [&str; N]) -> Vec<u8> {
+    pub(super) fn printed<const N: usize>(&self, arguments: [&str; N]) -> Vec<u8> {
         self.ask(arguments.map(OsStr::new)).map(|output| output.stdout).unwrap_or_default()
     }
 
     fn ask<const N: usize>(&self, arguments: [&OsStr; N]) -> Option<Output> {
+        self.git().args(arguments).output().ok()
+    }
+
+    pub(super) fn git(&self) -> Command {
         let mut git = Command::new("git");
         REPOSITORY_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
         // An unpacked archive can bring its own `.git/config`, and reading the index would run the monitor it names.
-        git.args(["-c", "core.fsmonitor=", "-C"]).arg(&self.top).args(arguments);
-        git.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()
+        git.args(["-c", "core.fsmonitor=", "-C"]).arg(&self.top);
+        // A partial clone would ask its remote for a blob that it lacks.
+        git.env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null()).stderr(Stdio::null());
+        git
     }
 }
 

@@ -57,6 +57,16 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     put_in_place(staged, path, bytes, Some(Permissions::from_mode(mode)))
 }
 
+/// As [`replace`], but a file that has other names is written over in place, so that all of them get the content.
+pub(crate) fn replace_keeping_links(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    match existing(path) {
+        Ok(Some(existing)) if existing.nlink() > 1 && !existing.permissions().readonly() => {
+            write_over(path, bytes).and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode)))
+        }
+        _ => replace(path, bytes, mode),
+    }
+}
+
 /// As [`replace`], with a link.
 pub(crate) fn replace_with_link(path: &Path, target: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);

@@ -1,15 +1,19 @@
 //! Which reply wrote each line of a file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 
 use rusqlite::params;
 
-use super::entry::{Change, Entry};
-use super::steps::{Step, select_steps};
-use super::{Files, db, merge};
+use super::entry::{Entry, Key, path_of};
+use super::steps::{Origin, Recorded, Step, StepId, select_changes, select_steps};
+use super::{Files, content, merge, project_of};
 use crate::disk::{self, changed_lines, lines};
-use crate::{Error, NodeId, Result, SessionId, SessionView};
+use crate::{BlobHash, Error, NodeId, Result, SessionId, SessionView};
+
+/// How many of the files that a step deleted are compared with one that it made.
+const MOST_RENAME_CANDIDATES: usize = 30;
 
 /// A line of a file as it is now.
 #[derive(Clone, Debug)]
@@ -31,74 +35,189 @@ pub struct Author {
     pub node: NodeId,
 }
 
+/// Lines of some version of a file, in order, each with its index among the lines that are being blamed.
+type Traced = Vec<(usize, usize)>;
+
 impl Files {
     /// Each line of the file at `path`, with the reply that last wrote it: in `session`, or in any.
+    ///
+    /// A rename, a stash and whatever came from a commit give no line a new author.
     pub fn blame(&self, path: &Path, session: Option<&SessionView>) -> Result<Vec<BlamedLine>> {
+        self.blame_lines(path, 0..usize::MAX, session)
+    }
+
+    /// As [`blame`](Self::blame), for those of these lines, from 0, that the file has.
+    pub fn blame_lines(
+        &self,
+        path: &Path,
+        wanted: Range<usize>,
+        session: Option<&SessionView>,
+    ) -> Result<Vec<BlamedLine>> {
         let real = self.root.join(path).canonicalize().map_err(Error::at(path))?;
-        let mut text = disk::open(&real).and_then(|file| disk::read(file, db::FILE_BYTES)).map_err(Error::at(path))?;
-        if !merge::is_text(&text) {
+        let now = disk::open(&real).and_then(|file| disk::read(file, content::FILE_BYTES)).map_err(Error::at(path))?;
+        if !merge::is_text(&now) {
             return Err(Error::Invalid(format!("{} is not text, so it has no lines to blame", path.display())));
         }
         let key = real.strip_prefix(&self.root).unwrap_or(&real).as_os_str().as_encoded_bytes();
-        let mut blamed: Vec<BlamedLine> =
-            lines::split(&text).map(|line| BlamedLine { text: line.to_owned(), author: None }).collect();
+        let texts: Vec<&[u8]> = lines::split(&now).skip(wanted.start).take(wanted.len()).collect();
+        let writers =
+            self.trace(key.to_owned(), &now, (0..texts.len()).map(|index| (wanted.start + index, index)).collect())?;
 
-        // For each line of `text`, which goes back step by step, the line that it is now.
-        let mut traced: Vec<Option<usize>> = (0..blamed.len()).map(Some).collect();
-        for (step, author) in self.writers(key, session)? {
-            let query = "SELECT path, before, after FROM change WHERE step = ? AND path = ?";
-            let change = self.db.read(|sql| sql.first(query, params![step.id, key], Change::read))?;
-            let Some(change) = change.filter(|change| change.unknown().is_none()) else { continue };
-            let content =
-                |entry: Entry| entry.content().map_or(Ok(Vec::new()), |hash| self.db.read(|sql| db::get(sql, hash)));
-            let after = content(change.after)?;
-            let before = content(change.before)?;
-            let (at_step, _edited_since) = trace_back(&after, &text, &traced);
-            let (earlier, written) = trace_back(&before, &after, &at_step);
-            for line in written {
-                blamed[line].author = author;
-            }
-            traced = earlier;
-            text = before;
-            if traced.iter().all(Option::is_none) {
-                break;
-            }
+        let mut authors = HashMap::new();
+        for step in writers.values().collect::<HashSet<_>>() {
+            authors.insert(step, self.author(*step, session)?);
         }
-        Ok(blamed)
+        let author = |index| writers.get(&index).and_then(|step| authors[step]);
+        Ok(texts
+            .iter()
+            .enumerate()
+            .map(|(index, text)| BlamedLine { text: text.to_vec(), author: author(index) })
+            .collect())
     }
 
-    /// The steps on disk that changed `key`, newest first.
-    fn writers(&self, key: &[u8], session: Option<&SessionView>) -> Result<Vec<(Step, Option<Author>)>> {
-        let query = select_steps!(
-            "change INDEXED BY change_path CROSS JOIN step ON id = step WHERE path = ? AND folder = ? AND is_on_disk ORDER BY step DESC"
-        );
-        let steps = self.db.read(|sql| sql.all(query, params![key, self.folder], Step::read))?;
-        let keepers = match session {
-            Some(session) => {
-                let own: HashSet<NodeId> = session.activity(steps.iter().map(|step| step.node))?.into_keys().collect();
-                steps.iter().map(|step| own.contains(&step.node).then_some(session.id())).collect()
+    /// Follows `open`, which are lines of `now`, back through the steps. Returns the step that wrote each.
+    fn trace(&self, mut key: Key, now: &[u8], mut open: Traced) -> Result<HashMap<usize, StepId>> {
+        let mut writers = HashMap::new();
+        let (mut hash, mut text, mut traced) = (Some(BlobHash::of(now)), now.to_vec(), open.clone());
+        let mut before_step = StepId::MAX;
+        let mut history = self.authored(&key, before_step)?;
+        let mut names = HashSet::from([key.clone()]);
+        while !open.is_empty() {
+            let Some(Recorded { id: (step, _), change, .. }) = history.pop() else {
+                // The user may have renamed it.
+                let Some(former) = self.former_name(&key, hash, before_step)?.filter(|name| names.insert(name.clone()))
+                else {
+                    break;
+                };
+                (history, key) = (self.authored(&former, before_step)?, former);
+                continue;
+            };
+            // An outside edit lies between, or this step is from another line of work.
+            if change.after.content() != hash {
+                text = self.content(change.after)?;
+                traced = trace_back(&text, now, &open).0;
             }
-            None => self.store.keepers(&steps.iter().map(|step| (step.session, step.node)).collect::<Vec<_>>())?,
+            let mut before = change.before;
+            if let Some((former, entry)) = self.renamed_from(step, &change.key, (change.before, change.after), &text)? {
+                (history, before, key) = (self.authored(&former, step)?, entry, former);
+            }
+            let earlier = self.content(before)?;
+            let written;
+            (traced, written) = trace_back(&earlier, &text, &traced);
+            if !written.is_empty() {
+                writers.extend(written.into_iter().map(|index| (index, step)));
+                open.retain(|(_, index)| !writers.contains_key(index));
+            }
+            (hash, text, before_step) = (before.content(), earlier, step);
+        }
+        Ok(writers)
+    }
+
+    /// The changes to `key` before a step that may have written lines of the file here, oldest first.
+    fn authored(&self, key: &[u8], before: StepId) -> Result<Vec<Recorded>> {
+        const ELSEWHERE: &str = "SELECT max(is_on_disk) FROM file_applied WHERE step = ? AND place = ?";
+        let query = select_changes!("path = ?2 AND step < ?3 ORDER BY step, place");
+        let all = self.read_record(|sql| sql.all(query, params![self.name, key, before], Recorded::read))?;
+        let mut seen = HashSet::new();
+        let mut authored = Vec::new();
+        for recorded in all {
+            let Recorded { id: (step, place), change, origin, is_on_disk } = &recorded;
+            let counts = match is_on_disk {
+                Some(is_on_disk) => *is_on_disk,
+                // It may have come here by a merge, unless it was taken back where it was made.
+                None => {
+                    self.read_record(|sql| sql.value(ELSEWHERE, params![step, place]))? != Some(false)
+                        && self.is_of_project(*step)?
+                }
+            };
+            if !counts || change.unknown().is_some() {
+                continue;
+            }
+            // Bringing an earlier version back writes nothing.
+            let is_new = change.after.content().is_some_and(|hash| !seen.contains(&hash));
+            seen.extend(change.before.content());
+            if is_new && !matches!(origin, Origin::Commit | Origin::Stash) {
+                authored.push(recorded);
+            }
+        }
+        Ok(authored)
+    }
+
+    /// A store that is not a project's own has the steps of other projects too, with the same paths.
+    fn is_of_project(&self, step: StepId) -> Result<bool> {
+        if self.store.path().and_then(project_of).is_some() {
+            return Ok(true);
+        }
+        let Some(author) = self.author(step, None)? else { return Ok(false) };
+        let shared = |folder: &Path| Some(disk::Repository::around(folder)?.common_folder);
+        let workspace = self.store.view(author.session)?.info()?.workspace;
+        Ok(workspace.is_none_or(|it| it == self.root || shared(&it).is_some_and(|git| shared(&self.root) == Some(git))))
+    }
+
+    /// The file that `step` deleted to make the one at `key`, whose content is `text`, and what that file was.
+    fn renamed_from(
+        &self,
+        step: StepId,
+        key: &[u8],
+        (before, after): (Entry, Entry),
+        text: &[u8],
+    ) -> Result<Option<(Key, Entry)>> {
+        let mut deleted = self.changes_of(step)?;
+        deleted.retain(|it| it.change.after.content().is_none() && it.change.before.content().is_some());
+        if let Some(same) = deleted.iter().find(|it| it.change.before.content() == after.content()) {
+            return Ok(Some((same.change.key.clone(), same.change.before)));
+        }
+        deleted.sort_by_key(|it| path_of(&it.change.key).file_name() != path_of(key).file_name());
+        // As git has it, at least half of the lines stay.
+        let mut best = (lines::split(text).count() as i64 / 2 + 1, None);
+        for Recorded { change, .. } in
+            deleted.into_iter().take(MOST_RENAME_CANDIDATES).filter(|_| before == Entry::Absent)
+        {
+            let former = self.content(change.before)?;
+            let [added, _] = merge::count_lines(&former, text);
+            if added < best.0 && merge::is_text(&former) {
+                best = (added, Some((change.key, change.before)));
+            }
+        }
+        Ok(best.1)
+    }
+
+    /// A path that has gone, at which a step left the content `hash`, or what a scan first found at `key`.
+    fn former_name(&self, key: &[u8], hash: Option<BlobHash>, before: StepId) -> Result<Option<Key>> {
+        const FIRST: &str = "SELECT entry FROM version WHERE folder = ? AND path = ? ORDER BY tick LIMIT 1";
+        const PATHS: &str =
+            "SELECT path FROM file_change WHERE substr(after, 4) IN (?, ?) AND step < ? ORDER BY step DESC";
+        let Some(hash) = hash else { return Ok(None) };
+        let first: Option<Entry> = self.cache.read(|sql| sql.value(FIRST, params![self.folder, key]))?;
+        let first = first.and_then(Entry::content).unwrap_or(hash);
+        let paths: Vec<Key> = self.read_record(|sql| sql.values(PATHS, params![hash.0, first.0, before]))?;
+        Ok(paths.into_iter().find(|path| self.has_gone(path_of(path))))
+    }
+
+    fn author(&self, step: StepId, session: Option<&SessionView>) -> Result<Option<Author>> {
+        let Some(Step { node, session: maker, .. }) =
+            self.read_record(|sql| sql.first(select_steps!("AND id = ?"), [step], Step::read))?
+        else {
+            return Ok(None);
         };
-        Ok(steps
-            .into_iter()
-            .zip(keepers)
-            .map(|(step, keeper)| (step, keeper.map(|session| Author { session, node: step.node })))
-            .collect())
+        let keeper = match session {
+            Some(session) => session.depths(&[node], None)?.contains_key(&node).then_some(session.id()),
+            None => self.store.keepers(&[(maker, node)])?[0],
+        };
+        Ok(keeper.map(|session| Author { session, node }))
     }
 }
 
-/// Carries `traced`, which has an item for each line of `newer`, over to `older`. Also returns those that `older` lacks.
-fn trace_back(older: &[u8], newer: &[u8], traced: &[Option<usize>]) -> (Vec<Option<usize>>, Vec<usize>) {
-    let mut carried = Vec::new();
-    let mut lacking = Vec::new();
-    let mut copied = 0;
-    for (old, new) in changed_lines(older, newer) {
-        carried.extend(&traced[copied..new.start]);
-        carried.extend(old.map(|_| None));
-        copied = new.end;
-        lacking.extend(traced[new].iter().flatten());
+/// Carries `traced` from `newer` over to `older`. Also returns the indexes of the lines that `older` lacks.
+fn trace_back(older: &[u8], newer: &[u8], traced: &Traced) -> (Traced, Vec<usize>) {
+    let changes = if traced.is_empty() { Vec::new() } else { changed_lines(older, newer) };
+    let (mut carried, mut lacking) = (Vec::new(), Vec::new());
+    for &(line, index) in traced {
+        match changes[..changes.partition_point(|(_, new)| new.start <= line)].last() {
+            Some((_, new)) if new.contains(&line) => lacking.push(index),
+            Some((old, new)) => carried.push((line - new.end + old.end, index)),
+            None => carried.push((line, index)),
+        }
     }
-    carried.extend(&traced[copied..]);
     (carried, lacking)
 }

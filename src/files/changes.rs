@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use rusqlite::params;
 
 use super::entry::{Change, Entry, Key, SkipReason, Skipped, folders_of, is_inside, path_of};
+use super::runs::{Draft, Sum};
 use super::timeline::Tick;
-use super::{Files, db, patch};
+use super::{Files, merge, patch};
 use crate::tree::spelled;
 use crate::{Error, Kind, NodeId, OutlineEntry, Result, SessionView};
 
@@ -22,7 +23,8 @@ pub enum Span {
     Turn(NodeId),
     /// The steps below the first node, or from the root, down to the second.
     Steps(Option<NodeId>, NodeId),
-    /// From the first node's state to the second's, outside edits included.
+    /// From the first node's state to the second's, outside edits included. In a folder that no scan saw then, the
+    /// steps between the two.
     States(NodeId, NodeId),
 }
 
@@ -46,10 +48,12 @@ pub struct ChangedFile {
     pub path: PathBuf,
     /// What became of it.
     pub status: Status,
-    /// Whether an outside edit lies between two of its steps, and so is part of the difference.
+    /// Whether an outside edit lies between two of its steps.
     pub mixed: bool,
+    /// Whether a later step built on such an edit, which is then part of the difference. Others are left out.
+    pub overlaps: bool,
     before: Entry,
-    after: Entry,
+    after: Draft,
 }
 
 /// What became of a file.
@@ -95,42 +99,62 @@ pub struct CheckedOut {
 impl Files {
     /// What changed over `span`.
     pub fn changes(&self, session: &SessionView, span: Span) -> Result<Changes> {
-        let nodes = match span {
-            Span::ActivePath => session.way(None, session.leaf()?)?.entered,
+        let (left, entered) = match span {
+            Span::ActivePath => (Vec::new(), session.way(None, session.leaf()?)?.entered),
             Span::Turn(node) => {
                 let originals: BTreeMap<NodeId, NodeId> = session.copies()?.into_iter().collect();
-                session.turn(node)?.iter().map(|node| *originals.get(&node.id).unwrap_or(&node.id)).collect()
+                (
+                    Vec::new(),
+                    session.turn(node)?.iter().map(|node| *originals.get(&node.id).unwrap_or(&node.id)).collect(),
+                )
             }
-            Span::Steps(from, to) => session.way(from, Some(to))?.entered,
-            Span::States(from, to) => {
-                let way = session.way(Some(from), Some(to))?;
-                [way.left, way.entered].concat()
-            }
+            Span::Steps(from, to) => (Vec::new(), session.way(from, Some(to))?.entered),
+            Span::States(from, to) => session.way(Some(from), Some(to)).map(|way| (way.left, way.entered))?,
         };
-        let mut changed = Vec::new();
-        if let Span::States(from, to) = span {
-            changed = self.between(self.state(session, from)?, self.state(session, to)?)?;
-        } else {
-            for step in self.steps_of(&nodes)? {
-                changed.extend(self.db.read(|sql| step.changes(sql))?);
+        let changes_of = |nodes: &[NodeId]| -> Result<Vec<Change>> {
+            let steps = self.steps_of(nodes)?.into_iter().map(|step| self.changes_of(step.id));
+            Ok(steps.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|recorded| recorded.change).collect())
+        };
+        let by_steps =
+            || Ok(changes_of(&left)?.iter().rev().map(Change::reversed).chain(changes_of(&entered)?).collect());
+        let changed = match span {
+            Span::States(from, to) => {
+                match self.state(session, from).and_then(|from| Ok((from, self.state(session, to)?))) {
+                    Err(Error::NotRecorded(_)) => by_steps(),
+                    ticks => ticks.and_then(|(from, to)| self.between(from, to)),
+                }
             }
-        }
-        Ok(Changes { unrecorded: self.unrecorded(session, &nodes)?, ..sum(changed) })
+            _ => by_steps(),
+        };
+        Ok(Changes {
+            unrecorded: self.unrecorded(session, &[left.as_slice(), &entered].concat())?,
+            ..self.by_file(changed?)?
+        })
     }
 
     /// One file's part of a patch that `git apply` takes.
     pub fn patch(&self, file: &ChangedFile) -> Result<Vec<u8>> {
-        let side = |entry: Entry| -> Result<Option<patch::Side>> {
-            let Some(hash) = entry.content() else { return Ok(None) };
-            Ok(Some(patch::Side::new(entry, self.db.read(|sql| db::get(sql, hash))?)))
+        let side = |draft: &Draft| -> Result<Option<patch::Side>> {
+            draft
+                .entry
+                .content()
+                .map(|_| Ok(patch::Side::new(draft.entry, self.bytes_of(draft)?.into_owned())))
+                .transpose()
         };
-        Ok(patch::write(file.path.as_os_str().as_encoded_bytes(), side(file.before)?, side(file.after)?))
+        Ok(patch::write(file.path.as_os_str().as_encoded_bytes(), side(&file.before.into())?, side(&file.after)?))
+    }
+
+    /// The size of that patch. `None` for a file that is not text.
+    pub fn line_count(&self, file: &ChangedFile) -> Result<Option<LineCount>> {
+        let (before, after) = (self.content(file.before)?, self.bytes_of(&file.after)?);
+        let [added, removed] = merge::count_lines(&before, &after).map(i64::unsigned_abs);
+        Ok((merge::is_text(&before) && merge::is_text(&after)).then_some(LineCount { added, removed }))
     }
 
     /// For each prompt of `outline` whose turn changed a file, by its index, the size of that turn's patch.
     pub fn line_counts(&self, session: &SessionView, outline: &[OutlineEntry]) -> Result<BTreeMap<usize, LineCount>> {
         let mut by_reply: BTreeMap<NodeId, [i64; 2]> = BTreeMap::new();
-        for (step, _) in self.all_steps(session)? {
+        for step in self.steps_in(session)?.into_iter().filter(|step| step.added != 0 || step.removed != 0) {
             let [added, removed] = by_reply.entry(step.node).or_default();
             *added += step.added;
             *removed += step.removed;
@@ -171,12 +195,12 @@ impl Files {
         if fs::read_dir(folder).map_err(Error::at(folder))?.next().is_some() {
             return Err(Error::Invalid(format!("{} is not empty; name a new folder", folder.display())));
         }
-        let all: BTreeMap<Key, _> = self.db.read(|sql| self.timeline(sql).all_at(tick))?.into_iter().collect();
+        let all: BTreeMap<Key, _> = self.cache.read(|sql| self.timeline(sql).all_at(tick))?.into_iter().collect();
         let mut done = CheckedOut::default();
         for (key, version) in &all {
             // So that nothing is written through a link.
             let has_folder =
-                folders_of(key).all(|folder| all.get(folder).is_some_and(|folder| folder.entry == Entry::Folder));
+                folders_of(key).all(|folder| all.get(folder).is_some_and(|folder| folder.entry.is_folder()));
             if let Some(reason) =
                 version.entry.unknown().or((!is_inside(key) || !has_folder).then_some(SkipReason::Outside))
             {
@@ -184,9 +208,8 @@ impl Files {
                 continue;
             }
             let path = folder.join(path_of(key));
-            let bytes = version.entry.content().map(|hash| self.db.read(|sql| db::get(sql, hash))).transpose()?;
-            done.files += u64::from(bytes.is_some());
-            create(&path, version.entry, &bytes.unwrap_or_default()).map_err(Error::at(path))?;
+            done.files += u64::from(version.entry.content().is_some());
+            create(&path, version.entry, &self.content(version.entry)?).map_err(Error::at(path))?;
         }
         Ok(done)
     }
@@ -194,7 +217,7 @@ impl Files {
     /// A node with no state of its own has its parent's.
     fn state(&self, session: &SessionView, node: NodeId) -> Result<Tick> {
         let path = session.path_as_run(node)?;
-        self.db.read(|sql| {
+        self.cache.read(|sql| {
             for above in path.iter().rev() {
                 if let Some(tick) =
                     sql.value("SELECT tick FROM state WHERE folder = ? AND node = ?", params![self.folder, above.0])?
@@ -206,11 +229,37 @@ impl Files {
         })
     }
 
+    fn by_file(&self, changes: Vec<Change>) -> Result<Changes> {
+        let mut histories: BTreeMap<Key, Vec<Change>> = BTreeMap::new();
+        for change in changes {
+            histories.entry(change.key.clone()).or_default().push(change);
+        }
+        let mut summed = Changes::default();
+        for (key, history) in histories {
+            if let Some(reason) = history.iter().find_map(Change::unknown) {
+                summed.skipped.push(Skipped::new(&key, reason));
+                continue;
+            }
+            let Sum { before, mut after, runs, has_overlap } = self.sum(&history)?;
+            after.entry = after.entry.without_folder();
+            let before = before.without_folder();
+            let status = match (before, after.entry) {
+                _ if before == after.entry => continue,
+                (Entry::Absent, _) => Status::Added,
+                (_, Entry::Absent) => Status::Deleted,
+                _ => Status::Modified,
+            };
+            let path = path_of(&key).to_owned();
+            summed.files.push(ChangedFile { path, status, mixed: runs > 1, overlaps: has_overlap, before, after });
+        }
+        Ok(summed)
+    }
+
     fn between(&self, from: Tick, to: Tick) -> Result<Vec<Change>> {
-        self.db.read(|sql| {
+        self.cache.read(|sql| {
             let timeline = self.timeline(sql);
             let mut changes = Vec::new();
-            for (key, _) in timeline.changed(from.min(to), from.max(to))? {
+            for key in timeline.changed(from.min(to), from.max(to))? {
                 changes.push(Change {
                     before: timeline.entry_at(&key, from)?,
                     after: timeline.entry_at(&key, to)?,
@@ -224,7 +273,7 @@ impl Files {
 
 fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result<()> {
     use std::io::Write;
-    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
     match entry {
         Entry::File { mode, .. } => {
@@ -233,35 +282,7 @@ fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result<()> {
             file.set_permissions(fs::Permissions::from_mode(mode.into()))
         }
         Entry::Link(_) => std::os::unix::fs::symlink(path_of(bytes), path),
+        Entry::Folder(mode @ 1..) => fs::DirBuilder::new().mode(u32::from(mode) | 0o700).create(path),
         _ => fs::create_dir(path),
     }
-}
-
-/// Each path from before its first change to after its last.
-fn sum(changes: Vec<Change>) -> Changes {
-    let mut sums: BTreeMap<Key, (Change, bool)> = BTreeMap::new();
-    for change in changes {
-        if let Some((sum, is_mixed)) = sums.get_mut(&change.key) {
-            *is_mixed |= sum.after != change.before;
-            sum.after = change.after;
-        } else {
-            sums.insert(change.key.clone(), (change, false));
-        }
-    }
-    let mut summed = Changes::default();
-    for (key, (change, mixed)) in sums {
-        let before = change.before.without_folder();
-        let after = change.after.without_folder();
-        if let Some(reason) = change.unknown() {
-            summed.skipped.push(Skipped::new(&key, reason));
-        } else if before != after {
-            let status = match (before, after) {
-                (Entry::Absent, _) => Status::Added,
-                (_, Entry::Absent) => Status::Deleted,
-                _ => Status::Modified,
-            };
-            summed.files.push(ChangedFile { path: path_of(&key).to_owned(), status, mixed, before, after });
-        }
-    }
-    summed
 }

@@ -1,14 +1,16 @@
-//! Which steps a restore reverses, and which it applies.
+//! Which changes a restore reverses, and which it applies.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use rusqlite::params;
-
 use super::Files;
-use super::entry::{Change, path_of};
-use super::steps::Step;
-use crate::{Error, NodeId, Result, SessionView};
+use super::entry::{Change, Entry, Key, SkipReason, path_of};
+use super::git::GitRemark;
+use super::look::Looks;
+use super::report::ConflictReason;
+use super::restore_log::RestoreKind;
+use super::steps::{self, ChangeId, Origin, Recorded, Step, StepId};
+use crate::{BlobHash, Error, NodeId, Result, SessionView};
 
 /// What a restore is to bring about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,101 +20,201 @@ pub enum Goal {
     Move(Option<NodeId>),
     /// Of all the session's steps, just those on the path to here are on disk.
     PathTo(Option<NodeId>),
-    /// The session's last restore is taken back.
+    /// The session's last restore that has not been taken back is taken back.
     UndoRestore,
+    /// The last of those undoings is taken back.
+    RedoRestore,
+}
+
+/// A change in the direction that it is to be made.
+pub struct Shift {
+    pub change: Change,
+    /// Why it should not be made unless it is forced.
+    pub doubt: Option<ConflictReason>,
+}
+
+/// What is to happen to one path.
+#[derive(Default)]
+pub struct Course {
+    /// In the order to make them.
+    pub shifts: Vec<Shift>,
+    /// Each change, and whether it will be on disk.
+    pub marks: Vec<(ChangeId, bool)>,
+    /// The changes that it has to hold afterwards, if that is to be checked.
+    pub expected: Vec<Change>,
+    /// Whether only edit tools made the shifts. Those write through hard links, so their reverse has to.
+    pub is_edited_in_place: bool,
 }
 
 #[derive(Default)]
 pub struct Chosen {
-    /// In the order to make them, each with whether it is certain that its step made it.
-    pub changes: Vec<(Change, bool)>,
-    /// Each step, and whether it will be on disk.
-    pub marks: Vec<(i64, bool)>,
+    pub paths: BTreeMap<Key, Course>,
+    /// What was found to be on disk now, where the record had no state or a wrong one.
+    pub inferred: Vec<(ChangeId, bool)>,
     pub unrecorded: Vec<NodeId>,
+    pub git: Vec<GitRemark>,
+    pub kind: RestoreKind,
+    /// The restore that this takes back.
+    pub reverses: Option<i64>,
 }
 
 impl Files {
-    /// The files that are out of step with the path to `end`: those of steps that are on disk and off that path, or the
-    /// other way round. It reads no file.
-    pub fn pending(&self, session: &SessionView, end: Option<NodeId>) -> Result<Vec<PathBuf>> {
-        let steps = self.all_steps(session)?;
-        if steps.is_empty() {
-            return Ok(Vec::new());
-        }
-        let way = session.way(session.leaf()?, end)?;
-        let passed: HashSet<NodeId> = way.left.into_iter().chain(way.entered).collect();
-        let astray = steps
-            .into_iter()
-            .filter(|(step, is_active)| step.is_on_disk != (*is_active != passed.contains(&step.node)));
-        let mut keys = BTreeSet::new();
-        for (step, _) in astray {
-            let changes = self.db.read(|sql| step.changes(sql))?.into_iter();
-            let is_file = |change: &Change| {
-                change.before.content().or(change.after.content()).is_some() || change.unknown().is_some()
-            };
-            keys.extend(changes.filter(is_file).map(|change| change.key));
-        }
-        Ok(keys.iter().map(|key| path_of(key).to_owned()).collect())
-    }
-
-    /// Whether the session has a restore for [`Goal::UndoRestore`] to take back.
-    pub fn can_undo(&self, session: &SessionView) -> Result<bool> {
-        Ok(self.last_restore(session)?.is_some())
-    }
-
-    fn last_restore(&self, session: &SessionView) -> Result<Option<i64>> {
-        let query = "SELECT max(id) FROM restore WHERE folder = ? AND session = ? AND NOT is_open";
-        self.db.read(|sql| sql.value(query, params![self.folder, session.id().0.as_bytes()]))
-    }
-
-    pub(super) fn choose(&self, session: &SessionView, goal: Goal) -> Result<Chosen> {
-        let leaf = session.leaf()?;
-        let (left, entered, passed) = match goal {
-            Goal::UndoRestore => return self.choose_undo(self.last_restore(session)?.ok_or(Error::NoRestore)?),
-            Goal::Move(to) => {
-                let way = session.way(leaf, to)?;
-                (self.steps_of(&way.left)?, self.steps_of(&way.entered)?, [way.left, way.entered].concat())
-            }
-            Goal::PathTo(to) => {
-                let path: HashSet<NodeId> = session.way(None, to)?.entered.into_iter().collect();
-                let (entered, left) = self
-                    .all_steps(session)?
-                    .into_iter()
-                    .map(|(step, _)| step)
-                    .partition(|step| path.contains(&step.node));
-                // A call with no step has no mark either. It counts if the leaf's last move passed it, or this would.
-                let mut passed = BTreeSet::new();
-                for from in [Ok(leaf), session.redo_target()].into_iter().flatten() {
-                    let way = session.way(from, to)?;
-                    passed.extend(way.left.into_iter().chain(way.entered));
-                }
-                (left, entered, passed.into_iter().collect())
-            }
+    /// With `only`, it keeps to those paths and what is below them.
+    pub(super) fn choose(&self, session: &SessionView, goal: Goal, only: &[PathBuf]) -> Result<Chosen> {
+        let (end, is_move) = match goal {
+            Goal::Move(end) => (end, true),
+            Goal::PathTo(end) => (end, false),
+            Goal::UndoRestore => return self.choose_reversal(session, RestoreKind::Undo),
+            Goal::RedoRestore => return self.choose_reversal(session, RestoreKind::Redo),
         };
-        let mut chosen = Chosen { unrecorded: self.unrecorded(session, &passed)?, ..Chosen::default() };
-        let reversed = left.iter().rev().filter(|step| step.is_on_disk);
-        let applied = entered.iter().filter(|step: &&Step| !step.is_on_disk);
-        for step in reversed.chain(applied) {
-            let changes = self.db.read(|sql| step.changes(sql))?;
-            if !changes.is_empty() {
-                chosen.marks.push((step.id, !step.is_on_disk));
+        let mut chosen = self.choose_changes(session, end, is_move, only)?;
+        if !only.is_empty() {
+            let is_unknown = |path: &&PathBuf| !chosen.paths.keys().any(|key| path_of(key).starts_with(path));
+            let unknown =
+                only.iter().find(is_unknown).map(|path| format!("no step of this session changed {}", path.display()));
+            return unknown.map_or(Ok(chosen), |message| Err(Error::Invalid(message)));
+        }
+
+        // A call with no step has no state either. It counts if this move passes it, or the leaf's last move did.
+        let (mut left, mut entered) = (BTreeSet::new(), BTreeSet::new());
+        for from in [session.leaf().ok(), session.redo_target().ok().filter(|_| !is_move)].into_iter().flatten() {
+            let way = session.way(from, end)?;
+            left.extend(way.left);
+            entered.extend(way.entered);
+        }
+        let [left, entered] = [left, entered].map(Vec::from_iter);
+        chosen.unrecorded = self.unrecorded(session, &[left.as_slice(), &entered].concat())?;
+        let mut passed = [self.steps_of(&left)?, self.steps_of(&entered)?];
+        passed.iter_mut().for_each(|steps| steps.sort_by_key(|step| step.id));
+        let [left, entered] =
+            passed.each_ref().map(|steps| Vec::from_iter(steps.iter().flat_map(|step| &step.head_moves)));
+        chosen.git = self.git_remarks(&left, &entered);
+        Ok(chosen)
+    }
+
+    pub(super) fn choose_changes(
+        &self,
+        session: &SessionView,
+        end: Option<NodeId>,
+        is_move: bool,
+        only: &[PathBuf],
+    ) -> Result<Chosen> {
+        let steps: HashMap<StepId, Step> = self.steps_in(session)?.into_iter().map(|step| (step.id, step)).collect();
+        let nodes = Vec::from_iter(steps.values().map(|step| step.node).collect::<HashSet<_>>());
+        let leaf = session.leaf()?;
+        let on_active = session.depths(&nodes, leaf)?;
+        let on_wanted = if end == leaf { on_active.clone() } else { session.depths(&nodes, end)? };
+        let depth =
+            |depths: &HashMap<NodeId, Option<u32>>, it: &Recorded| depths.get(&steps[&it.id.0].node).copied().flatten();
+        let is_concerned =
+            |it: &Recorded| !is_move || depth(&on_active, it).is_some() != depth(&on_wanted, it).is_some();
+
+        let mut histories: BTreeMap<Key, Vec<Recorded>> = BTreeMap::new();
+        self.read_record(|sql| {
+            for step in steps.keys().collect::<BTreeSet<_>>() {
+                for recorded in steps::changes_of(sql, &self.name, *step)? {
+                    histories.entry(recorded.change.key.clone()).or_default().push(recorded);
+                }
             }
-            let directed = |change: Change| if step.is_on_disk { change.reversed() } else { change };
-            chosen.changes.extend(changes.into_iter().map(|change| (directed(change), !step.is_uncertain)));
+            Ok(())
+        })?;
+
+        let mut chosen = Chosen::default();
+        let mut looks = Looks::default();
+        for history in histories.values_mut().filter(|history| history.iter().any(is_concerned)) {
+            chosen.inferred.extend(self.infer(history, |it| depth(&on_active, it).is_some(), &mut looks)?);
+            if !is_move {
+                chosen.inferred.extend(self.notice_returned(
+                    history,
+                    |it| depth(&on_wanted, it).is_some(),
+                    &mut looks,
+                )?);
+            }
+        }
+        let is_reversed =
+            |it: &&Recorded| is_concerned(it) && it.is_on_disk == Some(true) && depth(&on_wanted, it).is_none();
+        let only_copies = self.only_copies(&histories, &steps, is_reversed);
+        for (key, history) in &histories {
+            if !only.is_empty() && !only.iter().any(|path| path_of(key).starts_with(path)) {
+                continue;
+            }
+            let mut wanted = Vec::from_iter(history.iter().filter(|it| depth(&on_wanted, it).is_some()));
+            wanted.sort_by_key(|it| depth(&on_wanted, it));
+            let reversed = history.iter().rev().filter(is_reversed).map(|it| (it, false));
+            let applied =
+                wanted.iter().filter(|it| is_concerned(it) && it.is_on_disk == Some(false)).map(|it| (*it, true));
+            let mut course = Course { is_edited_in_place: true, ..Course::default() };
+            for (it, is_applied) in reversed.chain(applied) {
+                let is_uncertain = steps[&it.id.0].is_uncertain || it.origin == Origin::Unsure;
+                let doubt = only_copies.contains(&it.id).then_some(ConflictReason::OnlyCopy);
+                let change = if is_applied { it.change.clone() } else { it.change.reversed() };
+                course
+                    .shifts
+                    .push(Shift { change, doubt: doubt.or(is_uncertain.then_some(ConflictReason::Uncertain)) });
+                course.marks.push((it.id, is_applied));
+                course.is_edited_in_place &= it.origin == Origin::Edit;
+            }
+            if !is_move {
+                course.expected = wanted.iter().map(|it| it.change.clone()).collect();
+            }
+            chosen.paths.insert(key.clone(), course);
         }
         Ok(chosen)
     }
 
-    pub(super) fn choose_undo(&self, restore: i64) -> Result<Chosen> {
-        self.db.read(|sql| {
-            let changes =
-                sql.all("SELECT path, before, after FROM restored WHERE restore = ?", [restore], Change::read)?;
-            let query = "SELECT step, NOT is_on_disk FROM mark WHERE restore = ?";
-            Ok(Chosen {
-                changes: changes.into_iter().map(|change| (change.reversed(), true)).collect(),
-                marks: sql.all(query, [restore], |row| Ok((row.get(0)?, row.get(1)?)))?,
-                unrecorded: Vec::new(),
-            })
-        })
+    /// Those of the changes to reverse that wrote what may be the last copy of something unrecorded.
+    fn only_copies(
+        &self,
+        histories: &BTreeMap<Key, Vec<Recorded>>,
+        steps: &HashMap<StepId, Step>,
+        is_reversed: impl Fn(&&Recorded) -> bool,
+    ) -> HashSet<ChangeId> {
+        let has_vanished = |it: &&Recorded| {
+            let was_unrecorded = it.change.before.unknown().is_some_and(|reason| reason != SkipReason::Special);
+            was_unrecorded && it.change.after == Entry::Absent && self.has_gone(path_of(&it.change.key))
+        };
+        let mut removers: HashSet<StepId> = histories.values().flatten().filter(has_vanished).map(|it| it.id.0).collect();
+        let mut reversed: Vec<&Recorded> = histories.values().flatten().filter(is_reversed).collect();
+        reversed.sort_by_key(|it| it.id);
+
+        let mut last_copies: HashSet<BlobHash> = HashSet::new();
+        let mut stashed: HashSet<&Key> = HashSet::new();
+        let mut found = HashSet::new();
+        for (index, Recorded { id, change, origin, .. }) in reversed.iter().enumerate() {
+            if index == 0 || reversed[index - 1].id.0 != id.0 {
+                let step = reversed[index..].iter().take_while(|it| it.id.0 == id.0).map(|it| &it.change);
+                removers.extend(takes_away(step, &last_copies).then_some(id.0));
+            }
+            if *origin == Origin::Commit || change.after == Entry::Absent {
+                stashed.insert(&change.key);
+            }
+            let Some(written) = change.after.content().filter(|hash| *hash != BlobHash::of(b"")) else { continue };
+            let is_new = change.before.content().is_none();
+            let has_lost_source = match origin {
+                Origin::MovedIn => true,
+                // Reversing what was stashed too brings it back.
+                Origin::Stash => !stashed.contains(&change.key),
+                Origin::Command | Origin::Unsure => {
+                    removers.contains(&id.0) || is_new && steps[&id.0].sources.iter().any(|path| self.has_gone(path))
+                }
+                Origin::Edit | Origin::Commit => false,
+            };
+            // Later steps can edit it, or move it on.
+            let builds_on_one = change.before.content().is_some_and(|hash| last_copies.contains(&hash));
+            if has_lost_source || last_copies.contains(&written) && !builds_on_one {
+                found.insert(*id);
+            }
+            if has_lost_source || builds_on_one {
+                last_copies.insert(written);
+            }
+        }
+        found
     }
+}
+
+/// Whether a step deletes a file with one of these contents, and writes that content nowhere else.
+fn takes_away<'a>(step: impl Iterator<Item = &'a Change> + Clone, contents: &HashSet<BlobHash>) -> bool {
+    let written: HashSet<BlobHash> = step.clone().filter_map(|change| change.after.content()).collect();
+    let mut deleted = step.filter(|change| change.after.content().is_none()).filter_map(|change| change.before.content());
+    deleted.any(|hash| contents.contains(&hash) && !written.contains(&hash))
 }

@@ -40,7 +40,8 @@ pub fn is_inside(key: &[u8]) -> bool {
 pub enum Entry {
     /// We looked, and it was not there.
     Absent,
-    Folder,
+    /// With its permissions, or 0 where record 1 kept none.
+    Folder(u16),
     File {
         hash: BlobHash,
         mode: u16,
@@ -66,9 +67,19 @@ pub enum SkipReason {
     Special,
     /// It is not in the work folder.
     Outside,
+    /// A restore would delete it, and what it was made from has gone unrecorded.
+    OnlyCopy,
 }
 
-spelled!(SkipReason { Ignored => "ignored", Secret => "secret", TooLarge => "too-large", Unreadable => "unreadable", Special => "special", Outside => "outside" });
+spelled!(SkipReason {
+    Ignored => "ignored",
+    Secret => "secret",
+    TooLarge => "too-large",
+    Unreadable => "unreadable",
+    Special => "special",
+    Outside => "outside",
+    OnlyCopy => "only-copy"
+});
 
 /// A path that is left as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,7 +111,11 @@ impl Entry {
 
     /// As git sees it, to which a folder is nothing.
     pub fn without_folder(self) -> Self {
-        if self == Self::Folder { Self::Absent } else { self }
+        if self.is_folder() { Self::Absent } else { self }
+    }
+
+    pub fn is_folder(self) -> bool {
+        matches!(self, Self::Folder(_))
     }
 
     /// Whether what is below it cannot be known either.
@@ -123,8 +138,13 @@ impl Change {
         Ok(Self { key: row.get(0)?, before: row.get(1)?, after: row.get(2)? })
     }
 
-    pub fn reversed(self) -> Self {
-        Self { key: self.key, before: self.after, after: self.before }
+    /// Whether it is about a file or a link, whose content is recorded.
+    pub fn has_content(&self) -> bool {
+        self.before.content().or(self.after.content()).is_some()
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self { key: self.key.clone(), before: self.after, after: self.before }
     }
 
     pub fn unknown(&self) -> Option<SkipReason> {
@@ -137,7 +157,7 @@ impl ToSql for Entry {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
         Ok(ToSqlOutput::from(match self {
             Self::Absent => b"-".to_vec(),
-            Self::Folder => b"d".to_vec(),
+            Self::Folder(mode) => [b"d", &mode.to_be_bytes()[..]].concat(),
             Self::File { hash, mode } => [b"f", &mode.to_be_bytes()[..], &hash.0].concat(),
             Self::Link(hash) => [b"l\0\0", &hash.0[..]].concat(),
             Self::Unknown(reason) => [b"?", reason.as_str().as_bytes()].concat(),
@@ -150,7 +170,8 @@ impl FromSql for Entry {
         let hash = |bytes: &[u8]| bytes.try_into().ok().map(BlobHash);
         let entry = match value.as_blob()? {
             b"-" => Some(Self::Absent),
-            b"d" => Some(Self::Folder),
+            b"d" => Some(Self::Folder(0)),
+            [b'd', high, low] => Some(Self::Folder(u16::from_be_bytes([*high, *low]) & 0o777)),
             [b'f', high, low, rest @ ..] => {
                 hash(rest).map(|hash| Self::File { hash, mode: u16::from_be_bytes([*high, *low]) & 0o777 })
             }

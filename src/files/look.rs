@@ -1,17 +1,20 @@
 //! Looking at one path on the disk. No link is followed.
 
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rustix::fs::OFlags;
 
 use super::Files;
-use super::db::FILE_BYTES;
-use super::entry::{Entry, SkipReason, folders_of, is_inside, path_of};
+use super::content::FILE_BYTES;
+use super::entry::{Entry, Key, SkipReason, folders_of, is_inside, path_of};
+use super::timeline::LATEST;
 use crate::{BlobHash, disk};
 
 /// What tells a file that has changed from one that has not, without reading it.
@@ -66,26 +69,42 @@ impl From<Entry> for Sight {
     }
 }
 
+/// What a series of looks has learned, while nothing is being written.
+#[derive(Default)]
+pub struct Looks {
+    rules: Option<disk::Rules>,
+    listings: HashMap<PathBuf, HashSet<OsString>>,
+}
+
+impl Looks {
+    fn listed_name(&mut self, folder: &Path, name: &OsStr) -> Option<OsString> {
+        let list = || fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
+        let names = self.listings.entry(folder.to_owned()).or_insert_with(list);
+        let folded = |name: &OsStr| caseless::default_case_fold_str(&name.to_string_lossy());
+        names.get(name).or_else(|| names.iter().find(|listed| folded(listed) == folded(name))).cloned()
+    }
+}
+
 impl Files {
     /// Whether the file at `path`, given with every link followed, is one whose content a step would store.
     pub fn would_store(&self, path: &Path) -> bool {
         let key = path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_encoded_bytes();
-        self.look(key, &mut self.rules()).entry.content().is_some()
+        self.look(key, &mut Looks::default()).entry.content().is_some()
     }
 
     pub(super) fn ignore_options(&self) -> disk::IgnoreOptions {
         disk::IgnoreOptions { project: None, own_file: self.options.ignore_file.clone(), shows_all_tracked: true }
     }
 
-    pub(super) fn rules(&self) -> disk::Rules {
-        disk::Rules::new(&self.root, &self.ignore_options())
-    }
-
-    /// What a scan would find at `key`.
-    pub(super) fn look(&self, key: &[u8], rules: &mut disk::Rules) -> Sight {
+    /// What a scan would find at `key`. On a disk that ignores case, a file under another spelling is not at `key`.
+    pub(super) fn look(&self, key: &[u8], looks: &mut Looks) -> Sight {
         if !is_inside(key) {
             return Entry::Unknown(SkipReason::Outside).into();
         }
+        if self.as_spelled(key, looks) != key {
+            return Entry::Absent.into();
+        }
+        let rules = looks.rules.get_or_insert_with(|| disk::Rules::new(&self.root, &self.ignore_options()));
         for folder in folders_of(key).map(|folder| self.root.join(path_of(folder))) {
             if !fs::symlink_metadata(&folder).is_ok_and(|found| found.is_dir()) {
                 return Entry::Absent.into();
@@ -96,6 +115,29 @@ impl Files {
         }
         let path = self.root.join(path_of(key));
         self.read(&path, |is_folder| rules.ignores(&path, is_folder))
+    }
+
+    /// `key` with each name that exists spelled as its folder lists it.
+    pub(super) fn as_spelled(&self, key: &[u8], looks: &mut Looks) -> Key {
+        let mut path = self.root.clone();
+        for name in path_of(key) {
+            let flip = |byte: &u8| if byte.is_ascii_alphabetic() { byte ^ 0x20 } else { *byte };
+            let flipped: Vec<u8> = name.as_encoded_bytes().iter().map(flip).collect();
+            // On most disks this settles it, and the folder need not be listed.
+            let may_ignore_case =
+                [path_of(&flipped), name.as_ref()].iter().all(|name| path.join(name).symlink_metadata().is_ok());
+            let listed = may_ignore_case.then(|| looks.listed_name(&path, name)).flatten();
+            path.push(listed.as_deref().unwrap_or(name));
+        }
+        path.strip_prefix(&self.root).unwrap_or(&path).as_os_str().as_encoded_bytes().to_owned()
+    }
+
+    /// What the last scan found at `key`, if its stat proves that it is still so.
+    pub(super) fn unchanged(&self, key: &[u8]) -> crate::Result<Option<Entry>> {
+        let now = Timestamp::now();
+        let stat = fs::symlink_metadata(self.root.join(path_of(key))).ok().map(|file| Stat::of(&file, now));
+        let last = self.cache.read(|sql| self.timeline(sql).version_at(key, LATEST))?;
+        Ok(last.filter(|last| last.stat.is_settled && Some(last.stat) == stat).map(|last| last.entry))
     }
 
     /// `is_ignored` is told whether the path is a folder.
@@ -116,7 +158,7 @@ impl Files {
 
     fn entry(&self, path: &Path, file: &Metadata, bytes: &mut Vec<u8>) -> io::Result<Entry> {
         if file.is_dir() {
-            return Ok(Entry::Folder);
+            return Ok(Entry::Folder((file.mode() & 0o777) as u16));
         } else if file.is_symlink() {
             *bytes = fs::read_link(path)?.into_os_string().into_vec();
             return Ok(Entry::Link(BlobHash::of(bytes)));

@@ -1,8 +1,10 @@
 //! Files on the tree: what each tool call changed in a folder, and the way back to any step.
 //!
 //! A *step* is what one call changed. Whatever changes between steps is the user's, and a restore keeps it: it reverses
-//! or applies only the chosen steps, by a three-way merge, and writes all of them or none. Git is neither needed nor
-//! touched. The record is `files.db`, beside the store.
+//! or applies only the chosen steps, by a three-way merge, and writes all of them or none. What a command brought in
+//! from git's commits is no part of its step. Git is not needed, and is only ever read.
+//!
+//! The steps are in the store, and belong to their nodes. What scans have seen of a folder is in `files.db`, beside it.
 //!
 //! ```
 //! use shuvarie::files::{Files, FilesOptions, Goal, Reach};
@@ -30,38 +32,61 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Each file uses only those before it: entry, db, look, timeline, listing, survey, steps, scan, merge, record, choose,
-// plan, restore. The rest only read, or tidy up.
+// Seeing a folder: entry, content, cache, look, timeline, listing, survey, scan.
+// Recording a call: steps, git, sources, record.
+// Restoring: merge, runs, belief, choose, plan, report, write, restore, restore_log.
+// The rest only read, copy or tidy up.
+mod belief;
 mod blame;
+mod cache;
 mod changes;
 mod choose;
-mod db;
+mod content;
 mod entry;
+mod git;
 mod listing;
+mod locks;
 mod look;
 mod merge;
 mod patch;
 mod plan;
 mod record;
+mod report;
 mod restore;
+mod restore_log;
+mod runs;
 mod scan;
+mod sources;
+mod standing;
 mod steps;
 mod survey;
 mod timeline;
+mod transfer;
 mod upkeep;
+mod write;
 
 use std::path::{Path, PathBuf};
 
 pub use self::blame::{Author, BlamedLine};
+use self::cache::Cache;
 pub use self::changes::{ChangedFile, Changes, CheckedOut, LineCount, Span, Status};
 pub use self::choose::Goal;
-use self::db::Db;
+use self::entry::{Entry, Key};
 pub use self::entry::{SkipReason, Skipped};
-pub use self::plan::{Action, Conflict, ConflictReason, Report, Restored};
+pub use self::git::GitRemark;
+pub use self::merge::OnOverlap;
 pub use self::record::{OpenStep, Reach};
+pub use self::report::{Action, Conflict, ConflictReason, Report, Restored};
+pub use self::restore::RestoreOptions;
+pub use self::restore_log::{LoggedRestore, RestoreKind};
 pub use self::scan::ScanLimit;
-pub use self::steps::only_reads;
+pub use self::standing::Standing;
+pub use self::steps::{RecordSize, only_reads};
+pub(crate) use self::transfer::bring_along;
+pub use self::transfer::upgrade;
+pub(crate) use self::upkeep::sweep;
 pub use self::upkeep::{check, gc};
+use crate::store::sql::{Sql, SqlResult};
 use crate::{Error, Result, Store};
 
 /// What the record needs to know of its user.
@@ -79,44 +104,84 @@ pub struct FilesOptions {
 /// The record of one work folder. Open it once for each thread.
 pub struct Files {
     store: Store,
-    db: Db,
+    cache: Cache,
     /// Canonical.
     root: PathBuf,
-    /// Its row.
+    /// What both databases call the folder.
+    name: Key,
+    /// Its row in the cache.
     folder: i64,
     options: FilesOptions,
 }
 
 impl Files {
-    /// Opens the record of `work_dir` that lies beside `store`, and makes it if there is none. For a store in memory
-    /// it lasts as long as this handle.
+    /// Opens the record of `work_dir` in `store`, and makes `files.db` if there is none. For a store in memory, what
+    /// scans have seen lasts as long as this handle.
     pub fn open(store: &Store, work_dir: impl AsRef<Path>, options: FilesOptions) -> Result<Self> {
-        Self::new(store, work_dir.as_ref(), options, Db::open(store)?)
+        Self::new(store, work_dir.as_ref(), options, Cache::open(store)?)
     }
 
-    /// As [`open`](Self::open), but creates nothing. If there is no record, this is an empty one that is not kept.
+    /// As [`open`](Self::open), but creates nothing, and does without a `files.db` that is missing or damaged.
     pub fn open_existing(store: &Store, work_dir: impl AsRef<Path>, options: FilesOptions) -> Result<Self> {
-        let db = Db::open_existing(store)?.map_or_else(Db::in_memory, Ok)?;
-        Self::new(store, work_dir.as_ref(), options, db)
+        let cache = match Cache::open_existing(store) {
+            Ok(None) | Err(Error::Damaged { .. }) => Cache::in_memory()?,
+            Ok(Some(cache)) => cache,
+            Err(error) => return Err(error),
+        };
+        Self::new(store, work_dir.as_ref(), options, cache)
     }
 
-    /// Whether `store` has a record beside it, of any folder.
+    /// Whether anything has been recorded for `store`, in any folder.
     pub fn exists(store: &Store) -> bool {
-        db::path_beside(store).is_some_and(|path| path.exists())
+        let has_step = || store.read_rows(|sql| sql.value::<i64>("SELECT max(id) FROM file_step", []));
+        cache::path_beside(store).is_some_and(|path| path.exists()) || has_step().is_ok_and(|step| step.is_some())
     }
 
-    fn new(store: &Store, work_dir: &Path, options: FilesOptions, db: Db) -> Result<Self> {
+    fn new(store: &Store, work_dir: &Path, options: FilesOptions, cache: Cache) -> Result<Self> {
         let root = work_dir.canonicalize().map_err(Error::at(work_dir))?;
-        let folder = store.path().and_then(Path::parent);
-        let project = folder.and_then(Path::parent).filter(|project| Some(&*Store::project_folder(project)) == folder);
-        let name = project.and_then(|project| root.strip_prefix(project).ok()).unwrap_or(&root);
-        Ok(Self { folder: db.folder(name)?, store: store.clone(), db, root, options })
+        let name = folder_name(store, &root);
+        Ok(Self { folder: cache.folder(&name)?, store: store.clone(), cache, root, name, options })
     }
 
-    /// How many bytes of content this folder has added to the record.
+    /// How many bytes of content the steps take, with what scans have kept of this folder.
     pub fn bytes(&self) -> Result<u64> {
-        self.db.read(|sql| db::stored_bytes(sql, self.folder))
+        Ok(self.store.read_rows(content::bytes)? + self.cache.read(|sql| cache::stored_bytes(sql, self.folder))?)
     }
+
+    /// Reads the tables of steps and restores, which an earlier release kept in `files.db`.
+    fn read_record<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
+        if self.cache.has_steps() { self.cache.read(work) } else { self.store.read_rows(work) }
+    }
+
+    /// Whatever writes begins with this.
+    fn lock_for_adding(&self) -> Result<locks::Lock> {
+        if self.cache.has_steps() {
+            upgrade(&self.store)?;
+            self.cache.forget_steps()?;
+        }
+        locks::adding(&self.store)
+    }
+
+    /// A file's bytes or a link's target, and for any other entry nothing.
+    fn content(&self, entry: Entry) -> Result<Vec<u8>> {
+        let Some(hash) = entry.content() else { return Ok(Vec::new()) };
+        match self.store.read_rows(|sql| content::chain(sql, hash))? {
+            Some(chain) => chain.unpack().map_err(|fault| self.store.explain(fault)),
+            None => self.cache.read(|sql| content::get(sql, hash)),
+        }
+    }
+}
+
+/// The project whose own store has this database.
+fn project_of(database: &Path) -> Option<&Path> {
+    let folder = database.parent()?;
+    folder.parent().filter(|project| Store::project_folder(project) == folder)
+}
+
+/// Relative to the project if the store is the project's own, so that the two can move together.
+fn folder_name(store: &Store, root: &Path) -> Key {
+    let inside = store.path().and_then(project_of).and_then(|project| root.strip_prefix(project).ok());
+    inside.unwrap_or(root).as_os_str().as_encoded_bytes().to_owned()
 }
 
 impl std::fmt::Debug for Files {

@@ -1,202 +1,174 @@
 //! Carrying a plan out, so that a crash leaves all of it or none.
 //!
-//! The journal is committed first, with the content of every path before and after. Then the files are replaced, the
-//! leaf moves, and the journal is closed. Whoever finds an open journal looks at the leaf to see which way to finish.
+//! The journal is committed first, with the content of every path before and after. Then the files are replaced, and one
+//! transaction moves the leaf and closes the journal. So whoever finds an open journal rolls it back.
 
-use std::collections::BTreeSet;
-use std::{fs, io};
+use std::path::PathBuf;
 
+use jiff::Timestamp;
 use rusqlite::params;
 
-use super::choose::{Chosen, Goal};
-use super::entry::{Change, Entry, folders_of, path_of};
-use super::plan::{Plan, Report};
-use super::{Files, db};
-use crate::store::open;
-use crate::store::sql::session_at;
-use crate::{Error, NodeId, Result, Session, SessionView, disk};
+use super::choose::Goal;
+use super::entry::{Change, Key};
+use super::merge::OnOverlap;
+use super::plan::Plan;
+use super::report::Report;
+use super::{Files, locks, steps};
+use crate::store::sql::{Sql, SqlResult, session_at};
+use crate::{Error, Result, Session, SessionId, SessionView};
+
+/// How to restore. A `bool` stands for whether to force.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RestoreOptions {
+    /// Forcing also passes over calls that have no record, and under [`Goal::PathTo`] brings back what has gone.
+    pub on_overlap: OnOverlap,
+    /// If there are any, only these paths and what is below them, relative to the work folder. The rest stays out of
+    /// step. Taking a restore back is always whole.
+    pub paths: Vec<PathBuf>,
+}
+
+impl From<bool> for RestoreOptions {
+    fn from(force: bool) -> Self {
+        Self { on_overlap: if force { OnOverlap::Force } else { OnOverlap::Refuse }, paths: Vec::new() }
+    }
+}
 
 impl Files {
     /// What [`restore`](Self::restore) would do. It takes no lock and writes nothing.
-    pub fn preview(&self, session: &SessionView, goal: Goal, force: bool) -> Result<Report> {
-        let chosen = self.choose(session, goal)?;
-        Ok(Plan::new(self, &chosen, force)?.report(chosen.unrecorded, force))
+    pub fn preview(&self, session: &SessionView, goal: Goal, options: impl Into<RestoreOptions>) -> Result<Report> {
+        let options = options.into();
+        Plan::new(self, &self.choose(session, goal, &options.paths)?, options.on_overlap)?.report()
     }
 
     /// Brings the files to `goal`, keeping outside edits, and then calls `move_leaf`. If the report says that it was
     /// refused, or if anything fails, no file and no leaf has moved.
     ///
-    /// With `force`, a file whose outside edits conflict gets the recorded state, and unrecorded calls are passed
-    /// over. [`Goal::UndoRestore`] brings those edits back.
+    /// [`Goal::UndoRestore`] brings back all that this replaces, however many restores later.
     pub fn restore(
         &self,
         session: &mut Session,
         goal: Goal,
-        force: bool,
+        options: impl Into<RestoreOptions>,
         move_leaf: impl FnOnce(&mut Session) -> Result<()>,
     ) -> Result<Report> {
-        let _restoring = self.db.lock_restoring(self.folder)?.ok_or_else(|| Error::Restoring(self.root.clone()))?;
-        self.settle_journals()?;
-        self.close_abandoned(session.id())?;
-        let _looking = self.db.lock_looking(self.folder)?;
-        let chosen = self.choose(session, goal)?;
-        let plan = Plan::new(self, &chosen, force)?;
-        let mut report = plan.report(chosen.unrecorded.clone(), force);
+        let options = options.into();
+        let _locks = (self.lock_for_adding()?, self.lock_restoring()?);
+        self.roll_back_journals()?;
+        self.abandoned(session.id())?.into_iter().try_for_each(|step| self.close(step, true))?;
+        let _looking = locks::looking(&self.store, self.folder)?;
+        let chosen = self.choose(session, goal, &options.paths)?;
+        let mut plan = Plan::new(self, &chosen, options.on_overlap)?;
+        let mut report = plan.report()?;
         if report.refused {
             return Ok(report);
         }
-        let changes: Vec<Change> = plan.changes().collect();
         report.applied = true;
-        if changes.is_empty() && chosen.marks.is_empty() {
+        let changes: Vec<Change> = plan.changes().collect();
+        if changes.is_empty() && plan.marks().next().is_none() && chosen.reverses.is_none() {
             return move_leaf(session).map(|()| report);
         }
 
-        let restore = self.open_journal(session, goal, &plan, &chosen)?;
-        if let Err(error) = self.write(&plan, &changes).and_then(|()| move_leaf(session)) {
+        let keys = || changes.iter().map(|change| &change.key);
+        // So that a command which is running in another session keeps what it has written so far.
+        self.scan_paths(keys(), false)?;
+        let restore = self.open_journal(session.id(), &plan, &changes)?;
+        let written =
+            self.write(&plan).and_then(|()| session.commit_with(move |sql| close_journal(sql, restore), move_leaf));
+        if let Err(error) = written {
             // If this fails too, the journal stays open for the next to try.
-            let _ = self.roll_back(restore);
+            let _ = self.roll_back_journals();
             return Err(error);
         }
-        session.store().sync()?;
-        self.close_journal(restore)?;
-        self.scan_paths(changes.iter().map(|change| &change.key), true)?;
+        self.store.sync()?;
+        self.scan_paths(keys(), true)?;
         Ok(report)
     }
 
-    /// Puts right what a process left when it died: a restore is finished or rolled back, and a step is closed. Call
-    /// it before a turn or a move of the leaf, when `session` has no step open.
+    /// Puts right what a process left when it died: a restore is rolled back, and a step is closed. Call it before a
+    /// turn or a move of the leaf, when `session` has no step open.
     pub fn recover(&self, session: &SessionView) -> Result<()> {
-        let query = "SELECT id FROM restore WHERE folder = ? AND is_open";
-        if self.db.read(|sql| sql.value::<i64>(query, [self.folder]))?.is_some() {
-            let _restoring = self.db.lock_restoring(self.folder)?.ok_or_else(|| Error::Restoring(self.root.clone()))?;
-            self.settle_journals()?;
+        if !self.cache.has_steps() && self.open_journals()?.is_empty() && self.abandoned(session.id())?.is_empty() {
+            return Ok(());
         }
-        self.close_abandoned(session.id())
+        let _adding = self.lock_for_adding()?;
+        if !self.open_journals()?.is_empty() {
+            let _restoring = self.lock_restoring()?;
+            self.roll_back_journals()?;
+        }
+        self.abandoned(session.id())?.into_iter().try_for_each(|step| self.close(step, true))
     }
 
-    fn open_journal(&self, session: &SessionView, goal: Goal, plan: &Plan, chosen: &Chosen) -> Result<i64> {
-        let leaf = session.leaf()?.map(|leaf| leaf.0);
-        self.db.write_durably(|sql| {
-            let query =
-                "INSERT INTO restore (folder, session, is_open, moves_leaf, former_leaf) VALUES (?, ?, 1, ?, ?)";
-            let id = sql
-                .insert(query, params![self.folder, session.id().0.as_bytes(), matches!(goal, Goal::Move(_)), leaf])?;
-            for Change { key, before, after } in plan.changes() {
-                for hash in [before, after].into_iter().filter_map(Entry::content) {
-                    if let Some(bytes) = plan.unstored.get(&hash) {
-                        db::add_bytes(sql, self.folder, db::put(sql, self.folder, hash, bytes)?)?;
-                    }
-                }
-                sql.run("INSERT INTO restored VALUES (?, ?, ?, ?)", params![id, key, before, after])?;
+    fn lock_restoring(&self) -> Result<locks::Lock> {
+        locks::restoring(&self.store, &self.name)?.ok_or_else(|| Error::Restoring(self.root.clone()))
+    }
+
+    fn open_journal(&self, session: SessionId, plan: &Plan, changes: &[Change]) -> Result<i64> {
+        steps::save_content(&self.store, changes.iter(), |entry| plan.bytes(entry))?;
+        let restore = self.store.write_rows(|sql| {
+            let folder = steps::folder_row(sql, &self.name)?;
+            let (began, kind) = (Timestamp::now().as_microsecond(), plan.chosen.kind.as_str());
+            let row = params![session.0.as_bytes(), folder, began, kind, plan.chosen.reverses];
+            let id = sql.insert("INSERT INTO file_restore VALUES (NULL, ?, ?, ?, ?, ?, 1, 0)", row)?;
+            for Change { key, before, after } in changes {
+                let row = params![id, key, before, after, plan.treatment(key).as_str()];
+                sql.run("INSERT INTO file_restored VALUES (?, ?, ?, ?, ?)", row)?;
             }
-            for (step, is_on_disk) in &chosen.marks {
-                sql.run("INSERT INTO mark VALUES (?, ?, ?)", params![id, step, is_on_disk])?;
+            for (change, is_on_disk) in &plan.chosen.inferred {
+                steps::set_applied(sql, folder, *change, *is_on_disk)?;
+            }
+            for ((step, place), is_on_disk) in plan.marks() {
+                sql.run("INSERT INTO file_mark VALUES (?, ?, ?, ?)", params![id, step, place, is_on_disk])?;
             }
             Ok(id)
-        })
+        })?;
+        self.store.sync().map(|()| restore)
     }
 
-    fn close_journal(&self, restore: i64) -> Result<()> {
-        self.db.write_durably(|sql| {
-            sql.run(
-                "UPDATE step SET is_on_disk = mark.is_on_disk FROM mark WHERE restore = ? AND mark.step = step.id",
-                [restore],
-            )?;
-            sql.run("UPDATE restore SET is_open = 0 WHERE id = ?", [restore]).map(drop)
-        })
-    }
-
-    /// The caller holds the lock on restoring, so whoever opened these is gone.
-    fn settle_journals(&self) -> Result<()> {
-        let query =
-            "SELECT id, session, moves_leaf, former_leaf FROM restore WHERE folder = ? AND is_open ORDER BY id DESC";
-        let read = |row: &rusqlite::Row| {
-            Ok((row.get(0)?, session_at(row, 1)?, row.get(2)?, row.get::<_, Option<_>>(3)?.map(NodeId)))
-        };
-        let open: Vec<(i64, _, bool, _)> = self.db.read(|sql| sql.all(query, [self.folder], read))?;
-        for (restore, session, moves_leaf, former_leaf) in open {
-            let leaf = match self.store.view(session) {
-                // Nothing that this store did, so nothing to undo.
-                Err(Error::UnknownSession(_)) => {
-                    self.forget(restore)?;
-                    continue;
-                }
-                view => view?.leaf()?,
-            };
-            if moves_leaf && leaf != former_leaf {
-                self.close_journal(restore)?;
-            } else {
-                self.roll_back(restore)?;
-            }
-        }
-        Ok(())
+    /// Newest first, each with its session.
+    pub(super) fn open_journals(&self) -> Result<Vec<(i64, SessionId)>> {
+        const QUERY: &str = "SELECT id, session FROM file_restore
+                             WHERE is_open AND folder = (SELECT id FROM work_folder WHERE path = ?) ORDER BY id DESC";
+        self.read_record(|sql| sql.all(QUERY, [&self.name], |row| Ok((row.get(0)?, session_at(row, 1)?))))
     }
 
     /// By the rules of any restore, so edits made since are kept. A file that they conflict with stays as it is.
-    fn roll_back(&self, restore: i64) -> Result<()> {
-        let chosen = self.choose_undo(restore)?;
-        let mut rules = self.rules();
-        for folder in parents(chosen.changes.iter().map(|(change, _)| change)) {
-            if !folder.is_empty() && self.look(folder, &mut rules).entry != Entry::Folder {
-                continue;
+    ///
+    /// The caller holds the lock on restoring, so whoever opened these journals is gone.
+    fn roll_back_journals(&self) -> Result<()> {
+        for (restore, session) in self.open_journals()? {
+            // Otherwise it is nothing that this store did.
+            if !matches!(self.store.view(session), Err(Error::UnknownSession(_))) {
+                let chosen = self.reversal_of(restore)?;
+                self.remove_staged(chosen.paths.keys().map(Key::as_slice))?;
+                self.write(&Plan::new(self, &chosen, OnOverlap::Refuse)?)?;
             }
-            for entry in fs::read_dir(self.root.join(path_of(folder))).into_iter().flatten().flatten() {
-                if entry.file_name().as_encoded_bytes().starts_with(disk::STAGED_PREFIX.as_bytes()) {
-                    fs::remove_file(entry.path()).map_err(Error::at(entry.path()))?;
-                }
-            }
+            self.store.write_rows(|sql| forget(sql, restore))?;
+            self.store.sync()?;
         }
-        let plan = Plan::new(self, &chosen, false)?;
-        self.write(&plan, &plan.changes().collect::<Vec<_>>())?;
-        self.forget(restore)
-    }
-
-    fn forget(&self, restore: i64) -> Result<()> {
-        self.db.write_durably(|sql| {
-            let queries = [
-                "DELETE FROM restored WHERE restore = ?",
-                "DELETE FROM mark WHERE restore = ?",
-                "DELETE FROM restore WHERE id = ?",
-            ];
-            queries.into_iter().try_for_each(|query| sql.run(query, [restore]).map(drop))
-        })
-    }
-
-    /// Removes what goes, deepest first, and then writes the rest.
-    fn write(&self, plan: &Plan, changes: &[Change]) -> Result<()> {
-        let is_removed = |change: &&Change| {
-            change.before != Entry::Absent && change.before.content().and(change.after.content()).is_none()
-        };
-        let ensure = |key: &[u8], expected: Entry| {
-            let path = self.root.join(path_of(key));
-            if self.read(&path, |_| false).entry != expected {
-                return Err(Error::Invalid(format!(
-                    "{} changed while it was being restored; try again",
-                    path.display()
-                )));
-            }
-            Ok(path)
-        };
-        for change in changes.iter().rev().filter(is_removed) {
-            let path = ensure(&change.key, change.before)?;
-            let removed = if change.before == Entry::Folder { fs::remove_dir(&path) } else { fs::remove_file(&path) };
-            removed.map_err(Error::at(path))?;
-        }
-        for change in changes.iter().filter(|change| change.after != Entry::Absent) {
-            let bytes = change.after.content().map(|hash| plan.bytes(hash)).transpose()?.unwrap_or_default();
-            let path = ensure(&change.key, if is_removed(&change) { Entry::Absent } else { change.before })?;
-            let written: io::Result<()> = match change.after {
-                Entry::File { mode, .. } => disk::replace(&path, &bytes, mode.into()),
-                Entry::Link(_) => disk::replace_with_link(&path, path_of(&bytes)),
-                _ => fs::create_dir(&path),
-            };
-            written.map_err(Error::at(path))?;
-        }
-        let folders = parents(changes.iter()).into_iter().map(|folder| self.root.join(path_of(folder)));
-        folders.filter(|folder| folder.is_dir()).try_for_each(|folder| open::sync(&folder))
+        Ok(())
     }
 }
 
-fn parents<'a>(changes: impl Iterator<Item = &'a Change>) -> BTreeSet<&'a [u8]> {
-    changes.map(|change| folders_of(&change.key).next_back().unwrap_or_default()).collect()
+fn close_journal(sql: Sql, restore: i64) -> SqlResult<()> {
+    const CLOSE: [&str; 3] = [
+        "INSERT OR REPLACE INTO file_applied
+         SELECT step, place, folder, is_on_disk FROM file_restore CROSS JOIN file_mark ON restore = id WHERE id = ?",
+        "UPDATE file_restore SET is_reversed = 1 WHERE id = (SELECT reverses FROM file_restore WHERE id = ?)",
+        "UPDATE file_restore SET is_open = 0 WHERE id = ?",
+    ];
+    const IS_IDLE: &str = "SELECT reverses IS NULL AND NOT EXISTS (SELECT 1 FROM file_restored WHERE restore = id)
+                           FROM file_restore WHERE id = ?";
+    CLOSE.into_iter().try_for_each(|query| sql.run(query, [restore]).map(drop))?;
+    // One that wrote no file is nothing to take back.
+    if sql.value(IS_IDLE, [restore])? == Some(true) { forget(sql, restore) } else { Ok(()) }
+}
+
+pub fn forget(sql: Sql, restore: i64) -> SqlResult<()> {
+    let queries = [
+        "DELETE FROM file_restored WHERE restore = ?",
+        "DELETE FROM file_mark WHERE restore = ?",
+        "DELETE FROM file_restore WHERE id = ?",
+    ];
+    queries.into_iter().try_for_each(|query| sql.run(query, [restore]).map(drop))
 }

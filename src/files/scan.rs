@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::entry::{Entry, Key, SkipReason, folder_of, folders_of, is_inside, path_of};
+use super::look::Looks;
 use super::survey::{Findings, Suspect};
 use super::timeline::{LATEST, Tick};
-use super::{Files, db, listing};
+use super::{Files, cache, listing};
 use crate::Result;
 use crate::store::sql;
 use crate::tree::spelled;
@@ -32,7 +33,7 @@ impl Files {
     /// The limit that stopped the last scan, if one did.
     pub fn scan_limit(&self) -> Result<Option<ScanLimit>> {
         let query = "SELECT stopped FROM folder WHERE id = ? AND stopped IS NOT NULL";
-        self.db.read(|sql| sql.first(query, [self.folder], |row| sql::word(row, 0, ScanLimit::from_word)))
+        self.cache.read(|sql| sql.first(query, [self.folder], |row| sql::word(row, 0, ScanLimit::from_word)))
     }
 
     /// Looks at the whole folder. Returns the tick that stands for it, unless a limit stopped that.
@@ -46,7 +47,7 @@ impl Files {
         } else {
             Some(ScanLimit::Files)
         };
-        self.db.write(|sql| {
+        self.cache.write(|sql| {
             let query = "UPDATE folder SET stopped = ?1, is_whole = ?1 IS NULL WHERE id = ?2 AND (stopped IS NOT ?1 OR NOT is_whole)";
             sql.run(query, rusqlite::params![limit.map(ScanLimit::as_str), self.folder])?;
             Ok(Some(self.timeline(sql).tick()?).filter(|_| limit.is_none()))
@@ -57,15 +58,15 @@ impl Files {
     fn examine(&self, findings: Findings) -> Result<Option<ScanLimit>> {
         let Findings { suspects, outdated, mut listings } = findings;
         if !outdated.is_empty() {
-            self.db.write(|sql| outdated.iter().try_for_each(|key| listing::forget(sql, self.folder, key)))?;
+            self.cache.write(|sql| outdated.iter().try_for_each(|key| listing::forget(sql, self.folder, key)))?;
         }
         let mut suspects = suspects.into_iter();
-        while self.bytes()? <= MOST_BYTES {
+        while self.cache.read(|sql| cache::stored_bytes(sql, self.folder))? <= MOST_BYTES {
             if suspects.len() == 0 {
-                self.db.write(|sql| listings.iter().try_for_each(|(key, new)| new.save(sql, self.folder, key)))?;
+                self.cache.write(|sql| listings.iter().try_for_each(|(key, new)| new.save(sql, self.folder, key)))?;
                 return Ok(None);
             }
-            self.db.write(|sql| {
+            self.cache.write(|sql| {
                 let timeline = self.timeline(sql);
                 let tick = timeline.advance()?;
                 let started = Instant::now();
@@ -82,7 +83,7 @@ impl Files {
                         break;
                     }
                 }
-                db::add_bytes(sql, self.folder, added)
+                cache::add_bytes(sql, self.folder, added)
             })?;
         }
         Ok(Some(ScanLimit::Bytes))
@@ -93,8 +94,8 @@ impl Files {
         let inside = keys.into_iter().filter(|key| is_inside(key));
         let keys: std::collections::BTreeSet<&[u8]> =
             inside.flat_map(|key| folders_of(key).chain([key.as_slice()])).collect();
-        let mut rules = self.rules();
-        self.db.write(|sql| {
+        let mut looks = Looks::default();
+        self.cache.write(|sql| {
             let timeline = self.timeline(sql);
             let tick = timeline.advance()?;
             let mut added = 0;
@@ -103,12 +104,12 @@ impl Files {
                 let parent = folders_of(key).next_back().map(|parent| timeline.entry_at(parent, LATEST)).transpose()?;
                 // What is in a folder that scans do not enter has no rows.
                 let sight =
-                    if parent.is_some_and(Entry::hides) { Entry::Absent.into() } else { self.look(key, &mut rules) };
+                    if parent.is_some_and(Entry::hides) { Entry::Absent.into() } else { self.look(key, &mut looks) };
                 added += timeline.note(key, last, &sight, tick, is_claimed)?;
                 listing::forget(sql, self.folder, folder_of(key))?;
                 listing::forget(sql, self.folder, key)?;
             }
-            db::add_bytes(sql, self.folder, added)?;
+            cache::add_bytes(sql, self.folder, added)?;
             Ok(tick)
         })
     }

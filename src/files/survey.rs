@@ -86,7 +86,7 @@ impl Files {
             files: self,
             now,
             witness: open::is_surely_local(&self.root).then_some(Witness { now, device }),
-            listings: self.db.read(|sql| listing::all(sql, self.folder))?,
+            listings: self.cache.read(|sql| listing::all(sql, self.folder))?,
             quiet: HashSet::default(),
             unmet: None,
             waiting: vec![(Key::new(), FolderRules::above(&self.root, &self.ignore_options()))],
@@ -159,7 +159,8 @@ impl Survey<'_> {
     /// For a folder that was entered, or is `known` not to be readable.
     fn meet_folder(&mut self, key: Key, known: Option<Entry>) -> Result<()> {
         let last = self.unmet()?.meet(&key);
-        let is_same = known.is_none() && last.is_some_and(|last| last.entry == Entry::Folder);
+        let mode = self.files.root.join(path_of(&key)).symlink_metadata().map_or(0, |folder| folder.mode() & 0o777);
+        let is_same = known.is_none() && last.is_some_and(|last| last.entry == Entry::Folder(mode as u16));
         if !is_same && !key.is_empty() {
             self.findings.suspects.push(Suspect { key, last, is_ignored: false, known });
         }
@@ -188,7 +189,7 @@ impl Survey<'_> {
     fn unmet(&mut self) -> Result<&mut Unmet> {
         let unmet = match self.unmet.take() {
             Some(unmet) => unmet,
-            None => Unmet::new(self.files.db.read(|sql| self.files.timeline(sql).all_at(LATEST))?),
+            None => Unmet::new(self.files.cache.read(|sql| self.files.timeline(sql).all_at(LATEST))?),
         };
         Ok(self.unmet.insert(unmet))
     }

@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use super::entry::{Entry, Key, folders_of};
 use super::look::{Sight, Stat};
-use super::{Files, db};
+use super::{Files, content};
 use crate::store::sql::{Sql, SqlResult};
 
 pub type Tick = i64;
@@ -52,7 +52,8 @@ impl Timeline<'_> {
     /// Every path that was there at `tick`, in order.
     pub fn all_at(self, tick: Tick) -> SqlResult<Vec<(Key, Version)>> {
         let mut all: Vec<(Key, Version)> = Vec::new();
-        let query = "SELECT tick, entry, stat, is_settled, path FROM version WHERE folder = ? AND +tick <= ? ORDER BY path, tick";
+        let query = "SELECT tick, entry, stat, is_settled, path FROM version
+                     WHERE folder = ? AND +tick <= ? ORDER BY path, tick";
         self.sql.each(query, [self.folder, tick], |row| {
             let version = Version::read(row)?;
             let key: Key = row.get(4)?;
@@ -66,7 +67,8 @@ impl Timeline<'_> {
     }
 
     pub fn version_at(self, key: &[u8], tick: Tick) -> SqlResult<Option<Version>> {
-        let query = "SELECT tick, entry, stat, is_settled FROM version WHERE folder = ? AND path = ? AND tick <= ? ORDER BY tick DESC LIMIT 1";
+        let query = "SELECT tick, entry, stat, is_settled FROM version
+                     WHERE folder = ? AND path = ? AND tick <= ? ORDER BY tick DESC LIMIT 1";
         self.sql.first(query, params![self.folder, key, tick], Version::read)
     }
 
@@ -83,11 +85,17 @@ impl Timeline<'_> {
         Ok(Entry::Absent)
     }
 
-    /// The paths that have a version after `from` and up to `to`, each with the tick of the last that is claimed.
-    pub fn changed(self, from: Tick, to: Tick) -> SqlResult<Vec<(Key, Option<Tick>)>> {
-        let query = "SELECT path, max(CASE WHEN is_claimed THEN tick END) FROM version INDEXED BY version_tick
-            WHERE folder = ? AND tick > ? AND tick <= ? GROUP BY path ORDER BY path";
-        self.sql.all(query, [self.folder, from, to], |row| Ok((row.get(0)?, row.get(1)?)))
+    /// The paths that have a version after `from` and up to `to`.
+    pub fn changed(self, from: Tick, to: Tick) -> SqlResult<Vec<Key>> {
+        let query = "SELECT path FROM version INDEXED BY version_tick
+                     WHERE folder = ? AND tick > ? AND tick <= ? GROUP BY path ORDER BY path";
+        self.sql.values(query, [self.folder, from, to])
+    }
+
+    /// The ticks of a path's versions after `from`, each with whether an edit tool or a restore wrote it.
+    pub fn ticks_since(self, key: &[u8], from: Tick) -> SqlResult<Vec<(Tick, bool)>> {
+        let query = "SELECT tick, is_claimed FROM version WHERE folder = ? AND path = ? AND tick > ? ORDER BY tick";
+        self.sql.all(query, params![self.folder, key, from], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// Notes what `key` is at `tick`, given its `last` version. Returns how many bytes of content that added.
@@ -115,6 +123,7 @@ impl Timeline<'_> {
         }
         let query = "INSERT OR REPLACE INTO version VALUES (?, ?, ?, ?, ?, ?, ?)";
         self.sql.run(query, params![self.folder, key, tick, entry, stat.hash, stat.is_settled, is_claimed])?;
-        entry.content().map_or(Ok(0), |hash| db::put(self.sql, self.folder, hash, bytes))
+        let previous = last.and_then(|last| last.entry.content());
+        entry.content().map_or(Ok(0), |hash| content::put(self.sql, hash, bytes, previous))
     }
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use self::db::Db;
-pub(crate) use self::db::{PATIENCE, explain, open, sql, staging, transact};
+pub(crate) use self::db::{PATIENCE, explain, let_others_in, migrations, open, sql, staging, transact};
 pub(crate) use self::read::frozen_view::{FrozenView, Scope};
 pub use self::read::spending::{ModelSpending, SpendingFilter};
 pub use self::read::view::SessionView;
@@ -143,6 +143,19 @@ impl Store {
     /// others waiting.
     pub fn between_writes<T>(pause: impl FnOnce() -> T) -> T {
         db::between_writes(pause)
+    }
+
+    /// For the record of files, whose tables are in the store.
+    pub(crate) fn read_rows<T>(&self, work: impl FnOnce(sql::Sql) -> sql::SqlResult<T>) -> Result<T> {
+        self.db.read(work)
+    }
+
+    pub(crate) fn explain(&self, fault: sql::Fault) -> crate::Error {
+        self.db.error(fault)
+    }
+
+    pub(crate) fn write_rows<T>(&self, work: impl FnOnce(sql::Sql) -> sql::SqlResult<T>) -> Result<T> {
+        self.db.write(work)
     }
 
     /// The clock's time, as precisely as it is stored.

@@ -43,7 +43,10 @@ fn a_refusal_prints_its_report_and_sends_no_request() {
     let refused: Value =
         serde_json::from_str(&sandbox.fails(&["undo", "--with-files", "--json"], 1, &["b.txt", "--force"]).stdout)
             .unwrap();
-    assert_eq!(refused["restore"]["conflicts"], json!([{ "path": "b.txt", "reason": "edited" }]));
+    assert_eq!(
+        refused["restore"]["conflicts"],
+        json!([{ "path": "b.txt", "reason": "edited", "diff": "@@ -1 +0,0 @@\n-mine\n" }])
+    );
     assert_eq!(sandbox.fails(&["replay", "--with-files", "--json"], 1, &["b.txt"]).events()[0]["type"], "restore");
     assert_eq!((server.requests().len(), sandbox.path().len()), (requests, 3));
 }
@@ -108,4 +111,46 @@ fn a_commands_name_wins_over_a_folder_that_has_sessions() {
     sandbox.ok(&["./files", "run", "hello"]);
     sandbox.fails(&["files", "undo"], 1, &["no session"]);
     assert_eq!(sandbox.json(&["./files", "show"]).as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_conflict_is_shown_passed_by_marked_and_taken_back() {
+    let Bench { sandbox, .. } = &after_one_turn();
+    sandbox.write("a.txt", "MINE\ntwo\nthree\n");
+    sandbox.ok(&["undo"]);
+    sandbox.fails(&["files", "restore"], 1, &["-MINE", "+one", "--merge"]);
+    assert!(sandbox.ok(&["files", "restore", "--", "./b.txt"]).stderr.contains("Deleted b.txt."));
+    sandbox.fails(&["files", "restore", "--merge"], 1, &["conflict marks in a.txt"]);
+    assert_eq!(sandbox.json(&["files", "status"])["marked"], json!(["a.txt"]));
+
+    sandbox.ok(&["files", "undo"]);
+    sandbox.ok(&["files", "undo"]);
+    assert_eq!([sandbox.read("a.txt"), sandbox.read("b.txt")], ["MINE\ntwo\nthree\n", "made\n"]);
+    sandbox.ok(&["files", "redo"]);
+    assert!(sandbox.ok(&["files", "log"]).stdout.lines().next().unwrap().contains("redo"));
+    assert_eq!(sandbox.json(&["files", "log"]).as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn the_status_and_the_model_hear_that_a_change_has_gone() {
+    let Bench { sandbox, server } = &after_one_turn();
+    sandbox.write("a.txt", "one\ntwo\nthree\n");
+    assert!(sandbox.ok(&["files", "status"]).stdout.contains("brings it back:\n  a.txt"));
+    sandbox.ok(&["-c", "run", "next"]);
+    assert!(server.last().text.contains("reverted or rewritten"));
+    assert!(sandbox.ok(&["files", "restore"]).stderr.contains("--force"));
+    sandbox.ok(&["files", "restore", "--force"]);
+    assert_eq!(sandbox.json(&["files", "status"])["in_step"], true);
+}
+
+#[test]
+fn the_record_is_counted_by_file_and_by_session() {
+    let Bench { sandbox, .. } = &after_one_turn();
+    assert_eq!(
+        sandbox.ok(&["changes", "--stat"]).stdout,
+        "modified  +1 −1  a.txt\nadded     +1 −0  b.txt\n2 files, +2 −1\n"
+    );
+    assert_eq!(sandbox.json(&["changes", "--stat"])["files"][1]["added"], 1);
+    assert_eq!(sandbox.json(&["info"])["record"]["steps"], 2);
+    assert_eq!(sandbox.json(&["blame", "a.txt:2-9"]).as_array().unwrap().len(), 2);
 }

@@ -132,9 +132,12 @@ fn a_store_of_schema_2_that_crashed_in_mid_reply_opens_whole_even_if_read_only()
     session.open_reply(Reply::default()).unwrap();
     session.stream(&[Delta::Text("Half a".to_owned())]).unwrap();
     let scratch = live.crash_image();
+    for table in ["content", "step", "change", "applied", "restore", "restored", "mark"] {
+        scratch.tamper(&format!("DROP TABLE file_{table}"));
+    }
     scratch.tamper(
         "DROP INDEX chunk_reply; ALTER TABLE chunk DROP COLUMN seq; CREATE INDEX chunk_session ON chunk (session);
-         PRAGMA user_version = 2",
+         DROP TABLE work_folder; PRAGMA user_version = 2",
     );
 
     for mode in [0o400, 0o600] {

@@ -13,3 +13,4 @@ mod kills;
 mod limits;
 mod power;
 mod props;
+mod record;

@@ -63,6 +63,18 @@ pub fn downgrade(sandbox: &Sandbox) {
     for table in ["segment", "word_page", "tombstone", "mark", "derivation", "stamp", "remote", "source", "handover"] {
         connection.execute_batch(&format!("DROP TABLE {table}")).unwrap();
     }
+    for table in [
+        "file_content",
+        "file_step",
+        "file_change",
+        "work_folder",
+        "file_applied",
+        "file_restore",
+        "file_restored",
+        "file_mark",
+    ] {
+        connection.execute_batch(&format!("DROP TABLE {table}")).unwrap();
+    }
     let rest = "CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, detail = none);
                 ALTER TABLE derived ADD COLUMN indexed_through INTEGER NOT NULL DEFAULT 0;
                 DROP INDEX chunk_reply;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use shuvarie::files::{Files, FilesOptions, Reach};
+use shuvarie::files::{Files, FilesOptions, Goal, Reach, Span};
 use shuvarie::formats::Format;
 use shuvarie::sync::{self, SyncOptions};
 use shuvarie::{Exclusion, Prompt, Reply, SessionView, Store, ToolCall, ToolResult, ToolStatus};
@@ -112,5 +112,23 @@ fn every_released_record_gives_its_files_back() {
             files.checkout(&session, node.id, copy.path()).unwrap();
             assert_eq!(fs::read_to_string(copy.path().join("plan.txt")).unwrap(), text);
         }
+
+        // Reading changes neither file. A restore moves the steps into the store, and the checkouts stay.
+        let plan = work.path().join("plan.txt");
+        fs::write(&plan, "after\n").unwrap();
+        assert_eq!(files.changes(&session, Span::ActivePath).unwrap().files.len(), 1);
+        assert_eq!(files.blame(&plan, None).unwrap()[0].author.unwrap().node, nodes[2].id);
+        assert!(!folder.join("files.db.v1-backup").exists() && !folder.join("data.db.v2-backup").exists());
+        let mut session = store.resume(session.id()).unwrap();
+        files.restore(&mut session, Goal::PathTo(None), false, |_| Ok(())).unwrap();
+        assert_eq!(fs::read_to_string(&plan).unwrap(), "before\n");
+        assert_eq!(files.checkout(&session, nodes[2].id, &work.path().join("copy")).unwrap().files, 1);
+        assert_eq!(shuvarie::files::check(&store).unwrap(), [""; 0]);
+
+        drop(files);
+        fs::remove_file(folder.join("files.db")).unwrap();
+        let files = Files::open_existing(&store, work.path(), FilesOptions::default()).unwrap();
+        files.restore(&mut session, Goal::PathTo(Some(nodes[2].id)), false, |_| Ok(())).unwrap();
+        assert_eq!(fs::read_to_string(&plan).unwrap(), "after\n");
     }
 }

@@ -50,3 +50,30 @@ fn with_follow_set_only_a_conflict_asks() {
     terminal.enter("/undo").wait_for("cannot be restored").send("n").wait_for("Alt+R");
     assert_eq!(sandbox.read("code"), "start\nmine\n");
 }
+
+#[test]
+fn a_restore_that_would_delete_shows_its_plan_first() {
+    for config in ["", "files { follow #true }"] {
+        let server = Server::start();
+        server.script([Scripted::calls("run_shell", json!({ "command": "echo x > notes" })), Scripted::says("Made")]);
+        let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+        sandbox.configure(config);
+        let mut terminal = Terminal::open(&sandbox, &["--permission-mode", "yolo"]);
+        terminal.enter("make it").wait_for_turn("Made").enter("/undo");
+        if config.is_empty() {
+            terminal.wait_for("Alt+R").send("\x1br");
+        }
+        terminal.wait_for("deleted  notes");
+        assert_eq!(sandbox.read("notes"), "x\n");
+        terminal.send("y").wait_for("Deleted notes");
+        assert!(!sandbox.work.join("notes").exists());
+    }
+}
+
+#[test]
+fn a_conflict_shows_its_diff_and_one_key_marks_it() {
+    let (_server, sandbox, mut terminal) = two_approaches("");
+    sandbox.write("code", "start\nmine\n");
+    terminal.enter("/undo --with-files").wait_for("-mine").send("m").wait_for("conflict marks in code");
+    assert!(sandbox.read("code").contains("<<<<<<< yours\nmine\n"));
+}

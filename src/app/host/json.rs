@@ -1,6 +1,6 @@
 //! The shapes that `--json` prints. Scripts rely on them: keys may be added, and never renamed or removed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -114,15 +114,32 @@ fn attachment(attachment: &Attachment) -> Value {
 }
 
 pub fn restore(report: &files::Report) -> Value {
-    let changed = |file: &files::Restored| json!({ "path": file.path.to_string_lossy(), "action": file.action, "merged": file.merged });
-    let conflict = |file: &files::Conflict| json!({ "path": file.path.to_string_lossy(), "reason": file.reason });
+    let conflict = |file: &files::Conflict| json!({ "path": file.path.to_string_lossy(), "reason": file.reason, "diff": file.diff });
+    let git =
+        |remark: &files::GitRemark| json!({ "folder": remark.folder.to_string_lossy(), "command": remark.command });
     json!({
         "applied": report.applied,
-        "changed": report.changed.iter().map(changed).collect::<Value>(),
+        "changed": report.changed.iter().map(restored).collect::<Value>(),
         "skipped": skipped(&report.skipped),
         "conflicts": report.conflicts.iter().map(conflict).collect::<Value>(),
         "unrecorded": report.unrecorded,
+        "gone": paths(&report.gone),
+        "git": report.git.iter().map(git).collect::<Value>(),
     })
+}
+
+pub fn restored(file: &files::Restored) -> Value {
+    let mut entry = json!({ "path": file.path.to_string_lossy(), "action": file.action, "merged": file.merged });
+    for (key, is_so) in [("forced", file.forced), ("marked", file.marked)] {
+        if is_so {
+            entry[key] = true.into();
+        }
+    }
+    entry
+}
+
+pub fn paths(paths: &[PathBuf]) -> Value {
+    paths.iter().map(|path| path.to_string_lossy()).collect()
 }
 
 pub fn changes(changes: &files::Changes) -> Value {

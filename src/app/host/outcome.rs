@@ -1,11 +1,15 @@
 //! What came of a command or a query, in words and as JSON.
 
+use std::path::{Path, PathBuf};
+
 use serde::Serialize;
 use serde_json::{Value, json};
 use shuvarie::{NodeId, SessionId};
 
 use super::commands::files::Restore;
 use super::{ContextReport, Moved, Query, TurnEnd};
+use crate::files;
+use crate::workspace::Workspace;
 
 /// The front end that a host words its outcomes for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +20,25 @@ pub enum Audience {
 }
 
 impl Audience {
+    /// A typed path. On a command line it starts where the command was typed, and elsewhere in the work folder.
+    pub fn path(self, typed: &Path, workspace: &Workspace) -> PathBuf {
+        match self {
+            Self::CommandLine => workspace.environment().expand_home(typed),
+            Self::Interface | Self::Editor => workspace.resolve_path(typed),
+        }
+    }
+
+    /// The same for a file of the project. If it would lead out of that, it starts in the work folder.
+    pub fn project_path(self, typed: &Path, workspace: &Workspace) -> PathBuf {
+        let real = |path: PathBuf| match (path.parent(), path.file_name()) {
+            // The last name may be a link that is itself meant.
+            (Some(folder), Some(name)) => files::real_path(folder).map(|folder| folder.join(name)).unwrap_or(path),
+            _ => files::real_path(&path).unwrap_or(path),
+        };
+        let path = std::path::absolute(self.path(typed, workspace)).ok().map(real);
+        path.filter(|path| path.starts_with(workspace.project())).unwrap_or_else(|| real(workspace.resolve_path(typed)))
+    }
+
     /// A command as this front end's users type it.
     pub fn spell(self, command: &str) -> String {
         match self {
@@ -48,7 +71,7 @@ pub enum Detail {
     None,
     Turn(TurnEnd),
     Moved(Box<Moved>),
-    /// Files were restored and the leaf stayed, or a restore was refused and nothing changed.
+    /// Files were restored and the leaf stayed, or a restore was not carried out and nothing changed.
     Restore(Box<Restore>),
     /// The new session's path ends before this prompt, which can be edited and sent again.
     Forked {

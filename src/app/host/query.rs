@@ -51,12 +51,8 @@ impl Reading<'_> {
         self.session.as_ref().ok_or_else(no_session)
     }
 
-    /// A typed path. On a command line it starts where the command was typed, and elsewhere in the work folder.
     pub fn path(&self, typed: &Path) -> PathBuf {
-        match self.audience {
-            Audience::CommandLine => self.workspace().environment().expand_home(typed),
-            Audience::Interface | Audience::Editor => self.workspace().resolve_path(typed),
-        }
+        self.audience.path(typed, self.workspace())
     }
 }
 

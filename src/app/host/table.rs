@@ -51,7 +51,7 @@ table! {
         => replay::Replay, Interrupt, ASKING;
     "continue", "", "go on with a turn that was cut", continue_turn::parse => continue_turn::Continue, Refuse, ASKING;
     "restore", "", "bring back the branch or session deleted last", undelete::parse, terminal => undelete::Undelete, Wait;
-    "files", "[COMMAND]", "show which files are out of step, or: restore, undo, checkout NODE DIR", files::parse
+    "files", "[COMMAND]", "show which files are out of step, or: restore, undo, redo, log, checkout", files::parse
         => files::RestoreFiles, Interrupt;
     "changes" | "diff", "[NODE [NODE]]", "show what the agent changed: in all, in one turn, or between two nodes",
         changes::parse;

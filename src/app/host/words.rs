@@ -34,9 +34,19 @@ pub struct WithFiles {
     /// Bring the files along, keeping your own edits
     #[arg(long)]
     pub with_files: bool,
-    /// Where your edits conflict, take the recorded version; `files undo` brings yours back
+    /// Where your edits overlap, take the recorded side; `files undo` brings yours back
     #[arg(long, requires = "with_files")]
     pub force: bool,
+    /// Where your edits overlap, write conflict marks
+    #[arg(long, requires = "with_files", conflicts_with = "force")]
+    pub merge: bool,
+    /// A restore that would delete a file is only planned, for a front end that can ask.
+    #[arg(skip)]
+    pub asks_before_deleting: bool,
+}
+
+impl WithFiles {
+    pub const ALONG: Self = Self { with_files: true, force: false, merge: false, asks_before_deleting: false };
 }
 
 /// Reads what follows the slash command `name`.

@@ -163,7 +163,8 @@ pub fn of(scope: Scope) -> &'static [Binding] {
         },
         Scope::Files => table! {
             ["y", "Enter"] => Yes, "restore the files as listed", "restore";
-            ["f"] => Force, "take the recorded version of each file that conflicts; /files undo brings yours back", "force";
+            ["m"] => MarkConflicts, "restore the files, with conflict marks where your edits overlap", "mark conflicts";
+            ["f"] => Force, "take the recorded side where your edits overlap; /files undo brings yours back", "force";
             ["n"] => No, "go on, and leave the files as they are", "go on without the files";
         },
         Scope::Heaviest => table! {

@@ -108,6 +108,7 @@ pub enum Action {
     UnfoldOne,
     RestoreFiles,
     Force,
+    MarkConflicts,
     Code,
     OpenTree,
     OpenSessions,

@@ -49,7 +49,14 @@ pub fn version(sql: Sql, path: &Path) -> SqlResult<u32> {
 
 /// Lets this connection read a store of schema `found`.
 pub fn add_stand_ins(connection: &Connection, found: u32) -> SqlResult<()> {
-    Ok(STAND_INS[found as usize..].iter().try_for_each(|statements| connection.execute_batch(statements))?)
+    STAND_INS[found as usize..].iter().try_for_each(|statements| connection.execute_batch(statements))?;
+    if found < 3 { add_record_stand_ins(connection) } else { Ok(()) }
+}
+
+/// The tables of the record of files, empty and temporary.
+pub fn add_record_stand_ins(connection: &Connection) -> SqlResult<()> {
+    let (_, tables) = MIGRATIONS[2].split_once("-- The record of files.").expect("the migration has that heading");
+    Ok(connection.execute_batch(&format!("--{}", tables.replace("CREATE TABLE", "CREATE TEMP TABLE")))?)
 }
 
 pub fn drop_stand_ins(connection: &Connection) -> SqlResult<()> {
@@ -58,13 +65,14 @@ pub fn drop_stand_ins(connection: &Connection) -> SqlResult<()> {
 }
 
 /// Where the store was copied before it was migrated from schema `version`.
-fn backup_of(path: &Path, version: u32) -> PathBuf {
+pub fn backup_of(path: &Path, version: u32) -> PathBuf {
     path.with_added_extension(format!("v{version}-backup"))
 }
 
 /// The copies that migrations have left beside the store.
 pub fn backups(path: &Path) -> Vec<PathBuf> {
-    (1..CURRENT).map(|version| backup_of(path, version)).filter(|backup| backup.is_file()).collect()
+    let of_files = backup_of(&path.with_file_name("files.db"), 1);
+    (1..CURRENT).map(|version| backup_of(path, version)).chain([of_files]).filter(|backup| backup.is_file()).collect()
 }
 
 /// Backs the store up and migrates it, unless another process has. If that fails, it can still be read.

@@ -74,19 +74,44 @@ impl SessionView {
         })
     }
 
-    /// Those of `nodes` that the session has, in its trash or not, and whether each, or a copy of it, is active.
-    pub(crate) fn activity(&self, nodes: impl Iterator<Item = NodeId>) -> Result<HashMap<NodeId, bool>> {
-        let query = "SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq) WHERE session = ?1 AND id = ?2
-                     UNION ALL SELECT seq, depth, parent FROM derivation CROSS JOIN node USING (session, seq)
-                     WHERE session = ?1 AND original = ?2";
+    /// Those of `nodes` that the session has, in its trash or not. With each comes its depth on the path to `end`, or
+    /// that of its first copy there, if it is on that path.
+    pub(crate) fn depths(&self, nodes: &[NodeId], end: Option<NodeId>) -> Result<HashMap<NodeId, Option<u32>>> {
+        const QUERY: &str = "
+            SELECT seq, depth, parent FROM node_id CROSS JOIN node USING (session, id, seq) WHERE session = ?1 AND id = ?2
+            UNION ALL
+            SELECT seq, depth, parent FROM derivation CROSS JOIN node USING (session, seq)
+            WHERE session = ?1 AND original = ?2";
         self.read(|sql, head| {
-            let mut found = HashMap::new();
+            // The path to `end` is the active one down to `joint`, and then `beside`.
+            let mut joint = end.map(|end| head.find(sql, end)).transpose()?;
+            let mut beside = HashSet::new();
+            while let Some(spot) = joint
+                && !head.is_active(sql, spot)?
+            {
+                beside.insert(spot.seq);
+                joint = head.parent(sql, spot)?;
+            }
+            let mut found: HashMap<NodeId, Option<u32>> = HashMap::new();
             for node in nodes {
-                for spot in sql.all(query, params![head.key, node.0], Spot::read)? {
-                    *found.entry(node).or_default() |= head.is_active(sql, spot)?;
+                for spot in sql.all(QUERY, params![head.key, node.0], Spot::read)? {
+                    let is_above = joint.is_some_and(|joint| spot.depth <= joint.depth) && head.is_active(sql, spot)?;
+                    let depth = (is_above || beside.contains(&spot.seq)).then_some(spot.depth);
+                    let known = found.entry(*node).or_default();
+                    *known = [*known, depth].into_iter().flatten().min();
                 }
             }
             Ok(found)
+        })
+    }
+
+    /// All its nodes and the originals of its copies, unless it has more than `most`.
+    pub(crate) fn nodes_if_few(&self, most: i64) -> Result<Option<Vec<NodeId>>> {
+        const QUERY: &str =
+            "SELECT id FROM node_id WHERE session = ?1 UNION SELECT original FROM derivation WHERE session = ?1";
+        self.read(|sql, head| {
+            let read = || sql.all(QUERY, [head.key], |row| Ok(NodeId(row.get(0)?)));
+            (head.next_seq <= most).then(read).transpose()
         })
     }
 
@@ -108,42 +133,32 @@ impl SessionView {
             nodes::read(self.db(), sql, head.key, seq.ok_or_else(|| Error::UnknownNode(node.to_string()))?)
         })
     }
-
-    /// This session, the one that it was forked from, and so on.
-    pub(crate) fn lineage(&self) -> Result<Vec<SessionId>> {
-        let query = "SELECT origin_session FROM session WHERE id = ? AND origin_reason = 'fork'";
-        self.db().read(|sql| {
-            let mut lineage = vec![self.id()];
-            while let Some(origin) =
-                sql.first(query, [lineage[lineage.len() - 1].0.as_bytes()], |row| sql::session_at(row, 0))?
-                && !lineage.contains(&origin)
-            {
-                lineage.push(origin);
-            }
-            Ok(lineage)
-        })
-    }
 }
 
 impl Store {
-    /// For each node, the session that it was made in, or a fork that still has it if gc has erased it there.
+    /// For each node, the session that it was made in, or a fork or a copy that still has it if gc has erased it there.
     pub(crate) fn keepers(&self, nodes: &[(SessionId, NodeId)]) -> Result<Vec<Option<SessionId>>> {
+        const SESSIONS: &str = "SELECT key, id FROM session NOT INDEXED WHERE state != 'erased'";
+        const HAS: &str = "SELECT seq FROM node_id WHERE session = ?1 AND id = ?2
+                           UNION ALL SELECT seq FROM derivation WHERE session = ?1 AND original = ?2";
         self.db.read(|sql| {
-            let query = "SELECT key, id FROM session NOT INDEXED WHERE origin_reason = 'fork' AND state != 'erased'";
-            let forks: Vec<(SessionKey, SessionId)> =
-                sql.all(query, [], |row| Ok((row.get(0)?, sql::session_at(row, 1)?)))?;
-            let keeper = |&(session, node): &(SessionId, NodeId)| {
-                let own = sessions::locate(sql, session)?.map(|(key, _)| (key, session));
-                for &(key, id) in own.iter().chain(&forks) {
-                    let query = "SELECT seq FROM node_id WHERE session = ?1 AND id = ?2
-                                 UNION ALL SELECT seq FROM derivation WHERE session = ?1 AND original = ?2";
-                    if sql.value::<i64>(query, params![key, node.0])?.is_some() {
-                        return Ok(Some(id));
+            let has = |key: SessionKey, node: NodeId| Ok(sql.value::<i64>(HAS, params![key, node.0])?.is_some());
+            let mut all: Option<Vec<(SessionKey, SessionId)>> = None;
+            let mut keeper = |&(session, node): &(SessionId, NodeId)| -> SqlResult<Option<SessionId>> {
+                if sessions::locate(sql, session)?.map_or(SqlResult::Ok(false), |(key, _)| has(key, node))? {
+                    return Ok(Some(session));
+                }
+                if all.is_none() {
+                    all = Some(sql.all(SESSIONS, [], |row| Ok((row.get(0)?, sql::session_at(row, 1)?)))?);
+                }
+                for (key, id) in all.iter().flatten() {
+                    if has(*key, node)? {
+                        return Ok(Some(*id));
                     }
                 }
                 Ok(None)
             };
-            nodes.iter().map(keeper).collect()
+            nodes.iter().map(&mut keeper).collect()
         })
     }
 }

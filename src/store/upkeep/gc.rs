@@ -45,14 +45,15 @@ pub struct Collected {
     pub unquoted: Vec<SessionInfo>,
     /// The copies of the store that migrations had left beside it. They are removed, as they hold what is erased.
     pub removed_backups: Vec<PathBuf>,
-    /// The size of the database and its log before.
+    /// The size of the store before, with its log and its record of files.
     pub bytes_before: u64,
     /// Their size after.
     pub bytes_after: u64,
 }
 
 impl Store {
-    /// Erases what is in this workspace's trash, and shrinks the file. The ledger keeps every row.
+    /// Erases what is in this workspace's trash, with the files that only it had recorded, and shrinks the store.
+    /// The ledger keeps every row.
     pub fn gc(&self, options: &GcOptions) -> Result<Collected> {
         let mut collected = Collected { bytes_before: self.bytes_on_disk(), ..Collected::default() };
         let query = "SELECT key, count(node.seq) FROM session
@@ -122,7 +123,7 @@ impl Store {
         Ok(!unquoted.is_empty())
     }
 
-    /// Removes every copy of what was erased: half-made backups, unused blobs, their words in the index, free pages and
+    /// Removes every copy of what was erased: half-made backups, unused blobs, steps, words in the index, free pages and
     /// the log.
     pub(crate) fn scrub(&self) -> Result<()> {
         lock::remove_dead_files(&self.db);
@@ -134,6 +135,12 @@ impl Store {
             sql.run("DELETE FROM path WHERE depth >= (SELECT path_length FROM session WHERE key = path.session)", [])
         })?;
         self.purge_index()?;
+        // A damaged files.db must not leave the conversation's bytes in the store.
+        let swept = crate::files::sweep(self);
+        self.vacuum().and(swept.map(drop))
+    }
+
+    pub(crate) fn vacuum(&self) -> Result<()> {
         self.db.outside_transaction(|connection| {
             connection.execute_batch("VACUUM")?;
             // So long a log sets off any other writer's checkpoint, and SQLite does not wait for one of those.
@@ -156,7 +163,8 @@ impl Store {
     }
 
     fn bytes_on_disk(&self) -> u64 {
-        let files = self.path().into_iter().flat_map(|path| [path.to_owned(), open::side_file(path, "wal")]);
+        let databases = self.path().into_iter().flat_map(|path| [path.to_owned(), path.with_file_name("files.db")]);
+        let files = databases.flat_map(|path| [open::side_file(&path, "wal"), path]);
         files.filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum()
     }
 }

@@ -42,7 +42,7 @@ enum Remains {
 
 impl Store {
     /// Merges into this store, as an import would, all that can be read of the sessions in the database `damaged`
-    /// and its log. That file is left as it is, and its trash is left out.
+    /// and its log, with their recorded steps. That file is left as it is, and its trash is left out.
     ///
     /// A node whose content is lost becomes a note that says so. One whose place is lost follows the node before it.
     /// If a whole session fails, the others are still stored before its error is returned.
@@ -76,6 +76,7 @@ impl Store {
         let bodies = LazyCell::new(|| bodies(&source));
         let salvage = |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged);
         let salvaged: Vec<_> = keys.into_iter().map(salvage).collect();
+        crate::files::bring_along(&source, &damaged, self)?;
         self.sync().and(salvaged.into_iter().collect())
     }
 
@@ -136,7 +137,22 @@ impl Store {
         });
         let home = info.workspace.map_or_else(|| self.clone(), |workspace| self.within(Some(&workspace)));
         let added = home.load(header, records, &mut |_| {})?.added;
+        self.salvage_derivations(&view)?;
         Ok(Salvaged { session: info.id, added, lost })
+    }
+
+    /// Without these, an amended or picked turn would lose its changes to files.
+    fn salvage_derivations(&self, source: &SessionView) -> Result<()> {
+        const READ: &str =
+            "SELECT id, original, how FROM derivation CROSS JOIN node USING (session, seq) WHERE session = ?";
+        const WRITE: &str = "INSERT OR IGNORE INTO derivation SELECT session, seq, ?, ? FROM node_id
+                             WHERE session = (SELECT key FROM session WHERE id = ?) AND id = ?";
+        let read = |row: &rusqlite::Row| Ok((NodeId(row.get(0)?), NodeId(row.get(1)?), row.get::<_, String>(2)?));
+        for (copy, original, how) in source.db().read(|sql| sql.all(READ, [source.key()], read)).unwrap_or_default() {
+            self.db
+                .write(|sql| sql.run(WRITE, rusqlite::params![original.0, how, source.id().0.as_bytes(), copy.0]))?;
+        }
+        Ok(())
     }
 }
 

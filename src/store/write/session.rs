@@ -30,7 +30,11 @@ pub struct Session {
     writer: Writer,
     lock: Lock,
     pub(super) live_tips: LiveTips,
+    /// It commits with the next change to the tree.
+    attached_write: Option<AttachedWrite>,
 }
+
+type AttachedWrite = Box<dyn Fn(Sql) -> SqlResult<()> + Send + Sync>;
 
 impl Store {
     /// Takes a session for writing, unless a live handle has it. The replies that its last holder left open are sealed.
@@ -71,7 +75,7 @@ impl Store {
             Ok((key, sql.value::<Seq>(leftover, [key, head.next_seq])?.is_some()))
         })?;
         let writer = Writer::new(SessionView::new(self.clone(), key, id), lock.token);
-        let session = Session { writer, lock, live_tips: LiveTips::default() };
+        let session = Session { writer, lock, live_tips: LiveTips::default(), attached_write: None };
         if has_leftovers {
             session.sweep()?;
         }
@@ -213,7 +217,25 @@ impl Session {
 
     /// A write that may move the leaf, and so ends the reply that is open there.
     pub(in crate::store) fn change<T>(&mut self, work: impl FnOnce(Sql, &mut Head) -> SqlResult<T>) -> Result<T> {
-        self.writer.change(|sql, head| stream::cut_if_open(sql, head, head.leaf).and_then(|()| work(sql, head)))
+        let changed = self.writer.change(|sql, head| {
+            stream::cut_if_open(sql, head, head.leaf)?;
+            self.attached_write.iter().try_for_each(|write| write(sql))?;
+            work(sql, head)
+        })?;
+        self.attached_write = None;
+        Ok(changed)
+    }
+
+    /// Runs `moves`, and commits `write` together with its first move of the leaf, or after it if it makes none.
+    pub(crate) fn commit_with(
+        &mut self,
+        write: impl Fn(Sql) -> SqlResult<()> + Send + Sync + 'static,
+        moves: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.attached_write = Some(Box::new(write));
+        let moved = moves(self);
+        let unwritten = self.attached_write.take();
+        moved.and_then(|()| unwritten.map_or(Ok(()), |write| self.write(write)))
     }
 
     /// Erases the nodes that nobody can see or restore: those from `next_seq` on, and those of deletions that `gc` has

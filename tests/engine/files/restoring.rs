@@ -1,11 +1,7 @@
-use shuvarie::files::{self, Goal, Reach, Report};
+use shuvarie::files::{self, Goal, OnOverlap, Reach, RestoreKind, RestoreOptions};
 use shuvarie::{Error, GcOptions};
 
-use super::{Project, calling};
-
-fn conflicts(report: &Report) -> Vec<String> {
-    report.conflicts.iter().map(|conflict| format!("{} {}", conflict.path.display(), conflict.reason)).collect()
-}
+use super::{Project, calling, conflicts};
 
 #[test]
 fn every_kind_of_change_goes_and_comes_back() {
@@ -161,7 +157,7 @@ fn gc_erases_what_only_erased_nodes_wrote() {
     };
     assert!(holds_it(&project));
     store.gc(&GcOptions::default()).unwrap();
-    assert!(files::gc(&store).unwrap() > 0 && !holds_it(&project));
+    assert!(!holds_it(&project));
     assert_eq!(files::check(&store).unwrap(), [""; 0]);
     project.session = store.resume(id).unwrap();
     project.go_to(None, false);
@@ -173,12 +169,171 @@ fn a_record_that_was_tampered_with_writes_nothing_outside_and_fails_its_check() 
     let mut project = Project::new();
     project.shell("echo payload > a");
     project.turn("rm a");
-    let record = rusqlite::Connection::open(project.root.join(".shuvarie/files.db")).unwrap();
+    let record = rusqlite::Connection::open(project.root.join(".shuvarie/data.db")).unwrap();
     for path in ["../escaped", ".git/hooks/pre-commit", "/escaped"] {
-        record.execute("UPDATE change SET path = ?", [path.as_bytes()]).unwrap();
+        record.execute("UPDATE file_change SET path = ?", [path.as_bytes()]).unwrap();
         let report = project.files.preview(&project.session, Goal::Move(None), true).unwrap();
         assert!(report.changed.is_empty() && report.skipped.len() == 1);
     }
-    record.execute("UPDATE content SET data = x'00'", []).unwrap();
+    record.execute("UPDATE file_content SET data = x'00'", []).unwrap();
     assert_eq!(files::check(project.session.store()).unwrap().len(), 1);
+}
+
+#[test]
+fn the_only_copy_of_something_unrecorded_is_never_deleted() {
+    let moves = [
+        ("mv data results", "results/table"),
+        ("mv .env settings", "settings"),
+        ("mv ../downloads/* .", "report"),
+        ("cp ../downloads/report copy; rm -r ../downloads", "copy"),
+        ("tar cf all.tar data; rm -r data", "all.tar"),
+    ];
+    for (script, copy) in moves {
+        let mut project = Project::new();
+        project.shell("echo data > .gitignore; mkdir data ../downloads; echo 1 > data/table; echo 2 > .env");
+        // A file's time of birth is what tells that it was moved.
+        project.shell("echo 3 > ../downloads/report; sleep 0.1");
+        project.turn(script);
+        project.turn(&format!("echo more >> {copy}; mv {copy} last"));
+        project.turn("echo made > other");
+        let is_born = project.root.metadata().unwrap().created().is_ok();
+        if script.contains('*') && !is_born {
+            continue;
+        }
+        assert!(project.go_to(None, false).refused, "{script}");
+        project.go_to(None, true);
+        assert!(project.root.join("last").exists() && !project.root.join("other").exists(), "{script}");
+    }
+}
+
+#[test]
+fn a_copy_whose_source_is_still_there_can_be_taken_back() {
+    let mut project = Project::new();
+    project.shell("echo data > .gitignore; mkdir data; echo 1 > data/table");
+    project.turn("cp data/table copy");
+    project.shell("mv data ../away");
+    assert_eq!(conflicts(&project.go_to(None, false)), ["copy only-copy"]);
+    project.shell("mv ../away data");
+    assert!(project.go_to(None, false).applied && !project.root.join("copy").exists());
+}
+
+#[test]
+fn what_a_restore_replaced_comes_back_after_later_restores_and_gc() {
+    let mut project = Project::new();
+    project.shell("seq 9 > a");
+    let first = project.turn("echo b > b");
+    project.turn("sed -i s/5/agent/ a");
+    project.shell("sed -i s/agent/mine/ a; echo elsewhere >> a");
+    let mine = project.disk();
+    assert!(project.go_to(Some(first), true).changed[0].forced);
+    assert_eq!(project.read("a"), "1\n2\n3\n4\n5\n6\n7\n8\n9\nelsewhere\n");
+    project.go_to(None, false);
+    let emptied = project.disk();
+    project.session.store().gc(&GcOptions::default()).unwrap();
+
+    for (goal, expected) in [(Goal::UndoRestore, &mine), (Goal::RedoRestore, &emptied), (Goal::UndoRestore, &mine)] {
+        project.restore(goal);
+        project.restore(goal);
+        assert_eq!(&project.disk(), expected);
+    }
+    assert!(!project.files.can_undo(&project.session).unwrap());
+    let log = project.files.restore_log(&project.session).unwrap();
+    assert_eq!((log.len(), log[0].kind, log[7].kind), (8, RestoreKind::Undo, RestoreKind::Restore));
+}
+
+#[test]
+fn a_conflict_is_shown_and_can_be_passed_by_or_marked() {
+    let mut project = Project::new();
+    project.shell("seq 3 > a; mkdir d; seq 3 > d/b");
+    project.turn("sed -i s/2/agent/ a d/b");
+    project.shell("sed -i s/agent/mine/ a");
+    project.session.undo().unwrap();
+    assert_eq!(project.restore(Goal::PathTo(None)).conflicts[0].diff, "@@ -1,3 +1,3 @@\n 1\n-mine\n+2\n 3\n");
+
+    let mut restore = |change: fn(&mut RestoreOptions)| {
+        let mut options = RestoreOptions::default();
+        change(&mut options);
+        let report = project.files.restore(&mut project.session, Goal::PathTo(None), options, |_| Ok(()));
+        report.map(|_| project.standing())
+    };
+    assert!(restore(|options| options.paths.push("other".into())).is_err());
+    assert_eq!(restore(|options| options.paths.push("d".into())).unwrap().pending, ["a"].map(std::path::PathBuf::from));
+    assert_eq!(restore(|options| options.on_overlap = OnOverlap::Mark).unwrap().marked.len(), 1);
+    assert_eq!(project.read("a"), "1\n<<<<<<< yours\nmine\n=======\n2\n>>>>>>> recorded\n3\n");
+    project.shell("echo resolved > a");
+    assert_eq!(project.standing(), Default::default());
+}
+
+#[test]
+fn a_private_folder_and_a_hard_link_come_back_as_they_were() {
+    use std::os::unix::fs::PermissionsExt;
+    let mut project = Project::new();
+    project.shell("mkdir -m 700 private; echo x > private/notes; echo old > a; ln a b");
+    project.turn("rm -r private");
+    let path = project.root.join("a");
+    project.step(Reach::File(&path), |project| project.shell("echo new > a"));
+    project.go_to(None, false);
+    assert_eq!(project.root.join("private").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(project.read("b"), "old\n");
+}
+
+#[test]
+fn another_sessions_edit_of_the_same_file_hides_nothing() {
+    let mut project = Project::new();
+    project.shell("seq 30 > a");
+    project.prompt();
+    project.step(Reach::Anything, |project| {
+        project.shell("sed -i s/^2$/early/ a");
+        let mut other = project.session.store().create_session().unwrap();
+        let reply = other.append(calling("tool")).unwrap();
+        let step = project.files.begin(&other, reply, 0, Reach::File(&project.root.join("a"))).unwrap();
+        project.shell("sed -i s/^15$/theirs/ a");
+        project.files.finish(step).unwrap();
+        project.shell("sed -i s/^28$/late/ a");
+    });
+    project.go_to(None, false);
+    let words: Vec<String> =
+        project.read("a").lines().filter(|line| line.parse::<u8>().is_err()).map(Into::into).collect();
+    assert_eq!(words, ["theirs"]);
+}
+
+#[test]
+fn undoing_a_second_pick_keeps_the_first() {
+    let mut project = Project::new();
+    let picked = project.turn("echo x > picked");
+    project.go_to(None, false);
+    let view = shuvarie::SessionView::clone(&project.session);
+    project.session.pick(&view, picked).unwrap();
+    let once = project.session.leaf().unwrap();
+    project.restore(Goal::PathTo(once));
+    project.session.pick(&view, picked).unwrap();
+    project.go_to(once, false);
+    assert!(project.root.join("picked").exists());
+}
+
+#[test]
+fn many_edits_of_one_file_cost_what_changed_and_outlast_the_erasing_of_their_bases() {
+    let mut project = Project::new();
+    let mut lines: Vec<String> = (0..2000).map(|line| crate::scratch::noise(line, 50) + "\n").collect();
+    std::fs::write(project.root.join("large"), lines.concat()).unwrap();
+    let mut sessions = Vec::new();
+    for round in 0..40 {
+        if round == 20 {
+            let next = project.session.store().create_session().unwrap();
+            sessions.push((std::mem::replace(&mut project.session, next), lines.concat()));
+        }
+        lines[round * 40] = format!("edit {round}\n");
+        project.prompt();
+        project.step(Reach::Anything, |project| std::fs::write(project.root.join("large"), lines.concat()).unwrap());
+    }
+    assert!(project.files.bytes().unwrap() < 200_000, "{}", project.files.bytes().unwrap());
+
+    let (mut first, halfway) = sessions.remove(0);
+    first.delete().unwrap();
+    drop(first);
+    project.session.store().gc(&GcOptions::default()).unwrap();
+    assert!(project.files.bytes().unwrap() < 200_000, "{}", project.files.bytes().unwrap());
+    assert_eq!(files::check(project.session.store()).unwrap(), [""; 0]);
+    project.go_to(None, false);
+    assert!(project.read("large") == halfway);
 }

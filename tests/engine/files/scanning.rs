@@ -100,11 +100,11 @@ fn gc_erases_the_secret_files_that_an_earlier_release_stored() {
     project.files.checkpoint(&project.session, Some(prompt)).unwrap();
     let record = rusqlite::Connection::open(shuvarie::Store::project_folder(&project.root).join("files.db")).unwrap();
     record.execute("UPDATE version SET path = CAST('.npmrc' AS BLOB) WHERE path = CAST('npmrc' AS BLOB)", []).unwrap();
-    let query = "UPDATE content SET data = ? WHERE hash = (SELECT substr(entry, 4) FROM version WHERE path = CAST('deploy' AS BLOB))";
+    let query = "UPDATE file_content SET data = ? WHERE hash = (SELECT substr(entry, 4) FROM version WHERE path = CAST('deploy' AS BLOB))";
     record.execute(query, [zstd::encode_all(key.as_bytes(), 1).unwrap()]).unwrap();
 
     shuvarie::files::gc(project.session.store()).unwrap();
-    assert_eq!(record.query_row("SELECT count(*) FROM content", [], |row| row.get(0)), Ok(1));
+    assert_eq!(record.query_row("SELECT count(*) FROM file_content", [], |row| row.get(0)), Ok(1));
     let copy = project.files.checkout(&project.session, prompt, &project.scratch.path().join("copy")).unwrap();
     assert_eq!((copy.files, copy.skipped.len()), (1, 2));
     assert_eq!(shuvarie::files::check(project.session.store()).unwrap(), [""; 0]);

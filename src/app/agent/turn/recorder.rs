@@ -18,6 +18,9 @@ const GLANCE: Duration = Duration::from_millis(10);
 /// How long an interrupt waits for the scan after a call, which then goes on in the background.
 const GRACE: Duration = Duration::from_millis(250);
 
+/// With the limit that left a command unrecorded, if one did.
+type Recorded = shuvarie::Result<Option<ScanLimit>>;
+
 pub struct Recorder {
     /// Started by the first turn, unless recording is off.
     worker: Option<JobThread<State>>,
@@ -44,7 +47,7 @@ impl Recorder {
 
     /// Starts a scan, and does not wait for it.
     pub fn checkpoint(&mut self, session: &SessionView, prompt: Option<NodeId>) {
-        self.queue(session, move |files, session, _| files.checkpoint(session, prompt));
+        self.queue(session, move |files, session, _| files.checkpoint(session, prompt).map(|()| None));
     }
 
     /// Returns once the call may run. `plan` is `None` for a call that failed before it could write.
@@ -64,7 +67,7 @@ impl Recorder {
         let begun = self.queue(session, move |files, session, step| {
             let reach = file.as_deref().map_or(if is_command { Reach::Anything } else { Reach::Nothing }, Reach::File);
             *step = Some(files.begin(session, reply, call, reach)?);
-            Ok(())
+            Ok(files.scan_limit()?.filter(|_| is_command))
         });
         wait(&begun, &frontend.interrupt(), Duration::ZERO);
         self.pass_warnings(frontend);
@@ -72,9 +75,14 @@ impl Recorder {
 
     pub fn end(&mut self, session: &SessionView, has_run: bool, frontend: &mut dyn Frontend) {
         let closed = self.queue(session, move |files, _, step| match step.take() {
-            Some(step) if has_run => files.finish(step),
-            Some(step) => files.cancel(step),
-            None => Ok(()),
+            Some(step) if has_run => {
+                // The command itself may have gone past a limit.
+                let was_stopped = files.scan_limit()?.is_some();
+                files.finish(step)?;
+                Ok(files.scan_limit()?.filter(|_| !was_stopped))
+            }
+            Some(step) => files.cancel(step).map(|()| None),
+            None => Ok(None),
         });
         wait(&closed, &frontend.interrupt(), GRACE);
         self.closing = Some(closed);
@@ -96,7 +104,7 @@ impl Recorder {
     fn queue(
         &mut self,
         session: &SessionView,
-        job: impl FnOnce(&Files, &SessionView, &mut Option<OpenStep>) -> shuvarie::Result<()> + Send + 'static,
+        job: impl FnOnce(&Files, &SessionView, &mut Option<OpenStep>) -> Recorded + Send + 'static,
     ) -> Receiver<()> {
         let (running, ended) = mpsc::channel();
         if !self.workspace.records_in(session.store()) {
@@ -107,11 +115,7 @@ impl Recorder {
         let warn = self.warn.clone();
         self.worker.get_or_insert_with(|| JobThread::new(State::default(), &self.waker)).run(move |state| {
             let files = workspace.files_for_writing(session.store());
-            let outcome = files.and_then(|files| {
-                let was_stopped = files.scan_limit()?;
-                job(&files, &session, &mut state.step)?;
-                Ok(files.scan_limit()?.filter(|_| was_stopped.is_none()))
-            });
+            let outcome = files.and_then(|files| job(&files, &session, &mut state.step));
             let warning = match outcome {
                 Ok(None) => String::new(),
                 Ok(Some(limit)) => format!("What commands do to files is not recorded here: {}.", describe(limit)),

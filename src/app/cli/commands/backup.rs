@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::Invocation;
+use crate::cli::{Invocation, output};
 use crate::display;
 use crate::error::failure;
 
@@ -25,6 +25,10 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
             format!("{} already exists", path.display()),
             "a backup replaces nothing; choose another name",
         ));
+    }
+    // A store that cannot be written to is still worth a copy.
+    if let Err(error) = shuvarie::files::upgrade(&store) {
+        output::notice(format!("warning: steps that release 0.7.0 kept in files.db are left out: {error}"));
     }
     store.backup(&path)?;
     let bytes = path.metadata()?.len();

@@ -29,8 +29,8 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     }
     let repaired = found.saturating_sub(problems.len());
     let entry = |problem: &Problem| json!({ "session": problem.session, "problem": problem.description, "repairable": problem.repairable });
-    let of_files: Vec<String> =
-        shuvarie::files::check(&store)?.iter().map(|problem| format!("files.db: {problem}")).collect();
+    let of_files = shuvarie::files::check(&store)?;
+    let is_only_cache = problems.is_empty() && of_files.iter().all(|problem| problem.starts_with("files.db"));
     let file_entries =
         of_files.iter().map(|problem| json!({ "session": null, "problem": problem, "repairable": false }));
     let entries: Value = problems.iter().map(entry).chain(file_entries).collect();
@@ -51,8 +51,8 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let listed = call.print(&report, || Ok(problems.iter().map(line).chain(of_files).collect::<Vec<_>>().join("\n")));
     // The exit code has to say so even if nobody reads the list.
     listed.or_else(|error| if output::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
-    let can_repair = !args.repair && problems.iter().all(|problem| problem.repairable);
-    let hint = if problems.is_empty() {
+    let can_repair = !args.repair && !problems.is_empty() && problems.iter().all(|problem| problem.repairable);
+    let hint = if is_only_cache {
         crate::explain::FILES_DAMAGED
     } else if can_repair {
         "all are in derived data, which `shuvarie check --repair` rebuilds"

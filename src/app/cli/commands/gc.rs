@@ -96,7 +96,6 @@ fn collect(store: &Store, options: &GcOptions) -> Result<Collected> {
                 format!("nothing was lost; gc writes the store anew, which takes up to {room} of free room"),
             ))
         }
-        Ok(collected) if !options.dry_run => shuvarie::files::gc(store).map(|_| collected).map_err(Into::into),
         collected => Ok(collected?),
     }
 }

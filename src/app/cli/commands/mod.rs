@@ -68,6 +68,7 @@ pub fn dispatch(call: &Invocation, command: Command) -> Result<()> {
             Parsed::Query(query) => call.ask(query),
             Parsed::Screen(_) => unreachable!("`files` opens no screen"),
         },
+        Command::Changes(changes) if changes.stat => call.ask(changes),
         Command::Changes(changes) => patch::run(call, &changes),
         Command::Blame(mut blame) => {
             blame.keeps_to_session = call.names_session();

@@ -1,14 +1,13 @@
 //! `blame`: which prompt wrote each line of a file.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use shuvarie::files::Author;
 use shuvarie::{NodeId, Store};
 
-use crate::display::{self, Table, count};
+use crate::display::{self, Table};
 use crate::error::failure;
 use crate::host::query::{Read, Reading};
 use crate::host::{Audience, Detail, Outcome, Parsed, words};
@@ -16,7 +15,7 @@ use crate::host::{Audience, Detail, Outcome, Parsed, words};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shuvarie blame src/fetch.rs:42")]
 pub struct Blame {
-    /// A file, or one of its lines
+    /// A file, one of its lines, or a range such as 7-9
     #[arg(value_name = "PATH[:LINE]")]
     place: String,
     /// Whether to credit only the session that is read.
@@ -57,20 +56,25 @@ impl Read for Blame {
 impl Blame {
     fn lines(&self, reading: &Reading) -> Result<Vec<Blamed>> {
         let store = reading.store.clone().map_or_else(Store::in_memory, Ok)?;
-        let numbered = self.place.rsplit_once(':').and_then(|(path, line)| Some((path, Some(line.parse().ok()?))));
-        let (path, wanted) =
-            numbered.filter(|_| !resolve(&self.place, reading).exists()).unwrap_or((&self.place, None));
+        let resolve = |typed: &str| reading.audience.project_path(typed.as_ref(), reading.workspace());
+        let numbered = self.place.rsplit_once(':').and_then(|(path, lines)| {
+            let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+            Some((path, Some((first.parse::<usize>().ok()?, last.parse::<usize>().ok()?))))
+        });
+        let (path, wanted) = numbered.filter(|_| !resolve(&self.place).exists()).unwrap_or((&self.place, None));
+        let (first, last) = wanted.unwrap_or((1, usize::MAX));
         let session = reading.session.as_ref().filter(|_| self.keeps_to_session);
-        let lines = reading.workspace().files(&store)?.blame(&resolve(path, reading), session)?;
-        if let Some(wanted) = wanted.filter(|wanted| !(1..=lines.len()).contains(wanted)) {
-            let hint = format!("it has {}", count(lines.len() as u64, "line"));
-            return Err(failure(format!("{path} has no line {wanted}"), hint));
+        let lines =
+            reading.workspace().files(&store)?.blame_lines(&resolve(path), first.wrapping_sub(1)..last, session)?;
+        if wanted.is_some() && lines.is_empty() {
+            return Err(failure(
+                format!("{path} has no line {first}"),
+                "lines count from 1, and a range is written 7-9",
+            ));
         }
         let mut prompts = HashMap::new();
         let mut blamed = Vec::new();
-        for (line, number) in
-            lines.into_iter().zip(1..).filter(|(_, number)| wanted.is_none_or(|wanted| wanted == *number))
-        {
+        for (line, number) in lines.into_iter().zip(first..) {
             let prompt = line.author.and_then(|author| {
                 // A reply in the trash still wrote its lines, but has no prompt to show.
                 let read = || store.view(author.session).and_then(|view| view.prompt_of(author.node)).ok().flatten();
@@ -84,13 +88,6 @@ impl Blame {
         }
         Ok(blamed)
     }
-}
-
-/// A path that would lead out of the project is taken to start in the work folder.
-fn resolve(typed: &str, reading: &Reading) -> PathBuf {
-    let path = std::path::absolute(reading.path(typed.as_ref())).ok();
-    path.filter(|path| path.starts_with(reading.workspace().project()))
-        .unwrap_or_else(|| reading.workspace().resolve_path(typed))
 }
 
 fn entry(line: &Blamed) -> Value {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 use shuvarie::SessionView;
+use shuvarie::files::RecordSize;
 
 use crate::display::{self, count, grouped};
 use crate::host::query::{Read, Reading};
@@ -22,6 +23,7 @@ impl Read for Info {
     fn read(&self, reading: &Reading) -> Result<Outcome> {
         let session = reading.session()?;
         let (info, branches) = (session.info()?, session.branches()?);
+        let recorded = reading.workspace().files(session.store())?.size_of(session)?;
         let mut entry = json!(json::session(&info, reading.workspace().project()));
         let holder = info.holder.map(|holder| json!({ "pid": holder.pid, "host": holder.host, "since": holder.since }));
         let more = json!({
@@ -30,13 +32,14 @@ impl Read for Info {
             "interrupted": session.turn_is_cut()?,
             "origin": info.origin,
             "holder": holder,
+            "record": { "steps": recorded.steps, "bytes": recorded.bytes },
         });
         json::extend(&mut entry, more);
-        Ok(Outcome::of(entry).report("Session", describe(session, branches, reading.workspace())?))
+        Ok(Outcome::of(entry).report("Session", describe(session, branches, recorded, reading.workspace())?))
     }
 }
 
-fn describe(session: &SessionView, branches: u64, workspace: &Workspace) -> Result<String> {
+fn describe(session: &SessionView, branches: u64, recorded: RecordSize, workspace: &Workspace) -> Result<String> {
     let info = session.info()?;
     let depth = session.last(1)?.first().map_or(0, |leaf| u64::from(leaf.depth) + 1);
     let size =
@@ -73,6 +76,11 @@ fn describe(session: &SessionView, branches: u64, workspace: &Workspace) -> Resu
         ("updated", Some(display::time(info.updated_at))),
         ("size", Some(size)),
         ("branches", Some(grouped(branches))),
+        (
+            "files",
+            (recorded.steps > 0)
+                .then(|| format!("{}, {}", count(recorded.steps, "step"), display::size(recorded.bytes))),
+        ),
         ("origin", origin),
         ("state", state.map(str::to_owned)),
         ("held by", info.holder.map(|holder| holder.to_string())),

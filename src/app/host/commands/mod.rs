@@ -16,6 +16,7 @@ pub mod discover;
 pub mod exclude;
 pub mod export;
 pub mod files;
+mod files_status;
 pub mod fork;
 pub mod hand_over;
 pub mod import;

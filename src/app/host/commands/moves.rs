@@ -76,10 +76,10 @@ impl Perform for MoveLeaf {
             true => Some(files::restore(self, host, make_move)?),
             false => make_move(host.chat.session_mut()?).map(|()| None)?,
         };
-        let refused = restore.clone().filter(|restore| restore.report.refused);
+        let held_back = restore.clone().filter(|restore| !restore.report.applied);
         let outcome = moved_from(host, former, left_at.and_then(as_prompt), restore, link)?.outcome(host.audience);
-        Ok(match refused {
-            Some(refused) => Outcome { json: outcome.json, ..refused.outcome() },
+        Ok(match held_back {
+            Some(restore) => Outcome { json: outcome.json, ..restore.outcome(host.audience) },
             None => outcome,
         })
     }
@@ -137,7 +137,12 @@ impl Moved {
             format!("{} brings {} in step.", audience.spell("files restore"), reports::files::named(&self.pending))
         });
         let remarks = [self.notice.clone(), self.restore.as_ref().map(reports::files::restored), offer];
-        Outcome::of(fields).said(new_end).remarks(remarks.into_iter().flatten()).detail(Detail::Moved(Box::new(self)))
+        let stays = self.restore.iter().flat_map(|report| reports::files::what_stays(report, audience));
+        Outcome::of(fields)
+            .said(new_end)
+            .remarks(remarks.into_iter().flatten().chain(stays))
+            .failures(self.restore.as_ref().and_then(files::unresolved))
+            .detail(Detail::Moved(Box::new(self)))
     }
 }
 

@@ -33,14 +33,18 @@ impl Perform for Replay {
             true => Some(files::restore(self, host, |session| session.replay().map(drop))?),
             false => copy_prompt(host).map(|()| None)?,
         };
-        if let Some(refused) = restore.clone().filter(|restore| restore.report.refused) {
-            link.event(Event::FilesRestored(Box::new(refused.report.clone())));
-            return Ok(refused.outcome());
+        if let Some(restore) = restore.clone().filter(|restore| !restore.report.applied) {
+            link.event(Event::FilesRestored(Box::new(restore.report.clone())));
+            return Ok(restore.outcome(host.audience));
         }
         let moved = moves::moved_from(host, former, None, restore, link)?;
         send::announce_leaf(host, link)?;
-        let restored = moved.restore.map(|report| Event::FilesRestored(Box::new(report)));
-        restored.or(moved.notice.map(Event::Notice)).into_iter().for_each(|event| link.event(event));
+        moved.notice.into_iter().for_each(|notice| link.event(Event::Notice(notice)));
+        if let Some(report) = moved.restore {
+            link.event(Event::FilesRestored(Box::new(report.clone())));
+            // The turn can be continued once the marks are gone.
+            files::unresolved(&report).map_or(Ok(()), Err)?;
+        }
         Ok(send::turn_ended(host.chat.run_turn(model, link)?, host.audience))
     }
 

@@ -82,9 +82,6 @@ impl Perform for SyncSessions {
             Error::Git(said) => Error::Git(said.replace(&remote, &shown(&remote))),
             other => other,
         })?;
-        if done.has_erased {
-            shuvarie::files::gc(&store)?;
-        }
         // Sharing one session says nothing of where the others should go.
         if is_new && self.session.is_none() {
             remotes.insert(scope.into_owned(), remote.clone().into());

@@ -7,7 +7,7 @@ use shuvarie::{Exclusion, Hit, SessionId, ToolCall, ToolStatus};
 
 use crate::agent::{ContextReport, Event, Fullness};
 use crate::display::{self, Table, count, grouped};
-use crate::host::Weight;
+use crate::host::{Audience, Weight};
 use crate::provider::WindowSource;
 use crate::workspace::Workspace;
 
@@ -85,7 +85,11 @@ pub fn remark(event: &Event) -> Option<String> {
             Some(format!("{reason}. Retrying in {wait} ({attempt} of {most})."))
         }
         Event::Denied { call, rule, .. } => Some(format!("Denied {} by the rule \"{rule}\".", self::call(call))),
-        Event::FilesRestored(report) if report.applied => Some(super::files::restored(report)),
+        Event::FilesRestored(report) if report.applied => Some(
+            [vec![super::files::restored(report)], super::files::what_stays(report, Audience::CommandLine)]
+                .concat()
+                .join("\n"),
+        ),
         Event::Compacting => Some("Compacting session history…".to_owned()),
         Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
         _ => None,

@@ -147,7 +147,7 @@ impl Tab {
                 None
             }
             Detail::Labelled { node, label } => return self.transcript.set_label(node, label),
-            Detail::Report(title) => return self.apply(Effect::open(Panel::report(&title, &data))),
+            Detail::Report(title) => return self.apply(Effect::open(Panel::report(&title, &words))),
             Detail::Copyable(title) => {
                 let panel = Panel::new(title, &[Scope::Copyable, Scope::Pager]).text(&data, |_| theme::PLAIN);
                 Some(Effect::open(panel.answer(Action::Copy, Effect::Copy(data))))

@@ -1,0 +1,69 @@
+//! Noticing that a command made files out of something that the record does not have.
+//!
+//! If that source has gone, taking the files back would destroy its only copy.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::Files;
+use super::entry::{Change, Entry, path_of};
+use super::look::Looks;
+use super::steps::Origin;
+
+const MOST_WORDS: usize = 200;
+/// A file system's clock lags behind the system's.
+const CLOCK_SLACK: Duration = Duration::from_millis(50);
+
+impl Files {
+    /// The paths that a call's `arguments` name, which exist and are not recorded.
+    pub(super) fn unrecorded_named_in(&self, arguments: &str) -> Vec<PathBuf> {
+        let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+        let texts = arguments.as_object().into_iter().flat_map(|fields| fields.values()).filter_map(Value::as_str);
+        let words = texts.flat_map(|text| {
+            let quoted = text.split(['"', '\'']).skip(1).step_by(2);
+            text.split(|character: char| character.is_whitespace() || "\"';|&()<>=".contains(character)).chain(quoted)
+        });
+        let mut looks = Looks::default();
+        let mut is_unrecorded = |path: &PathBuf| {
+            let Ok(real) = self.root.join(path).canonicalize() else { return false };
+            match real.strip_prefix(&self.root) {
+                Ok(inside) if inside == Path::new("") => false,
+                Ok(inside) => self.look(inside.as_os_str().as_encoded_bytes(), &mut looks).entry.unknown().is_some(),
+                Err(_) => true,
+            }
+        };
+        let words: BTreeSet<&str> = words.filter(|word| !word.is_empty()).take(MOST_WORDS).collect();
+        let paths = words.into_iter().map(|word| match (word.strip_prefix("~/"), &self.options.home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => PathBuf::from(word),
+        });
+        paths.filter(&mut is_unrecorded).collect()
+    }
+
+    /// Marks the files that are older than their command, unless it took a recorded file away that they could be.
+    pub(super) fn mark_moved_in(&self, changes: &mut [(Change, Origin)], began: SystemTime) {
+        let afters: HashSet<_> = changes.iter().filter_map(|(change, _)| change.after.content()).collect();
+        let befores: HashSet<_> = changes.iter().filter_map(|(change, _)| change.before.content()).collect();
+        let is_lost = |change: &Change| {
+            change.after == Entry::Absent && change.before.content().is_some_and(|hash| !afters.contains(&hash))
+        };
+        if changes.iter().any(|(change, _)| is_lost(change)) {
+            return;
+        }
+        for (change, origin) in changes.iter_mut().filter(|(_, origin)| *origin == Origin::Command) {
+            let is_new =
+                change.before == Entry::Absent && change.after.content().is_some_and(|hash| !befores.contains(&hash));
+            let born = || self.root.join(path_of(&change.key)).symlink_metadata().and_then(|file| file.created());
+            if is_new && born().is_ok_and(|born| born + CLOCK_SLACK < began) {
+                *origin = Origin::MovedIn;
+            }
+        }
+    }
+
+    pub(super) fn has_gone(&self, path: &Path) -> bool {
+        self.root.join(path).symlink_metadata().is_err()
+    }
+}
