@@ -37,6 +37,7 @@ pub struct OpenStep(Option<i64>);
 struct Noted {
     git: git::Before,
     sources: Vec<PathBuf>,
+    unscanned: Vec<(Key, Option<SystemTime>)>,
 }
 
 /// A row of `open_step`.
@@ -83,8 +84,9 @@ impl Files {
         let mut noted = None;
         if key.is_none() {
             let content = session.node(reply)?.content;
-            let sources = content.calls().nth(call).map(|call| self.unrecorded_named_in(&call.arguments));
-            let before = Noted { git: git::Before::note(&self.root), sources: sources.unwrap_or_default() };
+            let named = content.calls().nth(call).map(|call| self.named_in(&call.arguments)).unwrap_or_default();
+            let (sources, unscanned) = (self.unrecorded_among(&named), self.unscanned_among(&named));
+            let before = Noted { git: git::Before::note(&self.root), sources, unscanned };
             noted = serde_json::to_string(&before).ok();
         }
         self.cache.write(|sql| {
@@ -152,12 +154,13 @@ impl Files {
 
         let found = self.cache.read(|sql| self.changed_since(sql, since, reach.as_ref()))?;
         let mut changes;
-        if let Some(Noted { git, sources }) = noted {
+        if let Some(Noted { git, sources, unscanned }) = noted {
             (changes, step.head_moves) = self.without_commits(found, &git, step.began / 1_000_000)?;
             self.mark_moved_in(&mut changes, SystemTime::UNIX_EPOCH + Duration::from_micros(step.began.unsigned_abs()));
             if changes.iter().any(|(change, _)| change.before == Entry::Absent && change.has_content()) {
                 step.sources = sources;
             }
+            changes.extend(self.written_unscanned(unscanned));
         } else {
             let origin = if reach.is_some() { Origin::Edit } else { Origin::Command };
             changes = found.into_iter().map(|change| (change, origin)).collect();

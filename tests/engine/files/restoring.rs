@@ -207,6 +207,15 @@ fn the_only_copy_of_something_unrecorded_is_never_deleted() {
 }
 
 #[test]
+fn a_file_that_a_command_writes_in_an_ignored_folder_is_named() {
+    let mut project = Project::new();
+    project.shell("echo out > .gitignore; mkdir -p out/deep; echo 1 | tee out/read out/deep/old >/dev/null; touch -d 2020-01-01 out/deep/old");
+    project.turn("cat out/read > out/deep/old; echo 2 > ./out/deep/new");
+    let skipped = project.go_to(None, false).skipped.into_iter().map(|file| file.path);
+    assert_eq!(Vec::from_iter(skipped), ["out/deep/new", "out/deep/old"].map(std::path::PathBuf::from));
+}
+
+#[test]
 fn a_copy_whose_source_is_still_there_can_be_taken_back() {
     let mut project = Project::new();
     project.shell("echo data > .gitignore; mkdir data; echo 1 > data/table");
