@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use shuvarie::Store;
+use shuvarie::formats::{self, ExportOptions, ImportOptions};
 use shuvarie::sync::{self, SyncOptions};
 
 use self::workload::{Shape, Workload};
@@ -27,6 +28,12 @@ fn main() -> Result<()> {
     desk.measure("1,000 unchanged sessions", ROUNDS, || Ok(()))?;
 
     let scratch = tempfile::tempdir()?;
+    let desk = Machine::new(scratch.path(), "desk")?;
+    workload.grow(&mut desk.store.create_session()?, 10_000, Shape::Chain)?;
+    desk.sync()?;
+    Machine::new(scratch.path(), "laptop")?.measure("10,000 nodes, to a new machine", 1, || Ok(()))?;
+
+    let scratch = tempfile::tempdir()?;
     let [desk, laptop] = [Machine::new(scratch.path(), "desk")?, Machine::new(scratch.path(), "laptop")?];
     let id = desk.store.create_session()?.id();
     let mut grow = |more| {
@@ -37,6 +44,11 @@ fn main() -> Result<()> {
     grow(100_000)?;
     desk.measure("100,000 nodes, the first time", 1, || Ok(()))?;
     laptop.measure("the same, to a new machine", 1, || Ok(()))?;
+    let snapshot = scratch.path().join("snapshot.json");
+    formats::export_to_file(&desk.store.view(id)?, &snapshot, &ExportOptions::default())?;
+    let started = Instant::now();
+    formats::import(&Store::open(scratch.path().join("importer"))?, &snapshot, &ImportOptions::default())?;
+    println!("| importing their snapshot instead | {:.2?} | |", started.elapsed());
     desk.measure("one new turn on them, sent", ROUNDS, || grow(2))?;
     laptop.measure("one new turn on them, received", ROUNDS, || grow(2).and_then(|()| desk.sync()))?;
     let arrived = laptop.store.view(id)?.info()?.nodes;
@@ -54,7 +66,8 @@ impl Machine {
     fn new(scratch: &Path, name: &str) -> Result<Self> {
         let remote = scratch.join("remote");
         fs::create_dir_all(&remote)?;
-        let options = SyncOptions::new(scratch.join(name).join("cache"));
+        let mut options = SyncOptions::new(scratch.join(name).join("cache"));
+        options.key = Some("5e".repeat(32).parse()?);
         Ok(Self { store: Store::open(scratch.join(name))?, remote: remote.to_string_lossy().into(), options })
     }
 

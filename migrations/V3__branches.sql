@@ -27,7 +27,8 @@ CREATE TABLE file_content (
 
 -- One tool call. It belongs to its node and to no folder, so every session that has the node has the step.
 CREATE TABLE file_step (
-    id           INTEGER PRIMARY KEY,
+    -- Never used twice, so that a sync can send what came after the last step that it sent.
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
     -- The session that it ran in.
     session      BLOB NOT NULL,
     node         BLOB NOT NULL,

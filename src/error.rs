@@ -178,6 +178,34 @@ pub enum Error {
         /// What is wrong.
         detail: String,
     },
+    /// The same, for a ref of which the session cannot be told.
+    #[error("the remote's {name} is broken: {detail}")]
+    BrokenRef {
+        /// The ref.
+        name: String,
+        /// What is wrong.
+        detail: String,
+    },
+    /// The remote's host does not take a push.
+    #[error("the remote refused {}: {reason}", session.map_or("the push".to_owned(), |id| format!("session {id}")))]
+    Refused {
+        /// The session, unless it refused before any was sent.
+        session: Option<SessionId>,
+        /// In the host's own words.
+        reason: String,
+    },
+    /// A sync was given no key, and has none remembered.
+    #[error("the remote needs a key")]
+    NeedsKey,
+    /// No key that a sync has opens the remote.
+    #[error("the key does not open the remote")]
+    WrongKey,
+    /// The remote is plain, and a sync expected one with a key.
+    #[error("the remote is not encrypted, and this machine has a key for it")]
+    NotPrivate,
+    /// The remote was started in a repository that shares no history with this one.
+    #[error("the remote belongs to another project, whose git history this one does not share")]
+    OtherProject,
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {

@@ -45,7 +45,7 @@ pub fn next_step(error: &Error) -> Option<String> {
         Error::Changed(_) => "what was printed is incomplete; run the command again".into(),
         Error::Cancelled => "what was done is kept, and running it again does the rest".into(),
         Error::Restoring(_) => "try again when it has finished".into(),
-        Error::NotRecorded(_) => "`shuvarie files status` says whether they are recorded here".into(),
+        Error::NotRecorded(_) => "only the machine that ran a turn has all its files, and `shuvarie files status` says whether they are recorded here".into(),
         Error::NoRestore => "`shuvarie files restore` brings the files in step with the conversation".into(),
         Error::NoUndoneRestore => "`shuvarie files log` lists the restores".into(),
         Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
@@ -77,9 +77,17 @@ pub fn next_step(error: &Error) -> Option<String> {
         Error::Git(_) => {
             "nothing was lost; check that git is installed, and that the remote is an empty folder or one that `git ls-remote` reaches".into()
         }
-        Error::BrokenRemote { session, .. } => format!(
-            "nothing of it was taken; delete refs/shuvarie/sessions/{session} on the remote, and sync where the session is whole"
-        ),
+        Error::BrokenRemote { .. } | Error::BrokenRef { .. } => {
+            "the other sessions were synced; `shuvarie sync --force` replaces it, on a machine that has it whole".into()
+        }
+        Error::Refused { session: None, .. } => "nothing was sent; allow pushes to refs/shuvarie/, or use another remote".into(),
+        Error::Refused { .. } => "the other sessions were synced; lift the host's limit, or delete the turn and run `shuvarie gc`".into(),
+        Error::NeedsKey | Error::WrongKey => {
+            "`shuvarie sync --show-key` prints it on a machine that syncs; give it here with --key-file or SHUVARIE_SYNC_KEY. \
+             If it is lost, `--new-key --force` starts over from this machine's sessions".into()
+        }
+        Error::NotPrivate => "nothing was sent; if it is meant to be plain, sync once with --plain, and if not, with --new-key".into(),
+        Error::OtherProject => "give each project its own remote; to mix their sessions on purpose, add --any-project".into(),
         Error::Io { .. } => "check the path and its permissions".into(),
         Error::Database { .. } => "check that the disk has room and is sound, then run `shuvarie check`".into(),
         _ => return None,

@@ -9,6 +9,7 @@ use shuvarie::files::{Files, FilesOptions};
 use shuvarie::{SessionInfo, Store};
 
 use crate::config::secrets::Secrets;
+use crate::config::sync_keys;
 use crate::config::{Config, Environment, code_workspace};
 use crate::error::failure;
 use crate::{files, project};
@@ -67,7 +68,7 @@ impl Workspace {
         let keeper = main.filter(|_| !project::has_store(&project)).unwrap_or_else(|| project.clone());
         let listed = launch.workspace_file.as_deref().map(|file| code_workspace::folders(file, &mut config.warnings));
         let other_folders = listed.transpose()?.unwrap_or_default();
-        let secrets = config.connections.secrets(&environment);
+        let secrets = Secrets::of([config.connections.keys(&environment), sync_keys::all(&environment)].concat());
         let config_file = launch.config_file.clone();
         let shared =
             Shared { project: project.clone(), keeper, environment, config, secrets, config_file, other_folders };

@@ -59,6 +59,15 @@ impl Repository {
         Some(if named == ".invalid" { asked() } else { named.to_owned() }).filter(|branch| !branch.is_empty())
     }
 
+    /// The commits that its history starts from. A shallow clone does not know them.
+    pub fn root_commits(&self) -> Vec<String> {
+        if self.common_folder.join("shallow").exists() {
+            return Vec::new();
+        }
+        let printed = self.printed(["rev-list", "--max-parents=0", "--branches", "--remotes", "HEAD", "--"]);
+        String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect()
+    }
+
     pub fn is_merging(&self) -> bool {
         SIGNS_OF_A_MERGE.iter().any(|name| self.own_folder.join(name).exists())
     }

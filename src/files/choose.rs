@@ -173,7 +173,8 @@ impl Files {
             let was_unrecorded = it.change.before.unknown().is_some_and(|reason| reason != SkipReason::Special);
             was_unrecorded && it.change.after == Entry::Absent && self.has_gone(path_of(&it.change.key))
         };
-        let mut removers: HashSet<StepId> = histories.values().flatten().filter(has_vanished).map(|it| it.id.0).collect();
+        let mut removers: HashSet<StepId> =
+            histories.values().flatten().filter(has_vanished).map(|it| it.id.0).collect();
         let mut reversed: Vec<&Recorded> = histories.values().flatten().filter(is_reversed).collect();
         reversed.sort_by_key(|it| it.id);
 
@@ -215,6 +216,7 @@ impl Files {
 /// Whether a step deletes a file with one of these contents, and writes that content nowhere else.
 fn takes_away<'a>(step: impl Iterator<Item = &'a Change> + Clone, contents: &HashSet<BlobHash>) -> bool {
     let written: HashSet<BlobHash> = step.clone().filter_map(|change| change.after.content()).collect();
-    let mut deleted = step.filter(|change| change.after.content().is_none()).filter_map(|change| change.before.content());
+    let mut deleted =
+        step.filter(|change| change.after.content().is_none()).filter_map(|change| change.before.content());
     deleted.any(|hash| contents.contains(&hash) && !written.contains(&hash))
 }

@@ -152,7 +152,7 @@ impl Row {
     }
 }
 
-fn compress(bytes: &[u8], base: Option<&[u8]>) -> Vec<u8> {
+pub fn compress(bytes: &[u8], base: Option<&[u8]>) -> Vec<u8> {
     thread_local! {
         static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(LEVEL).expect("the level is valid"));
     }
@@ -172,7 +172,7 @@ fn compress(bytes: &[u8], base: Option<&[u8]>) -> Vec<u8> {
     frame
 }
 
-fn decompress(frame: &[u8], base: &[u8]) -> Option<Vec<u8>> {
+pub fn decompress(frame: &[u8], base: &[u8]) -> Option<Vec<u8>> {
     let size = zstd_safe::get_frame_content_size(frame).ok()?.filter(|size| *size <= MOST_UNPACKED_BYTES)?;
     let mut bytes = Vec::with_capacity(size as usize);
     let mut zstd = DCtx::create();

@@ -153,22 +153,20 @@ impl Change {
     }
 }
 
-impl ToSql for Entry {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::from(match self {
+impl Entry {
+    fn to_bytes(self) -> Vec<u8> {
+        match self {
             Self::Absent => b"-".to_vec(),
             Self::Folder(mode) => [b"d", &mode.to_be_bytes()[..]].concat(),
             Self::File { hash, mode } => [b"f", &mode.to_be_bytes()[..], &hash.0].concat(),
             Self::Link(hash) => [b"l\0\0", &hash.0[..]].concat(),
             Self::Unknown(reason) => [b"?", reason.as_str().as_bytes()].concat(),
-        }))
+        }
     }
-}
 
-impl FromSql for Entry {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let hash = |bytes: &[u8]| bytes.try_into().ok().map(BlobHash);
-        let entry = match value.as_blob()? {
+        match bytes {
             b"-" => Some(Self::Absent),
             b"d" => Some(Self::Folder(0)),
             [b'd', high, low] => Some(Self::Folder(u16::from_be_bytes([*high, *low]) & 0o777)),
@@ -178,7 +176,31 @@ impl FromSql for Entry {
             [b'l', _, _, rest @ ..] => hash(rest).map(Self::Link),
             [b'?', reason @ ..] => str::from_utf8(reason).ok().and_then(SkipReason::from_word).map(Self::Unknown),
             _ => None,
-        };
-        entry.ok_or(FromSqlError::InvalidType)
+        }
+    }
+}
+
+impl ToSql for Entry {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.to_bytes().into())
+    }
+}
+
+impl FromSql for Entry {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Self::from_bytes(value.as_blob()?).ok_or(FromSqlError::InvalidType)
+    }
+}
+
+impl serde::Serialize for Entry {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        hex::serde::serialize(self.to_bytes(), serializer)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Entry {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes: Vec<u8> = hex::serde::deserialize(deserializer)?;
+        Self::from_bytes(&bytes).ok_or_else(|| serde::de::Error::custom("no file is described so"))
     }
 }

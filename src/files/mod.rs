@@ -62,6 +62,7 @@ mod steps;
 mod survey;
 mod timeline;
 mod transfer;
+pub(crate) mod travel;
 mod upkeep;
 mod write;
 

@@ -1,24 +1,23 @@
-//! Running the installed git on a bare repository of our own, which is only a cache of what the remote has.
+//! Running the installed git on a bare repository of our own, which is only a cache of what one remote has.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
-use std::path::PathBuf;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Cancel, Error, Result, SessionId, limits};
+use super::objects::{Objects, Script};
+use super::{SyncOptions, settings};
+use crate::{BlobHash, Error, Result};
 
-/// Where sessions are, on the remote and in the cache. No branch or tag is touched.
-pub const REFS: &str = "refs/shuvarie/sessions/";
-/// Each is two arguments of a push, and a command line is only so long.
-const REFS_A_PUSH: usize = 1000;
 /// How often a wait looks whether it has been cancelled.
 pub const GLANCE: Duration = Duration::from_millis(20);
+const ALL_REFS: &str = "refs/shuvarie/";
 /// A hook or a script of the user's may have set these for another repository.
 const FOREIGN_VARIABLES: [&str; 7] = [
     "GIT_DIR",
@@ -29,9 +28,10 @@ const FOREIGN_VARIABLES: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 ];
-const SETTINGS: [&str; 6] = [
-    // Segments never repeat one another, and looking for deltas between large ones takes most of a first sync.
-    "core.bigFileThreshold=256k",
+const SETTINGS: [&str; 7] = [
+    // Sealed files neither shrink nor resemble one another.
+    "core.bigFileThreshold=16k",
+    "core.compression=0",
     "transfer.fsckObjects=true",
     "core.logAllRefUpdates=false",
     "core.hooksPath=/dev/null",
@@ -39,45 +39,85 @@ const SETTINGS: [&str; 6] = [
     "maintenance.auto=false",
 ];
 
-pub struct Git {
-    pub folder: PathBuf,
-    pub remote: String,
-    pub variables: Vec<(OsString, OsString)>,
-    pub may_prompt: bool,
-    pub cancel: Cancel,
+/// Each ref's commit, by its name.
+pub type Listing = BTreeMap<String, String>;
+
+pub struct Git<'a> {
+    pub remote: &'a str,
+    options: &'a SyncOptions,
+    cache: &'a Path,
+    /// The cache has to hash its objects as the remote does.
+    uses_sha256: bool,
 }
 
-/// A session's new commit, which may replace only the one that the remote was seen to have.
-pub struct Push {
-    pub session: SessionId,
-    pub replaces: Option<String>,
+/// What git printed, and what it said besides.
+pub struct Answer {
+    pub printed: String,
+    pub said: String,
+    pub has_failed: bool,
 }
 
-impl Git {
-    fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new("git");
-        command.envs(self.variables.iter().cloned()).env("LC_ALL", "C");
-        for name in FOREIGN_VARIABLES {
-            command.env_remove(name);
+impl Answer {
+    pub fn failure(&self) -> Error {
+        let lines = self.said.lines().map(str::trim).filter(|line| !line.is_empty());
+        Error::Git(Vec::from_iter(lines.take(4)).join(" "))
+    }
+}
+
+impl<'a> Git<'a> {
+    pub fn new(remote: &'a str, options: &'a SyncOptions, cache: &'a Path) -> Result<Self> {
+        let mut git = Self { remote, options, cache, uses_sha256: true };
+        git.uses_sha256 = git.folder().exists();
+        let mut list = git.program();
+        match &options.project {
+            Some(project) => list.arg("-C").arg(project),
+            None => list.arg("--git-dir").arg(git.folder()),
+        };
+        list.args(["config", "--list", "--show-scope", "-z"]);
+        let listed = git.answer(list, None)?;
+        if listed.has_failed {
+            return Err(listed.failure());
         }
-        if !self.may_prompt {
+        fs::write(git.settings(), settings::taken_from(&listed.printed)).map_err(Error::at(git.settings()))?;
+        Ok(git)
+    }
+
+    fn settings(&self) -> PathBuf {
+        self.cache.join("settings")
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.cache.join(format!("{:.16}-{}.git", BlobHash::of(self.remote.as_bytes()), self.hash()))
+    }
+
+    fn hash(&self) -> &'static str {
+        if self.uses_sha256 { "sha256" } else { "sha1" }
+    }
+
+    fn program(&self) -> Command {
+        let mut command = Command::new("git");
+        command.envs(self.options.variables.iter().cloned()).env("LC_ALL", "C");
+        FOREIGN_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        if !self.options.may_prompt {
             command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never")]);
             command.envs([("SSH_ASKPASS_REQUIRE", "force"), ("SSH_ASKPASS", "false")]);
         }
-        command.arg("--git-dir").arg(&self.folder);
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         command
     }
 
-    /// What it printed, and what it said if it failed.
-    fn attempt(&self, args: &[&str], input: Option<File>) -> Result<(String, Option<Error>)> {
-        let mut command = self.command(args);
+    fn command(&self, folder: &Path, args: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = self.program();
+        command.env("GIT_CONFIG_GLOBAL", self.settings()).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env_remove("GIT_CONFIG_COUNT").env_remove("GIT_CONFIG_PARAMETERS");
+        command.arg("--git-dir").arg(folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
+        command
+    }
+
+    fn answer(&self, mut command: Command, input: Option<File>) -> Result<Answer> {
         command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = self.wait_for(command.spawn().map_err(not_run)?)?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        let said: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty()).take(4).collect();
-        let failure = (!output.status.success()).then(|| Error::Git(said.join(" ")));
-        Ok((String::from_utf8_lossy(&output.stdout).into_owned(), failure))
+        let [printed, said] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Answer { printed, said, has_failed: !output.status.success() })
     }
 
     /// On another thread, since a helper such as ssh can keep the pipes open after git has been ended.
@@ -88,110 +128,100 @@ impl Git {
         loop {
             if let Ok(output) = ended.recv_timeout(GLANCE) {
                 // Ctrl+C in a terminal ends git too, which is no failure of git's.
-                self.cancel.check()?;
+                self.options.cancel.check()?;
                 return output.map_err(not_run);
             }
-            self.cancel.check().inspect_err(|_| _ = kill_process(pid, Signal::TERM))?;
+            self.options.cancel.check().inspect_err(|_| _ = kill_process(pid, Signal::TERM))?;
         }
+    }
+
+    pub fn attempt(&self, args: &[impl AsRef<OsStr>], input: Option<File>) -> Result<Answer> {
+        self.answer(self.command(&self.folder(), args), input)
     }
 
     fn run(&self, args: &[&str], input: Option<File>) -> Result<String> {
-        let (printed, failure) = self.attempt(args, input)?;
-        failure.map_or(Ok(printed), Err)
+        let answer = self.attempt(args, input)?;
+        if answer.has_failed { Err(answer.failure()) } else { Ok(answer.printed) }
     }
 
-    pub fn create(&self) -> Result<()> {
-        if !self.folder.join("HEAD").exists() {
-            self.run(&["init", "--bare", "--quiet", "--template="], None)?;
+    /// Makes the cache, with the hash of the remote that has `listing`. An empty remote does not say which that is.
+    pub fn create(&mut self, listing: &Listing) -> Result<()> {
+        self.uses_sha256 = listing.values().next().map_or(self.uses_sha256, |commit| commit.len() == 64);
+        if !self.folder().join("HEAD").exists() {
+            self.run(&["init", "--bare", "--quiet", "--template=", "--object-format", self.hash()], None)?;
         }
         Ok(())
+    }
+
+    pub fn try_other_hash(&mut self) {
+        self.uses_sha256 = !self.uses_sha256;
     }
 
     /// Makes a remote that is an empty folder a bare repository.
     pub fn create_remote(&self) -> Result<()> {
-        let folder = PathBuf::from(&self.remote);
-        if self.is_empty_folder() {
-            Self {
-                folder,
-                remote: String::new(),
-                variables: self.variables.clone(),
-                may_prompt: false,
-                cancel: self.cancel.clone(),
-            }
-            .run(&["init", "--bare", "--quiet"], None)?;
-        }
-        Ok(())
+        let init = || self.answer(self.command(self.remote.as_ref(), &["init", "--bare", "--quiet"]), None);
+        let failed = self.is_empty_folder().then(init).transpose()?.filter(|answer| answer.has_failed);
+        failed.map_or(Ok(()), |answer| Err(answer.failure()))
     }
 
     fn is_empty_folder(&self) -> bool {
-        let folder = PathBuf::from(&self.remote);
+        let folder = Path::new(self.remote);
         folder.is_absolute() && folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
     }
 
-    /// The remote's sessions, each with its commit.
-    pub fn list_remote(&self) -> Result<HashMap<SessionId, String>> {
-        // A dry run leaves it as it is.
+    pub fn list_remote(&self) -> Result<Listing> {
         if self.is_empty_folder() {
-            return Ok(HashMap::new());
+            return Ok(Listing::new());
         }
-        Ok(refs(&self.run(&["ls-remote", "--refs", "--", &self.remote, &format!("{REFS}*")], None)?))
+        Ok(refs(&self.run(&["ls-remote", "--refs", "--", self.remote, &format!("{ALL_REFS}*")], None)?))
     }
 
-    pub fn list_cache(&self) -> Result<HashMap<SessionId, String>> {
-        Ok(refs(&self.run(&["for-each-ref", "--format=%(objectname)%09%(refname)", REFS], None)?))
+    pub fn list_cache(&self) -> Result<Listing> {
+        Ok(refs(&self.run(&["for-each-ref", "--format=%(objectname)%09%(refname)", ALL_REFS], None)?))
     }
 
-    pub fn fetch(&self, sessions: &[SessionId]) -> Result<()> {
+    /// Brings the cache those of the `wanted` that it lacks. The remote may have moved on since it was listed, so this
+    /// returns the commits that came, or `None` if a ref has gone.
+    pub fn fetch(&self, wanted: &Listing) -> Result<Option<Listing>> {
+        let mut cached = if wanted.is_empty() { Listing::new() } else { self.list_cache()? };
+        let lacking = wanted.iter().filter(|(name, commit)| cached.get(*name) != Some(commit));
+        let lines = String::from_iter(lacking.map(|(name, _)| format!("+{name}:{name}\n")));
+        if !lines.is_empty() {
+            let args =
+                ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--stdin", "--", self.remote];
+            let answer = self.attempt(&args, Some(self.input(&lines)?))?;
+            if answer.has_failed {
+                let has_gone =
+                    ["couldn't find remote ref", "not our ref"].iter().any(|said| answer.said.contains(said));
+                return if has_gone { Ok(None) } else { Err(answer.failure()) };
+            }
+            cached = self.list_cache()?;
+        }
+        cached.retain(|name, _| wanted.contains_key(name));
+        Ok(Some(cached))
+    }
+
+    /// Leaves in the cache only what the remote's refs reach there.
+    pub fn prune(&self) -> Result<()> {
+        let theirs = self.list_remote()?;
+        let outdated = self.list_cache()?.into_iter().filter(|(name, commit)| theirs.get(name) != Some(commit));
+        let lines = String::from_iter(outdated.map(|(name, _)| format!("delete {name}\n")));
+        self.run(&["update-ref", "--stdin"], Some(self.input(&lines)?))?;
+        self.run(&["gc", "--quiet", "--prune=now"], None).map(drop)
+    }
+
+    pub fn tidy(&self) -> Result<()> {
+        self.run(&["gc", "--quiet", "--auto"], None).map(drop)
+    }
+
+    fn input(&self, text: &str) -> Result<File> {
         let mut script = self.script()?;
-        for session in sessions {
-            script.write(format!("+{REFS}{session}:{REFS}{session}\n").as_bytes())?;
-        }
-        let args =
-            ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--stdin", "--", &self.remote];
-        self.run(&args, Some(script.finish()?)).map(drop)
+        script.write(text.as_bytes())?;
+        script.finish()
     }
 
-    /// Returns the sessions that the remote did not take, each with its reason.
-    pub fn push(&self, pushes: &[Push]) -> Result<HashMap<SessionId, String>> {
-        let mut refused = HashMap::new();
-        for batch in pushes.chunks(REFS_A_PUSH) {
-            let lease = |push: &Push| {
-                format!("--force-with-lease={REFS}{}:{}", push.session, push.replaces.as_deref().unwrap_or_default())
-            };
-            let mut args: Vec<String> = ["push", "--porcelain", "--no-signed"].map(str::to_owned).into();
-            args.extend(batch.iter().map(lease));
-            args.extend(["--".to_owned(), self.remote.clone()]);
-            args.extend(batch.iter().map(|push| format!("{REFS}{0}:{REFS}{0}", push.session)));
-            let (printed, failure) = self.attempt(&args.iter().map(String::as_str).collect::<Vec<_>>(), None)?;
-            let mut answered = 0;
-            for line in printed.lines() {
-                if let [flag, refs, why] = line.split('\t').collect::<Vec<_>>()[..]
-                    && let Some(session) = refs.rsplit('/').next().and_then(|id| id.parse().ok())
-                {
-                    answered += 1;
-                    if flag == "!" {
-                        refused.insert(session, why.to_owned());
-                    }
-                }
-            }
-            if answered < batch.len() {
-                return Err(
-                    failure.unwrap_or_else(|| Error::Git("the remote did not answer for every session".to_owned()))
-                );
-            }
-        }
-        Ok(refused)
-    }
-
-    /// With `for_good`, nothing that no session reaches is left in the cache.
-    pub fn tidy(&self, for_good: bool) -> Result<()> {
-        self.run(&["gc", "--quiet", if for_good { "--prune=now" } else { "--auto" }], None).map(drop)
-    }
-
-    /// Input for git. It is written whole before git reads it, so neither can be left waiting for the other.
     pub fn script(&self) -> Result<Script> {
-        let file = tempfile::tempfile_in(&self.folder).map_err(Error::at(&self.folder))?;
-        Ok(Script { file: BufWriter::new(file), folder: self.folder.clone() })
+        Script::new_in(self.cache)
     }
 
     pub fn import(&self, commits: Script) -> Result<()> {
@@ -199,12 +229,14 @@ impl Git {
     }
 
     pub fn objects(&self) -> Result<Objects> {
-        let mut command = self.command(&["cat-file", "--batch"]);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_run)?;
-        let asks = child.stdin.take().expect("it is piped");
-        let answers = BufReader::new(child.stdout.take().expect("it is piped"));
-        Ok(Objects { child, asks, answers })
+        Objects::start(self.command(&self.folder(), &["cat-file", "--batch"])).map_err(not_run)
+    }
+}
+
+impl Drop for Git<'_> {
+    fn drop(&mut self) {
+        // It can hold a token.
+        let _ = fs::remove_file(self.settings());
     }
 }
 
@@ -212,81 +244,10 @@ fn not_run(cause: io::Error) -> Error {
     Error::Git(format!("it could not be run ({cause})"))
 }
 
-fn refs(listing: &str) -> HashMap<SessionId, String> {
-    let entry = |line: &str| {
-        let (commit, name) = line.split_once('\t')?;
-        let name = name.strip_prefix(REFS)?;
-        let session: SessionId = name.parse().ok()?;
-        (session.to_string() == name).then(|| (session, commit.to_owned()))
-    };
-    listing.lines().filter_map(entry).collect()
-}
-
-pub struct Script {
-    file: BufWriter<File>,
-    folder: PathBuf,
-}
-
-impl Script {
-    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).map_err(Error::at(&self.folder))
-    }
-
-    /// Begins a commit. It names no person, and leaves the user's own identity out of it.
-    pub fn commit(&mut self, session: SessionId, parent: Option<&str>, seconds: i64) -> Result<()> {
-        let from = parent.map(|parent| format!("from {parent}\n")).unwrap_or_default();
-        let committer = format!("committer shuvarie <> {} +0000", seconds.max(0));
-        self.write(
-            format!("reset {REFS}{session}\ncommit {REFS}{session}\n{committer}\ndata 5\nsync\n{from}").as_bytes(),
-        )
-    }
-
-    pub fn file(&mut self, path: &str, content: &[u8]) -> Result<()> {
-        self.write(format!("M 100644 inline {path}\ndata {}\n", content.len()).as_bytes())?;
-        self.write(content)?;
-        self.write(b"\n")
-    }
-
-    fn finish(self) -> Result<File> {
-        let mut file = self.file.into_inner().map_err(|failure| Error::at(&self.folder)(failure.into_error()))?;
-        file.rewind().map_err(Error::at(&self.folder))?;
-        Ok(file)
-    }
-}
-
-/// Reads any number of files from the cache with one process.
-pub struct Objects {
-    child: Child,
-    asks: ChildStdin,
-    answers: BufReader<ChildStdout>,
-}
-
-impl Objects {
-    pub fn file(&mut self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let broke = |cause: io::Error| Error::Git(format!("its objects could not be read ({cause})"));
-        self.asks.write_all(format!("{commit}:{path}\n").as_bytes()).map_err(broke)?;
-        let mut heading = String::new();
-        self.answers.read_line(&mut heading).map_err(broke)?;
-        let Some(size) = heading.trim_end().rsplit(' ').next().and_then(|size| size.parse::<u64>().ok()) else {
-            return if heading.is_empty() { Err(broke(io::ErrorKind::UnexpectedEof.into())) } else { Ok(None) };
-        };
-        // A line break follows the content.
-        let mut answer = self.answers.by_ref().take(size + 1);
-        if let Err(too_large) = limits::ensure_within("a file on the remote", size, limits::RECORD_BYTES * 2) {
-            io::copy(&mut answer, &mut io::sink()).map_err(broke)?;
-            return Err(too_large);
-        }
-        let mut content = Vec::with_capacity(size as usize + 1);
-        answer.read_to_end(&mut content).map_err(broke)?;
-        content.pop();
-        Ok(Some(content))
-    }
-}
-
-impl Drop for Objects {
-    fn drop(&mut self) {
-        // It only reads, and may have ended already.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+/// Only names such as ours, since a remote's names go into git's input and its arguments.
+fn refs(listing: &str) -> Listing {
+    let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-".contains(&byte));
+    let entries = listing.lines().filter_map(|line| line.split_once('\t'));
+    let ours = entries.filter(|(_, name)| name.strip_prefix(ALL_REFS).is_some_and(is_plain));
+    ours.map(|(commit, name)| (name.to_owned(), commit.to_owned())).collect()
 }

@@ -1,4 +1,4 @@
-//! A session as files in a commit. `docs/sync.md` describes them.
+//! A session as files in a commit: a manifest, a log of its nodes, and a log of its steps. `docs/sync.md` has the details.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,21 +6,25 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::git::{Objects, REFS, Script};
-use crate::store::replica::{Entry, State, Travelling};
-use crate::{BlobHash, Error, Result, SessionId, Spend};
+use super::objects::Objects;
+use super::sealed::{Commit, LogWriter, NewCommit};
+use crate::files::travel::Parcel;
+use crate::store::replica::{Common, Copied, Entry, Position, State, Travelling};
+use crate::{BlobHash, Result, SessionId, Spend};
 
-const VERSION: u64 = 1;
-const MANIFEST: &str = "session.json";
-const SEGMENT_BYTES: usize = 4 << 20;
-/// A new segment rewrites its folder's listing, so folders are kept small.
-const SEGMENTS_A_FOLDER: u64 = 128;
+const MANIFEST: &str = "session";
+const NODES: &str = "log";
+const STEPS: &str = "steps";
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
-    version: u64,
-    pub log: String,
-    pub segments: u64,
+    pub session: SessionId,
+    /// The running hash with which both logs start. It is random, and new whenever they are begun again.
+    seed: BlobHash,
+    pub nodes: Position,
+    pub steps: Position,
+    /// How many commits the logs have had.
+    pub commits: u64,
     pub state: State,
 }
 
@@ -30,59 +34,90 @@ enum Line {
     /// In base64, before the node that holds it.
     Attachment(String),
     Node(Box<Travelling>),
+    Copy(Copied),
     Spend(Spend),
 }
 
-fn segment_path(number: u64) -> String {
-    format!("log/{}/{number}.jsonl", number / SEGMENTS_A_FOLDER)
-}
-
-fn broken(session: SessionId, file: &str, detail: impl std::fmt::Display) -> Error {
-    Error::BrokenRemote { session, detail: format!("{file}: {detail}") }
-}
-
 impl Manifest {
-    /// With a log that is empty, and that nobody has read.
-    pub fn new(state: State) -> Self {
-        Self { version: VERSION, log: uuid::Uuid::new_v4().simple().to_string(), segments: 0, state }
+    /// With logs that are empty, and that nobody has read.
+    pub fn new(session: SessionId, state: State) -> Self {
+        let seed = BlobHash::of(uuid::Uuid::new_v4().as_bytes());
+        let start = Position { segments: 0, hash: seed };
+        Self { session, seed, nodes: start, steps: start, commits: 0, state }
     }
 
-    pub fn read(objects: &mut Objects, session: SessionId, commit: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
-        let text = objects.file(commit, MANIFEST)?.ok_or_else(|| broken(session, MANIFEST, "it is missing"))?;
-        let Versioned { version } = serde_json::from_slice(&text).map_err(|error| broken(session, MANIFEST, error))?;
-        if version > VERSION {
-            return Err(Error::Newer { path: format!("the remote's {REFS}{session}").into(), found: version });
-        }
-        serde_json::from_slice(&text).map_err(|error| broken(session, MANIFEST, error))
+    pub fn read(objects: &mut Objects, commit: Commit) -> Result<Self> {
+        let manifest: Self = commit.json(objects, MANIFEST)?;
+        let is_its_own = commit.cipher.ref_of(manifest.session) == commit.name;
+        if is_its_own { Ok(manifest) } else { Err(commit.broken(MANIFEST, "it is another session's")) }
     }
 
-    /// The log from the segment `first` on, one segment in memory at a time.
+    pub fn write(&mut self, commit: &mut NewCommit) -> Result<()> {
+        self.commits += 1;
+        commit.json(MANIFEST, self)
+    }
+
+    /// Whether the remote has only added to what it had in `common` with this store. Otherwise its logs have been
+    /// begun again, or it has been put back to an old copy.
+    pub fn continues(&self, objects: &mut Objects, commit: Commit, common: &Common) -> bool {
+        let mut continues =
+            |folder, known: Option<Position>, end| known.is_some_and(|it| commit.continues(objects, folder, it, end));
+        (commit.id == common.commit || self.commits > common.commits)
+            && continues(NODES, common.nodes, self.nodes)
+            && continues(STEPS, common.steps, self.steps)
+    }
+
+    fn span(&self, known: Option<Position>, end: Position) -> (Position, Position) {
+        (known.unwrap_or(Position { segments: 0, hash: self.seed }), end)
+    }
+
+    /// The nodes and requests after those that are `known`.
     pub fn entries<'a>(
         &self,
         objects: &'a mut Objects,
-        (session, commit): (SessionId, &'a str),
-        first: u64,
+        commit: Commit<'a>,
+        known: Option<&Common>,
     ) -> impl Iterator<Item = Result<Entry>> + Send + use<'a> {
-        (first..self.segments).flat_map(move |number| match read_segment(objects, session, commit, number) {
-            Ok(entries) => entries.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        })
+        let segments = commit.log(objects, NODES, self.span(known.and_then(|known| known.nodes), self.nodes));
+        segments.flat_map(move |text| each(text.and_then(|text| entries(&text).map_err(|it| commit.broken(NODES, it)))))
+    }
+
+    /// The steps after those that are `known`, with their content.
+    pub fn parcels<'a>(
+        &self,
+        objects: &'a mut Objects,
+        commit: Commit<'a>,
+        known: Option<&Common>,
+    ) -> impl Iterator<Item = Result<Parcel>> + use<'a> {
+        let read = move |text: Vec<u8>| {
+            let lines = serde_json::Deserializer::from_slice(&text).into_iter();
+            lines.map(|line| line.map_err(|error| commit.broken(STEPS, error))).collect()
+        };
+        let segments = commit.log(objects, STEPS, self.span(known.and_then(|known| known.steps), self.steps));
+        segments.flat_map(move |text| each(text.and_then(read)))
+    }
+
+    pub fn node_writer(&self) -> LogWriter {
+        LogWriter::new(NODES, self.nodes)
+    }
+
+    pub fn step_writer(&self) -> LogWriter {
+        LogWriter::new(STEPS, self.steps)
     }
 }
 
-fn read_segment(objects: &mut Objects, session: SessionId, commit: &str, number: u64) -> Result<Vec<Entry>> {
-    let path = segment_path(number);
-    let text = objects.file(commit, &path)?.ok_or_else(|| broken(session, &path, "it is missing"))?;
+pub fn each<T>(read: Result<Vec<T>>) -> Vec<Result<T>> {
+    read.map_or_else(|error| vec![Err(error)], |items| items.into_iter().map(Ok).collect())
+}
+
+/// What a segment of the log of nodes holds, or what is wrong with it.
+pub fn entries(segment: &[u8]) -> Result<Vec<Entry>, String> {
     let mut entries = Vec::new();
     let mut attachments: HashMap<BlobHash, Arc<[u8]>> = HashMap::new();
-    for line in serde_json::Deserializer::from_slice(&text).into_iter() {
-        match line.map_err(|error| broken(session, &path, error))? {
+    for line in serde_json::Deserializer::from_slice(segment).into_iter() {
+        match line.map_err(|error| error.to_string())? {
             Line::Attachment(encoded) => {
-                let bytes = BASE64_STANDARD.decode(encoded).map_err(|error| broken(session, &path, error))?;
+                let bytes = BASE64_STANDARD.decode(encoded).map_err(|error| error.to_string())?;
                 attachments.insert(BlobHash::of(&bytes), bytes.into());
             }
             Line::Node(mut node) => {
@@ -90,73 +125,26 @@ fn read_segment(objects: &mut Objects, session: SessionId, commit: &str, number:
                     attachment.bytes = attachments.remove(&attachment.hash);
                 }
                 if !attachments.is_empty() {
-                    return Err(broken(
-                        session,
-                        &path,
-                        format!("an attachment of node {} does not match its hash", node.id),
-                    ));
+                    return Err(format!("an attachment of node {} does not match its hash", node.id));
                 }
                 entries.push(Entry::Node(node));
             }
+            Line::Copy(copied) => entries.push(Entry::Copy(copied)),
             Line::Spend(spend) => entries.push(Entry::Spend(spend)),
         }
     }
     Ok(entries)
 }
 
-/// Adds to a session's log. The commit is begun only once there is something to put in it.
-pub struct Writer<'a> {
-    pub script: &'a mut Script,
-    pub session: SessionId,
-    pub parent: Option<&'a str>,
-    pub seconds: i64,
-    pub manifest: Manifest,
-    pub segment: Vec<u8>,
-    pub has_begun: bool,
-}
-
-impl Writer<'_> {
-    pub fn add(&mut self, entry: Entry) -> Result<()> {
-        match entry {
-            Entry::Spend(spend) => self.line(&Line::Spend(spend)),
-            Entry::Node(node) => {
-                for bytes in node.content.attachments().into_iter().filter_map(|file| file.bytes.as_ref()) {
-                    self.line(&Line::Attachment(BASE64_STANDARD.encode(bytes)));
-                }
-                self.line(&Line::Node(node));
-            }
+pub fn lines(entry: Entry) -> Vec<impl Serialize> {
+    match entry {
+        Entry::Copy(copied) => vec![Line::Copy(copied)],
+        Entry::Spend(spend) => vec![Line::Spend(spend)],
+        Entry::Node(node) => {
+            let attached = node.content.attachments().into_iter().filter_map(|file| file.bytes.as_ref());
+            let mut lines = Vec::from_iter(attached.map(|bytes| Line::Attachment(BASE64_STANDARD.encode(bytes))));
+            lines.push(Line::Node(node));
+            lines
         }
-        if self.segment.len() >= SEGMENT_BYTES { self.end_segment() } else { Ok(()) }
-    }
-
-    /// Returns whether a commit was made, which it is for any entry, or if `state_is_news`.
-    pub fn finish(&mut self, state_is_news: bool) -> Result<bool> {
-        if !self.segment.is_empty() {
-            self.end_segment()?;
-        }
-        if self.has_begun || state_is_news {
-            let manifest = serde_json::to_vec(&self.manifest).expect("it has only string keys");
-            self.file(MANIFEST, &manifest)?;
-        }
-        Ok(self.has_begun)
-    }
-
-    fn line(&mut self, line: &Line) {
-        serde_json::to_writer(&mut self.segment, line).expect("it has only string keys");
-        self.segment.push(b'\n');
-    }
-
-    fn end_segment(&mut self) -> Result<()> {
-        let segment = std::mem::take(&mut self.segment);
-        self.file(&segment_path(self.manifest.segments), &segment)?;
-        self.manifest.segments += 1;
-        Ok(())
-    }
-
-    fn file(&mut self, path: &str, content: &[u8]) -> Result<()> {
-        if !std::mem::replace(&mut self.has_begun, true) {
-            self.script.commit(self.session, self.parent, self.seconds)?;
-        }
-        self.script.file(path, content)
     }
 }

@@ -45,7 +45,7 @@ pub fn write(fixtures: &Path) {
 
     let remote = scratch.path().join("remote");
     fs::create_dir(&remote).unwrap();
-    sync::sync(&store, remote.to_str().unwrap(), &SyncOptions::new(scratch.path().join("cache"))).unwrap();
+    sync::sync(&store, remote.to_str().unwrap(), &sync_options(scratch.path())).unwrap();
     git(&remote, &["bundle", "create", fixtures.join("remote.bundle").to_str().unwrap(), "--all"]);
     drop(store);
     for name in DATABASES {
@@ -80,15 +80,40 @@ fn every_released_snapshot_keeps_its_exclusions() {
     }
 }
 
+fn sync_options(folder: &Path) -> SyncOptions {
+    let mut options = SyncOptions::new(folder.join("cache"));
+    options.key = "5e".repeat(32).parse().ok();
+    options
+}
+
 #[test]
-fn every_released_remote_can_be_synced_from() {
-    for project in projects() {
+fn every_released_remote_is_migrated_whichever_push_is_cut_off() {
+    for (project, pushes) in projects().iter().flat_map(|project| (1..=4).map(move |pushes| (project, pushes))) {
         let scratch = tempfile::tempdir().unwrap();
-        git(scratch.path(), &["clone", "--mirror", project.join("remote.bundle").to_str().unwrap(), "remote"]);
-        let store = Store::open(scratch.path().join("store")).unwrap();
-        let remote = scratch.path().join("remote");
-        sync::sync(&store, remote.to_str().unwrap(), &SyncOptions::new(scratch.path().join("cache"))).unwrap();
-        assert_excluded(&only_session(&store));
+        let bundle = project.join("remote.bundle");
+        git(scratch.path(), &["clone", "--mirror", bundle.to_str().unwrap(), "remote"]);
+        let (remote, hook) = (scratch.path().join("remote"), scratch.path().join("remote/hooks/pre-receive"));
+        fs::create_dir_all(remote.join("hooks")).unwrap();
+        fs::write(&hook, format!("#!/bin/sh\necho >> pushes; [ $(wc -l < pushes) != {pushes} ] || kill -9 $PPID"))
+            .unwrap();
+        fs::set_permissions(&hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let sync = |machine: &str| {
+            let folder = scratch.path().join(machine);
+            let store = Store::open(folder.join("store")).unwrap();
+            sync::sync(&store, remote.to_str().unwrap(), &sync_options(&folder)).map(|synced| (store, synced))
+        };
+        assert_eq!(sync("first").is_ok(), pushes == 4);
+        fs::remove_file(hook).unwrap();
+        for machine in ["second", "third"] {
+            assert_excluded(&only_session(&sync(machine).unwrap().0));
+            assert!(!remote.join("refs/shuvarie/sessions").read_dir().is_ok_and(|mut refs| refs.next().is_some()));
+            assert!(!fs::read_to_string(remote.join("packed-refs")).unwrap().contains("shuvarie/sessions"));
+        }
+
+        // A machine that has not been upgraded uploads it again.
+        git(&remote, &["fetch", bundle.to_str().unwrap(), "refs/*:refs/*"]);
+        let (_, synced) = sync("third").unwrap();
+        assert_eq!((synced.migrated, synced.received), (1, 0));
     }
 }
 

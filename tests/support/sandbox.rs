@@ -45,6 +45,13 @@ impl Sandbox {
         Self { _scratch: scratch, root, home, work, variables }
     }
 
+    /// All of these can sync with one another.
+    pub fn with_sync_key() -> Self {
+        let mut sandbox = Self::new();
+        sandbox.variables.push(("SHUVARIE_SYNC_KEY".to_owned(), "5e".repeat(32)));
+        sandbox
+    }
+
     /// With `server` as its provider, over `protocol`.
     pub fn connected(server: &Server, protocol: Protocol) -> Self {
         let sandbox = Self::new();

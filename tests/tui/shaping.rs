@@ -35,7 +35,7 @@ fn the_heaviest_node_is_excluded_with_a_key_and_the_tree_picks_and_amends() {
 
 #[test]
 fn the_session_on_screen_is_synced_too() {
-    let [desk, laptop] = [Sandbox::new(), Sandbox::new()];
+    let [desk, laptop] = [(); 2].map(|()| Sandbox::with_sync_key());
     let remote = desk.root.join("remote");
     std::fs::create_dir(&remote).unwrap();
     desk.ok(&["-m", "echo", "run", "from the desk"]);
@@ -45,6 +45,8 @@ fn the_session_on_screen_is_synced_too() {
     laptop.ok(&["-c", "-m", "echo", "run", "from the laptop"]);
     laptop.ok(&["sync"]);
     terminal.enter("/sync").wait_for("▌ from the laptop");
+    terminal.enter("!echo found $SHUVARIE_SYNC_KEY; cat ~/.local/share/shuvarie/sync-keys/*").wait_for("[key]");
+    assert!(!desk.texts().concat().contains("5e5e"));
 }
 
 #[test]

@@ -5,7 +5,6 @@ use reqwest::Url;
 
 use super::Environment;
 use super::document::{Setting, Unknown};
-use super::secrets::Secrets;
 use crate::error::failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,11 +144,11 @@ impl Connections {
     }
 
     /// Every key that this process could send.
-    pub fn secrets(&self, environment: &Environment) -> Secrets {
+    pub fn keys(&self, environment: &Environment) -> Vec<String> {
         let usual = USUAL.iter().flat_map(|usual| usual.key_variables).filter_map(|name| environment.get(name));
         let configured =
             self.providers.iter().filter_map(|provider| environment.expand(provider.api_key.as_ref()?).ok());
-        Secrets::of(configured.chain(usual.map(str::to_owned)))
+        configured.chain(usual.map(str::to_owned)).collect()
     }
 
     /// Whether the variable `name` holds a provider's key.

@@ -8,6 +8,7 @@ pub mod rules;
 pub mod secrets;
 pub mod servers;
 pub mod session_dirs;
+pub mod sync_keys;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;

@@ -56,7 +56,9 @@ pub fn add_stand_ins(connection: &Connection, found: u32) -> SqlResult<()> {
 /// The tables of the record of files, empty and temporary.
 pub fn add_record_stand_ins(connection: &Connection) -> SqlResult<()> {
     let (_, tables) = MIGRATIONS[2].split_once("-- The record of files.").expect("the migration has that heading");
-    Ok(connection.execute_batch(&format!("--{}", tables.replace("CREATE TABLE", "CREATE TEMP TABLE")))?)
+    // A temporary `sqlite_sequence` could not be dropped, and would hide the real one.
+    let tables = tables.replace("CREATE TABLE", "CREATE TEMP TABLE").replace(" AUTOINCREMENT", "");
+    Ok(connection.execute_batch(&format!("--{tables}"))?)
 }
 
 pub fn drop_stand_ins(connection: &Connection) -> SqlResult<()> {

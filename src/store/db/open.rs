@@ -264,6 +264,12 @@ pub(in crate::store) fn copy(connection: &Connection, destination: &Path) -> Sql
             _ => return Err(Error::Busy { holders: Vec::new() }.into()),
         }
         copy.execute_batch(&format!("PRAGMA journal_mode = OFF; PRAGMA application_id = {BACKUP_ID}"))?;
+        if copy.table_exists(None, "remote")? {
+            // So that a sync knows a store that has been put back, and does not erase again what the user came for.
+            copy.execute_batch(
+                "UPDATE remote SET common = json_set(common, '$.revision', 'backup') WHERE json_valid(common)",
+            )?;
+        }
         Ok(copy.close().map_err(|(_, error)| error)?)
     };
     fill().map_err(|fault| db::explain(destination, fault))?;

@@ -5,6 +5,9 @@
 
 mod erase;
 mod fields;
+mod forecast;
+mod keep;
+mod leaf;
 mod receive;
 mod send;
 mod state;
@@ -14,19 +17,28 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::receive::{Arrival, Merged};
+pub use self::receive::{Arrival, Change, Findings, Merged};
 pub use self::state::State;
 use crate::store::Store;
 use crate::store::db::lock::LockRow;
 use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::head::Seq;
 use crate::store::rows::sessions::{self, State as RowState};
-use crate::{Content, NodeId, Result, SessionId, Spend, Timestamp};
+use crate::{BlobHash, Content, NodeId, Result, SessionId, Spend, Timestamp};
 
 /// A node or a request, on its way to or from another machine.
 pub enum Entry {
     Node(Box<Travelling>),
+    Copy(Copied),
     Spend(Spend),
+}
+
+/// A node that `pick` or `amend` made. Its steps are those of its original.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Copied {
+    node: NodeId,
+    original: NodeId,
+    is_pick: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,19 +57,31 @@ pub struct Travelling {
 #[serde(default)]
 pub struct Common {
     pub commit: String,
-    /// Names the remote's log, which is begun anew when something is erased from it.
-    pub log: String,
-    pub segments: u64,
+    /// Where the remote's two logs ended, and after how many commits.
+    pub nodes: Option<Position>,
+    pub steps: Option<Position>,
+    pub commits: u64,
+    /// Whether that sync sent no steps.
+    pub lacks_steps: bool,
     pub sent: Cursor,
     pub leaf: Option<NodeId>,
     pub revision: String,
 }
 
-/// A place in a session's nodes and in its ledger.
+/// A place in a log on the remote, with the running hash of all before it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub segments: u64,
+    pub hash: BlobHash,
+}
+
+/// A place in a session's nodes, in its ledger and in the store's steps.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Cursor {
-    seq: Seq,
+    pub seq: Seq,
     ledger: i64,
+    pub step: i64,
 }
 
 /// A session as a sync first sees it.
@@ -106,6 +130,13 @@ impl Store {
                 })
             })
         })
+    }
+
+    /// Whether any session of this workspace has been synced with `remote`.
+    pub(crate) fn has_synced_with(&self, remote: &str) -> Result<bool> {
+        let query = "SELECT key FROM remote CROSS JOIN session ON key = remote.session
+                     WHERE remote.name = ?2 AND (?1 IS NULL OR workspace = ?1) LIMIT 1";
+        Ok(self.db.read(|sql| sql.value::<i64>(query, params![self.workspace, remote]))?.is_some())
     }
 
     /// Notes what `remote` now has.

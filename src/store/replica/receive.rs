@@ -1,47 +1,81 @@
 //! Merging what a remote has of one session.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rusqlite::params;
 
-use super::{Common, Entry, State, Travelling, erase, fields, trash};
+use super::{Common, Cursor, Entry, State, Travelling, erase, fields, keep, leaf, trash};
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::{self, Sql, SqlResult};
-use crate::store::read::view::common_ancestor;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::sessions::{self, State as RowState};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::rows::{ledger, tombstones};
 use crate::store::upkeep::gc;
 use crate::store::write::load::{Header, Record};
-use crate::store::write::moves;
 use crate::store::{Session, SessionView, Store};
 use crate::tree::RequestId;
-use crate::{NodeId, Result, SessionId, Spend};
+use crate::{NodeId, Result, SessionId};
 
 /// A session as a remote has it.
 pub struct Arrival<'a> {
-    pub remote: &'a str,
+    /// What the store calls the remote. `None` for a ref that is read once, and then deleted.
+    pub remote: Option<&'a str>,
     pub theirs: &'a State,
     pub common: Option<&'a Common>,
+    /// Whether the remote has only gone forward since `common`.
+    pub is_continuous: bool,
+    /// The remote has all that is before this.
+    pub sent: Cursor,
 }
 
 /// A session that has all that the remote has, and is still held.
 pub struct Merged {
     pub session: Session,
-    pub received: u64,
     /// What the remote was seen to have, and so need not be sent.
     pub(super) seen: Seen,
+}
+
+/// What a merge did.
+#[derive(Default)]
+pub struct Findings {
+    pub received: u64,
+    pub changes: Vec<Change>,
+    /// The session's, before the merge.
+    pub title: String,
     pub has_erased: bool,
     /// Whether its title quoted what was erased, as the remote's history then does too.
     pub has_unquoted: bool,
     pub lost_name: Option<String>,
 }
 
+/// What a sync does to a session here, besides adding to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// Another machine's `gc` erased some of it.
+    #[non_exhaustive]
+    Erased {
+        /// How many nodes.
+        nodes: u64,
+        /// Whether nothing of the session is left.
+        is_whole: bool,
+        /// Whether the session was changed or restored here since its last sync, so that the trash keeps it as it was.
+        is_kept: bool,
+        /// That session in the trash, unless this is a dry run.
+        copy: Option<SessionId>,
+    },
+    /// Both machines added to it, so it has another branch.
+    Split,
+    /// Its leaf went back, or to another branch. [`Session::redo`] returns.
+    Moved,
+}
+
 #[derive(Default)]
 pub(super) struct Seen {
     pub nodes: HashSet<NodeId>,
+    pub copies: HashSet<NodeId>,
     pub requests: HashSet<RequestId>,
 }
 
@@ -53,14 +87,7 @@ impl Store {
             None => self.insert_row(sql, id),
         })?;
         session.sweep()?;
-        Ok(Merged {
-            session,
-            received: 0,
-            seen: Seen::default(),
-            has_erased: false,
-            has_unquoted: false,
-            lost_name: None,
-        })
+        Ok(Merged { session, seen: Seen::default() })
     }
 
     /// `entries` are all that the remote may have and this store may lack, parents first.
@@ -69,12 +96,24 @@ impl Store {
         id: SessionId,
         arrival: &Arrival,
         entries: impl Iterator<Item = Result<Entry>> + Send,
+        findings: &mut Findings,
     ) -> Result<Merged> {
         let theirs = arrival.theirs;
         let session = self.hold_for_sync(id)?.session;
         let view = SessionView::clone(&session);
         let before = session.state()?;
         let is_new = matches!(self.db.read(|sql| super::row_state(sql, id))?, RowState::Importing | RowState::Erased);
+
+        findings.title.clone_from(&before.title.value.1);
+        let read = |sql: Sql| {
+            let head = Head::load(sql, view.key())?;
+            Ok((head.next_seq, keep::erasure(sql, &head, &before, arrival)?.filter(|_| !is_new)))
+        };
+        let (first_new, mut erasure) = self.db.read(read)?;
+        if let Some(Change::Erased { is_kept: true, copy, .. }) = &mut erasure {
+            *copy = Some(session.keep_copy()?);
+        }
+        findings.changes.extend(erasure);
 
         let mut erased = if theirs.generation > before.generation { Default::default() } else { before.erased.clone() };
         if theirs.generation > before.generation {
@@ -83,10 +122,9 @@ impl Store {
                 stamps::set(sql, view.key(), Field::Generation, theirs.generation)
             })?;
         }
-        let (mut has_erased, mut has_unquoted) = (false, false);
         if theirs.generation >= before.generation && theirs.erased.keys().any(|node| !erased.contains_key(node)) {
             erased.extend(&theirs.erased);
-            (has_erased, has_unquoted) = session.erase(&erased)?;
+            (findings.has_erased, findings.has_unquoted) = session.erase(&erased)?;
         }
         let was_erased = theirs.is_erased && theirs.generation >= before.generation
             || before.is_erased && before.generation >= theirs.generation;
@@ -98,10 +136,15 @@ impl Store {
         merged.updated_at = theirs.updated_at;
 
         let mut seen = Seen::default();
-        let spending: Mutex<Vec<Spend>> = Mutex::default();
+        let was_leaf_sent = OnceLock::new();
+        let others: Mutex<Vec<Entry>> = Mutex::default();
+        let others = || others.lock().unwrap_or_else(PoisonError::into_inner);
         let records = entries.flat_map(|entry| match entry {
             Ok(Entry::Node(node)) => {
                 seen.nodes.insert(node.id);
+                if before.leaf == Some(node.id) {
+                    was_leaf_sent.get_or_init(|| ());
+                }
                 let Travelling { id, parent, at, content, meta } = *node;
                 let mut record = Record { id, parent, created_at: Some(at), content, label: None, meta };
                 if erased.contains_key(&id) {
@@ -111,7 +154,12 @@ impl Store {
             }
             Ok(Entry::Spend(spend)) => {
                 seen.requests.insert(spend.id);
-                spending.lock().unwrap_or_else(PoisonError::into_inner).push(spend);
+                others().push(Entry::Spend(spend));
+                Vec::new()
+            }
+            Ok(Entry::Copy(copied)) => {
+                seen.copies.insert(copied.node);
+                others().push(Entry::Copy(copied));
                 Vec::new()
             }
             Err(error) => vec![Err(error)],
@@ -123,55 +171,37 @@ impl Store {
             meta: theirs.meta.clone(),
             ..Header::new(id)
         };
-        let mut lost_name = None;
+        let (mut has_unquoted, mut lost_name, mut changes) = (false, None, Vec::new());
         let loaded = self.load_into(session, is_new, header, records, &mut |_| {}, &mut |sql| {
             let mut head = Head::load(sql, view.key())?;
-            for spend in spending.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-                ledger::insert(sql, head.key, spend)?;
-            }
-            let leaf = choose_leaf(sql, &head, arrival, before.leaf, is_new)?;
-            trash::settle(sql, &mut head, &merged.deletions, leaf)?;
+            others().iter().try_for_each(|entry| save(sql, &head, entry))?;
+            let choice = leaf::choose(sql, &head, arrival, (before.leaf, was_leaf_sent.get().is_some()), first_new)?;
+            trash::settle(sql, &mut head, &merged.deletions, choice.leaf)?;
+            choice.left.into_iter().try_for_each(|left| leaf::carry_exclusions(sql, &mut head, left, self.now()))?;
+            changes = choice.changes;
             head.save(sql, None)?;
-            has_unquoted |= fields::write_title(&view, sql, &head, &merged)?;
+            has_unquoted = fields::write_title(&view, sql, &head, &merged)?;
             lost_name = fields::write(&view, sql, &head, &merged)?;
             if was_erased && sql.value::<Seq>("SELECT seq FROM node WHERE session = ?", [head.key])?.is_none() {
                 gc::empty_row(sql, head.key)?;
             }
             Ok(())
         })?;
-        has_erased |= was_erased && !is_new;
-        Ok(Merged { session: loaded.session, received: loaded.added, seen, has_erased, has_unquoted, lost_name })
+        findings.has_erased |= was_erased && !is_new;
+        findings.has_unquoted |= has_unquoted;
+        findings.changes.extend(changes.into_iter().filter(|_| !theirs.is_erased));
+        (findings.received, findings.lost_name) = (loaded.added, lost_name);
+        Ok(Merged { session: loaded.session, seen })
     }
 }
 
-/// The leaf follows the remote's, unless it has moved here too. `own` is where it was when the sync began.
-fn choose_leaf(sql: Sql, head: &Head, arrival: &Arrival, own: Option<NodeId>, is_new: bool) -> SqlResult<Option<Seq>> {
-    let here = head.leaf.map(|leaf| leaf.seq);
-    let mut there = None;
-    if let Some(leaf) = arrival.theirs.leaf {
-        there = sql.value("SELECT seq FROM node_id WHERE session = ? AND id = ?", params![head.key, leaf.0])?;
-        if there.is_none() {
-            return Ok(here);
-        }
+/// For what is not a node, and so is saved once the nodes are there.
+fn save(sql: Sql, head: &Head, entry: &Entry) -> SqlResult<()> {
+    const DERIVE: &str = "INSERT OR IGNORE INTO derivation
+                          SELECT session, seq, ?, iif(?, 'pick', 'amend') FROM node_id WHERE session = ? AND id = ?";
+    match entry {
+        Entry::Node(_) => Ok(()),
+        Entry::Copy(it) => sql.run(DERIVE, params![it.original.0, it.is_pick, head.key, it.node.0]).map(drop),
+        Entry::Spend(spend) => ledger::insert(sql, head.key, spend),
     }
-    let follows = match (arrival.common, head.leaf) {
-        _ if is_new => true,
-        (Some(common), _) => common.leaf == own,
-        (None, None) => true,
-        // Both have the session from elsewhere, so only a step forward is sure to be meant.
-        (None, Some(leaf)) => match there.map(|seq| head.visible(sql, seq)).transpose()?.flatten() {
-            Some(spot) => common_ancestor(sql, head, leaf, spot)? == Some(leaf),
-            None => false,
-        },
-    };
-    if !follows || here == there {
-        return Ok(here);
-    }
-    if !is_new {
-        moves::remember(sql, head, here)?;
-    }
-    // If this sync goes no further, the next must not take this for a move of the user's.
-    let common = Common { leaf: arrival.theirs.leaf, ..arrival.common.cloned().unwrap_or_default() };
-    super::save_common(sql, arrival.remote, head.key, &common)?;
-    Ok(there)
 }

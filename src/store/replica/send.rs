@@ -1,12 +1,9 @@
 //! Reading what a remote lacks of one session.
 
-use std::collections::HashSet;
-
-use super::{Common, Cursor, Entry, Merged, State, Travelling};
-use crate::store::Store;
-use crate::store::rows::head::{Head, Seq};
-use crate::store::rows::{nodes, sessions, tombstones};
-use crate::{NodeId, Result, SessionId};
+use super::{Common, Copied, Cursor, Entry, Merged, State, Travelling};
+use crate::store::rows::head::Seq;
+use crate::store::rows::nodes;
+use crate::{NodeId, Result};
 
 const PAGE_NODES: usize = 64;
 
@@ -29,7 +26,7 @@ impl Merged {
         }
         let common = self.session.read(|sql, head| {
             let ledger = sql.value("SELECT max(rowid) FROM ledger WHERE session = ?", [head.key])?.unwrap_or(0);
-            let sent = Cursor { seq: head.next_seq, ledger };
+            let sent = Cursor { seq: head.next_seq, ledger, step: 0 };
             Ok(Common { sent, leaf: state.leaf, revision: super::revision(sql, head.key)?, ..Common::default() })
         })?;
         Ok((state, common))
@@ -55,6 +52,15 @@ impl Merged {
                 send(Entry::Node(Box::new(Travelling { id, parent, at: created_at, content, meta })))?;
             }
         }
+        let query = "SELECT id, original, how = 'pick' FROM derivation CROSS JOIN node USING (session, seq)
+                     WHERE session = ? AND seq >= ?";
+        let read = |row: &rusqlite::Row| {
+            Ok(Copied { node: NodeId(row.get(0)?), original: NodeId(row.get(1)?), is_pick: row.get(2)? })
+        };
+        let copies = session.db().read(|sql| sql.all(query, [session.key(), from.seq], read))?;
+        let unsent = copies.into_iter().filter(|copied| with_seen || !self.seen.copies.contains(&copied.node));
+        unsent.map(Entry::Copy).try_for_each(&mut send)?;
+
         let mut cursor = from.ledger;
         while let page = session.ledger_page(&mut cursor, i64::MAX)?
             && !page.is_empty()
@@ -71,32 +77,5 @@ impl Merged {
             sql.all(query, [head.key, from.seq, head.next_seq], |row| Ok((row.get(0)?, NodeId(row.get(1)?))))
         })?;
         Ok(nodes.into_iter().filter(|(_, id)| with_seen || !self.seen.nodes.contains(id)).map(|(seq, _)| seq).collect())
-    }
-}
-
-impl Store {
-    /// How many nodes a sync would receive and send, given what the remote has from `from` on. It only reads.
-    pub(crate) fn count_exchange(
-        &self,
-        id: SessionId,
-        theirs: Option<&State>,
-        from: Cursor,
-        entries: impl Iterator<Item = Result<Entry>>,
-    ) -> Result<(u64, u64)> {
-        let (own, mut erased) = self.db.read(|sql| {
-            let Some((key, _)) = sessions::locate(sql, id)? else { return Ok(Default::default()) };
-            Ok((super::trash::skeleton(sql, &Head::load(sql, key)?)?, tombstones::all(sql, key)?))
-        })?;
-        erased.extend(theirs.iter().flat_map(|theirs| &theirs.erased));
-        let mut remote = HashSet::new();
-        for entry in entries {
-            if let Entry::Node(node) = entry? {
-                remote.insert(node.id);
-            }
-        }
-        let own = own.iter().filter(|bone| !erased.contains_key(&bone.id));
-        let sent = own.filter(|bone| !remote.remove(&bone.id) && bone.seq >= from.seq).count();
-        let received = remote.iter().filter(|node| !erased.contains_key(node)).count();
-        Ok((received as u64, sent as u64))
     }
 }

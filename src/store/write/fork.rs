@@ -11,7 +11,7 @@ use crate::tree::Marks;
 use crate::{Content, NodeId, Note, Origin, OriginReason, Result, SessionId, Summary, TitleSource};
 
 /// From the session `?1` to its fork `?2`, or the fork's picked and amended nodes would lose their changes to files.
-const COPY_DERIVATIONS: &str = "INSERT INTO derivation SELECT ?2, forked.seq, original, how
+pub const COPY_DERIVATIONS: &str = "INSERT INTO derivation SELECT ?2, forked.seq, original, how
     FROM derivation CROSS JOIN node USING (session, seq) CROSS JOIN node_id AS forked ON forked.session = ?2 AND forked.id = node.id
     WHERE derivation.session = ?1";
 

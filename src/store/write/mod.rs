@@ -3,7 +3,7 @@
 pub mod branch;
 pub mod create;
 pub mod edit;
-mod fork;
+pub mod fork;
 pub mod imports;
 pub mod load;
 pub mod moves;

@@ -1,13 +1,18 @@
 //! Stores on several machines, and a real bare repository between them.
 
+mod keys;
 mod property;
+mod reader;
 mod rules;
+mod steps;
+mod surprises;
 
 use std::fs;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use shuvarie::sync::{self, SyncOptions, Synced};
+use shuvarie::sync::{self, Key, Keyring, SyncOptions, Synced};
 use shuvarie::{GcOptions, NodeId, Prompt, Reply, Session, SessionId, Store, Timestamp, Usage};
 
 const NO_SETTINGS: [(&str, &str); 2] = [("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")];
@@ -32,10 +37,23 @@ fn machines<const N: usize>(skews: [i64; N]) -> (tempfile::TempDir, [Machine; N]
     (scratch, machines)
 }
 
-fn git(repository: &Path, args: &[&str]) -> String {
-    let output = Command::new("git").envs(NO_SETTINGS).arg("--git-dir").arg(repository).args(args).output().unwrap();
+fn git_bytes(repository: &Path, args: &[&str], input: &[u8]) -> Vec<u8> {
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input).and_then(|()| stdin.rewind()).unwrap();
+    let output = Command::new("git")
+        .envs(NO_SETTINGS)
+        .arg("--git-dir")
+        .arg(repository)
+        .args(args)
+        .stdin(stdin)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
-    String::from_utf8_lossy(&output.stdout).into_owned()
+    output.stdout
+}
+
+fn git(repository: &Path, args: &[&str]) -> String {
+    String::from_utf8_lossy(&git_bytes(repository, args, b"")).into_owned()
 }
 
 fn turn(session: &mut Session, text: &str) -> NodeId {
@@ -50,6 +68,8 @@ impl Machine {
     fn options(&self) -> SyncOptions {
         let mut options = SyncOptions::new(self.folder.join("cache"));
         options.variables = NO_SETTINGS.map(|(name, value)| (name.into(), value.into())).into();
+        options.key = "5e".repeat(32).parse().ok();
+        options.keyring = Some(Keyring::new(self.folder.join("keys")));
         options
     }
 
@@ -60,8 +80,25 @@ impl Machine {
     #[track_caller]
     fn sync(&self) -> Synced {
         let synced = self.attempt(&self.options()).unwrap();
-        assert!(synced.failed.is_empty(), "{synced:?}");
+        assert!(synced.failed.is_empty() && synced.unreadable.is_empty(), "{synced:?}");
         synced
+    }
+
+    fn sync_by_force(&self) {
+        let mut options = self.options();
+        options.force = true;
+        self.attempt(&options).unwrap();
+    }
+
+    fn session_refs(&self) -> Vec<String> {
+        let names = git(&self.remote, &["for-each-ref", "--format=%(refname)"]);
+        names.lines().filter(|name| !name.ends_with("/key")).map(Into::into).collect()
+    }
+
+    /// Adds a commit to a ref of the remote. `change` is in the words of `git fast-import`.
+    fn meddle(&self, name: &str, change: &str) {
+        let commit = format!("commit {name}\ncommitter a <> 1 +0000\ndata 0\nfrom {name}^0\n{change}\n");
+        git_bytes(&self.remote, &["fast-import", "--quiet"], commit.as_bytes());
     }
 
     fn start(&self, text: &str) -> (SessionId, NodeId) {
@@ -86,12 +123,20 @@ impl Machine {
     fn remains(&self) -> String {
         let files =
             ["data.db", "data.db-wal"].map(|name| fs::read(self.folder.join("store").join(name)).unwrap_or_default());
-        let objects = git(&self.folder.join("cache/objects.git"), &["cat-file", "--batch-all-objects", "--batch"]);
-        objects + &String::from_utf8_lossy(&files.concat())
+        let caches = fs::read_dir(self.folder.join("cache")).unwrap().map(|entry| entry.unwrap().path());
+        let caches = caches.filter(|folder| folder.join("HEAD").exists());
+        String::from_iter(caches.map(|cache| self.opened(&cache, None))) + &String::from_utf8_lossy(&files.concat())
     }
 
     /// All that a fetch could get from the remote.
     fn reachable(&self) -> String {
-        git(&self.remote, &["log", "--all", "--patch", "--text"])
+        self.opened(&self.remote, Some(&git(&self.remote, &["rev-list", "--all"])))
+    }
+
+    fn opened(&self, repository: &Path, only: Option<&str>) -> String {
+        let keys = Vec::from_iter(Keyring::new(self.folder.join("keys")).all().iter().map(Key::to_hex));
+        let names = [repository, &self.remote].map(|it| git(it, &["for-each-ref", "--format=%(refname)"])).concat();
+        let names = std::collections::BTreeSet::from_iter(names.lines());
+        reader::text(repository, only, &keys, &Vec::from_iter(names))
     }
 }

@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use fastrand::Rng;
-use shuvarie::{Exclusion, NodeId, SessionId, SessionView, SpendingFilter, TitleSource};
+use shuvarie::{Exclusion, NodeId, SessionId, SessionInfo, SessionView, SpendingFilter, TitleSource};
 
-use super::{Machine, machines, turn};
+use super::{Machine, git, machines, turn};
 
 /// A git that is cut off at one of its commands, before or after that has had its effect.
 const DYING_GIT: &str = r#"#!/bin/sh
@@ -36,9 +36,17 @@ impl Machine {
         ids.query_map([], |row| row.get::<_, String>(0)).unwrap().map(|id| id.unwrap().parse().unwrap()).collect()
     }
 
-    fn sync_until(&self, command: &str, after: bool) {
+    /// Runs `gc`, and returns the nodes that went.
+    fn erase(&self) -> Vec<NodeId> {
+        let before = self.stored();
+        self.gc();
+        before.difference(&self.stored()).copied().collect()
+    }
+
+    fn sync_until(&self, command: &str, after: bool, new_key: bool) {
         let folder = self.folder.parent().unwrap().join("bin");
         let mut options = self.options();
+        options.new_key = new_key;
         let real_path = std::env::var_os("PATH").unwrap();
         let variables = [
             ("PATH", folder.into()),
@@ -65,7 +73,10 @@ impl Machine {
         let outline = session.outline().unwrap();
         let node = random.choice(&outline).map(|entry| entry.id);
         match (random.u8(..20), node) {
-            (0..7, _) | (_, None) => {
+            (0..3, _) => {
+                fates.written.insert(self.write(&mut session, &word, &format!("file{}", step % 3), &word), (id, word));
+            }
+            (3..7, _) | (_, None) => {
                 fates.written.insert(turn(&mut session, &word), (id, word));
                 fates.turns += 1;
             }
@@ -85,7 +96,9 @@ impl Machine {
             }
             (18, _) => session.set_options(Some(&step.into())).unwrap(),
             _ => {
-                if let Some(trashed) = self.store.trashed_sessions().unwrap().first() {
+                // Not a copy that was kept from an erasure, which would bring that text back on purpose.
+                let is_original = |info: &SessionInfo| fates.written.values().any(|(id, _)| *id == info.id);
+                if let Some(trashed) = self.store.trashed_sessions().unwrap().into_iter().find(is_original) {
                     self.store.restore_session(trashed.id).unwrap();
                 }
             }
@@ -109,7 +122,8 @@ impl Machine {
                     node.content.text()
                 ));
             }
-            lines.push(format!("{} {:?}", info.id, session.spending().unwrap()));
+            let steps = self.files().size_of(&session).unwrap().steps;
+            lines.push(format!("{} {steps} {:?}", info.id, session.spending().unwrap()));
         }
         lines.sort();
         lines
@@ -124,35 +138,62 @@ fn live_through(seed: u64) {
     fs::write(&dying_git, DYING_GIT).unwrap();
     fs::set_permissions(&dying_git, fs::Permissions::from_mode(0o755)).unwrap();
 
+    let old = scratch.path().join("old.git");
+    git(&old, &["init", "--bare", "--quiet"]);
+    let share_key = |from: &Machine| {
+        for (keys, file) in machines.iter().map(|to| to.folder.join("keys")).flat_map(|keys| {
+            fs::read_dir(from.folder.join("keys")).into_iter().flatten().map(move |file| (keys.clone(), file.unwrap()))
+        }) {
+            fs::create_dir_all(&keys).unwrap();
+            fs::write(keys.join(file.file_name()), fs::read(file.path()).unwrap()).unwrap();
+        }
+    };
+    let settle = || (0..3).for_each(|_| machines.iter().for_each(|machine| drop(machine.sync())));
+
     let mut fates = Fates::default();
     for step in 0..90 {
         let machine = &machines[random.usize(..3)];
-        match random.u8(..20) {
-            0..4 => drop(machine.sync()),
-            4 => std::thread::scope(|scope| machines.iter().for_each(|machine| drop(scope.spawn(|| machine.sync())))),
-            5 => machine.sync_until(random.choice(["fetch", "fast-import", "push", "gc"]).unwrap(), random.bool()),
-            6 => {
-                let before = machine.stored();
-                machine.gc();
-                fates.erased.extend(before.difference(&machine.stored()));
+        let dies_at = random.choice(["fetch", "fast-import", "push", "gc"]).unwrap();
+        match random.u8(..48) {
+            0..8 => drop(machine.sync()),
+            8 | 9 => {
+                std::thread::scope(|scope| machines.iter().for_each(|machine| drop(scope.spawn(|| machine.sync()))))
+            }
+            10 | 11 => machine.sync_until(dies_at, random.bool(), false),
+            12 | 13 => fates.erased.extend(machine.erase()),
+            14 => {
+                machine.sync_until(dies_at, random.bool(), true);
+                share_key(machine);
+            }
+            15 => drop(git(&machine.remote, &["push", "--mirror", "--quiet", old.to_str().unwrap()])),
+            16 if !git(&old, &["for-each-ref"]).is_empty() => {
+                git(&old, &["push", "--mirror", "--quiet", machine.remote.to_str().unwrap()]);
+            }
+            17 => {
+                machine.sync();
+                let Some(name) = random.choice(machine.session_refs()) else { continue };
+                machine.meddle(&name, "M 100644 inline log/0/0\ndata 2\nxx");
+                machines.iter().for_each(|other| drop(other.attempt(&other.options()).unwrap()));
+                machine.sync_by_force();
             }
             _ => machine.act(&mut random, &mut fates, step),
         }
     }
-    for _ in 0..3 {
-        machines.iter().for_each(|machine| drop(machine.sync()));
+    settle();
+    let stored = machines.each_ref().map(Machine::stored);
+    for (node, (_, word)) in fates.written.iter().filter(|(node, _)| !fates.erased.contains(node)) {
+        assert!(stored.iter().any(|nodes| nodes.contains(node)), "seed {seed}: {word} cannot be restored");
     }
+    // This takes the copies that were kept from an erasure, too.
+    fates.erased.extend(machines.iter().flat_map(Machine::erase));
+    settle();
+    machines.iter().for_each(Machine::gc);
+    settle();
 
     let reachable = machines[0].reachable();
-    let stored = machines.each_ref().map(Machine::stored);
     for machine in &machines {
-        let newest = || {
-            super::git(
-                &machine.remote,
-                &["log", "--all", "-n8", "--patch", "--word-diff=porcelain", "--word-diff-regex=[^,]+", "-U0"],
-            )
-        };
-        assert_eq!(machine.sync().sessions, 0, "seed {seed} never comes to rest:\n{}", newest());
+        assert_eq!(machine.sync().sessions, 0, "seed {seed} never comes to rest");
+        assert_eq!(shuvarie::files::check(&machine.store).unwrap(), [""; 0], "seed {seed}");
         assert_eq!(machine.picture(), machines[0].picture(), "seed {seed}");
         assert_eq!(machine.store.check().unwrap(), [], "seed {seed}");
         let spending = machine.store.spending(&SpendingFilter::default()).unwrap();
@@ -167,9 +208,7 @@ fn live_through(seed: u64) {
                         .map(|at| &text[text.floor_char_boundary(at.saturating_sub(300))..at + word.len()]);
                     assert_eq!(around, None, "seed {seed}: {word} is not erased from {place}");
                 }
-            } else if fates.deleted.contains(node) {
-                assert!(stored.iter().any(|nodes| nodes.contains(node)), "seed {seed}: {word} cannot be restored");
-            } else {
+            } else if !fates.deleted.contains(node) {
                 let session = machine.store.view(*session).unwrap();
                 assert!(session.node(*node).is_ok() && !session.info().unwrap().trashed, "seed {seed}: {word} is lost");
             }
@@ -180,8 +219,7 @@ fn live_through(seed: u64) {
 #[test]
 #[ignore = "slow"]
 fn slow_three_machines_converge_and_lose_nothing() {
-    // In 35, two machines erase the same stand-in under different parents.
-    (0..4).chain([35]).for_each(live_through);
+    (0..5).for_each(live_through);
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! One test for each promise of the manual.
 
 use shuvarie::formats::{self, ExportOptions, ImportOptions};
-use shuvarie::{Attachment, Error, Prompt, TitleSource};
+use shuvarie::{Attachment, Prompt, TitleSource};
 
 use super::{git, machines, turn};
 
 #[test]
-fn branches_unite_and_a_leaf_follows_unless_it_has_moved() {
-    let (_scratch, [desk, laptop]) = machines([0, 0]);
+fn branches_unite_and_a_leaf_follows_unless_its_own_work_is_newer() {
+    let (_scratch, [desk, laptop]) = machines([0, 60]);
     let (id, _) = desk.start("a");
     let mut prompt = Prompt::new("look");
     prompt.attachments.push(Attachment::new("a.png", "image/png", vec![1, 2, 3]));
@@ -113,6 +113,8 @@ fn what_is_erased_leaves_every_machine_and_a_note_holds_what_grew_from_it() {
         for machine in [&desk, &laptop, &desk] {
             machine.sync();
         }
+        assert!(laptop.remains().contains("hunter2"), "the machine that went on keeps a copy in its trash");
+        laptop.gc();
         for machine in [&desk, &laptop] {
             assert_eq!(machine.path(id), "[What came before this was erased.], unseen, re unseen");
             assert!(!machine.remains().contains("hunter2") && machine.remains().contains("unseen"));
@@ -205,39 +207,4 @@ fn a_session_in_use_is_skipped_and_one_that_was_deleted_is_never_sent() {
     let synced = desk.sync();
     assert_eq!((synced.skipped, synced.sent), (vec![held.id()], 2));
     assert!(!desk.reachable().contains("held") && !desk.reachable().contains("deleted"));
-}
-
-#[test]
-fn a_broken_session_on_the_remote_is_named_and_holds_up_no_other() {
-    let damages = [
-        ("session.json", r#""version":1"#, r#""version":99"#),
-        ("session.json", r#""segments":1"#, r#""segments":999999999999"#),
-        ("session.json", "{", "["),
-        ("log/0/0.jsonl", r#""parent":null"#, r#""parent":"0123456789abcdef""#),
-        ("log/0/0.jsonl", r#"{"node""#, r#"{"attachment":"AAAA"}{"node""#),
-    ];
-    for (file, good, bad) in damages {
-        let (scratch, [desk, laptop]) = machines([0, 0]);
-        let (id, _) = desk.start("a");
-        let (sound, _) = desk.start("b");
-        desk.sync();
-        let name = format!("refs/shuvarie/sessions/{id}");
-        let text = git(&desk.remote, &["show", &format!("{name}:{file}")]).replacen(good, bad, 1);
-        let commit = format!(
-            "commit {name}\ncommitter a <> 1 +0000\ndata 0\nfrom {name}^0\nM 100644 inline {file}\ndata {}\n{text}\n",
-            text.len()
-        );
-        std::fs::write(scratch.path().join("commit"), commit).unwrap();
-        let mut import = std::process::Command::new("git");
-        import.arg("--git-dir").arg(&desk.remote).args(["fast-import", "--quiet"]).envs(super::NO_SETTINGS);
-        assert!(import.stdin(std::fs::File::open(scratch.path().join("commit")).unwrap()).status().unwrap().success());
-
-        let failed = laptop.attempt(&laptop.options()).unwrap().failed;
-        assert!(
-            matches!(failed[..], [(named, Error::Newer { .. } | Error::BrokenRemote { .. })] if named == id),
-            "{bad}"
-        );
-        assert!(laptop.store.view(id).is_err() && laptop.path(sound) == "b, re b");
-        assert_eq!(laptop.store.check().unwrap(), []);
-    }
 }

@@ -52,7 +52,9 @@ pub fn sync(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     let other = Sandbox::new();
     let remote = sandbox.root.join("remote");
     fs::create_dir(&remote).unwrap();
-    let sync = ["sync", remote.to_str().unwrap()];
+    let key = sandbox.root.join("key");
+    fs::write(&key, "5e".repeat(32)).unwrap();
+    let sync = ["sync", remote.to_str().unwrap(), "--key-file", key.to_str().unwrap()];
     let theirs = plant(&other, 1, 60, "theirs");
     other.ok(&sync);
     let ours = plant(sandbox, 2, 60, "ours");

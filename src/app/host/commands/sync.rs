@@ -1,6 +1,6 @@
 //! `sync`: exchanging sessions through a git remote.
 //!
-//! The remote and git's objects are kept in the user's own data folder: a store can come with a cloned repository, and
+//! The remote, its key and git's objects are kept in the user's own data folder: a store can come with a cloned repository, and
 //! must not be able to name a remote or configure git.
 
 use std::io::IsTerminal;
@@ -9,37 +9,61 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use shuvarie::sync::{self, SyncOptions, Synced};
+use shuvarie::sync::{self, Key, Progress, SyncOptions, Synced};
 use shuvarie::{Error, SessionId, Store, disk};
 
 use crate::agent::Frontend;
-use crate::display::{self, count};
+use crate::config::sync_keys;
 use crate::error::{failure, misuse};
-use crate::files;
 use crate::host::command::Perform;
+use crate::host::reports::sync as report;
 use crate::host::runner::link::Link;
-use crate::host::{Audience, Event, Host, Outcome, Parsed, words};
+use crate::host::{Audience, Detail, Event, Host, Outcome, Parsed, words};
 use crate::workspace::Workspace;
+use crate::{display, files};
 
 const REMOTES: &str = "remotes.json";
+const KEY_FILE_BYTES: u64 = 4096;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-No branch of the remote is touched. With -s or -c, only that session is synced.
+All is encrypted, and no branch of the remote is touched. With -s or -c, only that session is synced.
 
 Examples:
-  shuvarie sync git@example.org:me/sessions.git
-  shuvarie sync            the same remote again
-  shuvarie sync --dry-run")]
+  shuvarie sync git@example.org:me/sessions.git  the first machine makes the key
+  shuvarie sync --show-key
+  shuvarie sync git@example.org:me/sessions.git  another machine asks for it
+  shuvarie sync                                  the same remote again")]
 pub struct SyncSessions {
     /// A git address, or a folder that is empty or a repository; later syncs remember it
     remote: Option<String>,
     /// In the global store, every project's sessions
     #[arg(long)]
     all: bool,
-    /// Only count what would move
+    /// Only say what would happen
     #[arg(long)]
     dry_run: bool,
+    /// Print the remote's key, and do not sync
+    #[arg(long, conflicts_with_all = ["key_file", "plain", "new_key", "force"])]
+    show_key: bool,
+    /// Read the remote's key from here; - is stdin. SHUVARIE_SYNC_KEY works too
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
+    /// Start a remote that is not encrypted, and gets no recorded files
+    #[arg(long, conflicts_with_all = ["key_file", "new_key"])]
+    plain: bool,
+    /// Upload everything again under a new key
+    #[arg(long)]
+    new_key: bool,
+    /// Send no recorded files this time
+    #[arg(long)]
+    no_files: bool,
+    /// Use a remote that belongs to another project
+    #[arg(long)]
+    any_project: bool,
+    /// Replace what cannot be read on the remote; with --new-key, do without the old key
+    #[arg(long)]
+    force: bool,
     #[arg(skip)]
     pub session: Option<SessionId>,
 }
@@ -50,7 +74,7 @@ pub fn parse(arguments: &str) -> Result<Parsed> {
 
 impl Perform for SyncSessions {
     fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
-        let workspace = host.workspace().clone();
+        let (workspace, audience) = (host.workspace().clone(), host.audience);
         let cache = cache_folder(&workspace)?;
         let remembered = files::read_settings(&cache.join(REMOTES))?.and_then(|text| serde_json::from_str(&text).ok());
         let mut remotes: serde_json::Map<String, Value> = remembered.unwrap_or_default();
@@ -61,34 +85,57 @@ impl Perform for SyncSessions {
             let hint = "give one this once, as in `shuvarie sync git@example.org:me/sessions.git`";
             misuse("no remote has been named here yet", hint)
         })?;
+        if self.show_key {
+            return show_key(&workspace, &remote);
+        }
 
+        let mut options = self.options(&workspace, audience, &cache)?;
+        options.cancel = link.cancel();
         let store = match workspace.store()? {
             None if self.dry_run => Store::in_memory()?,
             _ => host.chat.store()?,
         };
         let store = if self.all { store.within(None) } else { store };
         let is_new = known.as_ref() != Some(&remote) && !self.dry_run;
-        if is_new {
-            link.event(Event::Notice(what_goes(&store, self, &shown(&remote))?));
-        }
-        let mut options = SyncOptions::new(&cache);
-        options.session = self.session;
-        options.keep_workspaces = self.all && workspace.is_global();
-        options.dry_run = self.dry_run;
-        options.may_prompt = host.audience == Audience::CommandLine && std::io::stdin().is_terminal();
-        options.home = workspace.filed_under().map(Path::to_owned);
-        options.cancel = link.cancel();
-        let done = host.chat.letting_go(|| sync::sync(&store, &remote, &options))?.map_err(|error| match error {
-            Error::Git(said) => Error::Git(said.replace(&remote, &shown(&remote))),
-            other => other,
+        let mut happened = Vec::new();
+        let mut follow = |progress: Progress| match progress {
+            Progress::Opened { is_private, is_key_new } => {
+                if is_new {
+                    let notice = report::what_goes(&store, self.session, &shown(&remote), is_private, !self.no_files);
+                    link.event(Event::Notice(notice));
+                }
+                if is_key_new {
+                    link.event(Event::Notice(report::about_new_key(audience)));
+                }
+            }
+            Progress::Fetching => link.progress("Downloading sessions")(0, 1),
+            Progress::Merging { done, all } => link.progress("Merging sessions")(done, all),
+            Progress::Pushing => link.progress("Uploading sessions")(1, 1),
+            Progress::Notable(notable) => happened.push(report::notable(notable, self.dry_run, audience)),
+            _ => {}
+        };
+        let done = host.chat.letting_go(|| -> Result<Synced> {
+            match sync::sync_with_progress(&store, &remote, &options, &mut follow) {
+                Err(Error::NeedsKey | Error::WrongKey) if options.may_prompt && self.key_file.is_none() => {
+                    options.key = Some(ask_for_key(&remote)?);
+                    Ok(sync::sync_with_progress(&store, &remote, &options, &mut follow)?)
+                }
+                Err(Error::Git(said)) => Err(Error::Git(said.replace(&remote, &shown(&remote))).into()),
+                done => Ok(done?),
+            }
         })?;
+        let done = done.inspect_err(|_| happened.into_iter().for_each(|line| link.event(Event::Notice(line))))?;
         // Sharing one session says nothing of where the others should go.
         if is_new && self.session.is_none() {
             remotes.insert(scope.into_owned(), remote.clone().into());
             disk::write(&cache.join(REMOTES), Value::from(remotes).to_string().as_bytes())
                 .context("the remote was not remembered")?;
         }
-        Ok(self.outcome(&shown(&remote), done))
+
+        let remote = shown(&remote);
+        let outcome = Outcome::of(report::json(&done, &remote, self.dry_run));
+        let outcome = outcome.said(report::words(&done, &remote, self.dry_run, audience));
+        Ok(outcome.failures(done.failed.into_iter().map(|(_, error)| error).chain(done.unreadable).map(Into::into)))
     }
 
     fn leaves(&self, _: Option<SessionId>) -> bool {
@@ -97,30 +144,56 @@ impl Perform for SyncSessions {
 }
 
 impl SyncSessions {
-    fn outcome(&self, remote: &str, done: Synced) -> Outcome {
-        let failed = |(session, error): &(SessionId, Error)| json!({ "session": session, "error": error.to_string() });
-        let fields = json!({
-            "remote": remote,
-            "dry_run": self.dry_run,
-            "received": done.received,
-            "sent": done.sent,
-            "sessions": done.sessions,
-            "skipped": done.skipped,
-            "failed": done.failed.iter().map(failed).collect::<Value>(),
-            "warnings": done.warnings,
-        });
-        let [received, sent] = [done.received, done.sent].map(|nodes| count(nodes, "node"));
-        let mut lines = vec![match self.dry_run {
-            true => format!("A sync with {remote} would receive {received} and send {sent}."),
-            false if done.sessions == 0 => format!("Nothing new, here or at {remote}."),
-            false => {
-                format!("Synced {} with {remote}: received {received}, sent {sent}.", count(done.sessions, "session"))
-            }
-        }];
-        lines.extend(done.skipped.iter().map(|session| format!("Skipped {}, which is in use.", session.short())));
-        lines.extend(done.warnings.iter().map(|warning| format!("warning: {warning}")));
-        Outcome::of(fields).said(lines.join("\n")).failures(done.failed.into_iter().map(|(_, error)| error.into()))
+    fn options(&self, workspace: &Workspace, audience: Audience, cache: &Path) -> Result<SyncOptions> {
+        let mut options = SyncOptions::new(cache);
+        options.key = self.given_key(workspace, audience)?;
+        options.keyring = Some(sync_keys::keyring(workspace.environment()));
+        (options.plain, options.new_key, options.force) = (self.plain, self.new_key, self.force);
+        options.files = !self.no_files;
+        (options.project, options.any_project) = (Some(workspace.project().to_owned()), self.any_project);
+        options.session = self.session;
+        options.home = workspace.filed_under().map(Path::to_owned);
+        options.keep_workspaces = self.all && workspace.is_global();
+        options.dry_run = self.dry_run;
+        options.may_prompt = audience == Audience::CommandLine && std::io::stdin().is_terminal();
+        Ok(options)
     }
+
+    fn given_key(&self, workspace: &Workspace, audience: Audience) -> Result<Option<Key>> {
+        let (source, text) = match self.key_file.as_deref() {
+            Some(path) if path == Path::new("-") && audience == Audience::CommandLine => {
+                ("stdin".to_owned(), files::text_of(std::io::stdin(), KEY_FILE_BYTES))
+            }
+            Some(path) => {
+                // Not only a regular file: a password manager gives a pipe.
+                let file = std::fs::File::open(audience.path(path, workspace));
+                (path.display().to_string(), file.and_then(|file| files::text_of(file, KEY_FILE_BYTES)))
+            }
+            None => match workspace.environment().get(sync_keys::VARIABLE) {
+                Some(key) => (sync_keys::VARIABLE.to_owned(), Ok(key.to_owned())),
+                None => return Ok(None),
+            },
+        };
+        let hint = "`shuvarie sync --show-key` prints its 64 hex digits, on a machine that syncs";
+        let text =
+            text.map_err(|error| failure(format!("the sync key cannot be read from {source}: {error}"), hint))?;
+        text.parse().map(Some).map_err(|_| failure(format!("{source} does not hold a sync key"), hint))
+    }
+}
+
+fn show_key(workspace: &Workspace, remote: &str) -> Result<Outcome> {
+    let key = sync_keys::keyring(workspace.environment()).key(remote)?.map(|key| key.to_hex()).ok_or_else(|| {
+        let hint = "a plain remote needs none; for any other, run this on a machine that has synced with it";
+        failure(format!("this machine has no key for {}", shown(remote)), hint)
+    })?;
+    Ok(Outcome::of(json!({ "key": key })).data(key).detail(Detail::Copyable("Sync key")))
+}
+
+fn ask_for_key(remote: &str) -> Result<Key> {
+    let terminal = console::Term::stderr();
+    terminal.write_str(&format!("The key of {} (`shuvarie sync --show-key` prints it): ", shown(remote)))?;
+    let typed = terminal.read_secure_line()?;
+    Ok(if typed.trim().is_empty() { Err(Error::NeedsKey) } else { typed.parse() }?)
 }
 
 fn cache_folder(workspace: &Workspace) -> Result<PathBuf> {
@@ -148,17 +221,4 @@ fn shown(remote: &str) -> String {
         Some(format!("{scheme}://{host_on}"))
     };
     display::clean_line(&remote.split_once("://").and_then(without_secret).unwrap_or_else(|| remote.to_owned()))
-}
-
-fn what_goes(store: &Store, request: &SyncSessions, remote: &str) -> Result<String> {
-    let sessions = match request.session {
-        Some(only) => Vec::from_iter(store.view(only).and_then(|session| session.info())),
-        None => store.sessions_with_workers()?,
-    };
-    let size = display::size(sessions.iter().map(|session| session.bytes).sum());
-    Ok(format!(
-        "Uploading {} ({size}) to {remote}: every branch, with tool output, attachments and any deleted turns that gc has \
-         not erased. Nothing is masked or encrypted. Drafts and recorded files stay here.",
-        count(sessions.len() as u64, "session")
-    ))
 }

@@ -6,3 +6,4 @@ pub mod files;
 pub mod imports;
 pub mod semantic;
 pub mod spending;
+pub mod sync;

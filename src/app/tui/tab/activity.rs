@@ -35,6 +35,7 @@ impl Activity {
             Event::Retrying { reason, attempt, most, wait } => {
                 Stage::Retrying { at: Instant::now() + *wait, attempt: *attempt, most: *most, reason: reason.clone() }
             }
+            Event::Progress { doing, .. } => Stage::Doing(doing),
             Event::CallStarted(_) => Stage::Doing("Running a tool"),
             Event::Streamed(deltas) => match deltas.last() {
                 Some(Delta::Text(_)) => Stage::Doing("Writing"),

@@ -1,0 +1,54 @@
+//! What another machine's erasure would take from this store, and keeping it if this machine's user may still want it.
+
+use super::state::{Stamped, State};
+use super::{Arrival, Change, trash};
+use crate::store::Session;
+use crate::store::db::lock::Claim;
+use crate::store::db::sql::{Sql, SqlResult};
+use crate::store::rows::head::Head;
+use crate::store::write::fork::COPY_DERIVATIONS;
+use crate::store::write::load::{Header, Record};
+use crate::{Result, SessionId};
+
+/// The [`Change::Erased`] that an arrival means for a session whose state is `own`, if any.
+pub fn erasure(sql: Sql, head: &Head, own: &State, arrival: &Arrival) -> SqlResult<Option<Change>> {
+    let theirs = arrival.theirs;
+    let is_news = theirs.is_erased || theirs.erased.keys().any(|node| !own.erased.contains_key(node));
+    if !is_news || own.is_erased || theirs.generation < own.generation {
+        return Ok(None);
+    }
+    let bones = trash::skeleton(sql, head)?;
+    let taken = Vec::from_iter(bones.iter().filter(|bone| theirs.erased.contains_key(&bone.id)));
+    let is_whole = theirs.is_erased && taken.len() == bones.len();
+    let is_in_sight = own.trashed.value.is_none() && taken.iter().any(|bone| bone.trash.is_none());
+    let revision = super::revision(sql, head.key)?;
+    let is_touched = arrival.common.is_none_or(|common| common.revision != revision);
+    let change = Change::Erased { nodes: taken.len() as u64, is_whole, is_kept: is_in_sight && is_touched, copy: None };
+    Ok((is_whole || !taken.is_empty()).then_some(change))
+}
+
+impl Session {
+    /// Puts a copy of the session in the trash, from where no sync sends it. Its nodes keep their ids, and so their steps.
+    pub(super) fn keep_copy(&self) -> Result<SessionId> {
+        let (store, info) = (self.store().within(self.info()?.workspace.as_deref()), self.info()?);
+        let header = Header {
+            title: Some((info.title, info.title_source)),
+            created_at: Some(info.created_at),
+            updated_at: Some(info.updated_at),
+            options: self.options()?,
+            leaf: self.leaf()?,
+            ..Header::new(SessionId::random())
+        };
+        let copy = store.hold(header.id, Claim::IfFree, |sql| store.insert_row(sql, header.id))?;
+        let keys = [self.key(), copy.key()];
+        let mut finish = |sql: Sql| {
+            sql.run(COPY_DERIVATIONS, keys)?;
+            let head = Head::load(sql, keys[1])?;
+            let trashed =
+                Stamped { clock: store.now().as_millisecond(), value: Some(trash::visible_nodes(sql, &head)?) };
+            trash::settle_session(sql, &head, &State { trashed, ..State::default() }).map(drop)
+        };
+        let records = self.nodes().map(|node| node.map(Record::from));
+        Ok(store.load_into(copy, true, header, records, &mut |_| {}, &mut finish)?.session.id())
+    }
+}
