@@ -74,7 +74,10 @@ impl Machine {
         let node = random.choice(&outline).map(|entry| entry.id);
         match (random.u8(..20), node) {
             (0..3, _) => {
-                fates.written.insert(self.write(&mut session, &word, &format!("file{}", step % 3), &word), (id, word));
+                // A later step keeps what it overwrote, so a word that may be erased gets a file of its own.
+                let (name, text) =
+                    if random.bool() { (step.to_string(), word.clone()) } else { ("shared".into(), step.to_string()) };
+                fates.written.insert(self.write(&mut session, &word, &name, &text), (id, word));
             }
             (3..7, _) | (_, None) => {
                 fates.written.insert(turn(&mut session, &word), (id, word));
