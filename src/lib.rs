@@ -19,7 +19,8 @@
 //! | exchange sessions with other machines | [`sync`] |
 //! | read, write and walk a user's files safely, as tools must | [`disk`] |
 //!
-//! The engine is synchronous. It has no settings in the environment, prints nothing, and its handles are owned and `Send`.
+//! The engine is synchronous. It has no settings in the environment, prints nothing, and its handles are owned and
+//! `Send`.
 //!
 //! ```
 //! use shuvarie::{Prompt, Reply, Store};

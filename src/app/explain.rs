@@ -45,7 +45,7 @@ pub fn next_step(error: &Error) -> Option<String> {
         Error::Changed(_) => "what was printed is incomplete; run the command again".into(),
         Error::Cancelled => "what was done is kept, and running it again does the rest".into(),
         Error::Restoring(_) => "try again when it has finished".into(),
-        Error::NotRecorded(_) => "only the machine that ran a turn has all its files, and `shuvarie files status` says whether they are recorded here".into(),
+        Error::NotRecorded(_) => "only the machine that ran a turn has all its files; see `shuvarie files status`".into(),
         Error::NoRestore => "`shuvarie files restore` brings the files in step with the conversation".into(),
         Error::NoUndoneRestore => "`shuvarie files log` lists the restores".into(),
         Error::NoPrompt => "send a prompt first, or go back to one with redo or the tree".into(),
@@ -82,7 +82,11 @@ pub fn next_step(error: &Error) -> Option<String> {
         }
         Error::Refused { session: None, .. } => "nothing was sent; allow pushes to refs/shuvarie/, or use another remote".into(),
         Error::Refused { .. } => "the other sessions were synced; lift the host's limit, or delete the turn and run `shuvarie gc`".into(),
-        Error::NeedsKey | Error::WrongKey => {
+        Error::WrongKey => {
+            "nothing was written; the key may have been changed, and `shuvarie sync --show-key` prints the current one on a \
+             machine that syncs. If it is lost, `--new-key --force` starts over from this machine's sessions".into()
+        }
+        Error::NeedsKey => {
             "`shuvarie sync --show-key` prints it on a machine that syncs; give it here with --key-file or SHUVARIE_SYNC_KEY. \
              If it is lost, `--new-key --force` starts over from this machine's sessions".into()
         }

@@ -35,8 +35,8 @@ impl Waker {
         (self.wake)(Wake::News);
     }
 
-    /// Waits a little for every job thread that was given this waker to end and drop its state. One that still had the store
-    /// open when the process ended would leave the store's log behind.
+    /// Waits a little for every job thread that was given this waker to end and drop its state. One that still had the
+    /// store open when the process ended would leave the store's log behind.
     pub fn outlast_threads(&self) {
         let started = Instant::now();
         while Arc::strong_count(&self.jobs) > 1 && started.elapsed() < PARTING {

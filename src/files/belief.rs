@@ -1,7 +1,7 @@
 //! Which changes a folder has, where the record does not say or the file shows otherwise.
 //!
-//! The record does not say in another worktree, after a project is renamed, and on another machine. Git may have brought the code
-//! already, so the file decides: it has the changes up to the latest one that it matches.
+//! The record does not say in another worktree, after a project is renamed, and on another machine. Git may have
+//! brought the code already, so the file decides: it has the changes up to the latest one that it matches.
 
 use super::Files;
 use super::entry::Entry;

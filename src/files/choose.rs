@@ -121,7 +121,12 @@ impl Files {
 
         let mut chosen = Chosen::default();
         let mut looks = Looks::default();
-        for history in histories.values_mut().filter(|history| history.iter().any(is_concerned)) {
+        let is_named = |key: &Key| only.is_empty() || only.iter().any(|path| path_of(key).starts_with(path));
+        let mut from_elsewhere: HashSet<ChangeId> = HashSet::new();
+        for (_, history) in
+            histories.iter_mut().filter(|(key, history)| is_named(key) && history.iter().any(is_concerned))
+        {
+            from_elsewhere.extend(history.iter().filter(|it| it.is_on_disk.is_none()).map(|it| it.id));
             chosen.inferred.extend(self.infer(history, |it| depth(&on_active, it).is_some(), &mut looks)?);
             if !is_move {
                 chosen.inferred.extend(self.notice_returned(
@@ -134,10 +139,7 @@ impl Files {
         let is_reversed =
             |it: &&Recorded| is_concerned(it) && it.is_on_disk == Some(true) && depth(&on_wanted, it).is_none();
         let only_copies = self.only_copies(&histories, &steps, is_reversed);
-        for (key, history) in &histories {
-            if !only.is_empty() && !only.iter().any(|path| path_of(key).starts_with(path)) {
-                continue;
-            }
+        for (key, history) in histories.iter().filter(|(key, _)| is_named(key)) {
             let mut wanted = Vec::from_iter(history.iter().filter(|it| depth(&on_wanted, it).is_some()));
             wanted.sort_by_key(|it| depth(&on_wanted, it));
             let reversed = history.iter().rev().filter(is_reversed).map(|it| (it, false));
@@ -145,6 +147,10 @@ impl Files {
                 wanted.iter().filter(|it| is_concerned(it) && it.is_on_disk == Some(false)).map(|it| (*it, true));
             let mut course = Course { is_edited_in_place: true, ..Course::default() };
             for (it, is_applied) in reversed.chain(applied) {
+                if is_applied && from_elsewhere.contains(&it.id) {
+                    let edit = edit_before(it, history).filter(|(earlier, _)| depth(&on_wanted, earlier).is_some());
+                    course.shifts.extend(edit.map(|(_, change)| Shift { change, doubt: None }));
+                }
                 let is_uncertain = steps[&it.id.0].is_uncertain || it.origin == Origin::Unsure;
                 let doubt = only_copies.contains(&it.id).then_some(ConflictReason::OnlyCopy);
                 let change = if is_applied { it.change.clone() } else { it.change.reversed() };
@@ -155,7 +161,9 @@ impl Files {
                 course.is_edited_in_place &= it.origin == Origin::Edit;
             }
             if !is_move {
-                course.expected = wanted.iter().map(|it| it.change.clone()).collect();
+                // Putting a file back to its commit, as a stash does, writes nothing that the file has to keep.
+                let written = wanted.rsplit(|it| it.origin == Origin::Commit).next().unwrap_or_default();
+                course.expected = written.iter().map(|it| it.change.clone()).collect();
             }
             chosen.paths.insert(key.clone(), course);
         }
@@ -211,6 +219,14 @@ impl Files {
         }
         found
     }
+}
+
+/// The change before `later` in one path's `history`, and the user's edit between the two. Another folder lacks that
+/// edit, and `later` builds on it.
+fn edit_before<'a>(later: &Recorded, history: &'a [Recorded]) -> Option<(&'a Recorded, Change)> {
+    let earlier = &history[history.partition_point(|it| it.id < later.id).checked_sub(1)?];
+    let edit = Change { key: later.change.key.clone(), before: earlier.change.after, after: later.change.before };
+    (edit.before != edit.after && edit.has_content() && edit.unknown().is_none()).then_some((earlier, edit))
 }
 
 /// Whether a step deletes a file with one of these contents, and writes that content nowhere else.

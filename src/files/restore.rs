@@ -1,7 +1,7 @@
 //! Carrying a plan out, so that a crash leaves all of it or none.
 //!
-//! The journal is committed first, with the content of every path before and after. Then the files are replaced, and one
-//! transaction moves the leaf and closes the journal. So whoever finds an open journal rolls it back.
+//! The journal is committed first, with the content of every path before and after. Then the files are replaced, and
+//! one transaction moves the leaf and closes the journal. So whoever finds an open journal rolls it back.
 
 use std::path::PathBuf;
 

@@ -79,7 +79,8 @@ impl Files {
 
     fn logged(&self, session: &SessionView) -> Result<Vec<Logged>> {
         const QUERY: &str = "SELECT id, began, kind, is_reversed FROM file_restore
-            WHERE session = ? AND folder = (SELECT id FROM work_folder WHERE path = ?) AND NOT is_open ORDER BY id DESC";
+            WHERE session = ? AND folder = (SELECT id FROM work_folder WHERE path = ?)
+            AND NOT is_open ORDER BY id DESC";
         let read = |row: &rusqlite::Row| {
             let kind = sql::word(row, 2, RestoreKind::from_word)?;
             Ok(Logged { id: row.get(0)?, began: row.get(1)?, kind, is_reversed: row.get(3)? })

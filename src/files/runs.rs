@@ -107,7 +107,8 @@ impl Files {
         if now == after || before == after {
             return Ok(Presence::Present);
         }
-        let whole = || if now == before || now == Entry::Absent { Presence::Gone } else { Presence::Overwritten }(sum.after.clone());
+        let lacking = if now == before || now == Entry::Absent { Presence::Gone } else { Presence::Overwritten };
+        let whole = || lacking(sum.after.clone());
         let (Entry::File { mode: new, .. }, Entry::File { mode: own, .. }) = (after, now) else { return Ok(whole()) };
         // Git and editors make a new file with permissions of their own.
         let mode = if let Entry::File { mode: old, .. } = before { with_changed_bits(own, old, new) } else { own };

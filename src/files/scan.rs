@@ -48,7 +48,8 @@ impl Files {
             Some(ScanLimit::Files)
         };
         self.cache.write(|sql| {
-            let query = "UPDATE folder SET stopped = ?1, is_whole = ?1 IS NULL WHERE id = ?2 AND (stopped IS NOT ?1 OR NOT is_whole)";
+            let query = "UPDATE folder SET stopped = ?1, is_whole = ?1 IS NULL
+                         WHERE id = ?2 AND (stopped IS NOT ?1 OR NOT is_whole)";
             sql.run(query, rusqlite::params![limit.map(ScanLimit::as_str), self.folder])?;
             Ok(Some(self.timeline(sql).tick()?).filter(|_| limit.is_none()))
         })

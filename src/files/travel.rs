@@ -1,7 +1,7 @@
-//! Steps on their way to and from another machine. Which of them a folder has on disk never travels.
+//! Steps on their way to and from another machine. What concerns only one folder stays: which steps it has on disk, and
+//! the unrecorded files that they were made from.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rusqlite::params;
@@ -71,7 +71,6 @@ pub struct SentStep {
     added: i64,
     removed: i64,
     head_moves: Vec<HeadMove>,
-    sources: Vec<PathBuf>,
     changes: Vec<SentChange>,
 }
 
@@ -88,8 +87,8 @@ fn key_of(sql: Sql, session: SessionId) -> SqlResult<i64> {
     Ok(sql.value("SELECT key FROM session WHERE id = ?", [session.0.as_bytes()])?.unwrap_or(-1))
 }
 
-/// Gives `emit` the session's steps after `from`, but for those that the remote was `seen` to have. Returns the cursor's
-/// next `step`. A step whose content is damaged stays here.
+/// Gives `emit` the session's steps after `from`, but for those that the remote was `seen` to have. Returns the
+/// cursor's next `step`. A step whose content is damaged stays here.
 pub fn send(
     store: &Store,
     session: SessionId,
@@ -145,9 +144,9 @@ pub fn send(
             after: it.change.after,
             origin: it.origin,
         });
-        let Step { node, call, began, turn, is_uncertain, added, removed, head_moves, sources, .. } = step;
+        let Step { node, call, began, turn, is_uncertain, added, removed, head_moves, .. } = step;
         let changes = changes.collect();
-        let step = SentStep { node, call, began, turn, is_uncertain, added, removed, head_moves, sources, changes };
+        let step = SentStep { node, call, began, turn, is_uncertain, added, removed, head_moves, changes };
         [Parcel::Step(Box::new(step))].into_iter().chain(parcels).try_for_each(&mut emit)?;
     }
     Ok(last)
@@ -167,9 +166,9 @@ pub fn receive(
     let mut seen = HashSet::new();
     while let Some(parcel) = parcels.next() {
         let Parcel::Step(sent) = parcel? else { return Err(broken("a file's content belongs to no step".to_owned())) };
-        let SentStep { node, call, began, turn, is_uncertain, added, removed, head_moves, sources, changes } = *sent;
+        let SentStep { node, call, began, turn, is_uncertain, added, removed, head_moves, changes } = *sent;
         seen.insert((node, call, began));
-        let step = Step { id: 0, session, node, call, began, turn, is_uncertain, added, removed, head_moves, sources };
+        let step = Step { is_uncertain, added, removed, head_moves, ..Step::new(session, node, call, began, turn) };
         let change = |it: SentChange| (Change { key: it.path, before: it.before, after: it.after }, it.origin);
         let changes = Vec::from_iter(changes.into_iter().map(change));
         if let Some((stray, _)) = changes.iter().find(|(it, _)| it.has_content() && !is_inside(&it.key)) {

@@ -27,7 +27,8 @@ const FORGET_RESTORED: &str = "
 
 const SWEEP_RESTORES: &str = "
     DELETE FROM file_restore WHERE NOT is_open AND id NOT IN (SELECT restore FROM file_restored);
-    DELETE FROM file_mark WHERE restore NOT IN (SELECT id FROM file_restore) OR step NOT IN (SELECT id FROM file_step);";
+    DELETE FROM file_mark WHERE restore NOT IN (SELECT id FROM file_restore)
+                             OR step NOT IN (SELECT id FROM file_step);";
 
 /// A version stays if some state, or a step that is running, falls between it and the path's next.
 const SWEEP_VERSIONS: &str = "

@@ -104,8 +104,8 @@ impl Store {
         self.db.path()
     }
 
-    /// Makes `git clean -x` and `git stash -a` spare a project's store. Each connection's first write does this, so call
-    /// it only when a repository may have been made or changed since.
+    /// Makes `git clean -x` and `git stash -a` spare a project's store. Each connection's first write does this, so
+    /// call it only when a repository may have been made or changed since.
     pub fn guard_against_git(&self) {
         self.db.guard_against_git();
     }

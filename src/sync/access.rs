@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::SyncOptions;
 use super::git::{Git, Listing};
 use super::key::{self, Cipher, Key};
-use super::keyring::Remembered;
+use super::keyring::{Keyring, Remembered};
+use super::objects::Objects;
 use super::push::{Refusal, Update};
 use super::sealed::{Commit, NewCommit};
 use crate::disk::Repository;
@@ -71,23 +72,18 @@ impl<'a> Opener<'a> {
         if public.is_some() && !takes_public && !self.wants_new_key {
             return Err(Error::NotPrivate);
         }
-        let mut opened = None;
-        for key in
-            public.iter().filter(|_| takes_public).chain(own.iter().filter(|_| public.is_none() || self.wants_new_key))
-        {
-            match (Commit { cipher: &Cipher::new(key), name: HEADER_REF, id: listed })
-                .json::<Header>(&mut objects, HEADER)
-            {
-                Err(Error::BrokenRef { .. }) => continue,
-                header => opened = Some((key.clone(), header?)),
-            }
-            break;
+        let mut keys = Vec::from_iter(public.clone().filter(|_| takes_public));
+        if public.is_none() || self.wants_new_key {
+            // The remote may have been joined under another address. A known one never takes another's key.
+            let others = options.keyring.iter().filter(|_| saved.keys.is_empty()).flat_map(Keyring::all);
+            keys.extend(own.iter().cloned().chain(others));
         }
-        let Some((key, mut header)) = opened else {
+        let Some((key, mut header)) = Header::read(&mut objects, listed, keys)? else {
             if !(self.wants_new_key && options.force) {
                 return Err(if own.is_empty() { Error::NeedsKey } else { Error::WrongKey });
             }
-            let (key, header) = (self.make_key()?, Header { version: VERSION, former: own, roots: self.roots() });
+            let (key, header) =
+                (self.make_key()?, Header { version: VERSION, former: saved.keys.clone(), roots: self.roots() });
             return self.publish(git, &saved, (&key, true), &header, Some(listed));
         };
         if header.version > VERSION {
@@ -199,6 +195,17 @@ impl<'a> Opener<'a> {
 }
 
 impl Header {
+    /// With the first of `keys` that opens it.
+    fn read(objects: &mut Objects, commit: &str, keys: Vec<Key>) -> Result<Option<(Key, Self)>> {
+        for key in keys {
+            match (Commit { cipher: &Cipher::new(&key), name: HEADER_REF, id: commit }).json(objects, HEADER) {
+                Err(Error::BrokenRef { .. }) => {}
+                header => return Ok(Some((key, header?))),
+            }
+        }
+        Ok(None)
+    }
+
     fn access(&self, key: &Key, is_private: bool) -> Access {
         Access { cipher: Cipher::new(key), former: self.former.iter().map(Cipher::new).collect(), is_private }
     }

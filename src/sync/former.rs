@@ -1,7 +1,7 @@
 //! Moving sessions out of the refs of layout 1, or of a former key.
 //!
-//! Such a ref is merged like any other. It is deleted only once its session's new ref is on the remote and has been read
-//! back, so a run that is killed loses nothing, and any machine's next sync goes on with it.
+//! Such a ref is merged like any other. It is deleted only once its session's new ref is on the remote and has been
+//! read back, so a run that is killed loses nothing, and any machine's next sync goes on with it.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,5 @@
-//! A session as files in a commit: a manifest, a log of its nodes, and a log of its steps. `docs/sync.md` has the details.
+//! A session as files in a commit: a manifest, a log of its nodes, and a log of its steps. `docs/sync.md` has the
+//! details.
 
 use std::collections::HashMap;
 use std::sync::Arc;

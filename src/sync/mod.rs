@@ -69,7 +69,8 @@ pub fn sync_with_progress(
     }
     let cache = std::path::absolute(&options.cache).map_err(Error::at(&options.cache))?;
     let _alone = lock(&cache, options)?;
-    // A run that was killed may have left git's locks behind, and erased text in the cache and in the store's free pages.
+    // A run that was killed may have left git's locks behind, and erased text in the cache and in the store's free
+    // pages.
     let under_way = cache.join("under-way");
     let was_killed = under_way.exists();
     for entry in fs::read_dir(&cache).map_err(Error::at(&cache))?.flatten() {
@@ -91,13 +92,12 @@ pub fn sync_with_progress(
     if memory.has_erased {
         store.remove_backups()?;
     }
-    let is_whole = outcome.is_ok() && memory.given_up.is_empty();
-    if memory.must_prune && is_whole {
+    if memory.must_prune && outcome.is_ok() {
         git.prune()?;
     } else if memory.synced.sessions > 0 {
         git.tidy()?;
     }
-    if (is_whole || !memory.must_prune) && !(was_killed && options.dry_run) {
+    if (outcome.is_ok() || !memory.must_prune) && !(was_killed && options.dry_run) {
         fs::remove_file(&under_way).map_err(Error::at(&under_way))?;
     }
     outcome.map(|()| memory.synced)

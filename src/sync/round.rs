@@ -267,8 +267,11 @@ impl Round<'_> {
         synced.warnings.extend(findings.lost_name.clone());
         for change in &findings.changes {
             let notable = Notable { session, title: findings.title.clone(), change: *change };
-            (self.progress)(Progress::Notable(&notable));
-            synced.notable.push(notable);
+            // A round that loses its race finds some of them again.
+            if !synced.notable.iter().any(|told| (told.session, told.change) == (session, *change)) {
+                (self.progress)(Progress::Notable(&notable));
+                synced.notable.push(notable);
+            }
         }
     }
 

@@ -1,4 +1,5 @@
-//! Clipping long text for a model. It keeps the start and the end, since commands explain themselves first and fail last.
+//! Clipping long text for a model. It keeps the start and the end, since commands explain themselves first and fail
+//! last.
 
 use std::borrow::Cow;
 

@@ -76,7 +76,8 @@ impl Chat {
             .collect()
     }
 
-    /// Takes a session in place of the one in hand, which is kept if that fails. Returns what [`hold`](Self::hold) does.
+    /// Takes a session in place of the one in hand, which is kept if that fails. Returns what [`hold`](Self::hold)
+    /// does.
     pub fn resume(&mut self, id: SessionId, take_over: bool) -> Result<Option<PathBuf>> {
         // The file may have been replaced since this connection was opened.
         if self.session.as_ref().is_some_and(|session| session.store().path().is_some()) {

@@ -88,7 +88,8 @@ pub struct Flags {
     pub json: bool,
 }
 
-// In the order of the groups in `help.rs`. Only the chosen command has its arguments set up. A doc comment on those would replace its line here.
+// In the order of the groups in `help.rs`. Only the chosen command has its arguments set up. A doc comment on those
+// would replace its line here.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {

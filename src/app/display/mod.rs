@@ -151,7 +151,8 @@ pub fn duration(milliseconds: u64) -> String {
     }
 }
 
-/// For a question. [`clean`] drops an escape sequence with all that it encloses, which would hide part of what is allowed.
+/// For a question. [`clean`] drops an escape sequence with all that it encloses, which would hide part of what is
+/// allowed.
 pub fn exposed(text: &str) -> String {
     let visible = |character: char| match clean(character.encode_utf8(&mut [0; 4])).is_empty() {
         true => character.escape_debug().to_string(),

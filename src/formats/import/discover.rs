@@ -46,7 +46,8 @@ pub struct Discovered {
 }
 
 impl Discovery {
-    /// Looks at names, sizes and times alone. With a `project`, only the sessions that ran in that folder will be taken.
+    /// Looks at names, sizes and times alone. With a `project`, only the sessions that ran in that folder will be
+    /// taken.
     pub fn new(store: &Store, places: &Places, project: Option<&Path>) -> Result<Self> {
         let known = store.discovered(&project.unwrap_or(Path::new("")).to_string_lossy())?;
         let mut files: Vec<_> = places

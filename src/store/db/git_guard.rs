@@ -105,8 +105,8 @@ impl<'a> Guard<'a> {
         disk::replace(&stub.join("HEAD"), b"ref: refs/heads/main\n", 0o644)
     }
 
-    /// The pointer leads through a subfolder that only this store has. So after `mv .shuvarie damaged` it leads nowhere,
-    /// and git does not meet a repository that is not excluded.
+    /// The pointer leads through a subfolder that only this store has. So after `mv .shuvarie damaged` it leads
+    /// nowhere, and git does not meet a repository that is not excluded.
     fn point_to_stub(&self) -> io::Result<()> {
         let anchor = format!("{ANCHOR_PREFIX}{}", self.folder.metadata()?.ino());
         let way = Path::new("..").join(PROJECT_FOLDER).join(&anchor).join("..").join(way(self.folder, &self.stub()));

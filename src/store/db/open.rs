@@ -211,7 +211,8 @@ pub fn configure(connection: &Connection) -> SqlResult<()> {
     )?)
 }
 
-/// The header's application id, read through SQLite, because closing a file of our own would drop this process's locks on it.
+/// The header's application id, read through SQLite, because closing a file of our own would drop this process's locks
+/// on it.
 fn recognise(path: &Path) -> SqlResult<i32> {
     let connection = open_frozen(path)?;
     // A checkpoint under way leaves the header ahead of the file's length, which is no damage.

@@ -61,7 +61,7 @@ impl Store {
         let sent = bones.iter().filter(is_unsent).filter(|bone| !is_erased(&bone.id)).count() as u64;
 
         let mut findings = Findings { received, title: own.title.value.1.clone(), ..Findings::default() };
-        findings.changes.extend(erasure);
+        findings.changes.extend(erasure.into_iter().chain(keep::own_erasure(&own, theirs)));
         if !bones.is_empty() && theirs.leaf.is_none_or(|leaf| parents.contains_key(&leaf)) && !theirs.is_erased {
             // A remote can hold anything, a loop of parents too.
             let path = |end| std::iter::successors(end, |node| *parents.get(node)?).take(parents.len() + 1);
@@ -69,7 +69,8 @@ impl Store {
             let leads_to = |node: Option<NodeId>, end| node.is_none_or(|node| path(end).any(|it| it == node));
             let place = |node| bones.iter().find(|bone| Some(bone.id) == node).map(|bone| bone.seq);
             if let Some(seq) = place(theirs.leaf) {
-                let query = "SELECT node.created_at FROM session CROSS JOIN node ON session = key WHERE session.id = ? AND seq = ?";
+                let query = "SELECT node.created_at FROM session CROSS JOIN node ON session = key
+                             WHERE session.id = ? AND seq = ?";
                 let time = self.db.read(|sql| sql.value(query, rusqlite::params![id.0.as_bytes(), seq]))?;
                 there.created_at = time.unwrap_or_default();
             }

@@ -1,4 +1,4 @@
-//! What another machine's erasure would take from this store, and keeping it if this machine's user may still want it.
+//! What an erasure takes from either side, and keeping it here if this machine's user may still want it.
 
 use super::state::{Stamped, State};
 use super::{Arrival, Change, trash};
@@ -27,8 +27,15 @@ pub fn erasure(sql: Sql, head: &Head, own: &State, arrival: &Arrival) -> SqlResu
     Ok((is_whole || !taken.is_empty()).then_some(change))
 }
 
+/// The [`Change::ErasedThere`] that `own` means for a remote that has `theirs`, if any.
+pub fn own_erasure(own: &State, theirs: &State) -> Option<Change> {
+    let nodes = own.erased.keys().filter(|node| !theirs.erased.contains_key(node)).count() as u64;
+    (nodes > 0 && own.generation >= theirs.generation).then_some(Change::ErasedThere { nodes })
+}
+
 impl Session {
-    /// Puts a copy of the session in the trash, from where no sync sends it. Its nodes keep their ids, and so their steps.
+    /// Puts a copy of the session in the trash, from where no sync sends it. Its nodes keep their ids, and so their
+    /// steps.
     pub(super) fn keep_copy(&self) -> Result<SessionId> {
         let (store, info) = (self.store().within(self.info()?.workspace.as_deref()), self.info()?);
         let header = Header {

@@ -37,7 +37,8 @@ pub struct Leaves<'a> {
 }
 
 impl Leaves<'_> {
-    /// One machine's move is followed. If both have moved, or the remote may have gone back in time, the newer work wins.
+    /// One machine's move is followed. If both have moved, or the remote may have gone back in time, the newer work
+    /// wins.
     pub fn follows(&self) -> bool {
         let is_agreed = |leaf| self.arrival.common.is_some_and(|common| common.leaf == leaf);
         match self.bearing {
@@ -68,7 +69,8 @@ pub struct Choice {
     pub changes: Vec<Change>,
 }
 
-/// The nodes from `first_new` on have just arrived. `was_own_sent` is whether `own` was among those read from the remote.
+/// The nodes from `first_new` on have just arrived. `was_own_sent` is whether `own` was among those read from the
+/// remote.
 pub fn choose(
     sql: Sql,
     head: &Head,
@@ -89,9 +91,11 @@ pub fn choose(
         return Ok(Choice { leaf: there.map(|leaf| leaf.seq), ..choice });
     }
     // The remote's leaf may be in the trash here, until that is merged too.
-    const ABOVE: &str = "WITH RECURSIVE up (seq) AS (
-        SELECT ?2 UNION ALL SELECT parent FROM up CROSS JOIN node ON session = ?1 AND node.seq = up.seq WHERE trash IS NOT NULL)
-        SELECT node.seq, depth, parent FROM up CROSS JOIN node ON session = ?1 AND node.seq = up.seq WHERE trash IS NULL";
+    const ABOVE: &str = "
+        WITH RECURSIVE up (above) AS (
+            SELECT ?2 UNION ALL
+            SELECT parent FROM up CROSS JOIN node ON session = ?1 AND seq = above WHERE trash IS NOT NULL)
+        SELECT seq, depth, parent FROM up CROSS JOIN node ON session = ?1 AND seq = above WHERE trash IS NULL";
     let visible = there.map(|there| sql.first(ABOVE, [head.key, there.seq], Spot::read)).transpose()?.flatten();
     let shared = here.zip(visible).map(|(here, there)| common_ancestor(sql, head, here, there)).transpose()?.flatten();
     let newness = |leaf: Option<Spot>, first_unseen: Seq| -> SqlResult<Newness> {

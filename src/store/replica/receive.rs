@@ -50,7 +50,7 @@ pub struct Findings {
     pub lost_name: Option<String>,
 }
 
-/// What a sync does to a session here, besides adding to it.
+/// What a sync does to a session, besides adding to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Change {
@@ -65,6 +65,12 @@ pub enum Change {
         is_kept: bool,
         /// That session in the trash, unless this is a dry run.
         copy: Option<SessionId>,
+    },
+    /// This machine's `gc` erased some of it, which now goes from the remote, and from there on from other machines.
+    #[non_exhaustive]
+    ErasedThere {
+        /// How many nodes.
+        nodes: u64,
     },
     /// Both machines added to it, so it has another branch.
     Split,
@@ -113,7 +119,7 @@ impl Store {
         if let Some(Change::Erased { is_kept: true, copy, .. }) = &mut erasure {
             *copy = Some(session.keep_copy()?);
         }
-        findings.changes.extend(erasure);
+        findings.changes.extend(erasure.into_iter().chain(keep::own_erasure(&before, theirs)));
 
         let mut erased = if theirs.generation > before.generation { Default::default() } else { before.erased.clone() };
         if theirs.generation > before.generation {

@@ -201,7 +201,8 @@ pub fn read(db: &Db, sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<Node>
     Stored::at(sql, session, seq)?.open(db, sql, session)
 }
 
-/// Erases nodes for good, with all that is derived from them but their [`node_ids`] and their words in the search index.
+/// Erases nodes for good, with all that is derived from them but their [`node_ids`] and their words in the search
+/// index.
 /// `seqs` run from newest to oldest.
 pub fn erase(sql: Sql, session: SessionKey, seqs: &[Seq]) -> SqlResult<()> {
     let mut bodies: Vec<BodyId> = Vec::new();

@@ -23,7 +23,8 @@ struct Slot {
     bucket: Bucket,
 }
 
-/// Each word that a body has, in the order that they came: twice its place, and one more if only its tool calls have it.
+/// Each word that a body has, in the order that they came: twice its place, and one more if only its tool calls have
+/// it.
 #[derive(Default)]
 struct Postings(Vec<u32>);
 

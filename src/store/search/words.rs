@@ -52,7 +52,8 @@ pub struct Hit {
 }
 
 impl Store {
-    /// The nodes that have every word of `query`, best first: prompts, replies, summaries, notes, tool calls and titles.
+    /// The nodes that have every word of `query`, best first: prompts, replies, summaries, notes, tool calls and
+    /// titles.
     ///
     /// Case and accents are ignored, the last word also matches as a prefix, and nothing in a query is syntax.
     /// All that has been committed is searched, a reply that is still being written too.

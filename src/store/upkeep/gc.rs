@@ -123,8 +123,8 @@ impl Store {
         Ok(!unquoted.is_empty())
     }
 
-    /// Removes every copy of what was erased: half-made backups, unused blobs, steps, words in the index, free pages and
-    /// the log.
+    /// Removes every copy of what was erased: half-made backups, unused blobs, steps, words in the index, free pages
+    /// and the log.
     pub(crate) fn scrub(&self) -> Result<()> {
         lock::remove_dead_files(&self.db);
         if let Some(folder) = self.path().and_then(Path::parent) {

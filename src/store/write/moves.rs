@@ -42,7 +42,8 @@ impl Session {
         })
     }
 
-    /// Forks before the last prompt that is not excluded, and appends a copy of it, ready for another reply. Returns the copy.
+    /// Forks before the last prompt that is not excluded, and appends a copy of it, ready for another reply. Returns
+    /// the copy.
     pub fn replay(&mut self) -> Result<NodeId> {
         // Read as a write, so that a handle which was taken over hears that, whatever the path now holds.
         let prompt = self.write(|sql| {

@@ -19,7 +19,8 @@ pub struct PlaceWriter {
 }
 
 impl Session {
-    /// A handle with which any thread can keep the draft and the scroll position, without making the session more recent.
+    /// A handle with which any thread can keep the draft and the scroll position, without making the session more
+    /// recent.
     pub fn place_writer(&self) -> PlaceWriter {
         PlaceWriter { view: SessionView::clone(self), token: self.token() }
     }

@@ -76,7 +76,8 @@ impl Session {
         })
     }
 
-    /// Moves the whole session to the trash, with those of its workers that are not in use. The handle can write no more.
+    /// Moves the whole session to the trash, with those of its workers that are not in use. The handle can write no
+    /// more.
     pub fn delete(&mut self) -> Result<Deletion> {
         let tips = self.live_tips.all();
         self.write(|sql| {

@@ -140,3 +140,12 @@ fn the_users_stash_that_the_agent_popped_is_not_undone_away() {
     project.turn("git stash pop -q");
     assert_eq!(conflicts(&project.go_to(None, false)), ["a only-copy"]);
 }
+
+#[test]
+fn the_users_work_that_the_agent_stashed_is_not_missing_once_they_pop_it() {
+    let mut project = behind_a_clone();
+    project.shell("echo mine >> a");
+    project.turn("git stash -q");
+    project.shell("git stash pop -q");
+    assert_eq!(project.standing().differing(), [""; 0].map(std::path::PathBuf::from));
+}

@@ -42,6 +42,11 @@ fn a_remote_tells_nothing_without_its_key_and_a_wrong_key_writes_nothing() {
     assert_eq!(laptop.attempt(&laptop.with_key_of(&desk)).unwrap().received, 2);
     assert_eq!(laptop.attempt(&laptop.keyless()).unwrap().sessions, 0);
     assert!(desk.reachable().contains("merger"));
+
+    let moved = desk.remote.with_file_name("moved.git");
+    fs::rename(&desk.remote, &moved).unwrap();
+    let laptop = Machine { remote: moved, ..laptop };
+    assert_eq!(laptop.attempt(&laptop.keyless()).unwrap().sent, 0);
 }
 
 #[test]

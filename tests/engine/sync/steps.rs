@@ -70,6 +70,20 @@ fn work_goes_on_at_the_other_machine_and_what_git_brought_is_not_applied_twice()
 }
 
 #[test]
+fn the_users_edit_between_two_steps_comes_along_and_stays_theirs() {
+    let (_scratch, [desk, laptop]) = machines([0, 0]);
+    let (id, _) = desk.start("a");
+    desk.write(&mut desk.hold(id), "one", "code", "def f():\n  pass\n");
+    fs::write(desk.work().join("code"), "def f():\n    pass\n").unwrap();
+    desk.write(&mut desk.hold(id), "two", "code", "def f():\n    pass\n    return 1\n");
+    desk.sync();
+    laptop.sync();
+    assert_eq!((laptop.restore(id), laptop.read("code")), (1, desk.read("code")));
+    let lines = laptop.files().blame("code".as_ref(), None).unwrap();
+    assert_eq!(Vec::from_iter(lines.iter().map(|line| line.author.is_some())), [true, false, true]);
+}
+
+#[test]
 fn steps_that_were_held_back_follow_and_a_plain_remote_gets_none() {
     for is_plain in [false, true] {
         let (_scratch, [desk, laptop]) = machines([0, 0]);

@@ -75,7 +75,7 @@ fn an_erasure_is_named_and_what_was_touched_or_restored_stays_in_the_trash() {
     let rescuer = Machine { store: Store::open(restored).unwrap(), ..rescuer };
     desk.hold(id).delete().unwrap();
     desk.gc();
-    desk.sync();
+    assert!(matches!(desk.foretold_sync()[..], [Change::ErasedThere { nodes: 2, .. }]));
 
     assert!(matches!(idle.foretold_sync()[..], [Change::Erased { nodes: 2, is_whole: true, copy: None, .. }]));
     assert!(!idle.remains().contains("precious"));

@@ -115,8 +115,8 @@ impl Server {
         format!("http://{}/v1", self.address)
     }
 
-    /// A `connections.kdl` that defines a provider for each protocol, named after it, and makes one active with the model `mock`.
-    /// That model has a window of 100,000 tokens and costs $1 and $2 a million.
+    /// A `connections.kdl` that defines a provider for each protocol, named after it, and makes one active with the
+    /// model `mock`. That model has a window of 100,000 tokens and costs $1 and $2 a million.
     pub fn connections(&self, active: Protocol) -> String {
         let provider = |protocol: Protocol| {
             let (id, kind, url) = (protocol.name(), protocol.kind(), self.url());

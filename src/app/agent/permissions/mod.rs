@@ -1,7 +1,8 @@
 //! What tools may do without asking.
 //!
 //! A call is the sum of its [`Need`]s, and passes only if each does. For each, the first of these that applies decides:
-//! a rule that denies, a rule that asks, `yolo`, a control file, and then the mode, the rules that allow and the grants.
+//! a rule that denies, a rule that asks, `yolo`, a control file, and then the mode, the rules that allow and the
+//! grants.
 
 pub mod command_line;
 mod command_rule;

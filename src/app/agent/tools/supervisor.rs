@@ -115,8 +115,8 @@ pub fn serve(command: &OsStr) -> io::Result<()> {
     Ok(())
 }
 
-/// The `main` of a server's supervisor, whose three streams are the server's. It ends with the server, and ends the server
-/// when nobody can write to it any more.
+/// The `main` of a server's supervisor, whose three streams are the server's. It ends with the server, and ends the
+/// server when nobody can write to it any more.
 pub fn serve_server(program: &OsStr, arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
     stand_apart()?;
     let server = Pid::from_child(&Command::new(program).args(arguments).process_group(0).spawn()?);

@@ -1,7 +1,7 @@
 //! `sync`: exchanging sessions through a git remote.
 //!
-//! The remote, its key and git's objects are kept in the user's own data folder: a store can come with a cloned repository, and
-//! must not be able to name a remote or configure git.
+//! The remote, its key and git's objects are kept in the user's own data folder: a store can come with a cloned
+//! repository, and must not be able to name a remote or configure git.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};

@@ -142,7 +142,8 @@ pub fn refusal(report: &Report) -> anyhow::Error {
     let hint = if has(ConflictReason::Blocked) {
         "move what is in the way, and try again"
     } else if has(ConflictReason::OnlyCopy) {
-        "move it back by hand, or use --force, which deletes no such file and restores the rest"
+        "move it back by hand, or use --force, which deletes no such file but does take back changes to one; \
+         `files undo` reverses that"
     } else {
         "--merge writes conflict marks; --force takes the recorded side, and `files undo` brings yours back; \
          `files restore -- PATH` restores some files alone"

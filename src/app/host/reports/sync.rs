@@ -35,7 +35,8 @@ pub fn about_new_key(audience: Audience) -> String {
 
 pub fn notable(notable: &Notable, is_dry_run: bool, audience: Audience) -> String {
     let id = notable.session.short();
-    let session = format!("{id} \"{}\"", display::shorten(&display::clean_line(&notable.title), 40));
+    let title = display::clean_line(&notable.title);
+    let session = if title.is_empty() { id.clone() } else { format!("{id} \"{}\"", display::shorten(&title, 40)) };
     let say = |done: &'static str, planned: &'static str| if is_dry_run { planned } else { done };
     let in_session = |command: &str| match audience {
         Audience::CommandLine => audience.spell(&format!("-s {id} {command}")),
@@ -52,6 +53,11 @@ pub fn notable(notable: &Notable, is_dry_run: bool, audience: Audience) -> Strin
                 None => erased,
             }
         }
+        Change::ErasedThere { nodes, .. } => format!(
+            "{} {} of {session} from the remote, and so from the other machines.",
+            say("Erased", "Would erase"),
+            count(nodes, "node")
+        ),
         Change::Split => {
             let split = say("has split", "would split");
             format!("{session} {split}, as both machines added to it. {} shows both.", in_session("tree"))
@@ -103,7 +109,7 @@ pub fn json(done: &Synced, remote: &str, is_dry_run: bool) -> Value {
         "received": done.received,
         "sent": done.sent,
         "sessions": done.sessions,
-        "erased": sessions(|change| matches!(change, Change::Erased { .. })),
+        "erased": sessions(|change| matches!(change, Change::Erased { .. } | Change::ErasedThere { .. })),
         "kept": Vec::from_iter(done.notable.iter().filter_map(copy)),
         "moved": sessions(|change| *change == Change::Moved),
         "split": sessions(|change| *change == Change::Split),

@@ -1,6 +1,7 @@
 //! Keeping what is typed before there is a session to keep it in, for the case of a crash.
 //!
-//! Each chat has a file of its own in the user's data folder, and locks it. So one that is not locked was left by a crash.
+//! Each chat has a file of its own in the user's data folder, and locks it. So one that is not locked was left by a
+//! crash.
 
 use std::fs::{self, File};
 use std::io;

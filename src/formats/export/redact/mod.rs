@@ -18,7 +18,8 @@ const NAMING_ARGUMENTS: [&str; 5] = ["path", "file_path", "filePath", "command",
 static TERMINAL_CODE: LazyLock<Regex> =
     LazyLock::new(|| shapes::compile(r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]*[A-Za-z]|\(B)"));
 
-/// Masks the usual shapes of keys and tokens in a node, as an export with [`redact`](crate::formats::ExportOptions::redact) does.
+/// Masks the usual shapes of keys and tokens in a node, as an export with
+/// [`redact`](crate::formats::ExportOptions::redact) does.
 pub fn redact(node: &mut Node) {
     Redactor::new(true).node(node);
 }

@@ -92,7 +92,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// goose's ids are a date and a count, which repeat between machines. The time of the first message tells them apart.
+    /// goose's ids are a date and a count, which repeat between machines. The time of the first message tells them
+    /// apart.
     fn name(&mut self, id: &str) {
         let began = self.draft.nodes.first().and_then(|node| node.at).unwrap_or_default();
         self.unique = format!("{id} {}", began.as_second());

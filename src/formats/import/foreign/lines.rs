@@ -49,7 +49,8 @@ pub struct Lines<'a> {
     /// What follows `text`, with the file's name.
     more: Option<(&'a mut dyn BufRead, &'a Path)>,
     line: u64,
-    /// How much of the rest is known to be on this line, so that many records on one line cost no more than their length.
+    /// How much of the rest is known to be on this line, so that many records on one line cost no more than their
+    /// length.
     on_this_line: usize,
     /// How the last good record began.
     opening: String,

@@ -1,6 +1,7 @@
 //! A session's outline in drawing order, and which of its rows a view shows.
 //!
-//! A *place* is a node's rank in that order. Depth comes first there, so all that is below a node follows it in one run.
+//! A *place* is a node's rank in that order. Depth comes first there, so all that is below a node follows it in one
+//! run.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
