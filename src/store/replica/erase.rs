@@ -37,9 +37,15 @@ fn stand_in_id(mut id: NodeId, erased: &Tombstones) -> NodeId {
 /// Gives `record` a parent that is not erased. Returns the note that has to come before it, if there is one.
 pub fn rehang(record: &mut Record, erased: &Tombstones) -> Option<Record> {
     let parent = record.parent.filter(|parent| erased.contains_key(parent))?;
+    let stands_for: HashMap<NodeId, NodeId> = erased.keys().map(|node| (stand_in_id(*node, erased), *node)).collect();
+    let above = |node: &NodeId| match stands_for.get(node) {
+        // Of a chain of stand-ins that were erased in their turn, any leads to the same anchor.
+        Some(replaced) => Some(*replaced),
+        None => *erased.get(node)?,
+    };
     // A remote can hold anything, a loop of parents too.
-    let mut ancestors = std::iter::successors(Some(parent), |node| *erased.get(node)?).take(erased.len() + 1);
-    let anchor = ancestors.find(|node| !erased.contains_key(node));
+    let mut ancestors = std::iter::successors(Some(parent), above).take(2 * erased.len() + 1);
+    let anchor = ancestors.find(|node| !erased.contains_key(node) && !stands_for.contains_key(node));
     if record.content == stand_in() {
         record.parent = anchor;
         return None;
@@ -81,14 +87,16 @@ fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> Sq
     let needed: HashSet<usize> =
         (0..bones.len()).filter(|index| hangs_from_parent(*index)).filter_map(|index| bones[index].parent).collect();
 
-    // For each node, the nearest at or above it that is not erased.
+    // For each node, the nearest at or above it that is not erased. A stand-in is passed over too, since a machine that
+    // hears of two erasures at once never makes the first one's.
     let mut anchors: Vec<Option<usize>> = Vec::with_capacity(bones.len());
     let mut depths: Vec<u32> = Vec::with_capacity(bones.len());
     let mut replaced = HashMap::new();
     for (index, bone) in bones.iter().enumerate() {
         let above = bone.parent.and_then(|parent| anchors[parent]);
-        let parent = if hangs_from_parent(index) { bone.parent } else { above };
-        anchors.push(if is_erased(index) { above } else { Some(index) });
+        let stays = hangs_from_parent(index) || !is_erased(index) && !bone.parent.is_some_and(is_erased);
+        let parent = if stays { bone.parent } else { above };
+        anchors.push(if hangs_from_parent(index) { Some(index) } else { above });
         depths.push(parent.map_or(0, |parent| depths[parent] + 1));
         let query = "UPDATE node SET parent = ?1, depth = ?2 WHERE session = ?3 AND seq = ?4 AND (parent, depth) IS NOT (?1, ?2)";
         sql.run(query, params![parent.map(|parent| bones[parent].seq), depths[index], head.key, bone.seq])?;
@@ -105,7 +113,8 @@ fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> Sq
         *taken = taken.iter().map(|node| replaced.get(node).copied().unwrap_or(*node)).collect();
     }
     let leaf = head.leaf.and_then(|leaf| bones.iter().position(|bone| bone.seq == leaf.seq));
-    let leaf = leaf.and_then(|leaf| anchors[leaf]).map(|leaf| bones[leaf].seq);
+    let leaf =
+        leaf.and_then(|leaf| if is_erased(leaf) { anchors[leaf] } else { Some(leaf) }).map(|leaf| bones[leaf].seq);
     trash::recount(sql, head, leaf)?;
     trash::settle(sql, head, &deletions, leaf)?;
     head.save(sql, None)

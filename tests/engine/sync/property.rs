@@ -168,7 +168,9 @@ fn live_through(seed: u64) {
                 machine.sync_until(dies_at, random.bool(), true);
                 share_key(machine);
             }
-            15 => drop(git(&machine.remote, &["push", "--mirror", "--quiet", old.to_str().unwrap()])),
+            15 if !git(&machine.remote, &["for-each-ref"]).is_empty() => {
+                drop(git(&machine.remote, &["push", "--mirror", "--quiet", old.to_str().unwrap()]))
+            }
             16 if !git(&old, &["for-each-ref"]).is_empty() => {
                 git(&old, &["push", "--mirror", "--quiet", machine.remote.to_str().unwrap()]);
             }
@@ -222,7 +224,8 @@ fn live_through(seed: u64) {
 #[test]
 #[ignore = "slow"]
 fn slow_three_machines_converge_and_lose_nothing() {
-    (0..5).for_each(live_through);
+    // In 15, machines hear of two erasures on one path in different orders.
+    (0..4).chain([15]).for_each(live_through);
 }
 
 #[test]
