@@ -1,6 +1,6 @@
 //! What differs between two points of a session, and a copy of the files at one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use rusqlite::params;
 
 use super::entry::{Change, Entry, Key, SkipReason, Skipped, folders_of, is_inside, path_of};
 use super::runs::{Draft, Sum};
+use super::steps::{Origin, Recorded};
 use super::timeline::Tick;
 use super::{Files, merge, patch};
 use crate::tree::spelled;
@@ -113,7 +114,7 @@ impl Files {
         };
         let changes_of = |nodes: &[NodeId]| -> Result<Vec<Change>> {
             let steps = self.steps_of(nodes)?.into_iter().map(|step| self.changes_of(step.id));
-            Ok(steps.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|recorded| recorded.change).collect())
+            Ok(without_others_stashes(steps.collect::<Result<Vec<_>>>()?.into_iter().flatten()))
         };
         let by_steps =
             || Ok(changes_of(&left)?.iter().rev().map(Change::reversed).chain(changes_of(&entered)?).collect());
@@ -269,6 +270,16 @@ impl Files {
             Ok(changes)
         })
     }
+}
+
+/// Popping a stash writes nothing. It counts only where it takes back the stashing of an earlier one of these.
+fn without_others_stashes(all: impl Iterator<Item = Recorded>) -> Vec<Change> {
+    let mut stashed = HashSet::new();
+    let is_own = |it: &Recorded| {
+        stashed.extend(it.may_be_stashing().then(|| it.change.key.clone()));
+        it.origin != Origin::Stash || stashed.contains(&it.change.key)
+    };
+    all.filter(is_own).map(|it| it.change).collect()
 }
 
 fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result<()> {

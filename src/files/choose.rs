@@ -194,7 +194,7 @@ impl Files {
                 let step = reversed[index..].iter().take_while(|it| it.id.0 == id.0).map(|it| &it.change);
                 removers.extend(takes_away(step, &last_copies).then_some(id.0));
             }
-            if *origin == Origin::Commit || change.after == Entry::Absent {
+            if reversed[index].may_be_stashing() {
                 stashed.insert(&change.key);
             }
             let Some(written) = change.after.content().filter(|hash| *hash != BlobHash::of(b"")) else { continue };

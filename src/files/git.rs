@@ -342,14 +342,15 @@ impl Head {
         // A store can come with a clone, and must not be able to put an option into a command that is shown.
         let plain = |name: &Option<String>| name.clone().filter(|name| !name.starts_with('-'));
         let short = plain(&self.commit).map(|commit| commit.chars().take(12).collect::<String>());
-        let words = match (plain(&self.branch), short) {
-            (Some(branch), _) if self.branch != now.branch => format!("git switch {branch}"),
+        // With `--merge`, uncommitted edits come along where git would otherwise refuse.
+        let words = match (plain(&self.branch), short, plain(&now.branch)) {
+            (Some(branch), ..) if self.branch != now.branch => format!("git switch --merge {branch}"),
             _ if self.commit == now.commit => return None,
-            (_, None) => String::new(),
-            (None, Some(commit)) if now.branch.is_none() => format!("git switch --detach {commit}"),
+            (_, None, _) => String::new(),
             // The restore has put the files right, so only the branch has to follow.
-            (_, Some(commit)) if only_commits => format!("git reset {commit}"),
-            (_, Some(commit)) => format!("git reset --keep {commit}"),
+            (_, Some(commit), Some(_)) if only_commits => format!("git reset {commit}"),
+            (_, Some(commit), Some(branch)) => format!("git switch --merge -C {branch} {commit}"),
+            (_, Some(commit), None) => format!("git switch --merge --detach {commit}"),
         };
         Some(words.split_whitespace().map(str::to_owned).collect())
     }

@@ -33,7 +33,7 @@ pub fn alone(store: &Store) -> Result<Lock> {
 
 /// `None` if another process is restoring the folder with this name.
 pub fn restoring(store: &Store, folder: &[u8]) -> Result<Option<Lock>> {
-    try_lock(store, &format!("restore-{:.16}", BlobHash::of(folder)), File::try_lock)
+    lock_within(store::FORK_TO_EXEC, store, &format!("restore-{:.16}", BlobHash::of(folder)), File::try_lock)
 }
 
 /// Only one process at a time looks at a folder, so that ticks are in the order of what was seen.
@@ -44,15 +44,16 @@ pub fn looking(store: &Store, folder: i64) -> Result<Lock> {
 type Take = fn(&File) -> Result<(), TryLockError>;
 
 fn wait_for(store: &Store, name: &str, take: Take) -> Result<Lock> {
+    lock_within(store::PATIENCE, store, name, take)?.ok_or(Error::Busy { holders: Vec::new() })
+}
+
+fn lock_within(patience: Duration, store: &Store, name: &str, take: Take) -> Result<Option<Lock>> {
     let started = Instant::now();
     loop {
-        if let Some(lock) = try_lock(store, name, take)? {
-            return Ok(lock);
+        match try_lock(store, name, take)? {
+            None if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(2)),
+            lock => return Ok(lock),
         }
-        if started.elapsed() > store::PATIENCE {
-            return Err(Error::Busy { holders: Vec::new() });
-        }
-        std::thread::sleep(Duration::from_millis(2));
     }
 }
 

@@ -166,8 +166,8 @@ impl Files {
             changes = found.into_iter().map(|change| (change, origin)).collect();
         }
         step.is_uncertain |= was_abandoned;
-        for (change, _) in &changes {
-            let [added, removed] = self.lines_added_to_turn(step.turn, change)?;
+        for (change, origin) in &changes {
+            let [added, removed] = self.lines_added_to_turn(step.turn, change, *origin)?;
             (step.added, step.removed) = (step.added + added, step.removed + removed);
         }
         steps::save_content(&self.store, changes.iter().map(|(change, _)| change), |entry| self.content(entry))?;
@@ -216,7 +216,7 @@ impl Files {
     }
 
     /// How the turn's counts of added and removed lines change, so that their sum is that of the turn's patch.
-    fn lines_added_to_turn(&self, turn: Option<NodeId>, change: &Change) -> Result<[i64; 2]> {
+    fn lines_added_to_turn(&self, turn: Option<NodeId>, change: &Change, origin: Origin) -> Result<[i64; 2]> {
         const EARLIER: &str = "SELECT path, before, after, turn FROM file_change CROSS JOIN file_step ON id = step
                                WHERE path = ? AND is_whole ORDER BY step DESC, place DESC";
         // The file before the turn's changes that lead straight to this one.
@@ -229,7 +229,7 @@ impl Files {
                 Ok(leads_here)
             })
         })?;
-        if change.unknown().or(first.unknown()).is_some() {
+        if change.unknown().or(first.unknown()).is_some() || origin == Origin::Stash && first == change.before {
             return Ok([0, 0]);
         }
         let start = self.content(first)?;

@@ -206,6 +206,11 @@ impl Step {
 }
 
 impl Recorded {
+    /// Whether it did to its file what `git stash` does.
+    pub fn may_be_stashing(&self) -> bool {
+        self.origin == Origin::Commit || self.change.after == Entry::Absent
+    }
+
     pub fn read(row: &Row) -> rusqlite::Result<Self> {
         let origin = sql::word(row, 3, Origin::from_word)?;
         Ok(Self { id: (row.get(4)?, row.get(5)?), change: Change::read(row)?, origin, is_on_disk: row.get(6)? })

@@ -10,7 +10,7 @@ use super::entry::{Change, Entry, Key, path_of};
 use super::steps::{self, Step, StepId, select_steps};
 use super::{content, folder_name, locks, project_of, restore_log, upkeep};
 use crate::store::sql::{Sql, SqlResult, session_at};
-use crate::{Error, Result, Store};
+use crate::{Cancel, Error, Result, Store};
 
 /// A database with the tables of the record.
 enum Source<'a> {
@@ -27,13 +27,14 @@ pub fn upgrade(store: &Store) -> Result<()> {
     let _alone = locks::alone(store)?;
     // Another process may have done it meanwhile.
     let Some(cache) = Cache::open_existing(store)?.filter(Cache::has_steps) else { return Ok(()) };
-    copy_version_1(&cache, store, &|name| name)?;
+    copy_version_1(&cache, store, &|name| name, &Cancel::default())?;
     store.sync()?;
     cache.drop_steps()
 }
 
 /// Gives `store` the record of the nodes that it has got from `source`, which is a copy of the database at `origin`.
-pub fn bring_along(source: &Store, origin: &Path, store: &Store) -> Result<()> {
+pub fn bring_along(source: &Store, origin: &Path, store: &Store, cancel: &Cancel) -> Result<()> {
+    cancel.check()?;
     upgrade(store)?;
     let _adding = locks::adding(store)?;
     // A store that was moved away from its project, as one to be salvaged is, no longer says where that was.
@@ -45,17 +46,17 @@ pub fn bring_along(source: &Store, origin: &Path, store: &Store) -> Result<()> {
     };
     let beside = origin.with_file_name("files.db");
     match beside.is_file().then(|| Cache::connect(beside).ok()).flatten().filter(Cache::has_steps) {
-        Some(cache) => copy_version_1(&cache, store, &rename),
-        None => copy(&Source::Store(source), store, &rename),
+        Some(cache) => copy_version_1(&cache, store, &rename, cancel),
+        None => copy(&Source::Store(source), store, &rename, cancel),
     }
 }
 
-fn copy_version_1(cache: &Cache, store: &Store, rename: &dyn Fn(Key) -> Key) -> Result<()> {
+fn copy_version_1(cache: &Cache, store: &Store, rename: &dyn Fn(Key) -> Key, cancel: &Cancel) -> Result<()> {
     // These are the connection's temporary tables, so the file stays as it is.
     let columns =
         [("file_change", "before"), ("file_change", "after"), ("file_restored", "before"), ("file_restored", "after")];
     cache.read(|sql| upkeep::forget_secrets(sql, &columns))?;
-    copy(&Source::Version1(cache), store, rename)
+    copy(&Source::Version1(cache), store, rename, cancel)
 }
 
 impl Source<'_> {
@@ -87,7 +88,7 @@ impl Source<'_> {
 }
 
 /// A step that cannot be read whole is left out, so that its call counts as one with no record.
-fn copy(source: &Source, store: &Store, rename: &dyn Fn(Key) -> Key) -> Result<()> {
+fn copy(source: &Source, store: &Store, rename: &dyn Fn(Key) -> Key, cancel: &Cancel) -> Result<()> {
     const APPLIED: &str = "SELECT place, folder, is_on_disk FROM file_applied WHERE step = ?";
     let named = source.rows("SELECT id, path FROM work_folder", |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)));
     let mut folders = HashMap::new();
@@ -99,6 +100,7 @@ fn copy(source: &Source, store: &Store, rename: &dyn Fn(Key) -> Key) -> Result<(
     let keepers = store.keepers(&Vec::from_iter(all.iter().map(|step| (step.session, step.node))))?;
     let mut copies: HashMap<StepId, StepId> = HashMap::new();
     for (step, _) in all.iter().zip(keepers).filter(|(_, keeper)| keeper.is_some()) {
+        cancel.check()?;
         let read = |row: &rusqlite::Row| Ok((row.get::<_, u32>(0)?, row.get::<_, i64>(1)?, row.get::<_, bool>(2)?));
         let rows = source.read(|sql| Ok((steps::changes_of(sql, b"", step.id)?, sql.all(APPLIED, [step.id], read)?)));
         let Ok((changes, applied)) = rows else { continue };

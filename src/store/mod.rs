@@ -23,6 +23,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use self::db::Db;
+pub(crate) use self::db::lock::FORK_TO_EXEC;
 pub(crate) use self::db::{PATIENCE, explain, let_others_in, migrations, open, sql, staging, transact};
 pub(crate) use self::read::frozen_view::{FrozenView, Scope};
 pub use self::read::spending::{ModelSpending, SpendingFilter};

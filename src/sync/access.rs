@@ -80,7 +80,7 @@ impl<'a> Opener<'a> {
         }
         let Some((key, mut header)) = Header::read(&mut objects, listed, keys)? else {
             if !(self.wants_new_key && options.force) {
-                return Err(if own.is_empty() { Error::NeedsKey } else { Error::WrongKey });
+                return Err(locked_out(&own));
             }
             let (key, header) =
                 (self.make_key()?, Header { version: VERSION, former: saved.keys.clone(), roots: self.roots() });
@@ -113,7 +113,7 @@ impl<'a> Opener<'a> {
         let is_readable = |name: &String| own.iter().any(|key| Cipher::new(key).owns(name));
         let mut sessions = listing.keys().filter(|name| name.starts_with(key::REFS)).peekable();
         if sessions.peek().is_some() && !sessions.any(is_readable) && !self.options.force {
-            return Err(if own.is_empty() { Error::NeedsKey } else { Error::WrongKey });
+            return Err(locked_out(&own));
         }
         let is_private = self.wants_new_key || !(self.options.plain || saved.is_plain);
         let key = match own.first().filter(|_| !self.wants_new_key) {
@@ -192,6 +192,10 @@ impl<'a> Opener<'a> {
         }
         Ok(None)
     }
+}
+
+fn locked_out(tried: &[Key]) -> Error {
+    if tried.is_empty() { Error::NeedsKey } else { Error::WrongKey }
 }
 
 impl Header {

@@ -28,10 +28,9 @@ const FOREIGN_VARIABLES: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 ];
-const SETTINGS: [&str; 7] = [
-    // Sealed files neither shrink nor resemble one another.
-    "core.bigFileThreshold=16k",
-    "core.compression=0",
+/// Sealed files neither shrink nor resemble one another, and git's search for deltas grows faster than their number.
+const FOR_SEALED_FILES: [&str; 2] = ["core.bigFileThreshold=16k", "core.compression=0"];
+const SETTINGS: [&str; 5] = [
     "transfer.fsckObjects=true",
     "core.logAllRefUpdates=false",
     "core.hooksPath=/dev/null",
@@ -109,7 +108,8 @@ impl<'a> Git<'a> {
         let mut command = self.program();
         command.env("GIT_CONFIG_GLOBAL", self.settings()).env("GIT_CONFIG_NOSYSTEM", "1");
         command.env_remove("GIT_CONFIG_COUNT").env_remove("GIT_CONFIG_PARAMETERS");
-        command.arg("--git-dir").arg(folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
+        let settings = SETTINGS.iter().chain(&FOR_SEALED_FILES).flat_map(|setting| ["-c", setting]);
+        command.arg("--git-dir").arg(folder).args(settings).args(args);
         command
     }
 
@@ -159,9 +159,18 @@ impl<'a> Git<'a> {
 
     /// Makes a remote that is an empty folder a bare repository.
     pub fn create_remote(&self) -> Result<()> {
-        let init = || self.answer(self.command(self.remote.as_ref(), &["init", "--bare", "--quiet"]), None);
-        let failed = self.is_empty_folder().then(init).transpose()?.filter(|answer| answer.has_failed);
-        failed.map_or(Ok(()), |answer| Err(answer.failure()))
+        if !self.is_empty_folder() {
+            return Ok(());
+        }
+        let settings = FOR_SEALED_FILES.iter().filter_map(|setting| setting.split_once('='));
+        let settings = settings.map(|(name, value)| ["config", name, value]);
+        for args in [["init", "--bare", "--quiet"]].into_iter().chain(settings) {
+            let answer = self.answer(self.command(self.remote.as_ref(), &args), None)?;
+            if answer.has_failed {
+                return Err(answer.failure());
+            }
+        }
+        Ok(())
     }
 
     fn is_empty_folder(&self) -> bool {

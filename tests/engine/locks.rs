@@ -163,3 +163,24 @@ fn a_store_reached_through_a_link_has_the_same_locks() {
     let linked = Store::open(scratch.beside("linked")).unwrap();
     assert!(matches!(linked.resume(session.id()), Err(Error::InUse { .. })));
 }
+
+#[test]
+fn a_lock_that_outlives_its_killed_holder_by_a_moment_is_waited_for() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let held = store.create_session().unwrap();
+    let id = held.id();
+    // As if this process were a child that the holder forked just before it was killed.
+    let mut ended = std::process::Command::new("true").spawn().unwrap();
+    ended.wait().unwrap();
+    let connection = rusqlite::Connection::open(scratch.file("data.db")).unwrap();
+    connection.execute("UPDATE lock SET pid = ?", [ended.id()]).unwrap();
+    let other = scratch.open();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            drop(held);
+        });
+        other.resume(id).unwrap();
+    });
+}

@@ -78,3 +78,16 @@ fn neither_a_bad_lock_table_nor_one_bad_session_stops_the_rest() {
     assert!(matches!(store.salvage(scratch.file("data.db")), Err(Error::Damaged { .. })));
     assert_eq!(path_of(&store.view(second).unwrap()).len(), 80);
 }
+
+#[test]
+fn one_that_is_stopped_anywhere_is_finished_by_the_next() {
+    let (scratch, id, before) = specimen();
+    for patience in [0, 3, 40] {
+        let (store, asked) = (Store::in_memory().unwrap(), std::sync::atomic::AtomicU32::new(0));
+        let cancel = shuvarie::Cancel::when(move || asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= patience);
+        assert!(matches!(store.salvage_until(scratch.file("data.db"), &cancel), Err(Error::Cancelled)));
+        assert_eq!(store.sessions().unwrap(), []);
+        store.salvage(scratch.file("data.db")).unwrap();
+        assert_eq!(path_of(&store.view(id).unwrap()), before);
+    }
+}

@@ -7,15 +7,21 @@ use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use rustix::fs::OFlags;
+use rustix::io::Errno;
+use rustix::process::Pid;
 use uuid::Uuid;
 
 use super::sql::{self, SessionKey, Sql, SqlResult};
 use super::{Db, open};
 use crate::{Error, Holder, Result, SessionId, disk};
+
+/// How long a child may take to start its program on a busy machine. It has its parent's locks until then.
+pub const FORK_TO_EXEC: Duration = Duration::from_secs(1);
 
 pub type Token = [u8; 16];
 
@@ -77,7 +83,7 @@ impl Lock {
     ) -> SqlResult<()> {
         if let Some(earlier) = LockRow::of(sql, key)? {
             let token = earlier.token;
-            match earlier.live_holder(db) {
+            match earlier.holder_once_settled(db) {
                 Some(holder) if how == Claim::IfFree => return Err(Error::InUse { session, holder }.into()),
                 Some(_) => {}
                 None => remove_file(db, token),
@@ -131,9 +137,24 @@ impl LockRow {
         Ok(sql.first(query, [key], |row| Self::read(row, 0))?.flatten())
     }
 
+    /// A holder that was killed while it started a program shares its lock with that child, until the child's `exec`.
+    fn holder_once_settled(self, db: &Db) -> Option<Holder> {
+        let pid = i32::try_from(self.holder.pid).ok().and_then(Pid::from_raw);
+        let has_gone = pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(Errno::SRCH));
+        let started = Instant::now();
+        while has_gone && self.is_held(db) && started.elapsed() < FORK_TO_EXEC {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        self.live_holder(db)
+    }
+
     pub fn live_holder(self, db: &Db) -> Option<Holder> {
+        self.is_held(db).then_some(self.holder)
+    }
+
+    fn is_held(&self, db: &Db) -> bool {
         // In memory there is no other process, and a dropped handle removes its row.
-        db.locks_folder().is_none_or(|folder| is_locked(folder.join(hex::encode(self.token)))).then_some(self.holder)
+        db.locks_folder().is_none_or(|folder| is_locked(folder.join(hex::encode(self.token))))
     }
 }
 

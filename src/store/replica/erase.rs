@@ -34,10 +34,14 @@ fn stand_in_id(mut id: NodeId, erased: &Tombstones) -> NodeId {
     id
 }
 
+/// The id of each stand-in that there can be, with the erased node that it replaces.
+pub fn stand_ins(erased: &Tombstones) -> HashMap<NodeId, NodeId> {
+    erased.keys().map(|node| (stand_in_id(*node, erased), *node)).collect()
+}
+
 /// Gives `record` a parent that is not erased. Returns the note that has to come before it, if there is one.
-pub fn rehang(record: &mut Record, erased: &Tombstones) -> Option<Record> {
+pub fn rehang(record: &mut Record, erased: &Tombstones, stands_for: &HashMap<NodeId, NodeId>) -> Option<Record> {
     let parent = record.parent.filter(|parent| erased.contains_key(parent))?;
-    let stands_for: HashMap<NodeId, NodeId> = erased.keys().map(|node| (stand_in_id(*node, erased), *node)).collect();
     let above = |node: &NodeId| match stands_for.get(node) {
         // Of a chain of stand-ins that were erased in their turn, any leads to the same anchor.
         Some(replaced) => Some(*replaced),

@@ -37,7 +37,8 @@ impl Session {
     /// Puts a copy of the session in the trash, from where no sync sends it. Its nodes keep their ids, and so their
     /// steps.
     pub(super) fn keep_copy(&self) -> Result<SessionId> {
-        let (store, info) = (self.store().within(self.info()?.workspace.as_deref()), self.info()?);
+        let info = self.info()?;
+        let store = self.store().within(info.workspace.as_deref());
         let header = Header {
             title: Some((info.title, info.title_source)),
             created_at: Some(info.created_at),

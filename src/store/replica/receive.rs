@@ -142,7 +142,7 @@ impl Store {
         merged.updated_at = theirs.updated_at;
 
         let mut seen = Seen::default();
-        let was_leaf_sent = OnceLock::new();
+        let (stand_ins, was_leaf_sent) = (erase::stand_ins(&erased), OnceLock::new());
         let others: Mutex<Vec<Entry>> = Mutex::default();
         let others = || others.lock().unwrap_or_else(PoisonError::into_inner);
         let records = entries.flat_map(|entry| match entry {
@@ -156,7 +156,7 @@ impl Store {
                 if erased.contains_key(&id) {
                     return Vec::new();
                 }
-                erase::rehang(&mut record, &erased).into_iter().chain([record]).map(Ok).collect()
+                erase::rehang(&mut record, &erased, &stand_ins).into_iter().chain([record]).map(Ok).collect()
             }
             Ok(Entry::Spend(spend)) => {
                 seen.requests.insert(spend.id);

@@ -5,6 +5,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::io::{self, Read};
 use std::path::Path;
 
 use rustix::fs::OFlags;
@@ -16,7 +17,7 @@ use crate::store::rows::head::Seq;
 use crate::store::rows::{body, nodes, sessions, tombstones};
 use crate::store::write::load::{Header, Record};
 use crate::store::{SessionView, Store};
-use crate::{Error, NodeId, Note, Result, SessionId, disk};
+use crate::{Cancel, Error, NodeId, Note, Result, SessionId, disk};
 
 /// What [`Store::salvage`] made of one session.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +48,11 @@ impl Store {
     /// A node whose content is lost becomes a note that says so. One whose place is lost follows the node before it.
     /// If a whole session fails, the others are still stored before its error is returned.
     pub fn salvage(&self, damaged: impl AsRef<Path>) -> Result<Vec<Salvaged>> {
+        self.salvage_until(damaged, &Cancel::default())
+    }
+
+    /// As [`salvage`](Self::salvage), but it can be stopped. Running it again does the rest.
+    pub fn salvage_until(&self, damaged: impl AsRef<Path>, cancel: &Cancel) -> Result<Vec<Salvaged>> {
         let damaged = damaged.as_ref().canonicalize().map_err(Error::at(damaged.as_ref()))?;
         fs::metadata(&damaged).and_then(|file| disk::ensure_regular(&file)).map_err(Error::at(&damaged))?;
         if Some(damaged.as_path()) == self.path() {
@@ -57,9 +63,8 @@ impl Store {
         for (from, to) in
             [(damaged.clone(), copy.clone()), [&damaged, &copy].map(|file| open::side_file(file, "wal")).into()]
         {
-            let copied = disk::open_with(&from, OFlags::empty())
-                .and_then(|mut from| std::io::copy(&mut from, &mut fs::File::create(to)?));
-            open::unless_absent(copied.map(drop)).map_err(Error::at(from))?;
+            open::unless_absent(copy_until(&from, &to, cancel)).map_err(Error::at(from))?;
+            cancel.check()?;
         }
         let source = Self::new(open::connect_damaged(&copy, &damaged)?);
 
@@ -74,9 +79,9 @@ impl Store {
             return Err(Error::Damaged { path: damaged, detail: "its list of sessions cannot be read".to_owned() });
         }
         let bodies = LazyCell::new(|| bodies(&source));
-        let salvage = |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged);
-        let salvaged: Vec<_> = keys.into_iter().map(salvage).collect();
-        crate::files::bring_along(&source, &damaged, self)?;
+        let salvage = |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged, cancel);
+        let salvaged: Vec<_> = keys.into_iter().take_while(|_| cancel.check().is_ok()).map(salvage).collect();
+        crate::files::bring_along(&source, &damaged, self, cancel)?;
         self.sync().and(salvaged.into_iter().collect())
     }
 
@@ -86,6 +91,7 @@ impl Store {
         key: SessionKey,
         body_of: &dyn Fn(Seq) -> Option<i64>,
         damaged: &Path,
+        cancel: &Cancel,
     ) -> Result<Salvaged> {
         let row = source.db.read(|sql| {
             let query = "SELECT leaf, next_seq FROM session WHERE key = ?";
@@ -117,6 +123,7 @@ impl Store {
         };
         let mut lost = info.nodes.saturating_sub(places.len() as u64);
         let records = places.into_iter().map(|(remains, stand_in)| {
+            cancel.check()?;
             let read = source.db.read(|sql| match remains {
                 Remains::Row(seq) => {
                     Ok(Record { parent: stand_in.parent, ..nodes::read(&source.db, sql, key, seq)?.into() })
@@ -154,6 +161,14 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Leaves the copy unfinished if it is cancelled.
+fn copy_until(from: &Path, to: &Path, cancel: &Cancel) -> io::Result<()> {
+    const PIECE_BYTES: u64 = 32 << 20;
+    let (mut from, mut to) = (disk::open_with(from, OFlags::empty())?, fs::File::create(to)?);
+    while cancel.check().is_ok() && io::copy(&mut from.by_ref().take(PIECE_BYTES), &mut to)? > 0 {}
+    Ok(())
 }
 
 fn bodies(source: &Store) -> Bodies {

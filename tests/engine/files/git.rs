@@ -40,9 +40,10 @@ fn what_came_from_commits_is_neither_credited_nor_reverted() {
         let report = project.go_to(None, false);
         assert_eq!(words(&project), ["theirs"], "{script}");
         assert!(project.root.join("team").exists() && !project.root.join("old").exists(), "{script}");
-        let expected = if script.contains("switch") { "git switch main" } else { "git reset --keep" };
+        let expected = if script.contains("switch") { "git switch --merge main" } else { "git switch --merge -C main" };
         assert!(advice(&report).starts_with(expected), "{script}: {report:?}");
-        project.shell(&format!("git checkout -q .; {} >/dev/null 2>&1; test -e old/x", advice(&report)));
+        project.shell(&format!("sed -i s/^12$/mine/ a; {} >/dev/null 2>&1; test -e old/x", advice(&report)));
+        assert_eq!(words(&project), ["mine"], "{script}");
     }
 }
 
@@ -134,10 +135,13 @@ fn a_rename_or_a_stash_changes_no_author() {
 }
 
 #[test]
-fn the_users_stash_that_the_agent_popped_is_not_undone_away() {
+fn the_users_stash_that_the_agent_popped_is_neither_credited_nor_undone_away() {
     let mut project = behind_a_clone();
     project.shell("sed -i s/^9$/mine/ a; git stash -q");
     project.turn("git stash pop -q");
+    assert_eq!(project.patch(), "");
+    project.turn("sed -i s/^25$/agent/ a");
+    assert!(project.patch().contains("+agent") && !project.patch().contains("+mine"));
     assert_eq!(conflicts(&project.go_to(None, false)), ["a only-copy"]);
 }
 

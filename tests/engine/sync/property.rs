@@ -15,6 +15,8 @@ case " $* " in *" $DIES_AT "*) [ "$AFTER" = true ] && PATH="$REAL_PATH" git "$@"
 PATH="$REAL_PATH" exec git "$@"
 "#;
 
+const LAYOUT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/released/0.7.0/project/remote.bundle");
+
 /// What has happened to each prompt, anywhere.
 #[derive(Default)]
 struct Fates {
@@ -133,6 +135,13 @@ impl Machine {
     }
 }
 
+fn nodes_of_layout_1() -> BTreeSet<NodeId> {
+    let (_scratch, [machine]) = machines([0]);
+    git(&machine.remote, &["fetch", "--quiet", LAYOUT_1, "refs/*:refs/*"]);
+    assert!(machine.sync().received > 0);
+    machine.stored()
+}
+
 fn live_through(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let (scratch, machines) = machines([0, -86_400, 3600]);
@@ -154,7 +163,15 @@ fn live_through(seed: u64) {
     let settle = || (0..3).for_each(|_| machines.iter().for_each(|machine| drop(machine.sync())));
 
     let mut fates = Fates::default();
+    // Under every other seed, a machine that was never upgraded uploads layout 1 now and then.
+    let mut outdated = seed.is_multiple_of(2).then(|| Rng::with_seed(!seed));
     for step in 0..90 {
+        if let Some(random) = outdated.as_mut().filter(|_| step % 20 == 0) {
+            git(&machines[0].remote, &["fetch", "--quiet", LAYOUT_1, "+refs/*:refs/*"]);
+            for machine in &machines {
+                machine.sync_until(random.choice(["fetch", "fast-import", "push"]).unwrap(), random.bool(), false);
+            }
+        }
         let machine = &machines[random.usize(..3)];
         let dies_at = random.choice(["fetch", "fast-import", "push", "gc"]).unwrap();
         match random.u8(..48) {
@@ -186,6 +203,12 @@ fn live_through(seed: u64) {
     }
     settle();
     let stored = machines.each_ref().map(Machine::stored);
+    if outdated.is_some() {
+        assert!(!git(&machines[0].remote, &["for-each-ref"]).contains("refs/shuvarie/sessions"), "seed {seed}");
+        for node in nodes_of_layout_1().iter().filter(|node| !fates.erased.contains(node)) {
+            assert!(stored.iter().any(|nodes| nodes.contains(node)), "seed {seed}: a migration lost {node}");
+        }
+    }
     for (node, (_, word)) in fates.written.iter().filter(|(node, _)| !fates.erased.contains(node)) {
         assert!(stored.iter().any(|nodes| nodes.contains(node)), "seed {seed}: {word} cannot be restored");
     }

@@ -190,7 +190,7 @@ fn read(path: &Path) -> Result<Source, Error> {
 fn whole_store(host: &mut Host, database: &Path, link: &mut Link) -> Result<Outcome> {
     let store = host.chat.store()?;
     let known: HashSet<_> = store.within(None).sessions()?.into_iter().map(|session| session.id).collect();
-    let merged = store.salvage(database)?;
+    let merged = store.salvage_until(database, &link.cancel())?;
     let entry = |done: &Salvaged| {
         let warnings =
             Vec::from_iter((done.lost > 0).then(|| format!("{} could not be read", count(done.lost, "node"))));
