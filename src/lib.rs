@@ -15,6 +15,7 @@
 //! | leave nodes out, copy a turn or reword one | [`Session::exclude`], [`Session::pick`], [`Session::amend`] |
 //! | get what a model should see, as messages that any provider accepts | [`SessionView::context`], [`request`] |
 //! | record what tool calls change in a folder, and bring any step back | [`files`] |
+//! | give each of several branches a copy of the folder to work in | [`files::Files::copy`] |
 //! | move sessions in and out | [`formats`] |
 //! | exchange sessions with other machines | [`sync`] |
 //! | read, write and walk a user's files safely, as tools must | [`disk`] |

@@ -30,10 +30,10 @@ pub fn next_step(error: &Error) -> Option<String> {
             "`shuvarie list` shows the sessions, and `shuvarie list --trash` the deleted ones".into()
         }
         Error::AmbiguousSession { candidates, .. } => one_of(candidates.iter().map(ToString::to_string).collect()),
-        Error::UnknownNode(_) => "`shuvarie tree` shows the nodes and their ids".into(),
+        Error::UnknownNode(_) => "`shuvarie tree` shows the nodes and their ids; -s chooses another session".into(),
         Error::AmbiguousNode { candidates, .. } => one_of(candidates.iter().map(ToString::to_string).collect()),
         Error::NameTaken { by, .. } => format!("choose another name, or resume that one with `shuvarie -s {by}`"),
-        Error::Trashed(id) => format!("`shuvarie -s {id} restore` brings it back"),
+        Error::Trashed(id) => format!("`shuvarie -s {id} undelete` brings it back"),
         Error::InUse { session, .. } => {
             format!(
                 "close it there, add --take-over to take it, or watch it with `shuvarie -s {session} show --follow`"

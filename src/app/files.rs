@@ -44,10 +44,15 @@ pub fn own_ignore_file() -> Option<PathBuf> {
 
 /// What is in `folder`, down to `depth`, without what is ignored. Outside a repository, `project` stands for one.
 pub fn walk(folder: &Path, depth: usize, project: &Path) -> io::Result<impl Iterator<Item = disk::Entry> + use<>> {
+    Ok(walk_all(folder, project)?.to_depth(depth).filter(|entry| !entry.is_ignored))
+}
+
+/// The same at any depth, with what is ignored listed and not entered.
+pub fn walk_all(folder: &Path, project: &Path) -> io::Result<Walk> {
     let mut options = IgnoreOptions::default();
     options.project = Some(project.to_owned());
     options.own_file = own_ignore_file();
-    Ok(Walk::new(folder, &options)?.to_depth(depth).filter(|entry| !entry.is_ignored))
+    Walk::new(folder, &options)
 }
 
 /// Whether `path` is a secret file, under the name that it is given by or at the end of its links.

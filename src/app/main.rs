@@ -1,7 +1,7 @@
 //! `shuvarie`, a terminal agent on the session tree engine. It uses the engine's public API and nothing else of it.
 //!
 //! ```text
-//! cli, tui, acp, mcp  →  host  →  agent  →  provider
+//! cli, tui, acp, mcp  →  host  →  agent  →  provider, sandbox
 //!     all of them  →  workspace, config  →  the engine
 //! ```
 //!
@@ -17,6 +17,7 @@ mod config;
 mod display;
 mod error;
 mod explain;
+mod file_access;
 mod files;
 mod fuzzy;
 mod host;
@@ -26,9 +27,11 @@ mod logging;
 mod mcp;
 mod project;
 mod provider;
+mod sandbox;
 #[cfg(test)]
 #[path = "../../tests/support/model/mod.rs"]
 pub mod scripted;
+mod supervisor;
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod tui;
 mod workspace;

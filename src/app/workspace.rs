@@ -1,6 +1,6 @@
 //! A work folder, with the configuration and the store that go with it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use crate::config::secrets::Secrets;
 use crate::config::sync_keys;
 use crate::config::{Config, Environment, code_workspace};
 use crate::error::failure;
+use crate::file_access::{Direct, FileAccess};
 use crate::{files, project};
 
 const IN_A_WORKTREE: &str = "`git worktree remove` would erase this worktree's sessions. To keep them with the repository, \
@@ -32,6 +33,9 @@ pub struct Workspace {
     shared: Arc<Shared>,
     dir: Arc<Path>,
     project: Arc<Path>,
+    access: Arc<dyn FileAccess>,
+    /// The folder with the record of the copy that is worked in, if one is.
+    copy: Option<Arc<Path>>,
 }
 
 struct Shared {
@@ -72,14 +76,44 @@ impl Workspace {
         let config_file = launch.config_file.clone();
         let shared =
             Shared { project: project.clone(), keeper, environment, config, secrets, config_file, other_folders };
-        Ok(Self { shared: Arc::new(shared), dir: dir.into(), project: project.into() })
+        Ok(Self {
+            shared: Arc::new(shared),
+            dir: dir.into(),
+            project: project.into(),
+            access: Arc::new(Direct),
+            copy: None,
+        })
     }
 
     /// The same store and configuration, with the files in `folder`: a canonical path to the project or a copy of it.
     pub fn with_folder(&self, folder: &Path) -> Self {
         let below = self.dir.strip_prefix(&self.project).unwrap_or(Path::new(""));
         let dir: PathBuf = folder.components().chain(below.components()).collect();
-        Self { shared: Arc::clone(&self.shared), dir: dir.into(), project: folder.into() }
+        Self { dir: dir.into(), project: folder.into(), ..self.clone() }
+    }
+
+    /// The same, for work in the copy whose record is in `folder`, and whose files are reached through `access`.
+    pub fn in_copy(&self, folder: &Path, access: Arc<dyn FileAccess>) -> Self {
+        Self { access, copy: Some(folder.into()), ..self.clone() }
+    }
+
+    /// How tools reach its files.
+    pub fn access(&self) -> &Arc<dyn FileAccess> {
+        &self.access
+    }
+
+    /// Whether `is_covered` holds for `path` and the work folder, taken as they are in the project and not in a copy.
+    pub fn in_project(&self, path: &Path, is_covered: impl Fn(&Path, &Path) -> bool) -> bool {
+        let original = |path: &Path| match path.strip_prefix(&self.project) {
+            Ok(inside) => self.shared.project.components().chain(inside.components()).collect(),
+            Err(_) => path.to_owned(),
+        };
+        is_covered(&original(path), &original(&self.dir))
+    }
+
+    /// The project as it was opened, even if a copy of it is worked in.
+    pub fn original(&self) -> Self {
+        Self { access: Arc::new(Direct), copy: None, ..self.with_folder(&self.shared.project) }
     }
 
     /// Another work folder, under the same environment and `--config`.
@@ -160,6 +194,23 @@ impl Workspace {
         })
     }
 
+    /// The same for a command, which has nobody at its keyboard.
+    pub fn variables_for_commands(&self) -> Vec<(OsString, OsString)> {
+        // With `CDPATH`, a `cd` that was judged to stay in the project could leave it.
+        let inherited = self.variables_for_programs().filter(|(name, _)| *name != "CDPATH");
+        let no_editor = ["GIT_EDITOR", "GIT_SEQUENCE_EDITOR"].map(|name| (OsStr::new(name), OsStr::new("true")));
+        inherited.chain(no_editor).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
+    /// Claude Code's and Codex's own folders, if the user has asked for their set-up to be read.
+    pub fn other_agents_folders(&self) -> Vec<PathBuf> {
+        let environment = self.environment();
+        let folder =
+            |(variable, usual)| environment.path(variable).or_else(|| Some(environment.home.as_ref()?.join(usual)));
+        let agents = [("CLAUDE_CONFIG_DIR", ".claude"), ("CODEX_HOME", ".codex")];
+        agents.into_iter().filter(|_| self.config().reads_other_agents).filter_map(folder).collect()
+    }
+
     /// The user's own configuration files, whether or not they exist.
     pub fn user_settings(&self) -> impl Iterator<Item = PathBuf> {
         let usual = ["config.kdl", "connections.kdl"].map(|name| self.environment().config_dir.join(name));
@@ -214,7 +265,10 @@ impl Workspace {
 
     /// The record of this folder's files. If there is none it is empty, and nothing is created.
     pub fn files(&self, store: &Store) -> shuvarie::Result<Files> {
-        Files::open_existing(store, self.project(), self.files_options())
+        match self.copy {
+            Some(_) => self.files_for_writing(store),
+            None => Files::open_existing(store, self.project(), self.files_options()),
+        }
     }
 
     /// Whether steps of the sessions in `store` are recorded.
@@ -223,10 +277,13 @@ impl Workspace {
     }
 
     pub fn files_for_writing(&self, store: &Store) -> shuvarie::Result<Files> {
-        Files::open(store, self.project(), self.files_options())
+        match &self.copy {
+            Some(folder) => Files::open_copy(store, &self.shared.project, folder, self.files_options()),
+            None => Files::open(store, self.project(), self.files_options()),
+        }
     }
 
-    fn files_options(&self) -> FilesOptions {
+    pub fn files_options(&self) -> FilesOptions {
         let mut options = FilesOptions::default();
         options.secrets = self.secrets().keys().to_vec();
         options.ignore_file = files::own_ignore_file();

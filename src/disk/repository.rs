@@ -111,7 +111,7 @@ impl Repository {
         self.git().args(arguments).output().ok()
     }
 
-    pub(super) fn git(&self) -> Command {
+    pub fn git(&self) -> Command {
         let mut git = Command::new("git");
         REPOSITORY_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
         // An unpacked archive can bring its own `.git/config`, and reading the index would run the monitor it names.

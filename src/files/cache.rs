@@ -27,7 +27,10 @@ pub struct Cache {
 
 impl Cache {
     pub fn open(store: &Store) -> Result<Self> {
-        let Some(path) = path_beside(store) else { return Self::in_memory() };
+        path_beside(store).map_or_else(Self::in_memory, Self::open_at)
+    }
+
+    pub fn open_at(path: PathBuf) -> Result<Self> {
         if path.symlink_metadata().is_err() {
             let _alone = open::exclude_other_openers(path.parent().unwrap_or(&path))?;
             if path.symlink_metadata().is_err() {

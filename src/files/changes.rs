@@ -11,6 +11,7 @@ use super::runs::{Draft, Sum};
 use super::steps::{Origin, Recorded};
 use super::timeline::Tick;
 use super::{Files, merge, patch};
+use crate::disk::lines;
 use crate::tree::spelled;
 use crate::{Error, Kind, NodeId, OutlineEntry, Result, SessionView};
 
@@ -112,19 +113,17 @@ impl Files {
             Span::Steps(from, to) => (Vec::new(), session.way(from, Some(to))?.entered),
             Span::States(from, to) => session.way(Some(from), Some(to)).map(|way| (way.left, way.entered))?,
         };
-        let changes_of = |nodes: &[NodeId]| -> Result<Vec<Change>> {
-            let steps = self.steps_of(nodes)?.into_iter().map(|step| self.changes_of(step.id));
-            Ok(without_others_stashes(steps.collect::<Result<Vec<_>>>()?.into_iter().flatten()))
+        let by_steps = || -> Result<Vec<Change>> {
+            Ok(self.changes_at(&left)?.iter().rev().map(Change::reversed).chain(self.changes_at(&entered)?).collect())
         };
-        let by_steps =
-            || Ok(changes_of(&left)?.iter().rev().map(Change::reversed).chain(changes_of(&entered)?).collect());
         let changed = match span {
-            Span::States(from, to) => {
-                match self.state(session, from).and_then(|from| Ok((from, self.state(session, to)?))) {
-                    Err(Error::NotRecorded(_)) => by_steps(),
-                    ticks => ticks.and_then(|(from, to)| self.between(from, to)),
+            Span::States(from, to) => match (self.state(session, from), self.state(session, to)) {
+                (Ok((from, before)), Ok((to, after))) if before.is_empty() && after.is_empty() => {
+                    self.between(from, to)
                 }
-            }
+                (Ok(_) | Err(Error::NotRecorded(_)), Ok(_) | Err(Error::NotRecorded(_))) => by_steps(),
+                (Err(error), _) | (_, Err(error)) => Err(error),
+            },
             _ => by_steps(),
         };
         Ok(Changes {
@@ -150,6 +149,21 @@ impl Files {
         let (before, after) = (self.content(file.before)?, self.bytes_of(&file.after)?);
         let [added, removed] = merge::count_lines(&before, &after).map(i64::unsigned_abs);
         Ok((merge::is_text(&before) && merge::is_text(&after)).then_some(LineCount { added, removed }))
+    }
+
+    /// The lines that the patch removes, and those that it adds, without their signs.
+    pub fn changed_lines(&self, file: &ChangedFile) -> Result<[Vec<String>; 2]> {
+        let (before, after) = (self.content(file.before)?, self.bytes_of(&file.after)?);
+        let mut changed: [Vec<String>; 2] = Default::default();
+        if merge::is_text(&before) && merge::is_text(&after) {
+            let [old, new] = [&*before, &*after].map(|text| Vec::from_iter(lines::split(text)));
+            let text = |line: &&[u8]| String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']).to_owned();
+            for (removed, added) in lines::changed_lines(&before, &after) {
+                changed[0].extend(old[removed].iter().map(text));
+                changed[1].extend(new[added].iter().map(text));
+            }
+        }
+        Ok(changed)
     }
 
     /// For each prompt of `outline` whose turn changed a file, by its index, the size of that turn's patch.
@@ -191,52 +205,62 @@ impl Files {
 
     /// Writes every known file of `node`'s state into `folder`, which has to be new or empty.
     pub fn checkout(&self, session: &SessionView, node: NodeId, folder: &Path) -> Result<CheckedOut> {
-        let tick = self.state(session, node)?;
+        let (tick, later) = self.state(session, node)?;
         fs::create_dir_all(folder).map_err(Error::at(folder))?;
         if fs::read_dir(folder).map_err(Error::at(folder))?.next().is_some() {
             return Err(Error::Invalid(format!("{} is not empty; name a new folder", folder.display())));
         }
-        let all: BTreeMap<Key, _> = self.cache.read(|sql| self.timeline(sql).all_at(tick))?.into_iter().collect();
+        let scanned = self.cache.read(|sql| self.timeline(sql).all_at(tick))?;
+        let mut all: BTreeMap<Key, Draft> = scanned.into_iter().map(|(key, it)| (key, it.entry.into())).collect();
+        all.extend(later);
         let mut done = CheckedOut::default();
-        for (key, version) in &all {
+        for (key, draft) in all.iter().filter(|(_, draft)| draft.entry != Entry::Absent) {
             // So that nothing is written through a link.
             let has_folder =
                 folders_of(key).all(|folder| all.get(folder).is_some_and(|folder| folder.entry.is_folder()));
             if let Some(reason) =
-                version.entry.unknown().or((!is_inside(key) || !has_folder).then_some(SkipReason::Outside))
+                draft.entry.unknown().or((!is_inside(key) || !has_folder).then_some(SkipReason::Outside))
             {
                 done.skipped.push(Skipped::new(key, reason));
                 continue;
             }
             let path = folder.join(path_of(key));
-            done.files += u64::from(version.entry.content().is_some());
-            create(&path, version.entry, &self.content(version.entry)?).map_err(Error::at(path))?;
+            done.files += u64::from(draft.entry.content().is_some());
+            create(&path, draft.entry, &self.bytes_of(draft)?).map_err(Error::at(path))?;
         }
         Ok(done)
     }
 
-    /// A node with no state of its own has its parent's.
-    fn state(&self, session: &SessionView, node: NodeId) -> Result<Tick> {
+    /// The last scan on the path to `node`, and what the steps after that wrote in a copy or on another machine.
+    fn state(&self, session: &SessionView, node: NodeId) -> Result<(Tick, BTreeMap<Key, Draft>)> {
+        const QUERY: &str = "SELECT tick FROM state WHERE folder = ? AND node = ?";
         let path = session.path_as_run(node)?;
-        self.cache.read(|sql| {
-            for above in path.iter().rev() {
-                if let Some(tick) =
-                    sql.value("SELECT tick FROM state WHERE folder = ? AND node = ?", params![self.folder, above.0])?
-                {
-                    return Ok(tick);
+        let (tick, later) = self.cache.read(|sql| {
+            for (index, above) in path.iter().enumerate().rev() {
+                if let Some(tick) = sql.value(QUERY, params![self.folder, above.0])? {
+                    return Ok((tick, &path[index + 1..]));
                 }
             }
             Err(Error::NotRecorded(node).into())
-        })
+        })?;
+        Ok((tick, self.drafts_after(later)?))
+    }
+
+    fn changes_at(&self, nodes: &[NodeId]) -> Result<Vec<Change>> {
+        let steps = self.steps_of(nodes)?.into_iter().map(|step| self.changes_of(step.id));
+        Ok(without_others_stashes(steps.collect::<Result<Vec<_>>>()?.into_iter().flatten()))
+    }
+
+    /// What the steps of `nodes` leave at each recorded path that they change.
+    pub(super) fn drafts_after(&self, nodes: &[NodeId]) -> Result<BTreeMap<Key, Draft>> {
+        let recorded = histories(self.changes_at(nodes)?).into_iter();
+        let recorded = recorded.filter(|(_, history)| history.iter().all(|change| change.unknown().is_none()));
+        recorded.map(|(key, history)| Ok((key, self.sum(&history)?.after))).collect()
     }
 
     fn by_file(&self, changes: Vec<Change>) -> Result<Changes> {
-        let mut histories: BTreeMap<Key, Vec<Change>> = BTreeMap::new();
-        for change in changes {
-            histories.entry(change.key.clone()).or_default().push(change);
-        }
         let mut summed = Changes::default();
-        for (key, history) in histories {
+        for (key, history) in histories(changes) {
             if let Some(reason) = history.iter().find_map(Change::unknown) {
                 summed.skipped.push(Skipped::new(&key, reason));
                 continue;
@@ -282,7 +306,15 @@ fn without_others_stashes(all: impl Iterator<Item = Recorded>) -> Vec<Change> {
     all.filter(is_own).map(|it| it.change).collect()
 }
 
-fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result<()> {
+fn histories(changes: Vec<Change>) -> BTreeMap<Key, Vec<Change>> {
+    let mut histories: BTreeMap<Key, Vec<Change>> = BTreeMap::new();
+    for change in changes {
+        histories.entry(change.key.clone()).or_default().push(change);
+    }
+    histories
+}
+
+pub(super) fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result<()> {
     use std::io::Write;
     use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 

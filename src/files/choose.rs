@@ -8,6 +8,7 @@ use super::entry::{Change, Entry, Key, SkipReason, path_of};
 use super::git::GitRemark;
 use super::look::Looks;
 use super::report::ConflictReason;
+use super::restore::RestoreOptions;
 use super::restore_log::RestoreKind;
 use super::steps::{self, ChangeId, Origin, Recorded, Step, StepId};
 use crate::{BlobHash, Error, NodeId, Result, SessionView};
@@ -59,15 +60,15 @@ pub struct Chosen {
 }
 
 impl Files {
-    /// With `only`, it keeps to those paths and what is below them.
-    pub(super) fn choose(&self, session: &SessionView, goal: Goal, only: &[PathBuf]) -> Result<Chosen> {
+    pub(super) fn choose(&self, session: &SessionView, goal: Goal, options: &RestoreOptions) -> Result<Chosen> {
+        let only = &options.paths;
         let (end, is_move) = match goal {
             Goal::Move(end) => (end, true),
             Goal::PathTo(end) => (end, false),
             Goal::UndoRestore => return self.choose_reversal(session, RestoreKind::Undo),
             Goal::RedoRestore => return self.choose_reversal(session, RestoreKind::Redo),
         };
-        let mut chosen = self.choose_changes(session, end, is_move, only)?;
+        let mut chosen = self.choose_changes(session, end, is_move, options)?;
         if !only.is_empty() {
             let is_unknown = |path: &&PathBuf| !chosen.paths.keys().any(|key| path_of(key).starts_with(path));
             let unknown =
@@ -97,7 +98,7 @@ impl Files {
         session: &SessionView,
         end: Option<NodeId>,
         is_move: bool,
-        only: &[PathBuf],
+        RestoreOptions { paths: only, also_from, .. }: &RestoreOptions,
     ) -> Result<Chosen> {
         let steps: HashMap<StepId, Step> = self.steps_in(session)?.into_iter().map(|step| (step.id, step)).collect();
         let nodes = Vec::from_iter(steps.values().map(|step| step.node).collect::<HashSet<_>>());
@@ -106,8 +107,15 @@ impl Files {
         let on_wanted = if end == leaf { on_active.clone() } else { session.depths(&nodes, end)? };
         let depth =
             |depths: &HashMap<NodeId, Option<u32>>, it: &Recorded| depths.get(&steps[&it.id.0].node).copied().flatten();
-        let is_concerned =
-            |it: &Recorded| !is_move || depth(&on_active, it).is_some() != depth(&on_wanted, it).is_some();
+        let mut passed = HashSet::new();
+        for way in also_from.iter().map(|from| session.way(*from, end)) {
+            passed.extend(way.map(|way| [way.left, way.entered].concat())?);
+        }
+        let is_concerned = |it: &Recorded| {
+            !is_move
+                || depth(&on_active, it).is_some() != depth(&on_wanted, it).is_some()
+                || passed.contains(&steps[&it.id.0].node)
+        };
 
         let mut histories: BTreeMap<Key, Vec<Recorded>> = BTreeMap::new();
         self.read_record(|sql| {

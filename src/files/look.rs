@@ -88,8 +88,13 @@ impl Looks {
 impl Files {
     /// Whether the file at `path`, given with every link followed, is one whose content a step would store.
     pub fn would_store(&self, path: &Path) -> bool {
-        let key = path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_encoded_bytes();
-        self.look(key, &mut Looks::default()).entry.content().is_some()
+        self.look(self.key_of(path), &mut Looks::default()).entry.content().is_some()
+    }
+
+    /// A copy may be mounted at the path of its work folder.
+    pub(super) fn key_of<'a>(&self, path: &'a Path) -> &'a [u8] {
+        let mut roots = std::iter::once(&self.root).chain(self.origin.as_ref().map(|origin| &origin.files.root));
+        roots.find_map(|root| path.strip_prefix(root).ok()).unwrap_or(path).as_os_str().as_encoded_bytes()
     }
 
     pub(super) fn ignore_options(&self) -> disk::IgnoreOptions {

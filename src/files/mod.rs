@@ -34,6 +34,7 @@
 
 // Seeing a folder: entry, content, cache, look, timeline, listing, survey, scan.
 // Recording a call: steps, git, sources, record.
+// Copies to work in: copy, copy_git, origin.
 // Restoring: merge, runs, belief, choose, plan, report, write, restore, restore_log.
 // The rest only read, copy or tidy up.
 mod belief;
@@ -42,12 +43,15 @@ mod cache;
 mod changes;
 mod choose;
 mod content;
+mod copy;
+mod copy_git;
 mod entry;
 mod git;
 mod listing;
 mod locks;
 mod look;
 mod merge;
+mod origin;
 mod patch;
 mod plan;
 mod record;
@@ -72,10 +76,12 @@ pub use self::blame::{Author, BlamedLine};
 use self::cache::Cache;
 pub use self::changes::{ChangedFile, Changes, CheckedOut, LineCount, Span, Status};
 pub use self::choose::Goal;
+pub use self::copy::{Baseline, CopyOptions};
 use self::entry::{Entry, Key};
 pub use self::entry::{SkipReason, Skipped};
 pub use self::git::GitRemark;
 pub use self::merge::OnOverlap;
+pub use self::origin::EditsSince;
 pub use self::record::{OpenStep, Reach};
 pub use self::report::{Action, Conflict, ConflictReason, Report, Restored};
 pub use self::restore::RestoreOptions;
@@ -113,6 +119,8 @@ pub struct Files {
     /// Its row in the cache.
     folder: i64,
     options: FilesOptions,
+    /// For a copy.
+    origin: Option<Box<origin::Origin>>,
 }
 
 impl Files {
@@ -141,7 +149,7 @@ impl Files {
     fn new(store: &Store, work_dir: &Path, options: FilesOptions, cache: Cache) -> Result<Self> {
         let root = work_dir.canonicalize().map_err(Error::at(work_dir))?;
         let name = folder_name(store, &root);
-        Ok(Self { folder: cache.folder(&name)?, store: store.clone(), cache, root, name, options })
+        Ok(Self { folder: cache.folder(&name)?, store: store.clone(), cache, root, name, options, origin: None })
     }
 
     /// How many bytes of content the steps take, with what scans have kept of this folder.
@@ -163,12 +171,20 @@ impl Files {
         locks::adding(&self.store)
     }
 
+    /// Nobody else looks at a copy.
+    fn lock_looking(&self) -> Result<Option<locks::Lock>> {
+        self.origin.is_none().then(|| locks::looking(&self.store, self.folder)).transpose()
+    }
+
     /// A file's bytes or a link's target, and for any other entry nothing.
     fn content(&self, entry: Entry) -> Result<Vec<u8>> {
         let Some(hash) = entry.content() else { return Ok(Vec::new()) };
         match self.store.read_rows(|sql| content::chain(sql, hash))? {
             Some(chain) => chain.unpack().map_err(|fault| self.store.explain(fault)),
-            None => self.cache.read(|sql| content::get(sql, hash)),
+            None => match &self.origin {
+                Some(origin) if !self.cache.read(|sql| content::has(sql, hash))? => origin.files.content(entry),
+                _ => self.cache.read(|sql| content::get(sql, hash)),
+            },
         }
     }
 }

@@ -11,7 +11,7 @@ use super::entry::{Change, Entry, Key, SkipReason, folders_of, is_inside};
 use super::look::Looks;
 use super::steps::{self, Origin, Step};
 use super::timeline::{LATEST, Tick};
-use super::{Files, git, locks, merge};
+use super::{Files, git, merge};
 use crate::store::sql::{Sql, SqlResult, session_at};
 use crate::{Error, NodeId, Result, SessionId, SessionView};
 
@@ -52,7 +52,7 @@ impl Files {
     /// Scans the folder, and makes what it finds the state of `prompt`. Do this when a turn begins, and before its
     /// first step. It takes as long as reading whatever has changed.
     pub fn checkpoint(&self, session: &SessionView, prompt: Option<NodeId>) -> Result<()> {
-        let _locks = (self.lock_for_adding()?, locks::looking(&self.store, self.folder)?);
+        let _locks = (self.lock_for_adding()?, self.lock_looking()?);
         if let Some((tick, prompt)) = self.scan()?.zip(prompt) {
             self.cache.write(|sql| self.set_state(sql, session.id(), prompt, tick))?;
         }
@@ -64,13 +64,15 @@ impl Files {
     pub fn begin(&self, session: &SessionView, reply: NodeId, call: usize, reach: Reach) -> Result<OpenStep> {
         const OVERLAP: &str = "UPDATE open_step SET is_uncertain = 1 WHERE folder = ? AND reach IS NULL";
         let turn = session.prompt_of(reply)?.map(|prompt| prompt.id);
-        let _locks = (self.lock_for_adding()?, locks::looking(&self.store, self.folder)?);
+        if matches!(reach, Reach::Anything) {
+            self.touch_differing()?;
+        }
+        let _locks = (self.lock_for_adding()?, self.lock_looking()?);
         let step = Step::new(session.id(), reply, call as u32, Timestamp::now().as_microsecond(), turn);
         let (key, since) = match reach {
             Reach::Nothing => return step.save(&self.store, &[], None).map(|_| OpenStep(None)),
             Reach::File(path) => {
-                let key = path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_encoded_bytes();
-                let key = self.as_spelled(key, &mut Looks::default());
+                let key = self.as_spelled(self.key_of(path), &mut Looks::default());
                 let since = self.scan_paths([&key], false)?;
                 (Some(key), since)
             }
@@ -82,7 +84,8 @@ impl Files {
             },
         };
         let mut noted = None;
-        if key.is_none() {
+        // Nothing in a copy is the only one of its kind, and its commits go with it.
+        if key.is_none() && self.origin.is_none() {
             let content = session.node(reply)?.content;
             let named = content.calls().nth(call).map(|call| self.named_in(&call.arguments)).unwrap_or_default();
             let (sources, unscanned) = (self.unrecorded_among(&named), self.unscanned_among(&named));
@@ -143,7 +146,7 @@ impl Files {
 
     /// The caller holds the lock for adding.
     pub(super) fn close(&self, id: i64, was_abandoned: bool) -> Result<()> {
-        let _looking = locks::looking(&self.store, self.folder)?;
+        let _looking = self.lock_looking()?;
         let Some(Running { mut step, reach, since, noted }) = self.running(id)? else { return Ok(()) };
         let tick = match &reach {
             Some(key) => Some(self.scan_paths([key], true)?),
@@ -171,7 +174,8 @@ impl Files {
             (step.added, step.removed) = (step.added + added, step.removed + removed);
         }
         steps::save_content(&self.store, changes.iter().map(|(change, _)| change), |entry| self.content(entry))?;
-        step.save(&self.store, &changes, Some(&self.name))?;
+        let folder = self.origin.as_ref().map_or((&*self.name, true), |origin| (&origin.files.name, false));
+        step.save(&self.store, &changes, Some(folder))?;
         self.cache.write(|sql| forget(sql, id).and_then(|()| self.set_state(sql, step.session, step.node, tick)))
     }
 
@@ -239,7 +243,7 @@ impl Files {
         Ok([now[0] - so_far[0], now[1] - so_far[1]])
     }
 
-    fn set_state(&self, sql: Sql, session: SessionId, node: NodeId, tick: Tick) -> SqlResult<()> {
+    pub(super) fn set_state(&self, sql: Sql, session: SessionId, node: NodeId, tick: Tick) -> SqlResult<()> {
         let query = "INSERT OR REPLACE INTO state SELECT id, ?, ?, ? FROM folder WHERE id = ? AND is_whole";
         sql.run(query, params![node.0, session.0.as_bytes(), tick, self.folder]).map(drop)
     }

@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::report::Report;
 use super::{Files, locks, steps};
 use crate::store::sql::{Sql, SqlResult, session_at};
-use crate::{Error, Result, Session, SessionId, SessionView};
+use crate::{Error, NodeId, Result, Session, SessionId, SessionView};
 
 /// How to restore. A `bool` stands for whether to force.
 #[derive(Clone, Debug, Default)]
@@ -26,11 +26,14 @@ pub struct RestoreOptions {
     /// If there are any, only these paths and what is below them, relative to the work folder. The rest stays out of
     /// step. Taking a restore back is always whole.
     pub paths: Vec<PathBuf>,
+    /// Under [`Goal::Move`], other places that the files may have been left at. The steps between each of them and the
+    /// goal move too.
+    pub also_from: Vec<Option<NodeId>>,
 }
 
 impl From<bool> for RestoreOptions {
     fn from(force: bool) -> Self {
-        Self { on_overlap: if force { OnOverlap::Force } else { OnOverlap::Refuse }, paths: Vec::new() }
+        Self { on_overlap: if force { OnOverlap::Force } else { OnOverlap::Refuse }, ..Self::default() }
     }
 }
 
@@ -38,7 +41,7 @@ impl Files {
     /// What [`restore`](Self::restore) would do. It takes no lock and writes nothing.
     pub fn preview(&self, session: &SessionView, goal: Goal, options: impl Into<RestoreOptions>) -> Result<Report> {
         let options = options.into();
-        Plan::new(self, &self.choose(session, goal, &options.paths)?, options.on_overlap)?.report()
+        Plan::new(self, &self.choose(session, goal, &options)?, options.on_overlap)?.report()
     }
 
     /// Brings the files to `goal`, keeping outside edits, and then calls `move_leaf`. If the report says that it was
@@ -56,8 +59,8 @@ impl Files {
         let _locks = (self.lock_for_adding()?, self.lock_restoring()?);
         self.roll_back_journals()?;
         self.abandoned(session.id())?.into_iter().try_for_each(|step| self.close(step, true))?;
-        let _looking = locks::looking(&self.store, self.folder)?;
-        let chosen = self.choose(session, goal, &options.paths)?;
+        let _looking = self.lock_looking()?;
+        let chosen = self.choose(session, goal, &options)?;
         let mut plan = Plan::new(self, &chosen, options.on_overlap)?;
         let mut report = plan.report()?;
         if report.refused {

@@ -44,7 +44,7 @@ impl Files {
     /// Compares the disk with the path to `end`. It reads only the files that steps changed, and that may have changed
     /// since the last scan.
     pub fn standing(&self, session: &SessionView, end: Option<NodeId>) -> Result<Standing> {
-        let chosen = self.choose_changes(session, end, false, &[])?;
+        let chosen = self.choose_changes(session, end, false, &Default::default())?;
         let plan = Plan::new(self, &chosen, OnOverlap::Refuse)?;
         let gone =
             |is_overwritten| paths(plan.gone.iter().filter(|(_, it)| **it == is_overwritten).map(|(key, _)| key));
@@ -63,7 +63,7 @@ impl Files {
 
     /// The files that a restore to the path to `end` would change, or cannot because of a conflict.
     pub fn pending(&self, session: &SessionView, end: Option<NodeId>) -> Result<Vec<PathBuf>> {
-        let mut chosen: Chosen = self.choose_changes(session, end, false, &[])?;
+        let mut chosen: Chosen = self.choose_changes(session, end, false, &Default::default())?;
         chosen.paths.values_mut().for_each(|course| course.expected.clear());
         Ok(pending(&Plan::new(self, &chosen, OnOverlap::Refuse)?))
     }

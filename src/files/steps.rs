@@ -18,13 +18,16 @@ const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: usize = 2 << 20;
 
 /// Tools that write nothing in the work folder, ours and other agents', in lower case and without underscores.
-const READING_TOOLS: [&str; 20] = [
+const READING_TOOLS: [&str; 23] = [
     "readfile",
     "listdir",
     "grep",
     "glob",
     "searchhistory",
     "readsession",
+    "todo",
+    "job",
+    "delegate",
     "read",
     "ls",
     "list",
@@ -156,8 +159,8 @@ impl Step {
 
     /// Saves it with its changes, whose content the store has, unless it is there. Returns its row.
     ///
-    /// `folder` is the name of the one in which the changes have just been made.
-    pub fn save(&self, store: &Store, changes: &[(Change, Origin)], folder: Option<&[u8]>) -> Result<StepId> {
+    /// `folder` is the name of a work folder, and whether that has the changes.
+    pub fn save(&self, store: &Store, changes: &[(Change, Origin)], folder: Option<(&[u8], bool)>) -> Result<StepId> {
         const FIND: &str = "SELECT id, is_whole FROM file_step WHERE node = ? AND call = ? AND began = ?";
         let mut batches = changes.chunks(BATCH_ROWS);
         let mut place = 0;
@@ -177,11 +180,11 @@ impl Step {
                         self.insert(sql)?
                     }
                 };
-                let folder = folder.map(|name| folder_row(sql, name)).transpose()?;
+                let folder = folder.map(|(name, has)| folder_row(sql, name).map(|row| (row, has))).transpose()?;
                 for ((Change { key, before, after }, origin), place) in batch.iter().zip(place..) {
                     let row = params![step, place, key, before, after, origin.as_str()];
                     sql.run("INSERT INTO file_change VALUES (?, ?, ?, ?, ?, ?)", row)?;
-                    folder.iter().try_for_each(|folder| set_applied(sql, *folder, (step, place), true))?;
+                    folder.iter().try_for_each(|(folder, has)| set_applied(sql, *folder, (step, place), *has))?;
                 }
                 sql.run("UPDATE file_step SET is_whole = ? WHERE id = ?", params![is_last, step])?;
                 Ok((step, is_last))

@@ -98,6 +98,12 @@ impl Timeline<'_> {
         self.sql.all(query, params![self.folder, key, from], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
+    /// Adds a version, and not its content.
+    pub fn insert(self, key: &[u8], Sight { entry, stat, .. }: &Sight, tick: Tick, is_claimed: bool) -> SqlResult<()> {
+        let query = "INSERT OR REPLACE INTO version VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.sql.run(query, params![self.folder, key, tick, entry, stat.hash, stat.is_settled, is_claimed]).map(drop)
+    }
+
     /// Notes what `key` is at `tick`, given its `last` version. Returns how many bytes of content that added.
     pub fn note(
         self,
@@ -121,8 +127,7 @@ impl Timeline<'_> {
             }
             _ => {}
         }
-        let query = "INSERT OR REPLACE INTO version VALUES (?, ?, ?, ?, ?, ?, ?)";
-        self.sql.run(query, params![self.folder, key, tick, entry, stat.hash, stat.is_settled, is_claimed])?;
+        self.insert(key, sight, tick, is_claimed)?;
         let previous = last.and_then(|last| last.entry.content());
         entry.content().map_or(Ok(0), |hash| content::put(self.sql, hash, bytes, previous))
     }

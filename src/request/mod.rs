@@ -241,7 +241,15 @@ impl Size {
     }
 }
 
-/// The estimate that a [`Size`] rests on: four characters to a token.
+/// The estimate that a [`Size`] rests on: four characters to a token, and for Chinese, Japanese and Korean three
+/// quarters of a token a character.
 pub fn estimate_tokens(text: &str) -> u64 {
-    text.chars().count().div_ceil(4) as u64
+    if text.is_ascii() {
+        return text.len().div_ceil(4) as u64;
+    }
+    let quarters = |character| match character {
+        '\u{2e80}'..='\u{d7ff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}' | '\u{20000}'..='\u{3ffff}' => 3,
+        _ => 1,
+    };
+    text.chars().map(quarters).sum::<u64>().div_ceil(4)
 }

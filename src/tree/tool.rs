@@ -40,12 +40,27 @@ impl ToolCall {
             return text::one_line(&self.arguments, text::PREVIEW_CHARS);
         };
         let subject = match TELLING.iter().find_map(|key| arguments.get(*key)) {
+            None if let Some(own) = own_subject(&self.name, &arguments) => &{ own },
             Some(Value::String(subject)) => subject,
             Some(Value::Array(words)) => &words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "),
             _ if arguments.is_empty() => "",
             _ => &self.arguments,
         };
         text::one_line(subject, text::PREVIEW_CHARS)
+    }
+}
+
+/// For this program's tools that have no telling argument.
+fn own_subject(tool: &str, arguments: &serde_json::Map<String, Value>) -> Option<String> {
+    match tool {
+        "delegate" => arguments.get("task")?.as_str().map(str::to_owned),
+        "job" => Some(format!("{} {}", arguments.get("action")?.as_str()?, arguments.get("id")?)),
+        "todo" => {
+            let items = arguments.get("items")?.as_array()?;
+            let current = items.iter().find(|item| item["status"] == "in_progress");
+            Some(current.and_then(|item| item["text"].as_str()).unwrap_or_default().to_owned())
+        }
+        _ => None,
     }
 }
 

@@ -84,7 +84,8 @@ fn one_that_is_stopped_anywhere_is_finished_by_the_next() {
     let (scratch, id, before) = specimen();
     for patience in [0, 3, 40] {
         let (store, asked) = (Store::in_memory().unwrap(), std::sync::atomic::AtomicU32::new(0));
-        let cancel = shuvarie::Cancel::when(move || asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= patience);
+        let cancel =
+            shuvarie::Cancel::when(move || asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= patience);
         assert!(matches!(store.salvage_until(scratch.file("data.db"), &cancel), Err(Error::Cancelled)));
         assert_eq!(store.sessions().unwrap(), []);
         store.salvage(scratch.file("data.db")).unwrap();

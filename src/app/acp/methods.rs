@@ -100,7 +100,7 @@ impl Agent {
         let session = store.find(named)?;
         self.close(session);
         let mut host = host.with_store(store);
-        host.prepare(Resume { session, take_over: self.defaults.take_over, then: None })?;
+        host.prepare(Resume::new(session, self.defaults.take_over))?;
         Ok(Thread::new(session, host, &self.waker))
     }
 

@@ -12,7 +12,7 @@ use super::{prompt, settings, slash, wire};
 use crate::display;
 use crate::error::{failure, misuse};
 use crate::host::commands::permission::Permission;
-use crate::host::reports::spending::Cost;
+use crate::host::reports::spending::{self, Cost};
 use crate::host::{
     self, Answer, Command, Detail, Ended, Fullness, Host, OptionChange, Outcome, Parsed, Question, Report, Runner,
     Status, TurnEnd,
@@ -172,7 +172,7 @@ impl Thread {
             && let Some((id, reason, _)) = self.measuring.take()
         {
             if let Ok(fullness) = fullness {
-                let spent = self.view().ok().and_then(|view| Cost::of(&view.spending().ok()?).total.cost);
+                let spent = self.view().ok().and_then(|view| Cost::of(&spending::with_workers(&view).ok()?).total.cost);
                 let usage = acp::UsageUpdate::new(fullness.tokens, fullness.window.into());
                 self.updates
                     .send(SessionUpdate::UsageUpdate(usage.cost(spent.map(|spent| acp::Cost::new(spent, "USD")))));
@@ -223,6 +223,17 @@ impl Thread {
                 PermissionOptionKind::AllowAlways,
             ));
         }
+        if let Some(grants) = question.granted().filter(|_| question.can_be_kept()) {
+            options.push(option(
+                "allow_project",
+                format!("Allow {grants} in this project"),
+                PermissionOptionKind::AllowAlways,
+            ));
+        }
+        if question.offers_sandbox {
+            let name = "Run it, and later commands, in the sandbox".to_owned();
+            options.push(option("sandbox", name, PermissionOptionKind::AllowAlways));
+        }
         options.push(option("reject_once", "Refuse".to_owned(), PermissionOptionKind::RejectOnce));
         let never = format!("Refuse {} for this session", display::clean_line(&question.tool));
         options.push(option("reject_always", never, PermissionOptionKind::RejectAlways));
@@ -242,6 +253,12 @@ impl Thread {
         let answer = match outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected") {
             Some("allow_once") => Answer::Once,
             Some("allow_always") => Answer::Session,
+            Some("allow_project") => Answer::Project,
+            Some("sandbox") if question.offers_sandbox => {
+                // Now, so that the editor shows the mode.
+                let _ = self.set_mode(host::Mode::Sandbox.name());
+                Answer::Sandbox
+            }
             Some("reject_always") => {
                 // This call is refused even if its tool has gone meanwhile.
                 let _ = self.runner.submit(Permission::Tool { name: question.tool, is_granted: false });

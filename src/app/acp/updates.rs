@@ -8,7 +8,7 @@ use shuvarie::{Content, Delta, Node, NodeId, Part, SessionId, ToolCall, ToolStat
 use super::wire;
 use crate::display;
 use crate::host::reports::describe;
-use crate::host::{Access, Event, Question};
+use crate::host::{Access, Event, Question, TodoList, TodoStatus};
 
 /// Each update of a running call replaces its content, so only the end is sent each time.
 const RUNNING_OUTPUT_BYTES: usize = 8 << 10;
@@ -59,6 +59,7 @@ impl Updates {
                         Part::Call(call) => {
                             let made = self.made(Some(node.id), call).status(status(call)).content(self.result(call));
                             self.send(SessionUpdate::ToolCall(made));
+                            self.todo(call);
                         }
                         _ => {}
                     }
@@ -131,6 +132,21 @@ impl Updates {
 
     fn finish(&self, call: &ToolCall) {
         self.change(&call.id, acp::ToolCallUpdateFields::new().status(status(call)).content(self.result(call)));
+        self.todo(call);
+    }
+
+    /// Editors have a place of their own for a to-do list.
+    fn todo(&self, call: &ToolCall) {
+        let Some(list) = TodoList::set_by(call) else { return };
+        let entries = list.items.into_iter().map(|item| {
+            let status = match item.status {
+                TodoStatus::Pending => acp::PlanEntryStatus::Pending,
+                TodoStatus::InProgress => acp::PlanEntryStatus::InProgress,
+                TodoStatus::Done => acp::PlanEntryStatus::Completed,
+            };
+            acp::PlanEntry::new(item.text, acp::PlanEntryPriority::Medium, status)
+        });
+        self.send(SessionUpdate::Plan(acp::Plan::new(entries.collect())));
     }
 
     fn result(&self, call: &ToolCall) -> Vec<acp::ToolCallContent> {

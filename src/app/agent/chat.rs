@@ -24,13 +24,23 @@ pub struct Chat {
     pub(super) recorder: Option<Recorder>,
     /// The attachments of a prompt that was taken back, which its text does not name. They go with the next one.
     taken_back: Vec<Attachment>,
+    /// Names the jobs that ended with the last session, until the user has been told.
+    pub ended_jobs: Option<String>,
 }
 
 impl Chat {
     /// A chat with no session yet. Nothing is opened or stored.
     pub fn new(workspace: Workspace) -> Self {
         let setup = Setup::new(workspace);
-        Self { setup, store: None, session: None, reserved_id: None, recorder: None, taken_back: Vec::new() }
+        Self {
+            setup,
+            store: None,
+            session: None,
+            reserved_id: None,
+            recorder: None,
+            taken_back: Vec::new(),
+            ended_jobs: None,
+        }
     }
 
     /// Uses this connection, or this store in memory, instead of opening the workspace's.
@@ -77,15 +87,15 @@ impl Chat {
     }
 
     /// Takes a session in place of the one in hand, which is kept if that fails. Returns what [`hold`](Self::hold)
-    /// does.
-    pub fn resume(&mut self, id: SessionId, take_over: bool) -> Result<Option<PathBuf>> {
+    /// does. On a visit, the session stays filed under the folder that it has.
+    pub fn resume(&mut self, id: SessionId, take_over: bool, is_visit: bool) -> Result<Option<PathBuf>> {
         // The file may have been replaced since this connection was opened.
         if self.session.as_ref().is_some_and(|session| session.store().path().is_some()) {
             self.store = None;
         }
         let store = self.store()?;
         let session = if take_over { store.take_over(id) } else { store.resume(id) }?;
-        self.hold(session)
+        if is_visit { self.take_up(session).map(|()| None) } else { self.hold(session) }
     }
 
     /// Goes on in a session that is already held, such as a fork. In a global store it moves to this workspace, and
@@ -97,10 +107,14 @@ impl Chat {
         if has_moved {
             session.set_workspace(home.unwrap_or(std::path::Path::new("")))?;
         }
-        let former_home = filed_under.filter(|_| has_moved);
+        self.take_up(session)?;
+        Ok(filed_under.filter(|_| has_moved))
+    }
+
+    fn take_up(&mut self, session: Session) -> Result<()> {
         self.setup.options = Options::from_stored(session.options()?);
         self.switch_to_session(Some(session));
-        Ok(former_home)
+        Ok(())
     }
 
     /// Lets the session go and starts afresh, with the same model and options. A name makes the new session at once.
@@ -137,6 +151,7 @@ impl Chat {
     }
 
     fn switch_to_session(&mut self, session: Option<Session>) {
+        self.ended_jobs = self.setup.jobs.end_all();
         self.setup.forget_session();
         self.session = session;
         self.reserved_id = None;
@@ -176,13 +191,20 @@ impl Chat {
 
     /// Stores `prompt`, which makes the session if it is the first.
     pub fn store_prompt(&mut self, mut prompt: Prompt) -> Result<()> {
-        let Some(session) = &self.session else {
+        self.complete(&mut prompt)?;
+        let Some(session) = &mut self.session else {
             self.session = Some(self.create(None, Some(prompt))?);
             return self.recover_files();
         };
-        prompt.remark = self.remark_on_files(session.leaf()?);
+        Ok(session.append(prompt).map(drop)?)
+    }
+
+    /// Adds to a prompt that will follow the leaf all that goes with it.
+    pub(super) fn complete(&mut self, prompt: &mut Prompt) -> Result<()> {
+        prompt.remark =
+            self.remark_for_prompt(self.session.as_ref().map(|session| session.leaf()).transpose()?.flatten());
         prompt.attachments.splice(..0, std::mem::take(&mut self.taken_back));
-        Ok(self.session_mut()?.append(prompt).map(drop)?)
+        Ok(())
     }
 
     /// After a move, keeps for the next prompt what sending `prompt`'s text again would not attach. Returns the names.
@@ -225,7 +247,7 @@ impl Chat {
         }
         frontend.event(Event::Session(session.id()));
         let leaf = session.leaf()?;
-        if let Some(remark) = self.remark_on_files(leaf) {
+        if let Some(remark) = self.remark_for_continuing(leaf) {
             let session = self.session_mut()?;
             let note = session.append(Note::new(remark, true))?;
             frontend.event(Event::Appended(Box::new(session.node(note)?)));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use shuvarie::{Delta, Node, ToolCall};
 
 use super::Steer;
+use super::attempts::Table;
 use super::permissions::{Access, Grant};
 use crate::display;
 use crate::provider::Interrupt;
@@ -85,6 +86,10 @@ pub enum Event {
         done: u64,
         all: u64,
     },
+    /// This has happened in the attempt of that number.
+    InAttempt(usize, Box<Event>),
+    /// How the attempts stand now.
+    Attempts(Box<Table>),
     Titled(String),
     Notice(String),
     Warning(String),
@@ -111,6 +116,8 @@ pub struct Question {
     pub remark: Option<String>,
     /// What [`Answer::Session`] would allow. If nothing, it allows this call once.
     pub grants: Vec<Grant>,
+    /// Whether the mode `sandbox` works here, and would run it with no question.
+    pub offers_sandbox: bool,
 }
 
 impl Question {
@@ -126,6 +133,11 @@ impl Question {
         cautions.into_iter().flatten()
     }
 
+    /// Whether [`Answer::Project`] can be given. A secret file is asked about in each session.
+    pub fn can_be_kept(&self) -> bool {
+        !self.grants.is_empty() && !self.is_secret
+    }
+
     /// The grants in one line, to follow "Allow".
     pub fn granted(&self) -> Option<String> {
         let grants: Vec<String> = self.grants.iter().map(ToString::to_string).collect();
@@ -138,6 +150,10 @@ pub enum Answer {
     Once,
     /// This, and the question's grants until the session ends.
     Session,
+    /// This, and the question's grants in every session of the project.
+    Project,
+    /// Run it in the sandbox, and go on in that mode.
+    Sandbox,
     /// Perhaps with a reason, which the model hears.
     No(Option<String>),
 }

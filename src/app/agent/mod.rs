@@ -4,13 +4,17 @@
 //! with any other turn that runs meanwhile. Their methods block, and report to a [`Frontend`] only what they have
 //! already committed.
 
+pub mod attempts;
 mod chat;
+pub mod commands;
 pub mod context;
 mod file_recovery;
 mod frontend;
+pub mod last_model;
 pub mod options;
 pub mod permissions;
 pub mod recall;
+mod remarks;
 mod setup;
 pub mod tools;
 pub mod turn;
@@ -22,7 +26,7 @@ pub use self::context::fitting::{ContextReport, Fullness, Weight};
 pub use self::context::media::is_named_as_media;
 pub use self::context::prompt::Enclosed;
 pub use self::frontend::{Answer, Event, Frontend, Question, TurnId};
-pub use self::setup::Setup;
+pub use self::setup::{Role, Setup};
 pub use self::turn::steer::Steer;
 pub use self::turn::{Turn, TurnEnd};
 pub use crate::provider::Interrupt;

@@ -6,15 +6,18 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
+use super::commands::jobs::Jobs;
 use super::context::instructions::Instructions;
 use super::context::media::Rendered;
 use super::context::windows::Windows;
+use super::last_model;
 use super::options::Options;
-use super::permissions::Permissions;
+use super::permissions::{Mode, Permissions};
 use super::tools::{self, Offer, Toolbox};
 use crate::config::Scene;
 use crate::error::failure;
 use crate::provider::{self, Model};
+use crate::sandbox::Slot;
 use crate::workspace::Workspace;
 
 /// A clone has options of its own. It shares the grants, the servers and all that has been learned.
@@ -28,8 +31,22 @@ pub struct Setup {
     pub falls_back_to_echo: bool,
     pub permissions: Permissions,
     pub toolbox: Toolbox,
+    pub jobs: Jobs,
+    pub(super) role: Role,
+    pub(super) sandbox: Slot,
+    /// Once the session has cost this many dollars in all, no more requests are made.
+    pub(super) spending_limit: Option<f64>,
     pub(super) windows: Arc<Windows>,
     pub(super) learned: Arc<Learned>,
+}
+
+/// Whose turn it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The user's own conversation.
+    Main,
+    Attempt,
+    Worker,
 }
 
 /// What is worked out once for each session.
@@ -48,6 +65,10 @@ impl Setup {
             falls_back_to_echo: false,
             permissions: Permissions::new(&workspace),
             toolbox: Toolbox::new(&workspace),
+            jobs: Jobs::default(),
+            role: Role::Main,
+            sandbox: Slot::default(),
+            spending_limit: None,
             windows: Arc::default(),
             learned: Arc::default(),
             workspace,
@@ -63,6 +84,7 @@ impl Setup {
     /// For a change of session. Grants that were made before the first prompt go too.
     pub(super) fn forget_session(&mut self) {
         self.permissions.forget_grants();
+        self.sandbox = Slot::default();
         self.learned = Arc::default();
     }
 
@@ -72,8 +94,21 @@ impl Setup {
 
     /// The tools that `model` is offered now.
     pub(super) fn offer(&self, model: &Model, has_summary: bool) -> Offer {
-        let is_of_use = |name: &str| has_summary || !tools::needs_summary(name);
-        self.toolbox.offer(|name| !model.is_echo() && self.options.includes(name) && is_of_use(name))
+        let is_of_use = |name: &str| match self.role {
+            _ if tools::needs_summary(name) => has_summary && self.role != Role::Worker,
+            Role::Main => true,
+            // A server's tools would act on the user's own folder.
+            Role::Attempt => !name.starts_with(tools::mcp::PREFIX) && name != tools::delegate::DELEGATE.name,
+            Role::Worker => tools::delegate::WORKERS_TOOLS.contains(&name),
+        };
+        let mut offer = self.toolbox.offer(|name| !model.is_echo() && self.options.includes(name) && is_of_use(name));
+        offer.has_way_outside = self.role == Role::Main && self.permissions.mode() == Mode::Sandbox;
+        offer
+    }
+
+    /// Whether there is anyone to put a question to.
+    pub(super) fn can_ask(&self) -> bool {
+        self.role != Role::Worker && matches!(self.sandbox, Slot::OnDemand(_))
     }
 
     /// The model that the next request goes to.
@@ -83,6 +118,9 @@ impl Setup {
             return Ok(model.clone());
         }
         let chosen = Model::kept(self.options.model.as_deref(), config, environment)?;
+        let remembered =
+            || Model::kept(Some(&last_model::recall(&self.workspace)?), config, environment).ok().flatten();
+        let chosen = chosen.or_else(|| remembered().filter(|model| !model.is_echo()));
         chosen.or_else(|| self.falls_back_to_echo.then(|| Model::echo(config))).ok_or_else(|| {
             let hint =
                 format!("{}. `-m echo` is a built-in offline model that repeats the prompt", self.how_to_connect());
@@ -98,7 +136,18 @@ impl Setup {
 
     /// The next step for someone who has only the built-in model.
     pub fn how_to_connect(&self) -> String {
-        provider::how_to_connect(self.workspace.environment())
+        match self.providers_at_hand().first() {
+            Some(provider) => {
+                format!("choose one of those that `shuvarie models` lists, with /model or `-m {provider}/MODEL`")
+            }
+            None => provider::how_to_connect(self.workspace.environment()),
+        }
+    }
+
+    /// The providers that are configured, or whose keys are exported.
+    pub fn providers_at_hand(&self) -> Vec<String> {
+        let available = self.workspace.config().connections.available(self.workspace.environment());
+        available.into_iter().map(|connection| connection.id).collect()
     }
 
     /// The session's scene if it is still configured, else the default one.

@@ -11,8 +11,8 @@ use super::commands::{
 };
 use crate::host::Mode;
 use crate::host::commands::{
-    amend, assisted_by, blame, changes, compact, context, cost, delete, exclude, files, fork, import, info, label, new,
-    option, pick, rename, sync, title, undelete, undo,
+    amend, assisted_by, blame, changes, compact, context, cost, delete, exclude, files, fork, import, info, keep,
+    label, new, option, permission, pick, rename, sync, title, todo, undelete, undo,
 };
 
 const EXAMPLES: &str = "\
@@ -83,7 +83,7 @@ pub struct Flags {
     /// Append what the program does to this file, without prompts or keys; so does SHUVARIE_LOG
     #[arg(long, value_name = "FILE", global = true)]
     pub log: Option<PathBuf>,
-    /// Print one JSON document; `run` and `replay` print one event a line
+    /// Print one JSON document; `run`, `replay` and `try` print one event a line
     #[arg(long, global = true)]
     pub json: bool,
 }
@@ -97,6 +97,10 @@ pub enum Command {
     Run(Box<run::RunArgs>),
     /// Fork before the last prompt, and run it again
     Replay(run::ReplayArgs),
+    /// Run several attempts at once, each in a sandbox, and rank them by your tests
+    Try(Box<run::TryArgs>),
+    /// Go to the end of an attempt or of any branch, with the files
+    Keep(keep::Keep),
     /// Make an empty session with the same folder, model and options
     New(new::New),
     /// List the models that your providers offer, newest first
@@ -104,6 +108,8 @@ pub enum Command {
     /// Show or change a session's inference options
     #[command(visible_alias = "session-option")]
     Option(option::Args),
+    /// Show the rules and the answers that are kept for this project, or forget some
+    Permission(permission::Args),
     /// List sessions, newest first or best match first
     List(list::Args),
     /// Find words on every branch of every session
@@ -116,6 +122,8 @@ pub enum Command {
     Diff(diff::Args),
     /// Describe a session: its name, size, branches and holder
     Info(info::Info),
+    /// Show the model's to-do list
+    Todo(todo::ShowTodo),
     /// Show what the next request holds, and how full the window is
     Context(context::Context),
     /// Show a session's requests, tokens and cost, by model
@@ -153,7 +161,8 @@ pub enum Command {
     /// Move a session, or a node and all below it, to the trash
     Delete(delete::Args),
     /// Bring back what was deleted last, here or from the session of -s
-    Restore(undelete::Args),
+    #[command(alias = "restore")]
+    Undelete(undelete::Args),
     /// Write a session to a file: a snapshot that loses nothing, a transcript, or a page
     Export(export::Args),
     /// Bring sessions in from snapshots, from other agents, or from exports of ChatGPT and Claude.ai

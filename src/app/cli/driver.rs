@@ -22,7 +22,7 @@ pub fn drive<T>(
     let outcome = follow(&mut runner, command, &mut printer, &wakes);
     printer.end_progress();
     let finished = signals::printing(|| finish(outcome, runner.status(), printer));
-    runner.close();
+    runner.close().iter().for_each(super::output::notice);
     finished
 }
 

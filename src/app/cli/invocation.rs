@@ -116,11 +116,11 @@ impl Invocation {
         Host::new(self.workspace.clone(), self.audience).in_mode(self.flags.permission_mode)
     }
 
-    /// That session, held.
-    pub fn resumed(&self) -> Result<Host> {
+    /// That session, held. Unless it `is_visit`, the session moves to this folder.
+    pub fn resumed(&self, is_visit: bool) -> Result<Host> {
         let (store, session) = self.find()?;
         let mut host = self.host().with_store(store);
-        let resumed = host.prepare(Resume { session, take_over: self.flags.take_over, then: None })?;
+        let resumed = host.prepare(Resume { is_visit, ..Resume::new(session, self.flags.take_over) })?;
         resumed.said.iter().for_each(output::notice);
         Ok(host)
     }
@@ -138,7 +138,7 @@ impl Invocation {
             host::check_model(model, &self.workspace)?;
         }
         if self.names_session() {
-            return self.with_model(self.resumed()?);
+            return self.with_model(self.resumed(false)?);
         }
         // A store that cannot be used is better refused now than after a prompt has been typed.
         let host = self.host();
@@ -163,7 +163,7 @@ impl Invocation {
     /// Carries out a command on that session. If it asks a model, `-m` serves this command only.
     pub fn change(&self, command: impl Into<Command>) -> Result<()> {
         let command = command.into();
-        let host = self.resumed()?;
+        let host = self.resumed(true)?;
         match self.flags.model.as_deref().filter(|_| command.activity().is_some()) {
             Some(model) => self.carry_out(host.passing_to(model)?, command),
             None => self.carry_out(host, command),
@@ -189,7 +189,7 @@ impl Invocation {
     }
 
     /// Data goes to stdout, and what was done to stderr.
-    fn show(&self, Outcome { json, data, said, remarks, mut failures, .. }: Outcome) -> Result<()> {
+    pub fn show(&self, Outcome { json, data, said, remarks, mut failures, .. }: Outcome) -> Result<()> {
         if !self.flags.json {
             data.iter().try_for_each(|data| output::line(display::clean(data)))?;
             said.iter().for_each(output::notice);
@@ -232,8 +232,7 @@ impl Invocation {
         if let Some(offer) = self.workspace.left_behind() {
             return Ok(failure(message, offer));
         }
-        let all =
-            store.filter(|_| self.workspace.is_global()).map(|store| store.within(None).sessions()).transpose()?;
+        let all = store.map(|store| store.within(None).sessions()).transpose()?;
         let folders: BTreeSet<PathBuf> = all.into_iter().flatten().filter_map(|session| session.workspace).collect();
         // A folder that is gone may be this one under its old name.
         let (gone, there): (Vec<_>, Vec<_>) = folders.into_iter().partition(|folder| !folder.exists());
@@ -244,7 +243,7 @@ impl Invocation {
             match folders.join(", ") {
                 folders if folders.is_empty() => "start one with `shuvarie` or `shuvarie run PROMPT`".to_owned(),
                 folders => format!(
-                    "there are sessions in {folders}; `shuvarie list --all` shows them, and `shuvarie -s ID` moves one here"
+                    "there are sessions in {folders}; `shuvarie list --all` shows them, and `shuvarie -s ID` goes on in one"
                 ),
             },
         ))

@@ -43,7 +43,7 @@ fn start() -> Result<()> {
         Err(help) if help.kind() == ErrorKind::DisplayHelp => return help::print(&help.render()),
         matches => matches.unwrap_or_else(|error| error.exit()),
     };
-    if let Some(run) = matches.subcommand_matches("run") {
+    if let Some(("run" | "try", run)) = matches.subcommand() {
         run::refuse_flags_between_words(run)?;
     }
     let mut cli = Cli::from_arg_matches(&matches)?;

@@ -9,7 +9,8 @@ use shuvarie::{Delta, Node, SessionId, ToolStatus, Usage};
 
 use super::output;
 use crate::display::{self, Cleaner};
-use crate::host::reports::describe;
+use crate::host::attempts::Table;
+use crate::host::reports::{attempts, describe};
 use crate::host::{Access, Answer, Event, Question, TurnId, json};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -38,6 +39,8 @@ pub struct Printer {
     /// Of all the turn's replies.
     usage: Option<Usage>,
     denied: Vec<Value>,
+    /// As they last stood.
+    attempts: Option<Table>,
     /// Why stdout could not be written, which ends the turn.
     pub broken: Option<io::Error>,
 }
@@ -65,8 +68,10 @@ impl Printer {
             bar.set_message(doing);
             output::follow(bar)(done, all);
         }
-        if let Event::Session(id) = event {
-            self.session = Some(*id);
+        match event {
+            Event::Session(id) => self.session = Some(*id),
+            Event::Attempts(table) => self.follow_attempts(table),
+            _ => {}
         }
         self.tally(event);
         if let Some(remark) = describe::remark(event) {
@@ -86,11 +91,35 @@ impl Printer {
                     }
                 }
             }
+            Event::InAttempt(attempt, event) if let Event::CallStarted(call) = &**event => {
+                self.say(&format!("{attempt} • {}", describe::call(call)));
+            }
             Event::CallStarted(call) => self.say(&format!("• {}", describe::call(call))),
             Event::CallFinished(call) if !matches!(call.result.status, ToolStatus::Ok | ToolStatus::Denied) => {
                 self.say(&format!("• {}", describe::call(call)));
             }
             _ => {}
+        }
+    }
+
+    /// Says what is news: the start, the check of the untouched files, and each verdict.
+    fn follow_attempts(&mut self, table: &Table) {
+        self.session = Some(table.session);
+        let last = self.attempts.replace(table.clone());
+        if last.is_none() {
+            self.say(&format!("Running {}.", display::count(table.attempts.len() as u64, "attempt")));
+        }
+        if let Some(said) =
+            attempts::untouched(table).filter(|_| last.as_ref().is_none_or(|last| last.untouched.is_none()))
+        {
+            self.say(&said);
+            self.emit("check", json!({ "attempt": null, "verdict": table.untouched }));
+        }
+        for (row, before) in table.attempts.iter().zip(last.iter().flat_map(|last| &last.attempts)) {
+            if row.live.is_none() && before.live.is_some() {
+                self.say(&format!("{} {}", row.attempt, display::clean_line(&row.outcome())));
+                self.emit("check", json!({ "attempt": row.attempt, "verdict": row.findings.verdict }));
+            }
         }
     }
 
@@ -143,8 +172,12 @@ impl Printer {
             Question { outside: true, .. } => " (outside the work folder)",
             _ => "",
         };
-        let message =
-            format!("Denied {} {subject}{outside}. `--permission-handle {needed}` would allow it.", question.tool);
+        let sandboxed =
+            if question.offers_sandbox { " `--permission-mode sandbox` would run it in a sandbox." } else { "" };
+        let message = format!(
+            "Denied {} {subject}{outside}. `--permission-handle {needed}` would allow it.{sandboxed}",
+            question.tool
+        );
         self.say(&message);
         let fields =
             json!({ "message": message, "name": question.tool, "subject": question.subject, "id": question.call });

@@ -11,7 +11,7 @@ pub mod session_dirs;
 pub mod sync_keys;
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -38,6 +38,10 @@ pub struct Config {
     pub embedding: Option<Embedding>,
     pub scenes: Scenes,
     pub permissions: Rules,
+    /// The places besides the project in which a sandboxed command can write.
+    pub sandbox_writes: Vec<PathBuf>,
+    /// Whether the user's own set-up for Claude Code and Codex is read too.
+    pub reads_other_agents: bool,
     pub connections: Connections,
     pub servers: Vec<servers::ServerSpec>,
     pub warnings: Vec<String>,
@@ -150,6 +154,18 @@ impl Config {
                     section
                         .warn(format!("`{name}` is ignored here: only your own configuration can choose an endpoint"));
                 }
+                "sandbox" | "instructions" if trust == Trust::Project => {
+                    section.warn(format!(
+                        "`{name}` is ignored here: only your own configuration can reach outside a project"
+                    ));
+                }
+                "sandbox" => {
+                    for (_, setting) in section.keys(&["write"], Unknown::Warn)? {
+                        let place = |text| work_dir.join(environment.expand_home(Path::new(text)));
+                        self.sandbox_writes.extend(setting.texts()?.into_iter().map(place));
+                    }
+                }
+                "instructions" => self.reads_other_agents = read_flag(section, "other-agents", Unknown::Warn)?,
                 "active" => self.connections.read_active(section)?,
                 "providers" => self.connections.read_providers(section)?,
                 "embedding" => self.embedding = read_embedding(section)?,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet};
@@ -19,22 +19,28 @@ const MOST_RULES: usize = 1000;
 /// What tools may do without asking. Each frees more than the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Mode {
+    /// Only reading tools run, and the model ends with a plan
+    Plan,
     /// Only reading inside the work folder is free
     #[default]
     Ask,
     /// Reading and writing inside the work folder are free
     AutoEdit,
+    /// As auto-edit, and commands are free in a sandbox with no network
+    Sandbox,
     /// Everything is free, but for what a rule asks about or denies
     Yolo,
 }
 
 impl Mode {
-    pub const ALL: [Self; 3] = [Self::Ask, Self::AutoEdit, Self::Yolo];
+    pub const ALL: [Self; 5] = [Self::Plan, Self::Ask, Self::AutoEdit, Self::Sandbox, Self::Yolo];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Plan => "plan",
             Self::Ask => "ask",
             Self::AutoEdit => "auto-edit",
+            Self::Sandbox => "sandbox",
             Self::Yolo => "yolo",
         }
     }
@@ -85,8 +91,8 @@ pub enum Pattern {
 #[derive(Clone, Debug)]
 pub struct PathPattern {
     pattern: Pattern,
-    /// Whether it has no slash, and so names a file or a folder at any depth.
-    is_name: bool,
+    /// What comes before its first wildcard. One with no slash has none, and names a file or a folder at any depth.
+    place: Option<PathBuf>,
     /// Whether it is that of a rule that holds back, and so also covers other spellings and places.
     is_wide: bool,
 }
@@ -116,30 +122,31 @@ impl PathPattern {
     fn new(text: &str, is_wide: bool, environment: &Environment, work_dir: &Path) -> Result<Self, String> {
         let spelt = |text: &str| spelling(text.as_ref(), is_wide).to_string_lossy().into_owned();
         if !text.trim_end_matches('/').contains('/') && !matches!(text.trim_end_matches('/'), "" | "." | ".." | "~") {
-            return Ok(Self {
-                pattern: Pattern::new(&spelt(text.trim_end_matches('/')), true)?,
-                is_name: true,
-                is_wide,
-            });
+            return Ok(Self { pattern: Pattern::new(&spelt(text.trim_end_matches('/')), true)?, place: None, is_wide });
         }
         // What comes before the first wildcard is a place, which may be a link or have any letters in its name.
         let plain_end =
             text.find(['*', '?', '[', '{']).map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |at| at + 1));
         let (place, wild) = text.split_at(plain_end);
         let place = work_dir.join(environment.expand_home(Path::new(place)));
-        let place = spelt(&files::real_path(&place).map_err(|error| error.to_string())?.to_string_lossy());
+        let real = files::real_path(&place).map_err(|error| error.to_string())?;
+        let place = spelt(&real.to_string_lossy());
         let pattern = match spelt(wild.trim_end_matches('/')).as_str() {
             "" => Pattern::Plain(place),
             wild => Pattern::new(&format!("{}/{wild}", globset::escape(place.trim_end_matches('/'))), true)?,
         };
-        Ok(Self { pattern, is_name: false, is_wide })
+        Ok(Self { pattern, place: Some(real), is_wide })
+    }
+
+    pub fn place(&self) -> Option<&Path> {
+        self.place.as_deref()
     }
 
     /// `path` is absolute. Unless the pattern is wide, a name counts only below the work folder.
     pub fn covers(&self, path: &Path, work_dir: &Path) -> bool {
         let path = spelling(path, self.is_wide);
         match path.strip_prefix(spelling(work_dir, self.is_wide)) {
-            _ if !self.is_name => path.ancestors().any(|part| self.pattern.matches(part)),
+            _ if self.place.is_some() => path.ancestors().any(|part| self.pattern.matches(part)),
             Ok(inside) => inside.iter().any(|name| self.pattern.matches(name)),
             Err(_) => self.is_wide && path.iter().any(|name| self.pattern.matches(name)),
         }
@@ -147,7 +154,7 @@ impl PathPattern {
 
     /// Whether it covers `path` itself, and not only as a part of some folder.
     pub fn names(&self, path: &Path, work_dir: &Path) -> bool {
-        let own = if self.is_name { path.file_name().unwrap_or_default().as_ref() } else { path };
+        let own = if self.place.is_none() { path.file_name().unwrap_or_default().as_ref() } else { path };
         self.covers(path, work_dir) && self.pattern.matches(spelling(own, self.is_wide))
     }
 }
@@ -246,8 +253,8 @@ impl Rules {
     }
 
     fn read_mode(&mut self, setting: Setting, trust: Trust) -> Result<()> {
-        let mode =
-            Mode::named(&setting.text()?).ok_or_else(|| setting.mistake("`mode` takes ask, auto-edit or yolo"))?;
+        let mode = Mode::named(&setting.text()?)
+            .ok_or_else(|| setting.mistake("`mode` takes plan, ask, auto-edit, sandbox or yolo"))?;
         if trust == Trust::Project && mode > self.mode {
             setting.warn("this `mode` is ignored: a project's settings can only tighten permissions");
         } else {

@@ -80,7 +80,7 @@ pub fn node(node: &Node, exclusions: &Exclusions) -> Value {
             "duration_ms": reply.duration_ms,
         }),
         Content::Summary(summary) => json!({ "kept": summary.kept }),
-        Content::Note(note) => json!({ "in_context": note.in_context }),
+        Content::Note(note) => json!({ "in_context": note.in_context, "details": note.details }),
     };
     extend(&mut entry, more);
     entry
@@ -102,6 +102,7 @@ pub fn call(call: &ToolCall) -> Value {
         "result": call.result.status.is_final().then_some(&call.result.output),
         "status": call.result.status,
         "file": call.result.change.as_ref().map(|change| &change.path),
+        "worker": call.result.details.as_ref().map(|details| &details["worker"]),
     })
 }
 
@@ -157,7 +158,12 @@ pub fn events(event: &Event) -> Vec<(&'static str, Value)> {
     let message = describe::remark(event);
     let line = match event {
         Event::Streamed(deltas) => return deltas.iter().filter_map(delta).collect(),
-        Event::Requesting | Event::Moved | Event::Progress { .. } => return Vec::new(),
+        Event::InAttempt(attempt, event) => {
+            let mut lines = events(event);
+            lines.iter_mut().for_each(|(_, fields)| fields["attempt"] = json!(attempt));
+            return lines;
+        }
+        Event::Requesting | Event::Moved | Event::Progress { .. } | Event::Attempts(_) => return Vec::new(),
         Event::Session(_) => ("start", json!({})),
         Event::Appended(node) => {
             (node.content.kind().as_str(), json!({ "node": node.id, "text": node.content.text() }))

@@ -39,13 +39,15 @@ use crate::agent::context::pdf;
 pub use crate::agent::options::{OptionChange, OptionFlags, Options};
 pub use crate::agent::permissions::{Access, Mode};
 pub use crate::agent::tools::arguments;
-use crate::agent::tools::supervisor;
+pub use crate::agent::tools::delegate::trace as worker_trace;
+pub use crate::agent::tools::todo::{TodoList, TodoStatus};
 pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Question, TurnEnd, TurnId, Weight};
-pub use crate::agent::{Enclosed, is_named_as_media, recall};
+pub use crate::agent::{Enclosed, attempts, is_named_as_media, last_model, recall};
 use crate::config::servers::ServerSpec;
 use crate::provider::Model;
 pub use crate::provider::{AT_LENGTH_LIMIT, Offered, Offers, offers};
 use crate::workspace::Workspace;
+use crate::{sandbox, supervisor};
 
 /// A conversation, which can be changed only by commands.
 pub struct Host {
@@ -81,7 +83,7 @@ impl Host {
             for copied in Importer::new(&memory, &ImportOptions::default()).import(source, |_, _| {}) {
                 copied?;
             }
-            host.chat.resume(session.id(), false)?;
+            host.chat.resume(session.id(), false, false)?;
         }
         Ok(host)
     }
@@ -151,7 +153,8 @@ pub fn serve_as_helper() -> Option<Result<()>> {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next()?.to_str()? {
         pdf::READER_ARGUMENT => Some(pdf::serve()),
-        supervisor::ARGUMENT => Some(supervisor::serve(&arguments.next()?).map_err(Into::into)),
+        supervisor::ARGUMENT => Some(supervisor::serve().map_err(Into::into)),
+        sandbox::init::ARGUMENT => Some(sandbox::init::serve().map_err(Into::into)),
         supervisor::SERVER_ARGUMENT => {
             Some(supervisor::serve_server(&arguments.next()?, arguments).map_err(Into::into))
         }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use shuvarie::{NodeId, SessionId};
 
+use super::attempts::Table;
 use super::commands::files::Restore;
 use super::{ContextReport, Moved, Query, TurnEnd};
 use crate::files;
@@ -92,6 +93,10 @@ pub enum Detail {
     /// The data is for the clipboard.
     Clipboard,
     Context(Box<ContextReport>),
+    /// Attempts have run.
+    Tried(Box<Table>),
+    /// The last attempts were asked for.
+    Attempts(Box<Table>),
     /// The prompt that wrote a line.
     Author {
         session: SessionId,

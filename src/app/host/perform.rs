@@ -39,6 +39,7 @@ impl Host {
         let outcome = recovered.and_then(|()| handler.perform(self, link));
         self.rescue_store().into_iter().for_each(|said| link.event(Event::Warning(said)));
 
+        self.chat.ended_jobs.take().into_iter().for_each(|said| link.event(Event::Warning(said)));
         let session = self.session().map_or("none".to_owned(), |session| session.id().to_string());
         let name = name.rsplit(':').next().unwrap_or(name).trim();
         match &outcome {

@@ -50,7 +50,15 @@ table! {
     "replay", "[-m MODEL]", "run the last prompt again on a new branch; it takes --with-files too", replay::parse
         => replay::Replay, Interrupt, ASKING;
     "continue", "", "go on with a turn that was cut", continue_turn::parse => continue_turn::Continue, Refuse, ASKING;
-    "restore", "", "bring back the branch or session deleted last", undelete::parse, terminal => undelete::Undelete, Wait;
+    "plan", "[PROMPT]", "have the agent only read and end with a plan, or stop planning", plan::parse
+        => plan::TogglePlanning, AtOnce;
+    "try", "[FLAGS PROMPT]", "run attempts at once, ranked by --check COMMAND, or show the last ones", try_ways::parse
+        => try_ways::TryWays, Refuse, "Trying";
+    "keep", "N|NODE", "go to the end of an attempt or a branch, with the files", keep::parse => keep::Keep, Interrupt;
+    "todo", "", "show the model's to-do list", todo::parse;
+    "jobs", "[ID|kill ID]", "show the commands that run in the background, or end one", jobs::parse
+        => jobs::SendToBackground, AtOnce;
+    "undelete" | "restore", "", "bring back the branch or session deleted last", undelete::parse, terminal => undelete::Undelete, Wait;
     "files", "[COMMAND]", "show which files are out of step, or: restore, undo, redo, log, checkout", files::parse
         => files::RestoreFiles, Interrupt;
     "changes" | "diff", "[NODE [NODE]]", "show what the agent changed: in all, in one turn, or between two nodes",
@@ -70,7 +78,7 @@ table! {
     "scene", "[NAME]", "switch system prompt", option::parse_scene;
     "option" | "session-option", "[CHANGE]", "show inference options, or: set FLAGS, reset", option::parse
         => super::OptionChange, Wait;
-    "permission" | "permissions", "[CHANGE]", "show grants, or: mode, grant, deny, clear", permission::parse
+    "permission" | "permissions", "[CHANGE]", "show grants, or: mode, grant, deny, clear, forget", permission::parse
         => permission::Permission, AtOnce;
     "mcp", "[reconnect [SERVER]]", "show the MCP servers, or start them afresh", mcp::parse => mcp::Reconnect, AtOnce;
     "title", "TEXT", "set the session's title", title::parse => title::SetTitle, Wait;
@@ -92,6 +100,7 @@ table! {
     "quit" | "exit", "", "quit", screens::quit, terminal;
 
     => send::SendPrompt, Queue, ASKING;
+    => plan::PlanFor, Refuse, ASKING;
     => shell::Shell, Refuse, "Running your command";
     => moves::MoveLeaf, Interrupt, SUMMARISING;
     => fork::ForkSession, Interrupt, SUMMARISING;

@@ -130,6 +130,10 @@ impl Model {
         }
     }
 
+    pub fn is_priced(&self) -> bool {
+        self.cost(&Usage::default()).is_some()
+    }
+
     pub fn is_echo(&self) -> bool {
         self.endpoint.is_none()
     }

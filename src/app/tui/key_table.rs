@@ -21,11 +21,11 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+Z"] => Suspend, "suspend; the session stays held";
         },
         Scope::Chat => table! {
-            ["Enter"] => Accept, "send the prompt; a running turn gets it at its next step. With nothing typed, continue a cut turn";
+            ["Enter"] => Accept, "send the prompt; a running turn gets it at its next step. With nothing typed, continue a cut turn or accept a plan";
             ["Ctrl+Q"] => Queue, "queue the prompt for after the turn";
             ["Ctrl+G"] => EditDraft, "edit the draft in $VISUAL or $EDITOR";
             ["Shift+Enter", "Alt+Enter", "Ctrl+J"] => NewLine, "start a new line";
-            ["Tab"] => Complete, "complete a slash command or an @path";
+            ["Tab"] => Complete, "complete a slash command or an @path; with nothing typed, hand a plan to /try";
             ["↑", "Ctrl+P"] => Up, "go up a line, then to earlier prompts; take back a queued prompt";
             ["↓", "Ctrl+N"] => Down, "go down a line, then to later prompts";
             ["Esc"] => Back, "twice, interrupt the turn; once, dismiss notices and return to the end";
@@ -39,7 +39,8 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Ctrl+O"] => Unfold, "unfold or fold all tool calls, notes and long prompts";
             ["Alt+O"] => UnfoldOne, "unfold the last call by itself; again, the one before it";
             ["Alt+R"] => RestoreFiles, "bring the files in step with the conversation";
-            ["Shift+Tab"] => CycleMode, "switch permission mode: ask, auto-edit, and yolo if you have chosen that before";
+            ["Shift+Tab"] => CycleMode, "switch permission mode: ask, auto-edit, and any other that you have chosen before";
+            ["Ctrl+B"] => Background, "with nothing typed, send the running command to the background";
             ["Ctrl+C"] => Cancel, "clear the draft (↑ has it), else interrupt the turn; twice, quit";
             ["Ctrl+D"] => Quit, "quit, if nothing is typed";
         },
@@ -135,6 +136,16 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["d"] => Code, "show only each branch's code, against the files where they part", "code";
             ["Ctrl+O"] => Unfold, "unfold or fold tool calls and notes", "unfold";
         },
+        Scope::Attempts => table! {
+            ["Enter"] => Open, "read the selected attempt, as it works", "open";
+            ["k"] => Keep, "keep it: go to its end, with the files; any that still run are stopped", "keep";
+            ["c"] => Compare, "compare it with the marked one, else the best of the others", "compare";
+            ["s"] => Stop, "stop it", "stop";
+            ["m"] => Mark, "mark it, to compare another with it";
+            ["→", "↓", "Tab"] => Down, "select the next";
+            ["←", "↑"] => Up, "select the one before";
+            ["Esc", "Ctrl+C"] => Back, "go back; they go on, and /try shows them again", "back";
+        },
         Scope::Pager => table! {
             ["↑"] => Up, "scroll up a row";
             ["↓"] => Down, "scroll down a row";
@@ -153,6 +164,8 @@ pub fn of(scope: Scope) -> &'static [Binding] {
             ["Enter"] => Accept, "answer with the selected choice; with none, send what is typed", "answer";
             ["Alt+Y"] => Yes, "allow it once";
             ["Alt+A"] => Always, "allow what the question names, for this session";
+            ["Alt+P"] => ForProject, "allow it in this project, in later sessions too";
+            ["Alt+S"] => Sandbox, "run it in the sandbox, and switch to that mode";
             ["Alt+N"] => No, "refuse it; what you have typed goes to the model as the reason";
             ["PageUp"] => PageUp, "scroll a long question up";
             ["PageDown"] => PageDown, "scroll it down";

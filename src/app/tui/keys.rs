@@ -68,6 +68,7 @@ pub enum Scope {
     Search,
     Viewer,
     Compare,
+    Attempts,
     Pager,
     Report,
     Permission,
@@ -104,6 +105,9 @@ pub enum Action {
     Quit,
     CycleMode,
     Queue,
+    Background,
+    Keep,
+    Stop,
     EditDraft,
     UnfoldOne,
     RestoreFiles,
@@ -152,6 +156,8 @@ pub enum Action {
 
     Yes,
     Always,
+    ForProject,
+    Sandbox,
     No,
 }
 
@@ -193,12 +199,13 @@ impl Binding {
 }
 
 impl Scope {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Chat,
         Self::Editing,
         Self::Permission,
         Self::Tree,
         Self::Compare,
+        Self::Attempts,
         Self::List,
         Self::Picker,
         Self::InUse,
@@ -225,6 +232,7 @@ impl Scope {
             Self::Search => "Search",
             Self::Viewer => "Reading another session",
             Self::Compare => "Comparing branches",
+            Self::Attempts => "Attempts",
             Self::Pager => "Scrolling",
             Self::Report => "Reports and help",
             Self::Permission => "Permission questions",

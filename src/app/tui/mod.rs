@@ -15,7 +15,6 @@ mod editor;
 mod input;
 mod key_table;
 mod keys;
-pub mod last_model;
 mod list;
 mod markdown;
 mod notices;

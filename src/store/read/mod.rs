@@ -5,6 +5,7 @@ pub mod context;
 pub mod frozen_view;
 mod outline;
 pub mod paging;
+mod previews;
 mod sessions;
 pub mod spending;
 pub mod titles;

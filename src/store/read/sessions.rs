@@ -117,3 +117,11 @@ impl Store {
         })
     }
 }
+
+impl SessionView {
+    /// The runs of its subagents, oldest first. The [origin](SessionInfo::origin) of each names the reply that began it.
+    pub fn workers(&self) -> Result<Vec<SessionInfo>> {
+        let query = select_info!("origin_reason = 'worker' AND origin_session = ? AND state = 'live' ORDER BY +key");
+        self.store().listed(query, [self.id().0.as_bytes()])
+    }
+}

@@ -86,6 +86,9 @@ impl Packed {
         if let Content::Reply(reply) = &mut content {
             reply.settle();
         }
+        if let Content::Note(note) = &content {
+            limits::ensure_shallow(note.details.as_ref())?;
+        }
         let bytes = content.text_bytes();
         limits::ensure_within("a message", bytes, NODE_BYTES)?;
         limits::add_attachments(0, content.attachments())?;

@@ -79,7 +79,8 @@ impl Store {
             return Err(Error::Damaged { path: damaged, detail: "its list of sessions cannot be read".to_owned() });
         }
         let bodies = LazyCell::new(|| bodies(&source));
-        let salvage = |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged, cancel);
+        let salvage =
+            |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged, cancel);
         let salvaged: Vec<_> = keys.into_iter().take_while(|_| cancel.check().is_ok()).map(salvage).collect();
         crate::files::bring_along(&source, &damaged, self, cancel)?;
         self.sync().and(salvaged.into_iter().collect())

@@ -24,6 +24,8 @@ pub struct NewSession {
     pub prompt: Option<Prompt>,
     /// For a caller that has to name the session before it exists. No other session may have it.
     pub id: Option<SessionId>,
+    /// The session and the reply whose call this is a [worker](crate::OriginReason::Worker) for.
+    pub worker_of: Option<(SessionId, NodeId)>,
 }
 
 impl Store {
@@ -40,6 +42,11 @@ impl Store {
             let key = self.insert_row(sql, id)?;
             let query = "UPDATE session SET state = 'live', options = ? WHERE key = ?";
             sql.run(query, params![sql::json_text(new.options.as_ref())?, key])?;
+            if let Some((session, reply)) = new.worker_of {
+                let query =
+                    "UPDATE session SET origin_reason = 'worker', origin_session = ?, origin_node = ? WHERE key = ?";
+                sql.run(query, params![session.0.as_bytes(), reply.0, key])?;
+            }
             set_name(sql, key, new.name.as_deref())?;
             if let Some(prompt) = prompt {
                 let mut head = Head::load(sql, key)?;

@@ -6,9 +6,10 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use shuvarie::request::{self, Request};
-use shuvarie::{Content, Context, Kind, Node, NodeId, Part, Purpose, SessionView, Summary};
+use shuvarie::{Content, Context, Kind, Node, NodeId, Note, Part, Purpose, SessionView, Summary};
 
 use super::fitting::CONTEXT_BYTES;
+use crate::agent::tools::todo::TodoList;
 use crate::agent::{Event, Frontend, Turn};
 use crate::display;
 use crate::error::failure;
@@ -24,6 +25,10 @@ const BYTES_A_TOKEN: u64 = 3;
 const RESULT_CHARS: usize = 2000;
 /// How often the pieces are halved for a server that counts more tokens than we do.
 const MOST_HALVINGS: u32 = 2;
+
+const FAILED: &str = "Compaction failed";
+/// For how many nodes a model that could not summarise is not asked again, unless the user asks.
+const NODES_AFTER_FAILURE: u32 = 40;
 
 const INSTRUCTION: &str = "You summarise a conversation between a user and a coding agent, so that the agent can go on \
     from the summary alone. Keep the user's goals and constraints, decisions and their reasons, exact names of files, \
@@ -86,6 +91,26 @@ impl Turn {
         self.summarise(&context, context.nodes.len(), Some(BRANCH_INSTRUCTION), frontend)
     }
 
+    /// A failure that will not pass by itself would otherwise be paid for again at every turn.
+    pub(super) fn note_failed_compaction(&mut self, error: &anyhow::Error, frontend: &mut dyn Frontend) -> Result<()> {
+        if !matches!(Failure::trouble_of(error), Some(Trouble::Passing { .. } | Trouble::Unreachable)) {
+            let text = format!("{FAILED} with {}, so it rests for a while. /compact tries again.", self.model);
+            let note = self.branch.append(Note::new(text, false))?;
+            frontend.event(Event::Appended(Box::new(self.branch.session().node(note)?)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn compaction_failed_lately(&self) -> Result<bool> {
+        let session = self.branch.session();
+        let Some((note, tip)) = session.notes_starting_with(FAILED, 1)?.pop().zip(self.branch.tip()) else {
+            return Ok(false);
+        };
+        Ok(note.content.text().contains(&format!(" {},", self.model))
+            && session.node(tip)?.depth < note.depth + NODES_AFTER_FAILURE
+            && session.common_ancestor(note.id, tip)? == Some(note.id))
+    }
+
     /// Appends a summary of `context` up to `cut`.
     pub(super) fn compact_at(
         &mut self,
@@ -109,6 +134,10 @@ impl Turn {
             if !text.contains(&*task) {
                 text += &format!("\n\nThe user's latest request was:\n\n{task}");
             }
+        }
+        let todo = TodoList::at(&session, self.branch.tip())?;
+        if todo.current().is_some() {
+            text += &format!("\n\nYour to-do list is:\n\n{todo}");
         }
         let summary = self.branch.append(Summary::new(text, context.nodes.get(cut).map(|kept| kept.id)))?;
         session.store().sync()?;

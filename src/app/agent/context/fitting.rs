@@ -8,7 +8,9 @@ use serde::Serialize;
 use shuvarie::request::{self, Prelude, Request, Size, estimate_tokens};
 use shuvarie::{Content, Context, Kind, Node, NodeId, Part, SessionView};
 
+use crate::agent::remarks::first_day;
 use crate::agent::tools::{Offer, Seen};
+use crate::agent::turn::news;
 use crate::agent::{Event, Frontend, Setup, Turn};
 use crate::display;
 use crate::provider::{Interrupt, Model, Window, WindowSource};
@@ -126,7 +128,7 @@ impl Setup {
         session: Option<&SessionView>,
         interrupt: &Interrupt,
     ) -> Request {
-        let system = self.instructions().system_prompt(&self.workspace, self.scene());
+        let system = self.instructions().system_prompt(&self.workspace, self.scene(), first_day(session));
         let prelude = Prelude::new(self.workspace.secrets().mask(system), tools.specs());
         let mut target = model.target();
         target.result_chars = self.result_chars(window);
@@ -205,6 +207,7 @@ impl Turn {
         if !std::mem::replace(&mut fitting.has_begun, true) {
             self.seen = Seen::of(&context, &self.setup.workspace);
         }
+        self.given_instructions = news::instructions_in(&context);
         let mut request = self.request(tools, window, &context, frontend);
         let must_shrink = std::mem::take(&mut fitting.must_shrink);
         if request.size.total() <= threshold && context.omitted == 0 && !must_shrink {
@@ -225,12 +228,14 @@ impl Turn {
         if is_futile && !std::mem::replace(&mut fitting.has_warned, true) {
             frontend.event(Event::Warning(futility(&request.size, window)));
         }
+        fitting.summariser_failed |= self.compaction_failed_lately()?;
         if (cut > 0 || context.omitted > 0) && !is_futile && !fitting.summariser_failed {
             match self.compact_at(&context, cut, None, frontend) {
                 Ok(_) => {
                     // A summary voids the prompt cache anyway, so the tools may change with it.
                     *tools = self.setup.offer(&self.model, true);
                     context = self.context(window)?;
+                    self.given_instructions = news::instructions_in(&context);
                     request = self.request(tools, window, &context, frontend);
                     fitting.futile_tries += u32::from(request.size.total() > threshold);
                     return Ok(request);
@@ -239,6 +244,7 @@ impl Turn {
                 Err(error) => {
                     fitting.summariser_failed = true;
                     frontend.event(Event::Warning(format!("Compaction failed, and changed nothing: {error}")));
+                    self.note_failed_compaction(&error, frontend)?;
                 }
             }
         }

@@ -1,18 +1,23 @@
 //! The system prompt: who the agent is, the user's instruction files, and the skills and notes it may read.
 //!
-//! Nothing in it changes by the day, since that would spoil prompt caches and reasoning signatures.
+//! Nothing in it changes during a session, since that would spoil prompt caches and reasoning signatures.
 
 use std::fmt::Write;
-use std::fs;
 use std::path::{Path, PathBuf};
+
+use jiff::civil::Date;
 
 use super::front_matter;
 use super::mentions::mentions;
+use super::places::{self, Owner};
+use crate::config::rules::Pattern;
 use crate::config::{Environment, Scene};
 use crate::workspace::Workspace;
 use crate::{display, files};
 
 const FILE_NAMES: [&str; 4] = ["SHUVARIE.md", "AGENTS.md", "CLAUDE.md", "docs/RESEARCH.md"];
+/// These count only inside the project.
+const PROJECT_FILE_NAMES: [&str; 2] = [".claude/CLAUDE.md", "CLAUDE.local.md"];
 const IDENTITY: &str = "You are Shuvarie, a coding agent in the user's terminal. Be brief and exact. \
                         Read before you change, make the smallest change that does the job, and check it.";
 const MOST_FILES: usize = 64;
@@ -22,6 +27,8 @@ const MOST_NOTES_LISTED: usize = 50;
 pub struct Instructions {
     /// The most general first, so that the closest has the last word.
     pub files: Vec<(PathBuf, String)>,
+    /// The rules that hold only for some paths.
+    rules: Vec<(Vec<Pattern>, PathBuf, String)>,
     skills: Vec<Skill>,
     environment: Environment,
     knowledge_base: Option<(PathBuf, Vec<String>)>,
@@ -41,6 +48,12 @@ impl Instructions {
         let mut found = Self { environment: workspace.environment().clone(), ..Self::default() };
         let config_dir = &workspace.environment().config_dir;
         FILE_NAMES.iter().any(|name| found.add_file(&config_dir.join(name), None));
+        for folder in workspace.other_agents_folders() {
+            ["CLAUDE.md", "AGENTS.override.md", "AGENTS.md"]
+                .iter()
+                .any(|name| found.add_file(&folder.join(name), None));
+            found.add_rules(&folder, None);
+        }
         for folder in workspace.other_folders().iter().map(PathBuf::as_path).filter(|folder| *folder != workspace.dir())
         {
             for name in FILE_NAMES {
@@ -61,29 +74,58 @@ impl Instructions {
             found.add_file(&folder.join(name), Some(folder));
         }
         for folder in &inside {
-            for name in FILE_NAMES {
-                found.add_file(&folder.join(name), Some(project));
+            found.add_files_of(folder, workspace);
+            if !places::is_claude_codes_own(&folder.join(".claude"), workspace) {
+                found.add_rules(&folder.join(".claude"), Some(project));
             }
         }
-        for folder in inside.iter().rev() {
-            for name in [".shuvarie", ".agents", ".claude"] {
-                found.add_skills(&folder.join(name), Some(project));
-            }
+        for (folder, owner) in [places::of_project(workspace), places::of_user(workspace)].concat() {
+            found.add_skills(&folder, (owner == Owner::Project).then_some(project));
         }
-        found.readable.extend(
-            found
-                .skills
-                .iter()
-                .filter_map(|skill| skill.path.parent()?.canonicalize().ok())
-                .filter(|folder| folder.starts_with(project))
-                .collect::<Vec<_>>(),
-        );
-        found.add_skills(config_dir, None);
-        found.readable.extend(config_dir.join("skills").canonicalize());
         if let Some(folder) = workspace.environment().path("SHUVARIE_KB_DIR") {
             found.add_knowledge_base(&folder);
         }
         found
+    }
+
+    /// What holds for `path`, which is relative to the project, besides what the system prompt has: the files of the
+    /// folders that lead to it, and the rules that name it.
+    pub fn for_work_on(&self, path: &Path, workspace: &Workspace) -> Vec<(PathBuf, String)> {
+        let mut found = Self { environment: self.environment.clone(), ..Self::default() };
+        let whole = workspace.project().join(path);
+        let folders = Vec::from_iter(whole.ancestors().take_while(|folder| !workspace.dir().starts_with(folder)));
+        folders.into_iter().rev().for_each(|folder| found.add_files_of(folder, workspace));
+        found.files.retain(|(_, text)| !self.files.iter().any(|(_, known)| known == text));
+        let rules = self.rules.iter().filter(|(patterns, ..)| patterns.iter().any(|pattern| pattern.matches(path)));
+        found.files.into_iter().chain(rules.map(|(_, file, text)| (file.clone(), text.clone()))).collect()
+    }
+
+    fn add_files_of(&mut self, folder: &Path, workspace: &Workspace) {
+        for path in FILE_NAMES.iter().chain(&PROJECT_FILE_NAMES).map(|name| folder.join(name)) {
+            if !places::is_claude_codes_own(&path, workspace) {
+                self.add_file(&path, Some(workspace.project()));
+            }
+        }
+    }
+
+    fn add_rules(&mut self, folder: &Path, project: Option<&Path>) {
+        let owner = if project.is_some() { Owner::Project } else { Owner::User };
+        for path in places::markdown_in(&folder.join("rules"), owner) {
+            let Some(text) = self.text_of(&path, project) else { continue };
+            let globs = front_matter::list(&text, "paths");
+            if globs.is_empty() {
+                self.add_file(&path, project);
+                continue;
+            }
+            // As in an ignore file, one without a slash matches at any depth.
+            let at_any_depth = |glob: &String| if glob.contains('/') { glob.clone() } else { format!("**/{glob}") };
+            match globs.iter().map(|glob| Pattern::new(&at_any_depth(glob), true)).collect() {
+                Ok(patterns) => self.rules.push((patterns, path, front_matter::body(&text).to_owned())),
+                Err(why) => {
+                    self.warnings.push(format!("{} is left out: one of its `paths` is wrong: {why}", path.display()))
+                }
+            }
+        }
     }
 
     /// Returns whether the file is there. `project` is the folder that it belongs to, if it is not the user's own.
@@ -143,12 +185,17 @@ impl Instructions {
     }
 
     fn add_skills(&mut self, folder: &Path, project: Option<&Path>) {
-        let mut folders: Vec<PathBuf> =
-            fs::read_dir(folder.join("skills")).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        folders.sort();
-        for folder in folders {
-            let path = folder.join("SKILL.md");
-            let Some(text) = self.text_of(&path, project) else { continue };
+        for path in places::skills_in(folder) {
+            let (Some(text), Some(folder)) = (self.text_of(&path, project), path.parent()) else { continue };
+            // The user's own may be a link to anywhere.
+            self.readable.extend(
+                folder.canonicalize().ok().filter(|real| project.is_none_or(|project| real.starts_with(project))),
+            );
+            if front_matter::field(&text, "disable-model-invocation")
+                .is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+            {
+                continue;
+            }
             let name = front_matter::field(&text, "name")
                 .unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
             let first_prose = || {
@@ -177,8 +224,10 @@ impl Instructions {
         self.knowledge_base = Some((folder, names));
     }
 
-    pub fn system_prompt(&self, workspace: &Workspace, scene: Option<&Scene>) -> String {
-        let mut prompt = format!("{IDENTITY}\nThe work folder is {}.", workspace.dir().display());
+    pub fn system_prompt(&self, workspace: &Workspace, scene: Option<&Scene>, first_day: Date) -> String {
+        let (folder, system) = (workspace.dir().display(), std::env::consts::OS);
+        let mut prompt =
+            format!("{IDENTITY}\nThe work folder is {folder}. The system is {system}, and the date {first_day}.");
         let mut add = |text: std::fmt::Arguments| prompt.write_fmt(text).expect("a string takes any text");
         if !workspace.other_folders().is_empty() {
             add(format_args!("\nTools run there. The workspace has these folders:"));

@@ -17,6 +17,7 @@ use shuvarie::{Attachment, BlobHash, Store, disk};
 
 use super::pdf;
 use crate::agent::Interrupt;
+use crate::file_access::FileAccess;
 use crate::files;
 use crate::provider::Model;
 use crate::workspace::Workspace;
@@ -38,10 +39,10 @@ pub const TEXT: &str = "text/plain";
 const ALLOWED_FOLDERS: &str = "media-folders";
 
 /// Whether a file's name or its first bytes say that it is an image or a PDF.
-pub fn is_media(path: &Path) -> bool {
+pub fn is_media(path: &Path, access: &dyn FileAccess) -> bool {
     let by_content = || {
         let mut start = [0; 16];
-        let is_read = disk::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok();
+        let is_read = access.open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok();
         is_read
             && (start.starts_with(b"%PDF-") || image::guess_format(&start).is_ok_and(|format| format.reading_enabled()))
     };
@@ -54,8 +55,8 @@ pub fn is_named_as_media(path: &Path) -> bool {
 }
 
 /// Reads an image or a PDF, or says why it cannot be attached.
-pub fn attach(path: &Path, interrupt: &Interrupt) -> Result<Attachment> {
-    let bytes = disk::read(disk::open(path)?, shuvarie::limits::ATTACHMENT_BYTES)?;
+pub fn attach(path: &Path, access: &dyn FileAccess, interrupt: &Interrupt) -> Result<Attachment> {
+    let bytes = disk::read(access.open(path)?, shuvarie::limits::ATTACHMENT_BYTES)?;
     attach_bytes(&path.file_name().unwrap_or_default().to_string_lossy(), bytes, interrupt)
 }
 

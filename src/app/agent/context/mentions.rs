@@ -11,13 +11,18 @@ pub fn mentions(text: &str) -> Vec<String> {
     let mut free_from = 0;
     for (at, _) in text.match_indices('@') {
         let before = text[..at].chars().next_back();
-        if at < free_from || !before.is_none_or(|before| before.is_whitespace() || "([".contains(before)) {
+        if at < free_from
+            || !before.is_none_or(|before| before.is_whitespace() || "([".contains(before) || is_unspaced(before))
+        {
             continue;
         }
         let rest = &text[at + 1..];
         let rest = &rest[..rest.floor_char_boundary(LONGEST_PATH_BYTES)];
         let quoted = ['"', '\''].iter().find_map(|quote| rest.strip_prefix(*quote)?.split_once(*quote));
-        let ends = |(at, character): &(usize, char)| character.is_whitespace() && !rest[..*at].ends_with('\\');
+        let ends = |(at, character): &(usize, char)| {
+            character.is_whitespace() && !rest[..*at].ends_with('\\')
+                || *character == '@' && rest[..*at].ends_with(is_unspaced)
+        };
         let word = &rest[..rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)];
         free_from = at + 1 + word.len();
         let path = match quoted {
@@ -29,6 +34,11 @@ pub fn mentions(text: &str) -> Vec<String> {
         }
     }
     paths
+}
+
+/// Whether it is of a script that is written without spaces, or is such a script's punctuation.
+pub fn is_unspaced(character: char) -> bool {
+    unicode_width::UnicodeWidthChar::width(character) == Some(2)
 }
 
 #[cfg(test)]

@@ -8,5 +8,6 @@ pub mod instructions;
 pub mod media;
 mod mentions;
 pub mod pdf;
+mod places;
 pub mod prompt;
 pub mod windows;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::agent::Interrupt;
-use crate::agent::tools::supervisor;
+use crate::supervisor;
 
 /// The hidden argument that makes this program the reader.
 pub const READER_ARGUMENT: &str = "--read-pdf-from-stdin";

@@ -8,10 +8,11 @@ use anyhow::{Result, ensure};
 use shuvarie::limits::NODE_ATTACHMENT_BYTES;
 use shuvarie::{Attachment, Error, Prompt, disk};
 
-use super::mentions::mentions;
+use super::mentions::{is_unspaced, mentions};
 use super::{custom_commands, media};
 use crate::agent::{Event, Interrupt, Setup};
 use crate::error::{failure, misuse};
+use crate::file_access::Direct;
 use crate::files;
 use crate::workspace::Workspace;
 
@@ -69,22 +70,27 @@ impl Setup {
         let is_one_line = !typed.trim().contains('\n');
         let mut attached = HashSet::new();
         let mut attached_bytes = 0;
-        for mention in mentions(custom.as_ref().unwrap_or(text)) {
+        for whole in mentions(custom.as_ref().unwrap_or(text)) {
+            let (was_typed, mention) = (typed_mentions.contains(&whole), self.without_unspaced_text(whole));
             let ranged = with_lines(&mention).filter(|_| !self.workspace.resolve_path(&mention).exists());
             let path = self.workspace.resolve_path(ranged.as_ref().map_or(mention.as_str(), |(path, _)| path));
             let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(self.workspace.dir()));
             // In pasted code, `@/assets/logo.png` is no file of the user's, so its absence is no error.
-            let is_meant = typed_mentions.contains(&mention) && (is_one_line || path.exists());
-            if is_inside && !typed_mentions.contains(&mention) && files::leads_to_secret(&path) {
+            let is_meant = was_typed && (is_one_line || path.exists());
+            if is_inside && !was_typed && files::leads_to_secret(&path) {
                 let why = "it is a secret file, which only you can attach";
                 notices.push(Event::Notice(format!("@{mention} attached nothing: {why}.")));
                 continue;
             }
-            let attachment = match (is_inside || is_meant) && media::is_media(&path) {
+            // In a paste, a path that leads outside may be anyone's.
+            let is_in_project = || path.canonicalize().is_ok_and(|real| real.starts_with(self.workspace.project()));
+            let may_be_read =
+                is_inside || is_meant && (is_in_project() || is_one_line && !files::leads_to_secret(&path));
+            let attachment = match (is_inside || is_meant) && media::is_media(&path, &Direct) {
                 // Leaving the session interrupts it too, and a prompt that was sent has to be stored even then.
-                true => media::attach(&path, &Interrupt::default()).map(Some),
+                true => media::attach(&path, &Direct, &Interrupt::default()).map(Some),
                 false => {
-                    let text = self.text_attachment(&mention, &path, is_inside, ranged.map(|(_, lines)| lines));
+                    let text = self.text_attachment(&mention, &path, may_be_read, ranged.map(|(_, lines)| lines));
                     if let Some(why) = text.as_ref().err().filter(|_| is_meant) {
                         notices.push(Event::Notice(format!(
                             "@{mention} attached nothing: {why}. The model gets only its name."
@@ -121,15 +127,24 @@ impl Setup {
         Ok((prompt, notices))
     }
 
+    /// Chinese and Japanese go on after a path with no space, so the path is the longest start that names a file.
+    fn without_unspaced_text(&self, mention: String) -> String {
+        let exists =
+            |text: &str| self.workspace.resolve_path(with_lines(text).map_or(text, |(path, _)| path)).is_file();
+        let ends = mention.char_indices().rev().filter(|(_, character)| is_unspaced(*character)).map(|(at, _)| at);
+        let path = [mention.len()].into_iter().chain(ends).map(|end| &mention[..end]).find(|start| exists(start));
+        path.unwrap_or(&mention).to_owned()
+    }
+
     fn text_attachment(
         &self,
         name: &str,
         path: &Path,
-        is_inside: bool,
+        may_be_read: bool,
         lines: Option<RangeInclusive<usize>>,
     ) -> Result<Attachment> {
         ensure!(path.exists(), "there is no such file");
-        ensure!(is_inside, "it is outside the work folder");
+        ensure!(may_be_read, "it is outside the project");
         let limit = if lines.is_some() { RANGED_FILE_BYTES } else { INLINE_TEXT_BYTES };
         let mut text = files::text_of(disk::open(path)?, limit)?;
         ensure!(!text.contains('\0'), "it is not text");
@@ -155,7 +170,7 @@ impl Setup {
 /// The attachments of `prompt` that sending its text again would not attach.
 pub fn unnamed_attachments(prompt: &Prompt) -> Vec<Attachment> {
     let named = mentions(prompt.expanded.as_ref().unwrap_or(&prompt.text));
-    let is_named = |file: &&Attachment| named.iter().any(|mention| mention.ends_with(&file.name));
+    let is_named = |file: &&Attachment| named.iter().any(|mention| mention.contains(&file.name));
     prompt.attachments.iter().filter(|file| !is_named(file)).cloned().collect()
 }
 

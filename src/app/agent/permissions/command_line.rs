@@ -7,13 +7,15 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser};
 
+use super::filters;
+
 /// No longer line is taken apart.
 const LONGEST_LINE_BYTES: usize = 16 << 10;
 /// How deep `bash -c` is followed into `bash -c`.
 const MOST_NESTING: usize = 3;
 
 /// Syntax that only joins commands, or makes words of text and variables.
-const PLAIN_SYNTAX: [&str; 22] = [
+const PLAIN_SYNTAX: [&str; 25] = [
     "program",
     "list",
     "pipeline",
@@ -22,6 +24,9 @@ const PLAIN_SYNTAX: [&str; 22] = [
     "redirected_statement",
     "file_redirect",
     "file_descriptor",
+    "heredoc_start",
+    "heredoc_body",
+    "heredoc_end",
     "command",
     "command_name",
     "command_substitution",
@@ -46,6 +51,9 @@ const WRAPPERS: [&str; 16] = [
 /// Programs for which any further argument can do new harm.
 const HARMFUL: [&str; 11] = ["rm", "mv", "cp", "dd", "tee", "chmod", "chown", "sed", "awk", "curl", "wget"];
 
+/// Programs that do no harm, whatever their arguments.
+const HARMLESS: [&str; 4] = ["ls", "pwd", "echo", "which"];
+
 /// A word's text, or `None` if only the shell can tell: it has a variable, a substitution or a wildcard.
 pub type Word = Option<String>;
 
@@ -53,12 +61,23 @@ pub type Word = Option<String>;
 pub struct CommandLine {
     /// Each simple command's words, with any `NAME=value` before it.
     pub commands: Vec<Vec<Word>>,
-    /// The commands in text that those give to a shell. They can be denied, and need no leave of their own.
+    /// The commands in text that those give to a shell, and the filters that read only a pipe. They can be denied, and
+    /// need no leave of their own.
     pub inner: Vec<Vec<Word>>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
     /// Whether it may do more than the above shows.
     pub is_obscure: bool,
+    /// For each command, where it ends and what it reads.
+    inputs: Vec<(usize, Input)>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Input {
+    Other,
+    Pipe,
+    /// A here-document in which nothing is expanded.
+    Text(String),
 }
 
 impl CommandLine {
@@ -85,7 +104,19 @@ impl CommandLine {
         }
         line.is_obscure |= !is_spaced_plainly(text, &leaves) || line.leaves_its_folder();
 
-        let scripts: Vec<String> = line.commands.iter().flat_map(|words| scripts(words)).collect();
+        let mut scripts: Vec<String> = line.commands.iter().flat_map(|words| scripts(words)).collect();
+        let has_shell = !scripts.is_empty();
+        for (mut words, (_, input)) in
+            std::mem::take(&mut line.commands).into_iter().zip(std::mem::take(&mut line.inputs))
+        {
+            let is_filter = input != Input::Other && line.writes.is_empty() && filters::is_filter(&words);
+            if let Input::Text(text) = input {
+                // The text may be a program, so leave for the bare command does not cover it.
+                words.push(None);
+                scripts.extend(has_shell.then_some(text));
+            }
+            if is_filter { &mut line.inner } else { &mut line.commands }.push(words);
+        }
         for script in scripts {
             let nested = Self::parse_nested(&script, depth + 1);
             line.inner.extend(nested.commands.into_iter().chain(nested.inner));
@@ -99,6 +130,19 @@ impl CommandLine {
                 let mut cursor = node.walk();
                 let words = node.named_children(&mut cursor).filter(|child| child.kind() != "file_redirect");
                 self.commands.push(words.map(|word| literal(&text[word.byte_range()])).collect());
+                let is_piped = node.prev_sibling().is_some_and(|sign| matches!(sign.kind(), "|" | "|&"));
+                self.inputs.push((node.end_byte(), if is_piped { Input::Pipe } else { Input::Other }));
+            }
+            "heredoc_redirect" => {
+                let before =
+                    self.inputs.iter_mut().filter(|(end, _)| *end <= node.start_byte()).max_by_key(|(end, _)| *end);
+                match before
+                    .filter(|(end, _)| !text[*end..node.start_byte()].contains(')'))
+                    .zip(quoted_text(node, text))
+                {
+                    Some(((_, input), body)) => *input = Input::Text(body.to_owned()),
+                    None => self.is_obscure = true,
+                }
             }
             "file_redirect" => self.redirect(node, text),
             // Alone, it changes what the commands after it mean.
@@ -132,6 +176,30 @@ impl CommandLine {
         let mut files = self.reads.iter().chain(&self.writes);
         words.any(|word| matches!(word.as_str(), "cd" | "pushd" | "popd")) && files.any(|file| !file.starts_with('/'))
     }
+}
+
+/// The text of a here-document whose delimiter is quoted, if the shell is sure to end it where the grammar does.
+fn quoted_text<'a>(redirect: Node, text: &'a str) -> Option<&'a str> {
+    let part = |kind| redirect.children(&mut redirect.walk()).find(|child| child.kind() == kind);
+    let (start, end) = (part("heredoc_start")?, part("heredoc_end")?);
+    let quoted = &text[start.byte_range()];
+    let delimiter = ['\'', '"'].into_iter().find_map(|quote| quoted.strip_prefix(quote)?.strip_suffix(quote))?;
+    let (rest_of_line, body) = text.get(start.end_byte()..end.start_byte())?.split_once('\n')?;
+    let body_start = end.start_byte() - body.len();
+    let is_plain = part("<<").is_some()
+        && !delimiter.is_empty()
+        && delimiter.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        // The grammar takes further words for the redirection's, and the shell for arguments.
+        && redirect.child_by_field_name("argument").is_none()
+        && rest_of_line.chars().next().is_none_or(|next| next == ' ')
+        && !rest_of_line.contains(['\\', '<', '#'])
+        && redirect.children(&mut redirect.walk()).all(|child| child.end_byte() < body_start || child.kind().starts_with("heredoc"))
+        && (body.is_empty() || body.ends_with('\n'))
+        && !body.lines().any(|line| line.starts_with(delimiter))
+        && text[end.start_byte()..].split('\n').next() == Some(delimiter)
+        // The bash that macOS ships ends a substitution at a bracket inside a here-document.
+        && !(cfg!(target_os = "macos") && body.contains(')') && body.contains(['$', '`', '"']));
+    is_plain.then_some(body)
 }
 
 fn literal(word: &str) -> Word {
@@ -195,6 +263,9 @@ pub fn prefix_length(words: &[Word]) -> Option<usize> {
     if [&SHELLS[..], &WRAPPERS, &HARMFUL].iter().any(|programs| is_among(first, programs)) || first.is_none() {
         return None;
     }
+    if first.as_deref().is_some_and(|name| HARMLESS.contains(&name)) {
+        return Some(start + 1);
+    }
     let mut before = "";
     for (index, word) in words.iter().enumerate().skip(start + 1) {
         let word = word.as_deref()?;
@@ -234,6 +305,10 @@ mod tests {
             ("a 2>&1 >/dev/null", "a"),
             ("a >& file", "a, >file"),
             ("N=1 a 'b; c' \"d && e\" f\\;g \\\n h", "N=1 a b; c d && e f;g h"),
+            ("a 2>&1 | grep -v b | tail -3 | c", "a, c"),
+            ("a | tail log | wc > count", "a, tail log, wc, >count"),
+            ("a -m \"$(cat <<'END'\nrun `b` $(c)\nEND\n)\"", "a -m ?"),
+            ("cat <<'E' > out\n$(b)\nE\nc", "cat ?, c, >out"),
             ("a *.rs $HOME ~/x '*' '$(b)'", "a ? ? ? * $(b)"),
         ];
         for (text, expected) in lines {
@@ -250,6 +325,10 @@ mod tests {
             "a $((x))",
             "a $'\\x3b'",
             "a <<E\n`b`\nE",
+            "a <<'E'\n E\nb\nE",
+            "a <<'E'x\nE\nEx\nb",
+            "a <<'E' --more\nE",
+            "(a; b) <<'E'\nE",
             "a <<< x",
             "for x in 1; do a; done",
             "a() { b; }",

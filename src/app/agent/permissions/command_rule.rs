@@ -11,6 +11,9 @@ const LONG_FORMS: [(&str, char); 2] = [("force", 'f'), ("recursive", 'r')];
 /// Programs to which `-R` is `-r`.
 const RECURSE_IN_EITHER_CASE: [&str; 2] = ["rm", "cp"];
 
+/// Programs whose first operand says what they do, so that `git stash push` is no `git push`.
+const WITH_SUBCOMMANDS: [&str; 9] = ["git", "cargo", "npm", "go", "gh", "kubectl", "helm", "terraform", "jj"];
+
 /// Whether `words` run the pattern's program, by any path, with all of its flags in any order and grouping, and with
 /// its other words in order among the arguments.
 pub fn stops(pattern: &[Pattern], words: &[Word]) -> bool {
@@ -24,6 +27,12 @@ pub fn stops(pattern: &[Pattern], words: &[Word]) -> bool {
     }
     let arguments = || words[1..].iter().flatten();
     let given: Vec<char> = arguments().flat_map(|word| flags(word, &lowered)).collect();
+    let subcommand = wanted.iter().find(|wanted| !matches!(wanted, Pattern::Plain(option) if option.starts_with('-')));
+    if let Some(subcommand) = subcommand.filter(|_| WITH_SUBCOMMANDS.contains(&&*lowered))
+        && !possible_subcommands(words, &lowered).any(|word| subcommand.matches(word))
+    {
+        return false;
+    }
     let mut operands = arguments();
     wanted.iter().all(|wanted| match wanted {
         Pattern::Plain(option) if option.starts_with('-') => {
@@ -32,6 +41,21 @@ pub fn stops(pattern: &[Pattern], words: &[Word]) -> bool {
                 || !letters.is_empty() && letters.iter().all(|letter| given.contains(letter))
         }
         _ => operands.any(|word| wanted.matches(word)),
+    })
+}
+
+/// The first operand, and the next too if that may be a flag's value. The program's name starts the search again, as in
+/// `git submodule foreach git push`.
+fn possible_subcommands<'a>(words: &'a [Word], program: &'a str) -> impl Iterator<Item = &'a String> {
+    let (mut is_open, mut may_be_value) = (true, false);
+    words[1..].iter().filter_map(move |word| {
+        let Some(operand) = word.as_ref().filter(|word| !word.starts_with(['-', '+'])) else {
+            may_be_value = word.as_ref().is_none_or(|flag| flag.starts_with('-') && !flag.contains('='));
+            return None;
+        };
+        let was_open = is_open;
+        (is_open, may_be_value) = (is_open && may_be_value || operand == program, false);
+        was_open.then_some(operand)
     })
 }
 

@@ -1,17 +1,19 @@
 //! What tools may do without asking.
 //!
 //! A call is the sum of its [`Need`]s, and passes only if each does. For each, the first of these that applies decides:
-//! a rule that denies, a rule that asks, `yolo`, a control file, and then the mode, the rules that allow and the
+//! a rule that denies, `plan`, a rule that asks, `yolo`, a control file, and then the mode, the rules that allow and the
 //! grants.
 
 pub mod command_line;
 mod command_rule;
 pub mod control;
+mod filters;
+pub mod kept;
 mod need;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -29,6 +31,8 @@ pub enum Access {
     /// A write to a file that decides what runs later, such as a git hook or this program's settings.
     WriteControl,
     Run,
+    /// A command that the sandbox keeps in.
+    RunSandboxed,
     /// A call of an MCP server's tool, which may do anything.
     Use,
 }
@@ -36,7 +40,7 @@ pub enum Access {
 impl Access {
     /// Whether what it touches cannot be told beforehand.
     pub fn is_open_ended(self) -> bool {
-        matches!(self, Self::Run | Self::Use)
+        matches!(self, Self::Run | Self::RunSandboxed | Self::Use)
     }
 }
 
@@ -47,20 +51,24 @@ pub enum Verdict {
     Ask(Vec<Grant>),
     /// With the rule that says so.
     Deny(String),
+    /// It does more than read, and the mode is `plan`.
+    NotWhilePlanning,
 }
 
-/// Clones are the same permissions, so they can be changed while a turn runs. Grants live in memory.
+/// Clones are the same permissions, so they can be changed while a turn runs. Grants live in memory, but for those that are [`kept`].
 #[derive(Clone)]
 pub struct Permissions {
     workspace: Workspace,
     state: Arc<Mutex<State>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct State {
     mode: Mode,
-    /// Whether `yolo` has been chosen by name.
-    knows_yolo: bool,
+    /// Those that have been chosen by name.
+    named_modes: BTreeSet<Mode>,
+    /// The mode to go on in once a plan is accepted.
+    after_plan: Mode,
     /// Whether each tool is granted or denied as a whole.
     tools: BTreeMap<String, bool>,
     grants: Vec<Grant>,
@@ -78,24 +86,36 @@ impl Permissions {
         Self { workspace: workspace.clone(), state: Arc::clone(&self.state) }
     }
 
+    /// The same grants as of now, in a mode that stays whatever becomes of this one's.
+    pub fn apart(&self, mode: Mode) -> Self {
+        Self { workspace: self.workspace.clone(), state: Arc::new(Mutex::new(State { mode, ..self.state().clone() })) }
+    }
+
     pub fn mode(&self) -> Mode {
         self.state().mode
     }
 
     pub fn set_mode(&self, mode: Mode) {
         let mut state = self.state();
+        if state.mode != Mode::Plan {
+            state.after_plan = state.mode;
+        }
         state.mode = mode;
-        state.knows_yolo |= mode == Mode::Yolo;
+        state.named_modes.insert(mode);
     }
 
-    /// The way back to `ask` must not lead through `yolo` for someone who never chose it: a turn may be running.
+    /// The mode that is in force when no plan is being made.
+    pub fn working_mode(&self) -> Mode {
+        let state = self.state();
+        if state.mode == Mode::Plan { state.after_plan } else { state.mode }
+    }
+
+    /// The way back to `ask` must not lead through a mode that was never chosen: a turn may be running.
     pub fn cycle_mode(&self) {
         let mut state = self.state();
-        state.mode = match state.mode {
-            Mode::Ask => Mode::AutoEdit,
-            Mode::AutoEdit if state.knows_yolo => Mode::Yolo,
-            Mode::AutoEdit | Mode::Yolo => Mode::Ask,
-        };
+        let is_known = |mode: &Mode| matches!(mode, Mode::Ask | Mode::AutoEdit) || state.named_modes.contains(mode);
+        let later = Mode::ALL.into_iter().filter(|mode| *mode > state.mode);
+        (state.mode, state.after_plan) = (later.chain(Mode::ALL).find(is_known).unwrap_or_default(), Mode::Ask);
     }
 
     /// Grants or refuses every call of a tool, for the rest of the session.
@@ -126,6 +146,9 @@ impl Permissions {
         if let Some(rule) = self.rules(Effect::Deny).find(holds_back) {
             return Verdict::Deny(rule.to_string());
         }
+        if state.mode == Mode::Plan && access != Access::Read {
+            return Verdict::NotWhilePlanning;
+        }
         // What cannot be seen into may be what a rule is there to stop.
         let is_obscure = needs.iter().any(|need| matches!(need, Need::RunAnything));
         let mut guards = self.rules(Effect::Deny).chain(self.rules(Effect::Ask));
@@ -139,7 +162,8 @@ impl Permissions {
         }
 
         let mut grants = Vec::new();
-        for need in needs.iter().filter(|need| !self.is_free(need, has_tool, &state)) {
+        let is_kept_in = |need: &Need| access == Access::RunSandboxed && need.is_kept_in_by_sandbox();
+        for need in needs.iter().filter(|need| !is_kept_in(need) && !self.is_free(need, has_tool, &state)) {
             match need.grant(access == Access::Write) {
                 Some(grant) if grants.contains(&grant) => {}
                 Some(grant) => grants.push(grant),
@@ -154,9 +178,9 @@ impl Permissions {
             Need::Write(target) if target.is_control => false,
             Need::RunInside(_) => true,
             Need::Read(target) if !target.outside && !target.is_secret => true,
-            Need::Write(target) if !target.outside && (has_tool || state.mode == Mode::AutoEdit) => true,
+            Need::Write(target) if !target.outside && (has_tool || state.mode >= Mode::AutoEdit) => true,
             _ => {
-                state.grants.iter().any(|grant| need.is_covered_by(grant))
+                state.grants.iter().chain(&kept::read(&self.workspace)).any(|grant| need.is_covered_by(grant))
                     || self.rules(Effect::Allow).any(|rule| need.meets(rule, &self.workspace))
             }
         }
@@ -167,7 +191,7 @@ impl Permissions {
     pub(super) fn hides(&self, file: &Path, searched: &Path) -> bool {
         self.workspace.config().permissions.all.iter().any(|rule| match &rule.subject {
             Subject::Read(pattern) if rule.effect != Effect::Allow => {
-                let covers = |path| pattern.covers(path, self.workspace.dir());
+                let covers = |path| self.workspace.in_project(path, |path, dir| pattern.covers(path, dir));
                 covers(file) && !covers(searched)
             }
             _ => false,
@@ -197,6 +221,8 @@ impl fmt::Display for Permissions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = self.state();
         let meaning = match state.mode {
+            Mode::Plan => "only reading tools run",
+            Mode::Sandbox => "commands run in a sandbox; leaving it, MCP tools, secret files and paths outside ask",
             Mode::Ask => "writing, commands, MCP tools, secret files and paths outside the work folder ask",
             Mode::AutoEdit => "commands, MCP tools, secret files and paths outside the work folder ask",
             Mode::Yolo => "only what a rule names asks",
@@ -210,6 +236,9 @@ impl fmt::Display for Permissions {
         }
         if state.tools.is_empty() && state.grants.is_empty() {
             write!(f, "\nNothing is granted or denied for this session.")?;
+        }
+        for (grant, number) in kept::read(&self.workspace).iter().zip(1..) {
+            write!(f, "\nFor this project ({number}): {grant}")?;
         }
         for rule in &self.workspace.config().permissions.all {
             write!(f, "\nConfigured: {rule}")?;

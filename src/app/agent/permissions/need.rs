@@ -14,7 +14,7 @@ pub enum Need {
     Read(Target),
     Write(Target),
     Run(Vec<Word>),
-    /// To run a command that another one starts, and whose leave covers it.
+    /// To run a command that needs no leave of its own, as one that another starts. A rule can still stop it.
     RunInside(Vec<Word>),
     /// To run a line that could not be taken apart.
     RunAnything,
@@ -39,8 +39,9 @@ pub struct Target {
     pub is_secret: bool,
 }
 
-/// Leave for the rest of a session.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Leave for the rest of a session, or for a project.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Grant {
     Command {
         words: Vec<String>,
@@ -72,6 +73,16 @@ impl Need {
         }
     }
 
+    /// A sandbox shows the project's secret files, and cannot protect a control file that does not exist yet.
+    pub(super) fn is_kept_in_by_sandbox(&self) -> bool {
+        match self {
+            Self::Read(target) => !target.is_secret,
+            Self::Write(target) => !target.is_control,
+            Self::Run(_) | Self::RunInside(_) | Self::RunAnything => true,
+            Self::Use(_) => false,
+        }
+    }
+
     pub(super) fn is_covered_by(&self, grant: &Grant) -> bool {
         match (self, grant) {
             (Self::Read(target), Grant::Read(path)) if target.is_secret => target.real == *path,
@@ -93,10 +104,10 @@ impl Need {
         match (self, &rule.subject) {
             // Whoever opens a folder to the model has not thought of the keys in it.
             (Self::Read(target), Subject::Read(pattern)) if target.is_secret && !is_wide => {
-                pattern.names(&target.real, workspace.dir())
+                workspace.in_project(&target.real, |path, dir| pattern.names(path, dir))
             }
             (Self::Read(target), Subject::Read(pattern)) | (Self::Write(target), Subject::Write(pattern)) => {
-                let covers = |path| pattern.covers(path, workspace.dir());
+                let covers = |path| workspace.in_project(path, |path, dir| pattern.covers(path, dir));
                 covers(&target.real) || is_wide && covers(&target.named)
             }
             (Self::Run(words) | Self::RunInside(words), Subject::Command(pattern)) if is_wide => {

@@ -5,6 +5,7 @@ use shuvarie::ToolCall;
 use tempfile::TempDir;
 
 use super::*;
+use crate::agent::Setup;
 use crate::agent::tools::{self, ToolContext, Toolbox};
 
 struct Judge {
@@ -17,17 +18,8 @@ impl Judge {
         let (folder, workspace) = Workspace::scratch(&format!("permissions {{ {own} }}"));
         std::fs::write(workspace.dir().join("shuvarie.kdl"), format!("permissions {{ {project} }}")).unwrap();
         let workspace = workspace.elsewhere(workspace.dir()).unwrap();
-        let permissions = Permissions::new(&workspace);
-        let context = ToolContext {
-            session: shuvarie::Store::in_memory().unwrap().create_session().unwrap().clone(),
-            workspace,
-            readable: [].into(),
-            permissions,
-            seen: Default::default(),
-            interrupt: Default::default(),
-            room: 0,
-            result_chars: 0,
-        };
+        let session = shuvarie::Store::in_memory().unwrap().create_session().unwrap();
+        let context = ToolContext::new(&Setup::new(workspace), &session, Default::default());
         Self { context, _folder: folder }
     }
 
@@ -39,9 +31,10 @@ impl Judge {
             _ => ("run_shell", json!({ "command": call })),
         };
         let call = ToolCall::new("", tool, arguments.to_string());
-        let plan =
-            tools::plan(&call, &Toolbox::new(&self.context.workspace).offer(|_| true), &self.context).unwrap().unwrap();
-        self.context.permissions.judge(tool, plan.access, &plan.needs)
+        let plan = tools::plan(&call, &Toolbox::new(&self.context.setup.workspace).offer(|_| true), &self.context)
+            .unwrap()
+            .unwrap();
+        self.context.setup.permissions.judge(tool, plan.access, &plan.needs)
     }
 
     /// A letter for each call: it is allowed, asks, asks each time, or is denied.
@@ -50,7 +43,7 @@ impl Judge {
             Verdict::Allow => 'y',
             Verdict::Ask(grants) if grants.is_empty() => '!',
             Verdict::Ask(_) => '?',
-            Verdict::Deny(_) => 'n',
+            Verdict::Deny(_) | Verdict::NotWhilePlanning => 'n',
         };
         calls.iter().map(letter).collect()
     }
@@ -59,15 +52,15 @@ impl Judge {
     fn grant(&self, call: &str) -> String {
         let Verdict::Ask(grants) = self.verdict(call) else { panic!("{call} does not ask") };
         let said: Vec<String> = grants.iter().map(ToString::to_string).collect();
-        self.context.permissions.remember(grants);
-        said.join(", ").replace(self.context.workspace.dir().to_str().unwrap(), "WORK")
+        self.context.setup.permissions.remember(grants);
+        said.join(", ").replace(self.context.setup.workspace.dir().to_str().unwrap(), "WORK")
     }
 }
 
 #[test]
 fn modes_and_whole_tools_free_no_more_than_they_say() {
     let judge = Judge::new("", "");
-    let permissions = &judge.context.permissions;
+    let permissions = &judge.context.setup.permissions;
     let verdicts = || judge.verdicts(&["read a", "read ../a", "write a", "write ../a", "write .git/config", "make"]);
     assert_eq!(verdicts(), "y???!?");
     permissions.set_mode(Mode::AutoEdit);
@@ -126,8 +119,8 @@ fn each_grant_says_what_it_covers_and_covers_no_more() {
     assert_eq!(judge.grant("read /usr/include/x.h"), "reading /usr/include/x.h");
     assert_eq!(judge.verdicts(&["read /usr/include/x.h", "read /usr/include/y.h", "write /usr/include/x.h"]), "y??");
 
-    judge.context.permissions.set_mode(Mode::AutoEdit);
-    judge.context.permissions.forget_grants();
+    judge.context.setup.permissions.set_mode(Mode::AutoEdit);
+    judge.context.setup.permissions.forget_grants();
     assert_eq!(judge.verdicts(&["rm -r build", "write a"]), "?y");
 }
 
@@ -152,7 +145,7 @@ fn the_users_rules_allow_exactly_and_deny_widely() {
         "y?nn"
     );
 
-    judge.context.permissions.set_mode(Mode::Yolo);
+    judge.context.setup.permissions.set_mode(Mode::Yolo);
     assert_eq!(judge.verdicts(&["make", "git push", "git commit", "x=git; $x push", "echo git push"]), "yn!!y");
 }
 
@@ -161,7 +154,7 @@ fn a_project_can_only_tighten() {
     let loosening = r#"mode "yolo"; commands { allow "rm" }; tools { allow "*" }; paths { allow "/" }"#;
     let judge = Judge::new("", loosening);
     assert_eq!(judge.verdicts(&["rm x", "write a", "read /etc/hosts"]), "???");
-    assert_eq!(judge.context.workspace.warnings().len(), 4);
+    assert_eq!(judge.context.setup.workspace.warnings().len(), 4);
 
     let judge = Judge::new(r#"mode "yolo"; commands { allow "git" }"#, r#"mode "ask"; commands { deny "git push" }"#);
     assert_eq!(judge.verdicts(&["git log", "git push", "write a"]), "yn?");
@@ -169,7 +162,7 @@ fn a_project_can_only_tighten() {
 
 #[test]
 fn the_key_reaches_yolo_only_once_that_was_chosen_by_name() {
-    let permissions = Judge::new("", "").context.permissions;
+    let permissions = Judge::new("", "").context.setup.permissions;
     let round = || {
         [(); 3].map(|()| {
             permissions.cycle_mode();
@@ -195,4 +188,47 @@ fn a_rule_on_flags_holds_however_they_are_grouped() {
     ];
     assert_eq!(judge.verdicts(&stopped), "n".repeat(stopped.len()));
     assert_eq!(judge.verdicts(&["rm -r a", "rm -f r", "git push --follow-tags", "find . -depth -ls -type f"]), "yyyy");
+}
+
+#[test]
+fn a_cd_in_the_project_and_a_filter_on_a_pipe_need_no_leave() {
+    let judge = Judge::new(r#"commands { allow "make"; deny "sort" }"#, "");
+    let work = judge.context.workspace().dir();
+    for folder in ["sub", "bare"] {
+        std::fs::create_dir(work.join(folder)).unwrap();
+    }
+    std::fs::write(work.join("bare/HEAD"), "").unwrap();
+    std::fs::write(work.join("sub/.env"), "").unwrap();
+    std::os::unix::fs::symlink("/etc", work.join("link")).unwrap();
+    let itself = format!("cd {} && make", work.display());
+    assert_eq!(judge.verdicts(&["cd sub && make", &itself, "make 2>&1 | tail -20 | grep -c a"]), "yyy");
+    let asking = [
+        "cd .. && make",
+        "cd link; make",
+        "cd bare; make",
+        "cd; make",
+        "cd sub && make .env",
+        "make | tail a",
+        "tail -1",
+    ];
+    assert_eq!(judge.verdicts(&asking), "?".repeat(asking.len()));
+    assert_eq!(judge.verdicts(&["make | sort"]), "n");
+}
+
+#[test]
+fn a_rule_holds_for_a_subcommand_in_its_place_and_in_a_here_document_for_a_shell() {
+    let judge = Judge::new(r#"mode "yolo"; commands { deny "git push" }"#, "");
+    let stopped =
+        ["git -c a=b --git-dir=x push", "git $flags push", "git submodule foreach git push", "sh <<'E'\ngit push\nE"];
+    assert_eq!(judge.verdicts(&stopped), "nnnn");
+    assert_eq!(judge.verdicts(&["git stash push", "git -C . stash push", "git commit -F - <<'E'\ngit push\nE"]), "yyy");
+}
+
+#[test]
+fn planning_only_reads_whatever_is_allowed_and_goes_on_in_the_former_mode() {
+    let judge = Judge::new(r#"mode "yolo"; commands { allow "make" }"#, "");
+    let permissions = &judge.context.setup.permissions;
+    permissions.set_mode(Mode::Plan);
+    assert_eq!(judge.verdicts(&["read a", "write a", "make"]), "ynn");
+    assert_eq!(permissions.working_mode(), Mode::Yolo);
 }

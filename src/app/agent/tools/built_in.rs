@@ -10,7 +10,7 @@ pub struct BuiltIn {
     pub name: &'static str,
     /// Short, since it is part of every request and some windows are small.
     pub description: &'static str,
-    /// Name, JSON type and, if it needs one, meaning. The first `required` of them have to be given.
+    /// Name, JSON type or whole schema and, if it needs one, meaning. The first `required` of them have to be given.
     pub parameters: &'static [(&'static str, &'static str, &'static str)],
     pub required: usize,
     pub plan: fn(Value, &ToolContext) -> Result<Plan>,
@@ -24,7 +24,7 @@ impl Tool for BuiltIn {
     fn spec(&self) -> ToolSpec {
         let mut properties = Map::new();
         for &(name, kind, meaning) in self.parameters {
-            let mut schema = json!({ "type": kind });
+            let mut schema = serde_json::from_str(kind).unwrap_or_else(|_| json!({ "type": kind }));
             if !meaning.is_empty() {
                 schema["description"] = meaning.into();
             }

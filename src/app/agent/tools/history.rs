@@ -49,5 +49,5 @@ fn looking_up(subject: String, look_up: impl FnOnce(&SessionView) -> Result<Stri
             None => Ok(ToolResult::new(ToolStatus::Killed, "")),
         }
     });
-    Plan { access: Access::Read, needs: Vec::new(), subject, diff: None, remark: None, action }
+    Plan::new(Access::Read, Vec::new(), subject, action)
 }

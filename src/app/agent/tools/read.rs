@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
-use shuvarie::{ToolResult, ToolStatus, disk};
+use shuvarie::{ToolResult, ToolStatus};
 
 use super::built_in::BuiltIn;
 use super::seen::{self, Extent};
@@ -28,9 +28,11 @@ pub const READ_FILE: BuiltIn = BuiltIn {
     required: 1,
     plan: |arguments, context| {
         let Arguments { path, offset, limit } = parse(arguments)?;
-        context.reading(&path, move |target, context| match media::is_media(&target.real) {
-            true => read_media(target, context),
-            false => read_lines(target, offset.unwrap_or(1).max(1), limit.unwrap_or(usize::MAX).max(1), context),
+        context.reading(&path, move |target, context| {
+            match media::is_media(&target.real, &*context.access_to(target)) {
+                true => read_media(target, context),
+                false => read_lines(target, offset.unwrap_or(1).max(1), limit.unwrap_or(usize::MAX).max(1), context),
+            }
         })
     },
 };
@@ -43,7 +45,7 @@ struct Arguments {
 }
 
 fn read_media(target: &Target, context: &ToolContext) -> Result<ToolResult> {
-    let attachment = media::attach(&target.real, &context.interrupt)?;
+    let attachment = media::attach(&target.real, &*context.access_to(target), &context.interrupt)?;
     let described =
         format!("{} ({}, {}) is attached.", target.shown, attachment.media_type, display::size(attachment.size));
     let mut result = ToolResult::new(ToolStatus::Ok, described);
@@ -54,9 +56,9 @@ fn read_media(target: &Target, context: &ToolContext) -> Result<ToolResult> {
 /// Reads no more of the file than it has to, however large that is.
 fn read_lines(target: &Target, first: usize, most: usize, context: &ToolContext) -> Result<ToolResult> {
     // Before it is read, so that a change meanwhile counts as one that the model has not seen.
-    let whole = seen::content(&target.real);
+    let whole = seen::content(&target.real, context.workspace());
     let not_text = "it is not text, an image or a PDF";
-    let mut decoded = files::decoded(disk::open(&target.real)?);
+    let mut decoded = files::decoded(context.access_to(target).open(&target.real)?);
     let mut start = Vec::new();
     decoded.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start)?;
     if start.contains(&0) {
@@ -91,7 +93,7 @@ fn read_lines(target: &Target, first: usize, most: usize, context: &ToolContext)
                 lines -= 1;
             }
             None => {
-                bytes.truncate(context.workspace.secrets().safe_end(&bytes));
+                bytes.truncate(context.workspace().secrets().safe_end(&bytes));
                 is_cut = true;
                 remark = format!("\n[Line {first} is cut here; a command such as `cut -c` can read the rest.]\n");
             }
@@ -101,14 +103,14 @@ fn read_lines(target: &Target, first: usize, most: usize, context: &ToolContext)
         remark += &format!("[The file goes on. Read further with offset={}.]", first + lines);
     }
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    let mut result = ToolResult::new(ToolStatus::Ok, context.workspace.secrets().mask(text + &remark));
+    let mut result = ToolResult::new(ToolStatus::Ok, context.workspace().secrets().mask(text + &remark));
     if let Some(whole) = whole {
-        let text = seen::fingerprint(&whole, &context.workspace);
+        let text = seen::fingerprint(&whole, context.workspace());
         let count = files::text_of(whole.as_slice(), u64::MAX)?.lines().count();
         let read = first - 1..first - 1 + if is_cut { 0 } else { lines };
         let shown = unclipped(read, &result.output, remark.len(), context.result_chars);
         let extent = context.seen.extent(&target.real, text).unwrap_or(Extent::Unread).with(shown, count);
-        context.seen.note(&target.real, (text, extent), &context.workspace, &mut result);
+        context.seen.note(&target.real, (text, extent), context.workspace(), &mut result);
     }
     Ok(result)
 }

@@ -2,21 +2,23 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
+use grep_matcher::Matcher;
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use serde::Deserialize;
-use shuvarie::{ToolResult, ToolStatus, disk};
+use shuvarie::{ToolResult, ToolStatus};
 
 use super::built_in::BuiltIn;
 use super::{ToolContext, parse};
 use crate::agent::permissions::Target;
 use crate::config::rules::Pattern;
+use crate::display;
+use crate::file_access::{Entry, Kind};
 use crate::provider::Interrupt;
-use crate::{display, files};
 
 const MOST_LINES: usize = 2000;
 const LONGEST_PATTERN_BYTES: usize = 10_000;
@@ -32,17 +34,22 @@ pub const LIST_DIR: BuiltIn = BuiltIn {
         let Folder { path } = parse(arguments)?;
         context.reading(&path, |target, context| {
             let mut listing = Listing::new(context);
-            for entry in files::walk(&target.real, 1, context.workspace.project())? {
-                let mark = match entry.file_type {
-                    kind if kind.is_dir() => "/",
-                    kind if kind.is_symlink() => "@",
-                    _ => "",
+            for entry in context.workspace().access().walk(&target.real, 1, context.workspace().project())? {
+                if entry.is_ignored {
+                    listing.pass_over(&entry);
+                    continue;
+                }
+                let mark = match entry.kind {
+                    Kind::Folder => "/",
+                    Kind::Link => "@",
+                    Kind::File | Kind::Special => "",
                 };
                 if !listing.add(format!("{}{mark}", entry.path.file_name().unwrap_or_default().to_string_lossy())) {
                     break;
                 }
             }
-            Ok(listing.finish("The folder is empty."))
+            let if_empty = if listing.ignored.is_empty() { "The folder is empty." } else { "" };
+            Ok(listing.finish(if_empty))
         })
     },
 };
@@ -73,18 +80,28 @@ pub const GREP: BuiltIn = BuiltIn {
                 searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE_BYTES)).build();
             let mut listing = Listing::new(context);
             let mut passed_over = Vec::new();
-            for path in matching_files(target, only.as_ref(), context)? {
+            let access = context.access_to(target);
+            for entry in matching_files(target, only.as_ref(), context)? {
+                if entry.is_ignored {
+                    listing.pass_over(&entry);
+                    continue;
+                }
+                let path = entry.path;
                 // A file that the call names has had its question.
-                if path != target.real && disk::is_secret(&path) && !may_read(&path, context) {
+                if path != target.real
+                    && context.workspace().access().leads_to_secret(&path)
+                    && !may_read(&path, context)
+                {
                     passed_over.push(context.shown(&path));
                     continue;
                 }
                 // One file that cannot be read should not hide the matches in the others.
-                let Ok(file) = disk::open(&path) else { continue };
+                let Ok(file) = access.open(&path) else { continue };
                 let name = context.shown(&path);
                 let found = Lossy(|line, text| {
-                    let text = context.workspace.secrets().mask(text.trim_end());
-                    Ok(listing.add(format!("{name}:{line}:{}", display::shorten(&text, MATCH_COLUMNS))))
+                    let text = context.workspace().secrets().mask(text.trim_end());
+                    let found = matcher.find(text.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+                    Ok(listing.add(format!("{name}:{line}:{}", around(&text, found))))
                 });
                 let _unreadable = searcher.search_reader(&matcher, Interruptible(file, &context.interrupt), found);
                 if listing.is_full {
@@ -115,7 +132,10 @@ pub const GLOB: BuiltIn = BuiltIn {
         };
         context.reading(&path, move |target, context| {
             let mut listing = Listing::new(context);
-            matching_files(target, Some(&only), context)?.all(|file| listing.add(context.shown(&file)));
+            matching_files(target, Some(&only), context)?.all(|entry| match entry.is_ignored {
+                true => listing.pass_over(&entry),
+                false => listing.add(context.shown(&entry.path)),
+            });
             Ok(listing.finish("No files match."))
         })
     },
@@ -144,29 +164,36 @@ fn name_matcher(pattern: &str) -> Result<Pattern> {
     Pattern::new(&pattern, true).map_err(|why| anyhow!("the glob is wrong: {why}"))
 }
 
-/// The regular files at or under `target` that may be read without a question of their own.
+/// As much of a line as is shown, with what starts at `found` in it.
+fn around(line: &str, found: usize) -> String {
+    let is_far = line.len() > MATCH_COLUMNS && found > MATCH_COLUMNS / 2;
+    let start = if is_far { line.floor_char_boundary(found - MATCH_COLUMNS / 4) } else { 0 };
+    format!("{}{}", if is_far { "…" } else { "" }, display::shorten(&line[start..], MATCH_COLUMNS))
+}
+
+/// The regular files at or under `target` that may be read without a question of their own, and the ignored folders.
 fn matching_files(
     target: &Target,
     only: Option<&Pattern>,
     context: &ToolContext,
-) -> Result<impl Iterator<Item = PathBuf>> {
-    let is_folder = fs::metadata(&target.real)?.is_dir();
-    let root = if is_folder { &target.real } else { target.real.parent().unwrap_or(Path::new("/")) };
-    let inside = is_folder
-        .then(|| files::walk(root, usize::MAX, context.workspace.project()))
-        .transpose()?
-        .into_iter()
-        .flatten();
-    let inside = inside.take_while(|_| !context.interrupt.is_fired()).filter(|entry| entry.file_type.is_file());
-    let files = inside.map(|entry| entry.path).chain(target.real.is_file().then(|| target.real.clone()));
-    Ok(files.filter(move |file| {
-        let is_wanted = only.is_none_or(|only| file.strip_prefix(root).is_ok_and(|relative| only.matches(relative)));
-        is_wanted && !context.permissions.hides(file, &target.real)
+) -> Result<impl Iterator<Item = Entry>> {
+    let access = context.workspace().access();
+    let kind = access.facts(&target.real)?.kind;
+    let root = if kind == Kind::Folder { &target.real } else { target.real.parent().unwrap_or(Path::new("/")) };
+    let entries = match kind {
+        Kind::Folder => access.walk(root, usize::MAX, context.workspace().project())?,
+        _ => Box::new(std::iter::once(Entry { path: target.real.clone(), kind, is_ignored: false })),
+    };
+    Ok(entries.take_while(|_| !context.interrupt.is_fired()).filter(move |entry| {
+        let is_named =
+            || only.is_none_or(|only| entry.path.strip_prefix(root).is_ok_and(|relative| only.matches(relative)));
+        let is_wanted = entry.kind == Kind::File && is_named() || entry.kind == Kind::Folder && entry.is_ignored;
+        is_wanted && !context.setup.permissions.hides(&entry.path, &target.real)
     }))
 }
 
 fn may_read(path: &Path, context: &ToolContext) -> bool {
-    context.to_read(path).is_ok_and(|file| !file.is_secret || context.permissions.opens(file))
+    context.to_read(path).is_ok_and(|file| !file.is_secret || context.setup.permissions.opens(file))
 }
 
 /// A file that ends early at an interrupt.
@@ -184,11 +211,18 @@ struct Listing<'a> {
     text: String,
     lines: usize,
     is_full: bool,
+    ignored: Vec<String>,
 }
 
 impl<'a> Listing<'a> {
     fn new(context: &'a ToolContext) -> Self {
-        Self { context, text: String::new(), lines: 0, is_full: false }
+        Self { context, text: String::new(), lines: 0, is_full: false, ignored: Vec::new() }
+    }
+
+    /// Notes something that an ignore file hides. There is always room for that.
+    fn pass_over(&mut self, entry: &Entry) -> bool {
+        self.ignored.push(self.context.shown(&entry.path) + if entry.kind == Kind::Folder { "/" } else { "" });
+        true
     }
 
     /// Returns whether there was room.
@@ -208,6 +242,14 @@ impl<'a> Listing<'a> {
         if self.is_full {
             self.text += &format!("[Stopped after {} lines. Narrow the search.]", self.lines);
         }
-        ToolResult::new(ToolStatus::Ok, if self.text.is_empty() { if_empty } else { &self.text })
+        if self.text.is_empty() {
+            self.text += if_empty;
+        }
+        if !self.ignored.is_empty() {
+            let gap = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
+            let names = display::shorten(&self.ignored.join(", "), MATCH_COLUMNS).into_owned();
+            self.text += &format!("{gap}[Left out, as ignored: {names}. Name one as the path to look into it.]");
+        }
+        ToolResult::new(ToolStatus::Ok, self.text)
     }
 }

@@ -3,9 +3,7 @@
 //! Each call keeps its own findings in its result, so they last through a restart and follow the branch.
 
 use std::collections::HashMap;
-use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -16,6 +14,7 @@ use shuvarie::{Attachment, BlobHash, Content, Context, ToolResult, disk};
 use super::text_file::FILE_BYTES;
 use crate::agent::context::media;
 use crate::config::secrets::{self, MASK};
+use crate::file_access::Facts;
 use crate::files;
 use crate::workspace::Workspace;
 
@@ -41,7 +40,7 @@ struct Sighting {
     extent: Extent,
     is_attached: bool,
     /// The file's length and time of change when it was last found to have that text, which spares reading it again.
-    stat: Option<(u64, i64, i64)>,
+    stat: Option<Facts>,
 }
 
 /// How much of a file's text the model was shown.
@@ -96,17 +95,17 @@ pub fn fingerprint(bytes: &[u8], workspace: &Workspace) -> BlobHash {
 }
 
 /// `None` for a file too large to be written, which needs no watching.
-pub fn content(path: &Path) -> Option<Vec<u8>> {
-    fs::metadata(path).ok().filter(|file| file.len() <= FILE_BYTES)?;
-    disk::read(disk::open(path).ok()?, FILE_BYTES).ok()
+pub fn content(path: &Path, workspace: &Workspace) -> Option<Vec<u8>> {
+    stat(path, workspace).filter(|file| file.bytes <= FILE_BYTES)?;
+    disk::read(workspace.access().open(path).ok()?, FILE_BYTES).ok()
 }
 
 fn current(path: &Path, workspace: &Workspace) -> Option<BlobHash> {
-    content(path).map(|bytes| fingerprint(&bytes, workspace))
+    content(path, workspace).map(|bytes| fingerprint(&bytes, workspace))
 }
 
-fn stat(path: &Path) -> Option<(u64, i64, i64)> {
-    fs::metadata(path).ok().map(|file| (file.len(), file.ctime(), file.ctime_nsec()))
+fn stat(path: &Path, workspace: &Workspace) -> Option<Facts> {
+    workspace.access().facts(path).ok()
 }
 
 impl Seen {
@@ -135,7 +134,8 @@ impl Seen {
         // Two names may lead to one file, and the later sighting counts.
         let mut by_name = Vec::from_iter(by_name);
         by_name.sort_by_key(|(_, (order, _))| *order);
-        let resolve = |(name, (_, sighting))| Some((files::real_path(&workspace.resolve_path(name)).ok()?, sighting));
+        let resolve =
+            |(name, (_, sighting))| Some((workspace.access().real_path(&workspace.resolve_path(name)).ok()?, sighting));
         Self(Arc::new(Mutex::new(Sightings { files: by_name.into_iter().filter_map(resolve).collect(), has_mask })))
     }
 
@@ -157,7 +157,7 @@ impl Seen {
     pub fn has_mask(&self, workspace: &Workspace) -> bool {
         let sightings = self.sightings();
         let holds_key = |path: &PathBuf| {
-            content(path).is_some_and(|bytes| workspace.secrets().are_in(&String::from_utf8_lossy(&bytes)))
+            content(path, workspace).is_some_and(|bytes| workspace.secrets().are_in(&String::from_utf8_lossy(&bytes)))
         };
         sightings.has_mask || workspace.secrets().has_masked() || sightings.files.keys().any(holds_key)
     }
@@ -192,7 +192,7 @@ impl Seen {
     pub fn unchanged(&self, workspace: &Workspace) -> Vec<PathBuf> {
         let mut unchanged = Vec::new();
         for (path, seen) in &mut self.sightings().files {
-            let now = stat(path);
+            let now = stat(path, workspace);
             if seen.stat.is_some() && seen.stat == now || current(path, workspace) == Some(seen.text) {
                 seen.stat = now;
                 unchanged.push(path.clone());
@@ -204,7 +204,7 @@ impl Seen {
     /// What the model's own command did to the files that were `unchanged` before it is no change of the user's.
     pub fn follow_own_changes(&self, unchanged: Vec<PathBuf>, workspace: &Workspace, result: &mut ToolResult) {
         for path in unchanged {
-            let touched = self.sightings().files.get(&path).filter(|seen| seen.stat != stat(&path)).cloned();
+            let touched = self.sightings().files.get(&path).filter(|seen| seen.stat != stat(&path, workspace)).cloned();
             if let Some(seen) = touched
                 && let Some(text) = current(&path, workspace).filter(|text| *text != seen.text)
             {

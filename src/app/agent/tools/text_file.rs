@@ -54,7 +54,11 @@ impl TextFile {
         let plain = without_returns(&self.body);
         let count = memmem::find_iter(&plain, &old).count();
         if count == 0 {
-            bail!("old_string does not occur in it; read the file, and copy the text exactly");
+            let clue = super::near_miss::like_text(&String::from_utf8_lossy(&plain), &old);
+            bail!(
+                "old_string does not occur in it; {}",
+                clue.as_deref().unwrap_or("read the file, and copy the text exactly")
+            );
         }
         if count > 1 && !replace_all {
             bail!("old_string occurs {count} times; include more of the text around it, or set replace_all");

@@ -105,8 +105,9 @@ fn plan(
     make: impl FnOnce(&TextFile, &Before) -> Result<(Vec<u8>, Extent)>,
 ) -> Result<Plan> {
     // The diff, and whether the old text was found, tell what a secret file holds.
-    let read = Some(context.to_read(&target.named)?).filter(|read| read.is_secret && read.real.exists());
-    let is_private = read.is_some() || target.outside || context.permissions.hides(&target.real, Path::new(""));
+    let read = Some(context.to_read(&target.named)?)
+        .filter(|read| read.is_secret && context.workspace().access().kind(&read.real).is_some());
+    let is_private = read.is_some() || target.outside || context.setup.permissions.hides(&target.real, Path::new(""));
     let change = match work_out(&target, context, make).with_context(|| format!("cannot write {}", target.shown)) {
         // Even why it fails would tell of a file that may not be read.
         Err(error) if !is_private => return Err(error),
@@ -117,7 +118,7 @@ fn plan(
         access: if target.is_control { Access::WriteControl } else { Access::Write },
         needs: [Need::Write(target.clone())].into_iter().chain(read.map(Need::Read)).collect(),
         subject: target.shown.clone(),
-        diff: shown.map(|change| context.workspace.secrets().mask(&change.diff).into_owned()),
+        diff: shown.map(|change| context.workspace().secrets().mask(&change.diff).into_owned()),
         remark: shown.and_then(|change| change.remark.clone()),
         action: Box::new(move |context, _| write(&target, change?, context)),
     })
@@ -128,16 +129,16 @@ fn work_out(
     context: &ToolContext,
     make: impl FnOnce(&TextFile, &Before) -> Result<(Vec<u8>, Extent)>,
 ) -> Result<Change> {
-    let bytes = current(&target.real)?;
+    let bytes = current(target, context)?;
     let file = TextFile::new(bytes.as_deref().unwrap_or_default())?;
-    let seen = |bytes: &Vec<u8>| context.seen.extent(&target.real, seen::fingerprint(bytes, &context.workspace));
+    let seen = |bytes: &Vec<u8>| context.seen.extent(&target.real, seen::fingerprint(bytes, context.workspace()));
     let before = Before { extent: bytes.as_ref().map_or(Some(Extent::Whole), seen), bytes };
     let (after, extent) = make(&file, &before)?;
     let written = TextFile::new(&after).ok().context("text cannot hold a NUL character; use a command")?;
     let (old_text, new_text) = (file.text(), written.text());
     let masks_key = |key: &String| new_text.matches(key).count() < old_text.matches(key).count();
     if new_text.matches(MASK).count() > old_text.matches(MASK).count()
-        && context.workspace.secrets().keys().iter().any(masks_key)
+        && context.workspace().secrets().keys().iter().any(masks_key)
     {
         bail!("it holds a key that you were shown as {MASK}; use edit_file on the other lines");
     }
@@ -149,10 +150,10 @@ fn work_out(
 
 fn write(target: &Target, change: Change, context: &ToolContext) -> Result<ToolResult> {
     let Change { before, after, extent, diff, remark } = change;
-    if current(&target.real)? != before.bytes {
+    if current(target, context)? != before.bytes {
         bail!("{} changed while this call waited, so nothing was written; read it again", target.shown);
     }
-    disk::write(&target.real, &after).with_context(|| format!("cannot write {}", target.shown))?;
+    context.access_to(target).write(&target.real, &after).with_context(|| format!("cannot write {}", target.shown))?;
     let verb = if before.bytes.is_some() { "Changed" } else { "Created" };
     let done = format!("{verb} {} ({}).", target.shown, display::size(after.len() as u64));
     let said: Vec<String> = [done].into_iter().chain(remark).collect();
@@ -162,16 +163,16 @@ fn write(target: &Target, change: Change, context: &ToolContext) -> Result<ToolR
     if before.extent.is_some() {
         context.seen.note(
             &target.real,
-            (seen::fingerprint(&after, &context.workspace), extent),
-            &context.workspace,
+            (seen::fingerprint(&after, context.workspace()), extent),
+            context.workspace(),
             &mut result,
         );
     }
     Ok(result)
 }
 
-fn current(path: &Path) -> Result<Option<Vec<u8>>> {
-    match disk::open(path) {
+fn current(target: &Target, context: &ToolContext) -> Result<Option<Vec<u8>>> {
+    match context.access_to(target).open(&target.real) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         file => Ok(Some(disk::read(file?, FILE_BYTES)?)),
     }

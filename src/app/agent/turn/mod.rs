@@ -4,6 +4,8 @@
 //! request goes on from there in the same turn. Only the model ever issues a call again.
 
 mod calls;
+mod leave;
+pub mod news;
 pub mod recorder;
 mod repetition;
 mod retry;
@@ -12,7 +14,8 @@ pub mod steer;
 mod tests;
 mod title;
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use shuvarie::request::Request;
@@ -24,12 +27,14 @@ use self::retry::Backoff;
 use super::context::fitting::Fitting;
 use super::context::media;
 use super::tools::{Offer, Seen};
-use super::{Event, Frontend, Setup};
+use super::{Event, Frontend, Role, Setup};
 use crate::provider::{Failure, Model, Stop, Trouble};
 
 const MOST_OVERFLOWS: u32 = 3;
 /// A turn that has made this many requests is going round in circles. It can be continued.
 const MOST_REQUESTS: u32 = 500;
+/// For an attempt or a worker, which nobody watches.
+const MOST_UNWATCHED_REQUESTS: u32 = 100;
 
 /// How a turn ended, short of an error.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +67,14 @@ pub struct Turn {
     pub(super) seen: Seen,
     /// How much of a result the last request showed.
     pub(super) shown_result_chars: usize,
+    /// The paths that calls have read or written since the last request.
+    worked_on: Vec<PathBuf>,
+    pub(super) given_instructions: HashSet<String>,
+}
+
+/// In dollars, as far as prices are known.
+pub(super) fn spent(session: &SessionView) -> Result<f64> {
+    Ok(session.spending()?.iter().filter_map(|model| model.usage.cost).sum())
 }
 
 /// Reports a stored prompt, once it would outlast a power cut.
@@ -77,12 +90,15 @@ impl Turn {
     pub fn new(setup: &Setup, branch: Branch, folder: &Path, model: Model) -> Self {
         let setup = setup.in_folder(folder);
         let recorder = Recorder::new(&setup.workspace);
-        Self { setup, branch, model, recorder, seen: Seen::default(), shown_result_chars: 0 }
+        let (seen, worked_on, given_instructions) = Default::default();
+        Self { setup, branch, model, recorder, seen, shown_result_chars: 0, worked_on, given_instructions }
     }
 
     /// Asks the model for what follows the branch's tip, until it has no more to do.
     pub fn run(&mut self, frontend: &mut dyn Frontend) -> Result<TurnEnd> {
-        if !self.model.is_echo() && self.setup.options.included_tools.as_deref() != Some("none") {
+        let has_tools = !self.model.is_echo() && self.setup.options.included_tools.as_deref() != Some("none");
+        if has_tools && self.setup.role == Role::Main {
+            self.ensure_sandbox_works(frontend);
             for warning in self.setup.toolbox.servers.wait(&frontend.interrupt()) {
                 frontend.event(Event::Warning(warning));
             }
@@ -108,13 +124,18 @@ impl Turn {
         let mut fitting = Fitting::default();
         let mut backoff = Backoff::new(&self.setup);
         let mut repetition = Repetition::default();
-        for made in 0..MOST_REQUESTS {
+        let most = if self.setup.role == Role::Main { MOST_REQUESTS } else { MOST_UNWATCHED_REQUESTS };
+        for made in 0..most {
             if made > 0 && self.take_steering(frontend)? {
                 repetition = Repetition::default();
             }
+            if let Some(why) = self.overspending()? {
+                return Ok(TurnEnd::Paused(why));
+            }
+            self.pass_on_news(frontend)?;
             let request = self.fitted_request(tools, &mut fitting, frontend);
             // Not sooner, as the scan would take processors from building the request.
-            if made == 0 {
+            if made == 0 && self.setup.role == Role::Main {
                 self.recorder.checkpoint(self.branch.session(), prompt);
             }
             let request = request?;
@@ -147,7 +168,13 @@ impl Turn {
                 _ => backoff.wait(failure, frontend)?,
             }
         }
-        Ok(TurnEnd::Paused(format!("it has made {MOST_REQUESTS} requests")))
+        Ok(TurnEnd::Paused(format!("it has made {most} requests")))
+    }
+
+    fn overspending(&self) -> Result<Option<String>> {
+        let Some(limit) = self.setup.spending_limit else { return Ok(None) };
+        let is_over = spent(self.branch.session())? >= limit;
+        Ok(is_over.then(|| "the limit on spending was reached".to_owned()))
     }
 
     /// One request, as one reply node.

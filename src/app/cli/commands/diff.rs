@@ -2,8 +2,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use shuvarie::NodeId;
 use shuvarie::files::Changes;
-use shuvarie::{Kind, NodeId, SessionView};
 
 use super::transcript;
 use crate::cli::Invocation;
@@ -26,7 +26,8 @@ pub struct Args {
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let session = call.view()?;
-    let ends = [end_of(&session, &args.one)?, end_of(&session, &args.other)?];
+    let end_of = |typed: &str| compare::end_of(&session, session.find_node(typed)?);
+    let ends = [end_of(&args.one)?, end_of(&args.other)?];
     let comparison = compare::compare(&session, ends[0], ends[1])?;
     let record = call.workspace.files(session.store())?;
     let code = files::code_of_branches(&record, &session, &comparison)?;
@@ -57,12 +58,4 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         super::patch::print(&record, code)?;
     }
     Ok(out.flush()?)
-}
-
-fn end_of(session: &SessionView, query: &str) -> Result<NodeId> {
-    let node = session.find_node(query)?;
-    if session.node(node)?.content.kind() != Kind::Prompt {
-        return Ok(node);
-    }
-    Ok(session.turn(node)?.last().map_or(node, |end| end.id))
 }

@@ -6,6 +6,7 @@ use shuvarie::{Collected, Error, GcOptions, SessionInfo, Store};
 use crate::cli::Invocation;
 use crate::display::{self, count};
 use crate::error::failure;
+use crate::host::attempts;
 use crate::host::filters::time_ago;
 
 #[derive(clap::Args)]
@@ -26,12 +27,14 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let mut options = GcOptions::default();
     options.trash_before = args.older_than;
     options.dry_run = args.dry_run;
+    let attempt_folders = if args.dry_run { 0 } else { attempts::sweep(&call.workspace) };
     let store = call.workspace.store()?.map(|store| if args.all { store.within(None) } else { store });
     let done = store.map(|store| collect(&store, &options)).transpose()?.unwrap_or_default();
 
     let ids = |sessions: &[SessionInfo]| sessions.iter().map(|session| session.id).collect::<Vec<_>>();
     let report = json!({
-        "dry_run": args.dry_run, "erased": ids(&done.erased), "erased_nodes": done.erased_nodes,
+        "dry_run": args.dry_run,
+        "attempt_folders": attempt_folders, "erased": ids(&done.erased), "erased_nodes": done.erased_nodes,
         "trashed": ids(&done.trashed), "skipped": ids(&done.skipped),
         "unquoted": ids(&done.unquoted),
         "bytes_before": done.bytes_before, "bytes_after": done.bytes_after,
@@ -67,6 +70,9 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
                 format!("Took erased text out of the title or the draft of {}.", sessions(&done.unquoted)),
                 &done.unquoted,
             );
+        }
+        if attempt_folders > 0 {
+            section("Removed the copies that killed attempts had left.".to_owned(), &[]);
         }
         for backup in &done.removed_backups {
             let removed = if args.dry_run { "Would remove" } else { "Removed" };

@@ -9,8 +9,8 @@ use crate::cli::args::Cli;
 use crate::error::failure;
 use crate::host::commands::resume::Resume;
 use crate::host::commands::send::SendPrompt;
-use crate::host::{Audience, OptionChange};
-use crate::tui::{self, Start, last_model};
+use crate::host::{Audience, OptionChange, last_model};
+use crate::tui::{self, Start};
 
 pub fn open(mut cli: Cli) -> Result<()> {
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
@@ -36,7 +36,7 @@ pub fn open(mut cli: Cli) -> Result<()> {
     let host = match session {
         // The interface can say that it has moved, and offer what to do if it is in use.
         Some(session) if is_moving || session.holder.is_some() && !call.flags.take_over && prompt.is_none() => {
-            start.push(Start::Run(Resume { session: session.id, take_over: call.flags.take_over, then: None }.into()));
+            start.push(Start::Run(Resume::new(session.id, call.flags.take_over).into()));
             start.extend(call.flags.model.iter().map(|model| Start::Run(OptionChange::model(model).into())));
             call.host()
         }

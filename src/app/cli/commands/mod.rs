@@ -30,6 +30,7 @@ use super::{Invocation, output};
 use crate::error::misuse;
 use crate::host::Parsed;
 use crate::host::commands::option::ShowOptions;
+use crate::host::commands::permission::ShowPermissions;
 use crate::host::commands::undelete::Undelete;
 
 pub fn dispatch(call: &Invocation, command: Command) -> Result<()> {
@@ -37,12 +38,19 @@ pub fn dispatch(call: &Invocation, command: Command) -> Result<()> {
     match command {
         Command::Run(args) => run::run(call, *args),
         Command::Replay(args) => run::replay(call, args),
+        Command::Try(args) => run::try_ways(call, *args),
+        Command::Keep(keep) => call.change(keep),
         Command::New(new) => call.carry_out(call.host_like(call.view_if_any()?.as_ref())?, new),
         Command::Models(args) => models::run(call, args),
         Command::Option(args) => match args.change(flags.model.clone()) {
             Some(change) => call.change(change),
             None => call.ask_as_next_turn(ShowOptions, Some(call.view()?)),
         },
+        Command::Permission(args) => match args.change() {
+            Some(change) => call.show(call.host().prepare(change)?),
+            None => call.ask_store(ShowPermissions),
+        },
+        Command::Todo(todo) => call.ask(todo),
         Command::List(args) => list::run(call, args),
         Command::Search(args) => search::run(call, args),
         Command::Show(args) => show::run(call, args),
@@ -85,7 +93,7 @@ pub fn dispatch(call: &Invocation, command: Command) -> Result<()> {
         Command::Delete(_) => {
             Err(misuse("`delete` has to be told which session", "add -s ID, or -c for the most recent one"))
         }
-        Command::Restore(_) => {
+        Command::Undelete(_) => {
             call.carry_out(call.host(), Undelete { session: call.named()?, take_over: flags.take_over })
         }
         Command::Export(args) => export::run(call, args),

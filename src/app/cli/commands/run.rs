@@ -1,4 +1,4 @@
-//! `run` and `replay`: one turn, streamed to stdout.
+//! `run` and `replay`: one turn, streamed to stdout. And `try`, which is several at once.
 
 use std::io;
 
@@ -16,6 +16,7 @@ use crate::files;
 use crate::host::commands::continue_turn::Continue;
 use crate::host::commands::replay::Replay;
 use crate::host::commands::send::SendPrompt;
+use crate::host::commands::try_ways;
 use crate::host::reports::describe;
 use crate::host::words::WithFiles;
 use crate::host::{Command, Detail, Host, OptionChange, OptionFlags, Outcome, Status, TurnEnd};
@@ -51,6 +52,21 @@ pub struct ReplayArgs {
     #[command(flatten)]
     files: WithFiles,
     #[command(flatten)]
+    permissions: Permissions,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shuvarie try -n 3 --check 'cargo test' Fix the retry bug
+  shuvarie -c try --models openai/gpt-6.1-sol,ollama/qwen3 --check 'npm test' Add paging
+  shuvarie try  the last table again")]
+pub struct TryArgs {
+    /// The prompt; `-` stands for stdin, and @PATH attaches a file
+    prompt: Vec<String>,
+    #[command(flatten)]
+    flags: try_ways::Flags,
+    #[command(flatten, next_help_heading = "With --no-sandbox")]
     permissions: Permissions,
 }
 
@@ -116,10 +132,28 @@ pub fn refuse_flags_between_words(matches: &ArgMatches) -> Result<()> {
 pub fn replay(call: &Invocation, args: ReplayArgs) -> Result<()> {
     turn(
         call,
-        call.resumed()?,
+        call.resumed(false)?,
         Replay { model: call.flags.model.clone(), files: args.files }.into(),
         Printer::new(call.flags.json, args.permissions.permission_handle),
     )
+}
+
+pub fn try_ways(call: &Invocation, args: TryArgs) -> Result<()> {
+    match args.prompt.is_empty() {
+        true if args.flags == try_ways::Flags::default() => return call.ask(try_ways::LastTable),
+        true => return Err(misuse("there is no prompt", "give one, or `-` to read it from stdin")),
+        false => {}
+    }
+    let SendPrompt { text, piped, .. } = prompt(&args.prompt)?;
+    let host = call.conversation()?;
+    warn(&host);
+    let printer = Printer::new(call.flags.json, args.permissions.permission_handle);
+    let command = try_ways::TryWays { flags: args.flags, text, piped };
+    driver::drive(host, command.into(), printer, |outcome, _, _| call.show(outcome?))
+}
+
+fn warn(host: &Host) {
+    host.warnings().iter().for_each(|warning| output::notice(format!("warning: {warning}")));
 }
 
 fn prompt(words: &[String]) -> Result<SendPrompt> {
@@ -139,9 +173,7 @@ fn transient(call: &Invocation) -> Result<Host> {
 }
 
 fn turn(call: &Invocation, host: Host, command: Command, printer: Printer) -> Result<()> {
-    for warning in host.warnings() {
-        output::notice(format!("warning: {warning}"));
-    }
+    warn(&host);
 
     driver::drive(host, command, printer, |outcome, status, printer| end(call, outcome, status, printer))
 }

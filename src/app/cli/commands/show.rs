@@ -2,7 +2,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use shuvarie::{Node, NodeId, ReplyState, SessionView};
+use shuvarie::{Error, Node, NodeId, ReplyState, SessionView, Store};
 
 use super::transcript::{self, Written};
 use crate::cli::{Invocation, output};
@@ -30,7 +30,14 @@ pub struct Args {
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
-    let session = call.view()?;
+    let mut session = call.view()?;
+    if let Some(node) = args.node.as_deref().filter(|_| !call.names_session())
+        && matches!(session.find_node(node), Err(Error::UnknownNode(_)))
+        && let Some(other) = session_with(node, session.store())?
+    {
+        output::notice(format!("That is in the session {}.", other.id().short()));
+        session = other;
+    }
     if session.info()?.trashed {
         output::notice("This session is in the trash.");
     }
@@ -57,6 +64,12 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         output::notice("The active path is empty. `shuvarie tree` shows any other branches.");
     }
     Ok(())
+}
+
+/// The most recent session that has `node`, which a search may have printed.
+fn session_with(node: &str, store: &Store) -> Result<Option<SessionView>> {
+    let mut sessions = store.sessions_with_workers()?.into_iter().filter_map(|session| store.view(session.id).ok());
+    Ok(sessions.find(|session| session.find_node(node).is_ok()))
 }
 
 fn follow(session: &SessionView, count: usize, as_json: bool) -> Result<()> {

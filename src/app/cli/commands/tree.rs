@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use shuvarie::files::LineCount;
 use shuvarie::formats::{self, ExportOptions, TreeRow};
-use shuvarie::{Exclusion, Kind, NodeId, OutlineEntry};
+use shuvarie::{Exclusion, Kind, NodeId, OutlineEntry, SessionId, SessionInfo};
 
 use crate::cli::Invocation;
 use crate::cli::output::{self, ACCENT, CAUTION, FAINT, paint};
@@ -43,11 +43,17 @@ struct Entry<'a> {
     /// On a prompt whose turn changed files.
     #[serde(skip_serializing_if = "Option::is_none")]
     lines: Option<Value>,
+    /// The sessions of the workers that a reply began.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    workers: Vec<SessionId>,
 }
 
 pub fn run(call: &Invocation, args: Args) -> Result<()> {
     let session = call.view()?;
     let exclusions = session.exclusions()?;
+    let workers = session.workers()?;
+    let workers_of =
+        |node| Vec::from_iter(workers.iter().filter(|worker| worker.origin.is_some_and(|it| it.node == Some(node))));
     // The tree is worth drawing even if the record of the files is damaged.
     let counts = |outline: &[OutlineEntry]| {
         call.workspace.files(session.store()).and_then(|files| files.line_counts(&session, outline)).unwrap_or_default()
@@ -67,6 +73,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
                     label,
                     interrupted: node.cut,
                     exclusion: exclusions.of(node.id),
+                    workers: workers_of(node.id).iter().map(|worker| worker.id).collect(),
                     lines: counts.get(&index).map(|count| json!({ "added": count.added, "removed": count.removed })),
                 })
             }))
@@ -86,6 +93,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
                 let remarks = Remarks {
                     is_leaf: Some(row.index) == leaf,
                     count: counts.get(&row.index),
+                    workers: workers_of(node.id),
                     exclusion: exclusions.of(node.id),
                 };
                 write_row(&mut out, row, node, &remarks, columns)?;
@@ -99,6 +107,7 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
 struct Remarks<'a> {
     is_leaf: bool,
     count: Option<&'a LineCount>,
+    workers: Vec<&'a SessionInfo>,
     exclusion: Option<Exclusion>,
 }
 
@@ -136,5 +145,8 @@ fn write_row(
     };
     let mark = |active| if !node.active { " " } else { active };
     writeln!(out, "{} {} {lead}{text}", mark(if remarks.is_leaf { "@" } else { "*" }), paint(FAINT, node.id.short()))?;
-    node.calls().try_for_each(|call| writeln!(out, "{:MARGIN$}{rails}{}", "", paint(FAINT, fit(&format!("• {call}")))))
+    let worker =
+        |it: &&SessionInfo| format!("  ↳ {} ({}) {}", it.id.short(), display::count(it.nodes, "node"), it.title);
+    let mut lines = node.calls().map(|call| format!("• {call}")).chain(remarks.workers.iter().map(worker));
+    lines.try_for_each(|line| writeln!(out, "{:MARGIN$}{rails}{}", "", paint(FAINT, fit(&line))))
 }

@@ -6,7 +6,7 @@ use shuvarie::files::{Files, LineCount, Span};
 
 use crate::display::{self, Table};
 use crate::host::query::{Read, Reading};
-use crate::host::reports::files;
+use crate::host::reports::{compare, files};
 use crate::host::words::{self, NodeName};
 use crate::host::{Detail, Outcome, Parsed, json};
 
@@ -36,7 +36,13 @@ impl Changes {
         Ok(match self.nodes.as_slice() {
             [] => Span::ActivePath,
             [node] => Span::Turn(node.find(session)?),
-            [from, to, ..] => Span::States(from.find(session)?, to.find(session)?),
+            [from, to, ..] => {
+                let ends = [from.find(session)?, to.find(session)?];
+                // As in `diff`, a prompt that starts another way stands for what came of it.
+                let are_apart = session.common_ancestor(ends[0], ends[1])?.is_none_or(|shared| !ends.contains(&shared));
+                let [from, to] = ends.map(|node| if are_apart { compare::end_of(session, node) } else { Ok(node) });
+                Span::States(from?, to?)
+            }
         })
     }
 }

@@ -55,7 +55,7 @@ impl Read for ShowCost {
     fn read(&self, reading: &Reading) -> Result<Outcome> {
         let (title, rows) = match &self.scope {
             Some(Scope::Total(total)) => ("Cost of all sessions", all_sessions(reading, total, self.model.as_deref())?),
-            None => ("Cost of this session", reading.session()?.spending()?),
+            None => ("Cost of this session", spending::with_workers(reading.session()?)?),
         };
         let cost = Cost::of(&rows);
         Ok(Outcome::of(&cost).report(title, cost.to_string()))

@@ -57,7 +57,7 @@ impl Perform for DeleteSession {
 fn deleted(deletion: &Deletion, audience: Audience) -> Outcome {
     let in_tree =
         if deletion.node.is_some() && audience == Audience::Interface { ", and so does u in the tree" } else { "" };
-    let (what, restore) = (what(deletion), audience.spell("restore"));
+    let (what, restore) = (what(deletion), audience.spell("undelete"));
     outcome(deletion).said(format!("Moved {what} to the trash. {restore} brings it back{in_tree}."))
 }
 

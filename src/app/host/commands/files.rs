@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::{Value, json};
 use shuvarie::files::{Action as FileAction, Goal, LoggedRestore, OnOverlap, Report, RestoreOptions};
-use shuvarie::{Session, SessionView};
+use shuvarie::{Kind, NodeId, Session, SessionView};
 
 use super::files_status::Status;
 use crate::display::{self, Table};
@@ -116,14 +116,20 @@ pub trait MovesFiles {
         &[]
     }
 
-    fn options(&self, workspace: &Workspace, audience: Audience) -> RestoreOptions {
+    /// As [`RestoreOptions::also_from`].
+    fn also_from(&self, _: &SessionView) -> shuvarie::Result<Vec<Option<NodeId>>> {
+        Ok(Vec::new())
+    }
+
+    fn options(&self, session: &SessionView, workspace: &Workspace, audience: Audience) -> Result<RestoreOptions> {
         let mut options = RestoreOptions::from(self.choice().force);
+        options.also_from = self.also_from(session)?;
         if self.choice().merge {
             options.on_overlap = OnOverlap::Mark;
         }
         let paths = self.paths().iter().map(|typed| audience.project_path(typed, workspace));
         options.paths = paths.map(|path| path.strip_prefix(workspace.project()).unwrap_or(&path).to_owned()).collect();
-        options
+        Ok(options)
     }
 
     /// What taking the files along would do.
@@ -131,7 +137,7 @@ pub trait MovesFiles {
         Ok(workspace.files(session.store())?.preview(
             session,
             self.goal(session)?,
-            self.options(workspace, audience),
+            self.options(session, workspace, audience)?,
         )?)
     }
 }
@@ -213,7 +219,7 @@ pub(super) fn restore(
     let report = match planned.filter(|plan| plan.changed.iter().any(|file| file.action == FileAction::Deleted)) {
         Some(plan) => plan,
         None => {
-            let (goal, options) = (command.goal(session)?, command.options(&workspace, audience));
+            let (goal, options) = (command.goal(session)?, command.options(session, &workspace, audience)?);
             workspace.files(session.store())?.restore(session, goal, options, move_leaf)?
         }
     };
@@ -275,9 +281,13 @@ impl Read for Log {
 impl Read for Checkout {
     fn read(&self, reading: &Reading) -> Result<Outcome> {
         let (session, folder) = (reading.session()?, reading.path(&self.dir));
-        let done = reading.workspace().files(session.store())?.checkout(session, self.node.find(session)?, &folder)?;
+        let node = session.node(self.node.find(session)?)?;
+        let done = reading.workspace().files(session.store())?.checkout(session, node.id, &folder)?;
+        let end = session.turn(node.id)?.pop().filter(|end| node.content.kind() == Kind::Prompt && end.id != node.id);
+        let later = end
+            .map(|end| format!("Those are from before that prompt ran. {} has them after its turn.", end.id.short()));
         let wrote = format!("Wrote {} to {}.", display::count(done.files, "file"), folder.display());
-        let said: Vec<String> = [wrote].into_iter().chain(files::not_stored(&done.skipped)).collect();
+        let said: Vec<String> = [wrote].into_iter().chain(later).chain(files::not_stored(&done.skipped)).collect();
         let fields =
             json!({ "path": folder.to_string_lossy(), "files": done.files, "skipped": json::skipped(&done.skipped) });
         Ok(Outcome::of(fields).said(said.join(" ")))

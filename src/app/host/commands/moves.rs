@@ -59,6 +59,8 @@ pub struct Moved {
     pub pending: Vec<PathBuf>,
     /// If the files were to come along.
     pub restore: Option<Report>,
+    /// What else the user would not expect of it.
+    pub remarks: Vec<String>,
 }
 
 impl Perform for MoveLeaf {
@@ -77,7 +79,11 @@ impl Perform for MoveLeaf {
             false => make_move(host.chat.session_mut()?).map(|()| None)?,
         };
         let held_back = restore.clone().filter(|restore| !restore.report.applied);
-        let outcome = moved_from(host, former, left_at.and_then(as_prompt), restore, link)?.outcome(host.audience);
+        let mut moved = moved_from(host, former, left_at.and_then(as_prompt), restore, link)?;
+        if let (Move::Fork(prompt), Some(_), Audience::CommandLine) = (self.how, &moved.prompt, host.audience) {
+            moved.remarks.push(format!("`shuvarie keep {}` goes to the end of its branch instead.", prompt.short()));
+        }
+        let outcome = moved.outcome(host.audience);
         Ok(match held_back {
             Some(restore) => Outcome { json: outcome.json, ..restore.outcome(host.audience) },
             None => outcome,
@@ -140,7 +146,7 @@ impl Moved {
         let stays = self.restore.iter().flat_map(|report| reports::files::what_stays(report, audience));
         Outcome::of(fields)
             .said(new_end)
-            .remarks(remarks.into_iter().flatten().chain(stays))
+            .remarks(remarks.into_iter().flatten().chain(stays).chain(self.remarks.clone()))
             .failures(self.restore.as_ref().and_then(files::unresolved))
             .detail(Detail::Moved(Box::new(self)))
     }
@@ -166,6 +172,19 @@ pub(super) fn moved_from(
     files.dedup();
     let commands = calls().filter(|call| tools::may_have_run_command(call)).count();
     let record = host.workspace().files(session.store());
+    let redo = host.audience.spell("redo");
+    let has_summary = abandoned.iter().any(|node| node.content.kind() == Kind::Summary);
+    let is_in_mid_turn = prompt.is_some() && session.last(1)?.pop().is_some_and(|last| awaits_results(&last));
+    let remarks = [
+        (has_summary && prompt.is_some())
+            .then(|| format!("A summary came after that prompt, and goes with it. {redo} brings both back.")),
+        is_in_mid_turn.then(|| {
+            format!(
+                "That prompt came in the middle of a turn. {} takes back the rest of it.",
+                host.audience.spell("undo")
+            )
+        }),
+    ];
     Ok(Moved {
         session: session.id(),
         leaf,
@@ -175,7 +194,13 @@ pub(super) fn moved_from(
         files,
         pending: record.and_then(|record| record.pending(session, leaf)).unwrap_or_default(),
         restore: restore.map(|restore| restore.report),
+        remarks: remarks.into_iter().flatten().collect(),
     })
+}
+
+/// Whether the model was about to see the results of `node`'s calls.
+fn awaits_results(node: &Node) -> bool {
+    !node.content.is_cut() && node.content.as_reply().is_some_and(|reply| reply.awaits_continuation())
 }
 
 /// Returns the node that the move was made at, if that may be a prompt to send again.

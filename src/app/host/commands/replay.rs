@@ -75,7 +75,7 @@ impl MovesFiles for Replay {
 fn copy_prompt(host: &mut Host) -> Result<()> {
     let prompt = host.chat.session_mut()?.prompt_to_replay()?;
     let Content::Prompt(mut copy) = prompt.content else { return Err(Error::NoPrompt.into()) };
-    copy.remark = host.chat.remark_on_files(prompt.parent);
+    copy.remark = host.chat.remark_for_prompt(prompt.parent);
     let mut edit = Edit::new();
     edit.fork(prompt.id);
     edit.append(copy);

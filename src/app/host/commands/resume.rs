@@ -13,11 +13,19 @@ pub struct Resume {
     pub session: SessionId,
     pub take_over: bool,
     pub then: Option<Move>,
+    /// Whether it is taken for one command that is no turn, and so stays with the folder that it has.
+    pub is_visit: bool,
+}
+
+impl Resume {
+    pub fn new(session: SessionId, take_over: bool) -> Self {
+        Self { session, take_over, then: None, is_visit: false }
+    }
 }
 
 impl Perform for Resume {
     fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
-        let moved_from = host.chat.resume(self.session, self.take_over)?;
+        let moved_from = host.chat.resume(self.session, self.take_over, self.is_visit)?;
         let Some(how) = self.then else {
             let said = moved_from.map(|home| format!("The session has moved here from {}.", home.display()));
             return Ok(Outcome { said, ..Outcome::default() });

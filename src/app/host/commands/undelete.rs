@@ -1,4 +1,4 @@
-//! `restore`: bringing back what was last deleted from a session, or from the whole workspace.
+//! `undelete`: bringing back what was last deleted from a session, or from the whole workspace.
 
 use anyhow::Result;
 use shuvarie::{Error, Session, SessionId};
@@ -10,7 +10,7 @@ use crate::host::runner::link::Link;
 use crate::host::{Audience, Event, Host, Outcome, Parsed};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  shuvarie restore\n  shuvarie -s scratch restore")]
+#[command(after_help = "Examples:\n  shuvarie undelete\n  shuvarie -s scratch undelete")]
 pub struct Args {}
 
 pub struct Undelete {

@@ -1,7 +1,7 @@
 //! Two branches, from where they part.
 
 use anyhow::Result;
-use shuvarie::{Node, NodeId, SessionView};
+use shuvarie::{Kind, Node, NodeId, SessionView};
 
 use crate::display;
 
@@ -28,6 +28,14 @@ pub fn compare(session: &SessionView, one: NodeId, other: NodeId) -> Result<Comp
     let common = session.common_ancestor(one, other)?.map(|common| session.node(common)).transpose()?;
     let side = |end| below(session, common.as_ref(), end, usize::MAX).map(Side::of);
     Ok(Comparison { sides: [side(one)?, side(other)?], common })
+}
+
+/// For a prompt, the end of its turn. Any other node is its own end.
+pub fn end_of(session: &SessionView, node: NodeId) -> Result<NodeId> {
+    if session.node(node)?.content.kind() != Kind::Prompt {
+        return Ok(node);
+    }
+    Ok(session.turn(node)?.last().map_or(node, |end| end.id))
 }
 
 /// The path from just under `top` down to `end`, with at most `most` nodes before `end`.

@@ -90,6 +90,7 @@ pub fn remark(event: &Event) -> Option<String> {
                 .concat()
                 .join("\n"),
         ),
+        Event::InAttempt(attempt, event) => remark(event).map(|remark| format!("Attempt {attempt}: {remark}")),
         Event::Compacting => Some("Compacting session history…".to_owned()),
         Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
         _ => None,

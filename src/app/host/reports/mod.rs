@@ -1,5 +1,6 @@
 //! The wording and the figures that several commands and screens share. All of it only reads.
 
+pub mod attempts;
 pub mod compare;
 pub mod describe;
 pub mod files;

@@ -1,7 +1,7 @@
 //! The ledger as people read it: cost by model.
 
 use serde::Serialize;
-use shuvarie::ModelSpending;
+use shuvarie::{ModelSpending, SessionView};
 
 use crate::display::{self, Table};
 
@@ -96,6 +96,15 @@ impl std::fmt::Display for Cost {
         }
         write!(f, "{table}")
     }
+}
+
+/// What `session` has spent, and its workers. Each request is in one ledger only.
+pub fn with_workers(session: &SessionView) -> shuvarie::Result<Vec<ModelSpending>> {
+    let mut rows = session.spending()?;
+    for worker in session.workers()? {
+        rows.extend(session.store().view(worker.id)?.spending()?);
+    }
+    Ok(rows)
 }
 
 pub fn full_name(provider: Option<&str>, model: Option<&str>) -> String {

@@ -81,6 +81,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
         present: impl FnMut(Report, Option<&SessionView>) -> Shown + Send + 'static,
     ) -> Self {
         let status = host.status();
+        status.setup.jobs.wake_through(waker);
         let saver = PlaceSaver::new(FirstDraft::new(host.workspace()), waker);
         let (worker, thread) = JobThread::with_thread(host, waker);
         let (sender, news) = mpsc::channel();
@@ -370,11 +371,13 @@ impl<Shown: Send + 'static> Runner<Shown> {
     }
 
     /// Interrupts what is under way, and waits until the session and the store have been let go.
-    pub fn close(self) {
+    /// Returns a sentence that names the jobs which that ended.
+    pub fn close(self) -> Option<String> {
         self.shutdown.fire();
-        let Self { worker, thread, news, questions, .. } = self;
+        let Self { worker, thread, news, questions, status, .. } = self;
         drop((worker, news, questions));
         // A job that panicked has been reported through the waker.
         let _ = thread.join();
+        status.setup.jobs.end_all()
     }
 }

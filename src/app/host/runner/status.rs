@@ -38,6 +38,29 @@ impl Status {
         self.setup.permissions.mode()
     }
 
+    /// The mode that accepting a plan goes on in.
+    pub fn working_mode(&self) -> Mode {
+        self.setup.permissions.working_mode()
+    }
+
+    pub fn providers_at_hand(&self) -> Vec<String> {
+        self.setup.providers_at_hand()
+    }
+
+    pub fn running_jobs(&self) -> usize {
+        self.setup.jobs.running()
+    }
+
+    /// Whether a command is running that could be sent to the background.
+    pub fn runs_command(&self) -> bool {
+        self.setup.jobs.has_foreground()
+    }
+
+    /// A sentence for each job that has ended since the last time.
+    pub fn take_ended_jobs(&self) -> Vec<String> {
+        self.setup.jobs.news_for_user()
+    }
+
     /// A host with no session, which shares the grants and the servers.
     pub(super) fn stand_in(&self) -> Host {
         let mut host = Host::new(self.setup.workspace.clone(), self.audience);

@@ -106,6 +106,10 @@ impl Screen for Chooser {
         let marks = ["in use"].into_iter().chain(std::iter::repeat("")).map(str::to_owned);
         self.choices = models.into_iter().zip(marks).collect();
         self.edited();
+        // Whoever has only the built-in model has come for another.
+        if self.query.is_empty() && self.choices.first().is_some_and(|(name, _)| name == "echo") {
+            self.list.step(1);
+        }
         Ok(self.choose().filter(|_| self.chooses_when_loaded))
     }
 

@@ -1,6 +1,7 @@
 //! What opens over the chat. Screens stack: the top one gets the keys, and answers with an [`Effect`] for its tab to
 //! carry out. A screen reads the store in the background, and never writes to it.
 
+mod attempts;
 mod chooser;
 mod compare;
 mod heaviest;
@@ -19,6 +20,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use shuvarie::SessionInfo;
 
+pub use self::attempts::Attempts;
 pub use self::chooser::Chooser;
 pub use self::heaviest::Heaviest;
 pub use self::panel::{Panel, REPORT_SCOPES};
@@ -29,6 +31,7 @@ pub use self::viewer::Viewer;
 use super::editor::Editor;
 use super::keys::{self, Action, Hint, Scope};
 use super::notices::Notice;
+use crate::host::attempts::Table;
 use crate::host::{Command, Host, Move, Query};
 
 pub trait Screen: Send {
@@ -67,6 +70,11 @@ pub trait Screen: Send {
 
     /// The store has changed.
     fn refresh(&mut self) {}
+
+    /// The attempts have changed. Returns whether it shows them.
+    fn follow_attempts(&mut self, _table: &Table) -> bool {
+        false
+    }
 
     /// When it wants to be polled even if nothing happens.
     fn deadline(&self) -> Option<Instant> {

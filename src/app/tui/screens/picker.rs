@@ -310,7 +310,9 @@ impl Screen for Picker {
         let Some(session) = self.selected().cloned() else {
             let message = match self.sessions.is_empty() && self.filters == Filters::default() {
                 _ if !self.has_loaded => "",
-                true => "There are no sessions here yet. The first prompt starts one.",
+                true => {
+                    "There are no sessions here yet. The first prompt starts one, and /discover imports other agents'."
+                }
                 false => "No name or title matches. /search looks inside sessions.",
             };
             return draw_message(frame.buffer_mut(), area, message);

@@ -22,8 +22,10 @@ const LOOKS_EVERY: Duration = Duration::from_millis(100);
 pub struct Viewer {
     reader: Reader,
     session: SessionInfo,
-    /// The node that a search found. Without one, it watches the end.
+    /// The node that a search found. Without one, it watches an end.
     found: Option<NodeId>,
+    /// A node of the branch whose end it watches, if that is not the active one.
+    branch: Option<NodeId>,
     focus: Focus,
     is_off_path: bool,
     transcript: Transcript,
@@ -47,6 +49,7 @@ impl Viewer {
             reader: sources.quick.clone(),
             session: session.clone(),
             found: None,
+            branch: None,
             focus: Focus::Start,
             is_off_path: false,
             transcript: Transcript::new(sources),
@@ -54,6 +57,10 @@ impl Viewer {
             last: None,
             next_look: Some(Instant::now()),
         }
+    }
+
+    pub fn watching_branch(sources: &Sources, session: &SessionInfo, node: NodeId) -> Self {
+        Self { branch: Some(node), ..Self::watching(sources, session) }
     }
 
     pub fn at(sources: &Sources, session: &SessionInfo, node: NodeId, focus: Focus) -> Self {
@@ -65,11 +72,13 @@ impl Viewer {
     }
 
     fn look(&mut self) {
-        let (known, changed_at) = (self.last.take(), self.session.updated_at);
+        let (known, changed_at, branch) = (self.last.take(), self.session.updated_at, self.branch);
         self.next_look = None;
         self.loading = self.reader.session(self.session.id, move |session| {
-            let (info, last) = (session.info()?, session.last(1)?.pop());
-            let page = (last != known || info.updated_at != changed_at).then(|| Page::last(session)).transpose()?;
+            let end = branch.map(|node| session.tip(node)).transpose()?;
+            let (info, last) = (session.info()?, end.or(session.leaf()?).map(|end| session.node(end)).transpose()?);
+            let read = || end.map_or_else(|| Page::last(session), |end| Page::around(session, end));
+            let page = (last != known || info.updated_at != changed_at).then(read).transpose()?;
             Ok(Look { session: info, page, last, is_off_path: false })
         });
     }
@@ -84,13 +93,14 @@ impl Screen for Viewer {
         let mut hints = keys::hints(self.scopes());
         hints.retain(|(key, _)| self.found.is_some() || *key != Scope::Viewer.key(Action::Fork));
         hints.retain(|(key, _)| self.is_off_path || *key != Scope::Viewer.key(Action::Switch));
+        hints.retain(|(key, _)| self.branch.is_none() || *key != Scope::Viewer.key(Action::Open));
         hints
     }
 
     fn act(&mut self, action: Action) -> Option<Effect> {
         let how = match action {
             Action::Back => return Some(Effect::Close),
-            Action::Open => Resume::AsItIs,
+            Action::Open if self.branch.is_none() => Resume::AsItIs,
             Action::Fork => Resume::Moving(Move::Fork(self.found?)),
             Action::Switch if self.is_off_path => Resume::Moving(Move::Switch(self.found?)),
             _ => {
@@ -135,6 +145,7 @@ impl Screen for Viewer {
 
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, _focused: bool) {
         let state = match (self.found, &self.session.holder) {
+            _ if self.branch.is_some() => "an attempt · read-only".to_owned(),
             (None, Some(holder)) => format!("watching process {} · read-only", holder.pid),
             (None, None) => "no longer in use · read-only".to_owned(),
             _ if self.is_off_path => "on a side branch · read-only".to_owned(),

@@ -14,6 +14,7 @@ use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
 const MOST_QUEUED_ROWS: usize = 3;
+const OFFERS_BACKGROUND_AFTER: std::time::Duration = std::time::Duration::from_secs(2);
 const LEAST_HINT_COLUMNS: usize = 21;
 /// From this fullness on, the figure stands out: compaction is near.
 const NEARLY_FULL_PERCENT: u64 = 60;
@@ -94,13 +95,29 @@ impl Tab {
             let when = if self.composer.is_empty() { "" } else { " on an empty prompt" };
             Notice::info(format!("The last turn was cut. {}{when} continues it.", Scope::Chat.key(Action::Accept)))
         });
+        let plan = (self.has_plan() && self.composer.is_empty()).then(|| {
+            let [accept, complete] = [Action::Accept, Action::Complete].map(|action| Scope::Chat.key(action));
+            let mode = self.status().working_mode().name();
+            Notice::info(format!("{accept} accepts the plan, and goes on in {mode}. {complete} hands it to /try."))
+        });
+        let attempts = self.attempts.as_ref().map(|table| {
+            let running = table.attempts.iter().filter(|row| row.live.is_some()).count();
+            Notice::info(format!("{running} of {} attempts are at work. /try shows them.", table.attempts.len()))
+        });
         let mut rows: Vec<Row> = trouble
             .iter()
             .chain(&self.files_offer())
             .chain(&recomposed)
             .chain(&offer)
+            .chain(&plan)
+            .chain(&attempts)
             .flat_map(|notice| notice.rows(columns).into_iter().take(3))
             .collect();
+        rows.extend(self.todo.current().map(|item| {
+            let progress =
+                Span::styled(format!("▌ {}/{} done · ", self.todo.done(), self.todo.items.len()), theme::QUIET);
+            Row::from(text::shorten(vec![progress, text::span(&item.text, theme::PLAIN)], columns))
+        }));
         let steering = self.runner.steering().map(|prompt| ("▌ next step: ", prompt));
         let waiting: Vec<(&str, &str)> =
             steering.chain(self.runner.queue().iter().map(|prompt| ("▌ queued: ", prompt.as_str()))).collect();
@@ -116,6 +133,7 @@ impl Tab {
     fn placeholder(&self) -> &'static str {
         match (&self.question, &self.activity) {
             (Some(_), _) => "Type a reason for refusing, or a prompt",
+            (None, Some(_)) if self.attempts.is_some() => "What you type now waits for you to keep an attempt",
             (None, Some(_)) => "Type to steer it; Ctrl+Q queues for afterwards",
             (None, None) => "Type a prompt, / for commands, @ for files, ! for the shell",
         }
@@ -174,12 +192,18 @@ impl Tab {
                 if question.is_ready() { keys::hints(&[Scope::Permission]) } else { Vec::new() }
             }
             (None, None) => {
-                right = self.settings(columns.saturating_sub(LEAST_HINT_COLUMNS));
+                right = self.settings(
+                    columns.saturating_sub(LEAST_HINT_COLUMNS * (1 + usize::from(self.status().runs_command()))),
+                );
                 if self.activity.is_some() { Vec::new() } else { keys::hints(&[Scope::Chat]) }
             }
         };
         if self.screens.is_empty() && self.activity.is_some() {
             hints.push(("Esc Esc", "interrupt"));
+            let is_long = self.activity.as_ref().is_some_and(|activity| activity.lasted() > OFFERS_BACKGROUND_AFTER);
+            hints.extend(
+                (is_long && self.status().runs_command()).then(|| (Scope::Chat.key(Action::Background), "background")),
+            );
         } else if self.scopes().len() > 1 && self.scopes() != REPORT_SCOPES {
             hints.insert(
                 hints.len().saturating_sub(usize::from(!self.screens.is_empty())),
@@ -199,7 +223,7 @@ impl Tab {
     /// As many as fit, the weightiest first.
     fn settings(&self, columns: usize) -> Spans {
         let status = self.status();
-        let mode = status.mode();
+        let (mode, jobs) = (status.mode(), status.running_jobs());
         let model = if status.is_echo { "echo (offline)" } else { status.model.as_deref().unwrap_or("no model") };
         let fullness = self.fullness.filter(|_| status.session.is_some()).map(|fullness| {
             let style = if fullness.percent() >= NEARLY_FULL_PERCENT { theme::NOTABLE } else { theme::QUIET };
@@ -210,11 +234,13 @@ impl Tab {
         });
         let mode_style = match mode {
             Mode::Ask => theme::QUIET,
-            Mode::AutoEdit => theme::NOTABLE,
+            Mode::Plan => theme::ACCENT,
+            Mode::AutoEdit | Mode::Sandbox => theme::NOTABLE,
             Mode::Yolo => theme::BAD,
         };
         let settings = [
             Some(Span::styled(mode.name(), mode_style)),
+            (jobs > 0).then(|| Span::styled(crate::display::count(jobs as u64, "job"), theme::NOTABLE)),
             Some(text::span(model, theme::QUIET)),
             status.scene.as_ref().map(|scene| text::span(scene, theme::QUIET)),
             fullness,

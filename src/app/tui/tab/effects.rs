@@ -48,8 +48,10 @@ impl Tab {
 
     fn submit_command(&mut self, command: Command) {
         let activity = command.activity();
+        let is_move = activity.is_none() && command.moves_files().is_some();
         if command.during_turn(None) != DuringTurn::AtOnce {
             self.out_of_step.clear();
+            self.has_planned &= activity.is_none() && !command.goes_elsewhere();
         }
         if command.goes_elsewhere() {
             self.screens.clear();
@@ -64,6 +66,7 @@ impl Tab {
             Ok(Accepted::AfterTurn) => self.notices.add(Notice::info("That will be done when this turn ends.")),
             // What is typed from now on is for the session that follows.
             Ok(Accepted::KeepingDraft) => self.composer.set_text(""),
+            Ok(Accepted::Now) if is_move => _ = self.held_input.get_or_insert_default(),
             Ok(Accepted::Now) => {}
         }
         if let Some(doing) = activity {
@@ -90,7 +93,7 @@ impl Tab {
             return self.new_tab(folder, Some(Effect::Resume(Box::new(session), how)));
         }
         let still_has_it = is_own && is_held_here && self.notices.not_saving.is_none();
-        let resume = |take_over, then| resume::Resume { session: id, take_over, then }.into();
+        let resume = |take_over, then| resume::Resume { then, ..resume::Resume::new(id, take_over) }.into();
         self.run(match how {
             Resume::AsItIs if still_has_it => return,
             Resume::Moving(how) if still_has_it => how.into(),

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::{Request, Tab, question};
 use crate::host::commands::continue_turn::Continue;
+use crate::host::commands::jobs::SendToBackground;
 use crate::host::commands::permission::Permission;
+use crate::host::commands::plan::{GO_AHEAD, TogglePlanning};
 use crate::host::commands::send::SendPrompt;
 use crate::host::commands::shell::Shell;
 use crate::host::slash::{self, Typed};
-use crate::host::{self, Answer, Audience, Parsed, is_named_as_media};
+use crate::host::{self, Answer, Audience, Mode, Parsed, is_named_as_media};
 use crate::tui::editor::Editor;
 use crate::tui::input::Input;
 use crate::tui::keys::{Action, Key, Scope};
@@ -17,11 +19,18 @@ use crate::tui::notices::Notice;
 use crate::tui::screens::{REPORT_SCOPES, Screen, help};
 
 pub const CHAT_SCOPES: &[Scope] = &[Scope::Chat, Scope::Editing];
+/// What a Mac's terminals send by default for Option with Y, A, P and S. With N they wait for another key.
+const TYPED_BY_OPTION: &str = "¥åπß";
+const OPTION_IS_NOT_ALT: &str = "If that was Option, your terminal types a character for it. ↓ and Enter answer too, and its \
+                                 settings can make Option send Meta or Esc+.";
 /// How long the first of two presses counts.
 const TWICE_WITHIN: Duration = Duration::from_millis(1500);
 
 impl Tab {
     pub fn input(&mut self, input: Input) {
+        if let Some(held) = self.held_input.as_mut().filter(|_| self.screens.is_empty() && is_typing(&input)) {
+            return held.push(input);
+        }
         if self.passes_report(&input) {
             self.screens.clear();
         }
@@ -40,6 +49,21 @@ impl Tab {
                 _ => self.transcript.scroll(rows),
             },
         }
+    }
+
+    /// What was typed during a move goes after the prompt that the move gave back, and never to a question that it raised.
+    pub(super) fn release_input(&mut self) {
+        let mut held = self.held_input.take().unwrap_or_default().into_iter();
+        while self.held_input.is_none()
+            && let Some(input) = held.next()
+        {
+            match input {
+                Input::Key(key) if self.screens.is_empty() || key.character.is_some() => self.chat_key(&key, None),
+                Input::Paste(text) => self.composer.paste(&text),
+                _ => {}
+            }
+        }
+        self.held_input.iter_mut().for_each(|again| again.extend(held.by_ref()));
     }
 
     /// A report over the chat does not stand in the way of what the user does next.
@@ -98,6 +122,9 @@ impl Tab {
             Some(action) => question.act(action),
             None => {
                 question.deselect();
+                if key.character.is_some_and(|typed| TYPED_BY_OPTION.contains(typed)) {
+                    self.notices.add(Notice::info(OPTION_IS_NOT_ALT));
+                }
                 return false;
             }
         };
@@ -108,6 +135,12 @@ impl Tab {
                     .add(Notice::info("Allowed for this session. /permission lists what is, and can clear it."));
                 Answer::Session
             }
+            Some(Action::ForProject) => {
+                self.notices
+                    .add(Notice::info("Allowed in this project. /permission lists what is, and can forget it."));
+                Answer::Project
+            }
+            Some(Action::Sandbox) => Answer::Sandbox,
             Some(_) => Answer::No(Some(self.composer.take()).filter(|reason| !reason.trim().is_empty())),
             None => return true,
         };
@@ -118,7 +151,7 @@ impl Tab {
 
     fn chat_key(&mut self, key: &Key, armed: Option<Action>) {
         let action = match key.action(CHAT_SCOPES) {
-            Some(Action::Quit) if !self.composer.is_empty() => key.action(&[Scope::Editing]),
+            Some(Action::Quit | Action::Background) if !self.composer.is_empty() => key.action(&[Scope::Editing]),
             action => action,
         };
         match (action, key.character) {
@@ -128,9 +161,21 @@ impl Tab {
             {
                 self.composer.set_text(&prompt);
             }
+            (Some(Action::Complete), _) if self.composer.is_empty() && self.has_plan() => {
+                self.composer.set_text(&format!("/try {GO_AHEAD}"));
+                self.notices
+                    .add(Notice::info("Put --check COMMAND before the prompt to have your tests rank the attempts."));
+            }
             (Some(action), _) if self.composer.act(action) => {}
             (Some(action), _) => self.chat_action(action, armed),
-            (None, Some(character)) => self.composer.type_in(character),
+            (None, Some(character)) => {
+                if character == '®' && !self.out_of_step.is_empty() {
+                    self.notices.add(Notice::info(
+                        "Your terminal types a character for Option. /files restore does the same as Alt+R.",
+                    ));
+                }
+                self.composer.type_in(character);
+            }
             (None, None) => {}
         }
     }
@@ -158,6 +203,7 @@ impl Tab {
                 self.requests.push(Request::QuitIfAlone);
             }
             Action::CycleMode => _ = self.runner.submit(Permission::NextMode),
+            Action::Background => self.run(SendToBackground.into()),
             Action::RestoreFiles => self.bring_files_along(),
             Action::OpenTree => self.obey(Ok(Parsed::Screen(host::Screen::Tree))),
             Action::OpenSessions => self.pick_session(),
@@ -183,6 +229,11 @@ impl Tab {
                 self.obey(slash.parse(arguments, Audience::Interface));
             }
             Ok(Typed::Prompt("")) if self.offers_to_continue() => self.run(Continue.into()),
+            Ok(Typed::Prompt("")) if self.has_plan() => {
+                let _cannot_fail = self.runner.submit(TogglePlanning);
+                self.run(SendPrompt::new(GO_AHEAD).into());
+            }
+            Ok(Typed::Prompt("")) if self.offers_models() => self.obey(Ok(Parsed::Screen(host::Screen::Models))),
             Ok(Typed::Prompt("")) => {}
             Ok(Typed::Prompt(prompt)) => {
                 self.composer.take();
@@ -195,8 +246,24 @@ impl Tab {
         }
     }
 
+    /// Whether a turn has just ended with a plan.
+    pub(super) fn has_plan(&self) -> bool {
+        self.has_planned && self.runner.is_idle() && self.status().mode() == Mode::Plan
+    }
+
     pub(super) fn offers_to_continue(&self) -> bool {
         self.runner.is_idle() && self.status().session.as_ref().is_some_and(|session| session.turn_is_cut)
+    }
+}
+
+fn is_typing(input: &Input) -> bool {
+    match input {
+        Input::Key(key) => {
+            key.character.is_some()
+                || matches!(key.action(CHAT_SCOPES), Some(Action::Edit(_) | Action::Accept | Action::NewLine))
+        }
+        Input::Paste(_) => true,
+        Input::Wheel(_) => false,
     }
 }
 

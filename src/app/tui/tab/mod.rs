@@ -26,15 +26,17 @@ use self::activity::Activity;
 use self::question::Asking;
 use self::updates::Update;
 use super::composer::Composer;
-use super::keys::Action;
+use super::input::Input;
+use super::keys::{Action, Scope};
 use super::notices::{Notice, Notices};
 use super::reader::Sources;
 use super::screens::{Effect, Screen};
 use super::transcript::Transcript;
 use crate::display;
+use crate::host::attempts::Table;
 use crate::host::commands::new::Leave;
 use crate::host::reports::describe;
-use crate::host::{self, Fullness, Host, Outcome, Parsed, Runner, Status};
+use crate::host::{self, Fullness, Host, Outcome, Parsed, Runner, Status, TodoList};
 use crate::job_thread::{Pending, Waker};
 
 /// What a tab cannot do by itself.
@@ -83,6 +85,14 @@ pub struct Tab {
     recomposed: Option<String>,
     /// The files that the last move left behind, for as long as they are on offer.
     out_of_step: Vec<std::path::PathBuf>,
+    /// What has been typed since a move began, while that is under way.
+    held_input: Option<Vec<Input>>,
+    /// Whether the last turn was one of planning, and came to its end.
+    has_planned: bool,
+    todo: TodoList,
+    reading_todo: Pending<Result<TodoList>>,
+    /// The attempts, while they run.
+    attempts: Option<Table>,
     /// Reads whose results are effects.
     errands: Vec<Pending<Result<Option<Effect>>>>,
     queries: Vec<Pending<Result<Outcome>>>,
@@ -119,6 +129,11 @@ impl Tab {
             recomposed: None,
             out_of_step: Vec::new(),
 
+            held_input: None,
+            has_planned: false,
+            todo: TodoList::default(),
+            reading_todo: Pending::default(),
+            attempts: None,
             errands: Vec::new(),
             queries: Vec::new(),
             indexing: Pending::default(),
@@ -155,7 +170,18 @@ impl Tab {
         self.status().is_echo && self.status().options.model.is_none()
     }
 
+    /// Whether it has no model yet, and a provider to ask for some.
+    fn offers_models(&self) -> bool {
+        self.lacks_model() && !self.status().providers_at_hand().is_empty()
+    }
+
     fn about_echo(&self) -> String {
+        if self.offers_models() {
+            let (key, providers) = (Scope::Chat.key(Action::Accept), self.status().providers_at_hand().join(" and "));
+            return format!(
+                "No model is chosen yet, so this is echo, which only repeats you. {key} lists those of {providers}."
+            );
+        }
         format!(
             "No model is configured, so this is echo: built in, offline, and only repeating you. For a real one, {}.",
             self.how_to_connect
@@ -200,6 +226,14 @@ impl Tab {
         while let Some(update) = self.runner.next_report() {
             self.take_back_prompts();
             self.update(update);
+        }
+        if self.runner.is_idle() {
+            self.release_input();
+            // During a turn, the note to the model says so.
+            self.status().take_ended_jobs().into_iter().for_each(|news| self.notices.add(Notice::info(news)));
+        }
+        if let Some(Ok(todo)) = self.reading_todo.take() {
+            self.todo = todo;
         }
         let results: Vec<_> = self.errands.iter_mut().filter_map(Pending::take).collect();
         self.errands.retain(Pending::is_waiting);
@@ -246,6 +280,9 @@ impl Tab {
         self.keep_place();
         if self.runner.is_idle() && std::mem::take(&mut self.needs_measuring) {
             self.measuring = self.runner.measure();
+            if let Some(session) = self.session() {
+                self.reading_todo = self.sources.quick.session(session, |view| TodoList::at(view, view.leaf()?));
+            }
         }
     }
 

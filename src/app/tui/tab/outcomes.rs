@@ -6,14 +6,16 @@ use super::activity::Activity;
 use super::question::Asking;
 use super::updates::{Opening, Update};
 use super::{Life, Tab};
+use crate::host::attempts::Table;
 use crate::host::reports::describe;
-use crate::host::{Detail, Ended, Event, Interrupt, Outcome};
+use crate::host::{Detail, Ended, Event, Interrupt, Mode, Outcome, TodoList, TurnEnd, last_model};
+use crate::job_thread::Pending;
 use crate::tui::composer::History;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::{Effect, Heaviest, Panel, REPORT_SCOPES, Viewer, in_use};
+use crate::tui::screens::{Attempts, Effect, Heaviest, Panel, REPORT_SCOPES, Viewer, in_use};
 use crate::tui::transcript::Focus;
-use crate::tui::{last_model, text, theme};
+use crate::tui::{text, theme};
 
 impl Tab {
     pub(super) fn update(&mut self, update: Update) {
@@ -65,7 +67,21 @@ impl Tab {
             Event::Streamed(deltas) => self.transcript.stream(deltas),
             Event::CallStarted(_) => self.transcript.stream(vec![Delta::CallStarted]),
             Event::CallOutput(_, text) => self.transcript.stream(vec![Delta::CallOutput(text)]),
-            Event::CallFinished(call) => self.transcript.stream(vec![Delta::CallFinished(call.result)]),
+            Event::CallFinished(call) => {
+                if let Some(todo) = TodoList::set_by(&call) {
+                    (self.todo, self.reading_todo) = (todo, Pending::default());
+                }
+                self.transcript.stream(vec![Delta::CallFinished(call.result)]);
+            }
+            Event::Attempts(table) => {
+                if !self.show_attempts(&table) && self.attempts.is_none() && self.composer.is_empty() {
+                    self.apply(Effect::open(Attempts::new(&self.sources, &table)));
+                }
+                self.attempts = Some(*table);
+            }
+            Event::InAttempt(_, ref inner) if matches!(**inner, Event::Warning(_)) => {
+                self.notices.add(Notice::warning(describe::remark(&event).unwrap_or_default()));
+            }
             Event::Denied { .. } => self.notices.add(Notice::info(describe::remark(&event).unwrap_or_default())),
             Event::FilesRestored(report) => self.files_restored(&report, None),
             Event::Notice(text) => self.notices.add(Notice::info(text)),
@@ -73,6 +89,11 @@ impl Tab {
             Event::Warning(text) => self.notices.add(Notice::warning(text)),
             _ => {}
         }
+    }
+
+    /// Returns whether any screen shows them.
+    fn show_attempts(&mut self, table: &Table) -> bool {
+        self.screens.iter_mut().any(|screen| screen.follow_attempts(table))
     }
 
     pub(super) fn open(&mut self, opening: Option<Opening>) {
@@ -86,6 +107,7 @@ impl Tab {
         }
         self.transcript.show(page, place.anchor);
         self.runner.start_from(place);
+        (self.todo, self.reading_todo, self.has_planned) = Default::default();
         self.fullness = None;
         self.needs_measuring = true;
         self.notices.not_saving = None;
@@ -94,6 +116,7 @@ impl Tab {
     fn ended(&mut self, ended: Ended) {
         let is_news = ended.is_failure_news();
         let was_interrupted = ended.was_interrupted;
+        self.attempts = None;
         match ended.result {
             Ok(outcome) => self.outcome(outcome),
             Err(error) => match error.downcast_ref() {
@@ -128,13 +151,29 @@ impl Tab {
         let (data, words) = (outcome.data.clone().unwrap_or_default(), outcome.lines().join("\n"));
         let effect = match outcome.detail {
             Detail::None => None,
-            Detail::Turn(_) => outcome.said.map(|why| Effect::Say(Notice::warning(why))),
+            Detail::Turn(end) => {
+                self.has_planned = end == TurnEnd::Complete && self.status().mode() == Mode::Plan;
+                outcome.said.map(|why| Effect::Say(Notice::warning(why)))
+            }
+            // A screen that opened by itself now would take the keys of whoever is typing.
+            Detail::Tried(table) => {
+                let is_shown = self.show_attempts(&table);
+                let said =
+                    [(!is_shown).then(|| "The attempts have ended. /try shows them.".to_owned())].into_iter().flatten();
+                let remarks = outcome.remarks.into_iter().filter(|_| !is_shown || !outcome.json["kept"].is_null());
+                said.chain(remarks).for_each(|said| self.notices.add(Notice::info(said)));
+                return outcome.failures.iter().for_each(|error| self.report(error));
+            }
+            Detail::Attempts(table) => {
+                Some(Effect::open(Attempts::new(&self.sources, self.attempts.as_ref().unwrap_or(&table))))
+            }
             Detail::Moved(mut moved) => {
                 self.recompose(moved.prompt.take());
                 if !moved.attachments.is_empty() {
                     let names = moved.attachments.join(", ");
                     self.notices.add(Notice::info(format!("Still attached to your next prompt: {names}")));
                 }
+                moved.remarks.drain(..).for_each(|remark| self.notices.add(Notice::info(remark)));
                 return self.files_after_move(*moved);
             }
             Detail::Restore(restore) => return self.files_restored(&restore.report, restore.command.as_ref()),

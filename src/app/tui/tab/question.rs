@@ -25,7 +25,8 @@ pub struct Asking {
     pub panel: Panel,
     /// What allowing it for the session would grant, if it can be.
     grants: Option<String>,
-    /// An index into the choices.
+    choices: Vec<Action>,
+    /// An index into those.
     selected: Option<usize>,
     /// When it was first drawn.
     shown_at: Option<Instant>,
@@ -35,6 +36,7 @@ impl Asking {
     pub fn new(question: &Question) -> Self {
         let deed = match question.access {
             Access::Run => "run this command",
+            Access::RunSandboxed => "run this command in the sandbox",
             Access::Use => "run with these arguments",
             Access::Read => "read this",
             Access::Write | Access::WriteControl => "write this file",
@@ -46,12 +48,15 @@ impl Asking {
         let changes = text::hunks(question.diff.as_deref().unwrap_or_default());
         let panel =
             panel.text(&exposed(&question.subject), |_| theme::STRONG).text(&exposed(changes), text::diff_style);
-        Self { turn: question.turn, panel, grants: question.granted(), selected: None, shown_at: None }
-    }
-
-    fn choices(&self) -> Vec<Action> {
-        let for_session = self.grants.as_ref().map(|_| Action::Always);
-        [Action::Yes].into_iter().chain(for_session).chain([Action::No]).collect()
+        let offered = [
+            (Action::Yes, true),
+            (Action::Always, !question.grants.is_empty()),
+            (Action::ForProject, question.can_be_kept()),
+            (Action::Sandbox, question.offers_sandbox),
+            (Action::No, true),
+        ];
+        let choices = offered.into_iter().filter(|(_, is_offered)| *is_offered).map(|(choice, _)| choice).collect();
+        Self { turn: question.turn, panel, grants: question.granted(), choices, selected: None, shown_at: None }
     }
 
     pub fn is_ready(&self) -> bool {
@@ -65,7 +70,7 @@ impl Asking {
 
     /// The choice that `action` makes, if it makes one.
     pub fn act(&mut self, action: Action) -> Option<Action> {
-        let choices = self.choices();
+        let choices = self.choices.clone();
         let last = choices.len() - 1;
         match action {
             _ if !self.is_ready() => {}
@@ -98,9 +103,11 @@ impl Asking {
 
     fn choice_rows(&self, columns: usize, has_draft: bool) -> Vec<Row> {
         let mut rows = vec![Row::default()];
-        for (index, choice) in self.choices().into_iter().enumerate() {
+        for (index, choice) in self.choices.iter().copied().enumerate() {
             let meaning = match (choice, &self.grants) {
                 (Action::Always, Some(grants)) => format!("Allow {grants} for this session"),
+                (Action::ForProject, _) => "Allow that in this project from now on".to_owned(),
+                (Action::Sandbox, _) => "Run it in a sandbox, where commands and edits need no question".to_owned(),
                 (Action::No, _) if has_draft => "Refuse, and tell the model what you have typed".to_owned(),
                 (Action::No, _) => "Refuse".to_owned(),
                 _ => "Allow it once".to_owned(),

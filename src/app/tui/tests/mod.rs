@@ -66,7 +66,7 @@ impl Folders {
     fn open(&self, session: Option<SessionId>) -> Driver {
         let mut host = Host::new(self.workspace("project"), Audience::Interface);
         if let Some(session) = session {
-            host.prepare(Resume { session, take_over: false, then: None }).unwrap();
+            host.prepare(Resume::new(session, false)).unwrap();
             host.prepare(OptionChange::model("echo")).unwrap();
         }
         let (sender, messages) = mpsc::channel();

@@ -3,10 +3,11 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 use serde_json::Value;
-use shuvarie::{ToolCall, ToolResult, ToolStatus};
+use shuvarie::{ToolCall, ToolStatus};
 
 use super::layout::{Look, attachment};
 use crate::display;
+use crate::host::{TodoList, worker_trace};
 use crate::tui::text::{self, Row, Spans};
 use crate::tui::theme;
 
@@ -32,13 +33,16 @@ pub fn rows(call: &ToolCall, look: Look) -> Vec<Row> {
         text::span(&format!(" {subject}"), theme::PLAIN),
     ];
     let outcome =
-        text::shorten(outcome(result), (look.columns / 2).max(look.columns.saturating_sub(text::width_of(&what))));
+        text::shorten(outcome(call), (look.columns / 2).max(look.columns.saturating_sub(text::width_of(&what))));
     let room = look.columns.saturating_sub(text::width_of(&outcome));
     let mut rows: Vec<Row> = vec![[text::shorten(what, room), outcome].concat().into()];
     if look.unfolded {
-        if result.change.as_ref().is_none_or(|change| change.diff.is_empty()) {
+        if let Some(list) = TodoList::set_by(call) {
+            rows.extend(detail(&list.to_string(), |_| theme::PLAIN, look.columns));
+        } else if result.change.as_ref().is_none_or(|change| change.diff.is_empty()) {
             rows.extend(detail(&arguments(call, &subject), |_| theme::PLAIN, look.columns));
         }
+        rows.extend(detail(&worker_trace(call).unwrap_or_default(), |_| theme::QUIET, look.columns));
         rows.extend(result.attachments.iter().map(|file| attachment(file, "    ")));
     } else if let Some(change) = result.change.as_ref().filter(|change| !change.diff.is_empty()) {
         rows.extend(short_diff(text::hunks(&change.diff), look.columns));
@@ -77,7 +81,8 @@ pub fn detail(text: &str, style: impl Fn(&str) -> Style, columns: usize) -> Vec<
     text::printable(text).lines().flat_map(line).collect()
 }
 
-fn outcome(result: &ToolResult) -> Spans {
+fn outcome(call: &ToolCall) -> Spans {
+    let result = &call.result;
     let said = |words: &str, style| vec![Span::styled(" · ", theme::QUIET), text::span(words, style)];
     let mut spans = match (result.status, result.change.as_ref().filter(|change| !change.diff.is_empty())) {
         (ToolStatus::Ok, Some(change)) => {
@@ -85,6 +90,9 @@ fn outcome(result: &ToolResult) -> Spans {
                 |style| text::hunks(&change.diff).lines().filter(|line| text::diff_style(line) == style).count();
             let removed = Span::styled(format!(" -{}", count(theme::BAD)), theme::BAD);
             [said(&format!("+{}", count(theme::GOOD)), theme::GOOD), vec![removed]].concat()
+        }
+        (ToolStatus::Ok, None) if TodoList::set_by(call).is_some() => {
+            said(result.output.trim_end_matches('.'), theme::QUIET)
         }
         (ToolStatus::Ok, None) => match result.output.lines().count() {
             0 => said("no output", theme::QUIET),

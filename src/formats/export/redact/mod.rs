@@ -123,6 +123,7 @@ impl Redactor {
             Content::Summary(summary) => self.text(&mut summary.text),
             Content::Note(note) => {
                 self.text(&mut note.text);
+                self.value(note.details.as_mut());
                 self.names(&mut note.attachments);
             }
             Content::Reply(reply) => {

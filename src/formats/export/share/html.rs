@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pulldown_cmark::{Event, Tag, TagEnd};
 use sha2::{Digest, Sha256};
 
-use super::{arguments, describe, gist, minute, or_untitled, parse_markdown, printable, speaker};
+use super::{arguments, describe, gist, left_out, minute, or_untitled, parse_markdown, printable, speaker};
 use crate::formats::export::{Job, Written};
 use crate::formats::tree_rows;
 use crate::store::FrozenView;
@@ -120,6 +120,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     // The tree is drawn from the nodes as they are written: a stored preview may hold part of a secret.
     let mut outline: Vec<OutlineEntry> = Vec::new();
     let mut indexes = HashMap::new();
+    let exclusions = session.exclusions()?;
     job.each(|node| {
         let entry = OutlineEntry {
             id: node.id,
@@ -132,7 +133,10 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
         };
         let continues = entry.kind == Kind::Reply && entry.parent.is_some_and(|at| outline[at].kind == Kind::Reply);
         next_group(outline.len(), out)?;
-        article(session.store(), &node, entry.active, continues)?.write_into(out)?;
+        let exclusion = exclusions.of(node.id);
+        let mut article = article(session.store(), &node, entry.active, continues && exclusion.is_none())?;
+        article.facts.extend(exclusion.map(|exclusion| format!(" · {}", left_out(exclusion))));
+        article.write_into(out)?;
         indexes.insert(node.id, outline.len());
         outline.push(entry);
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Tag};
 use regex::{Captures, Regex};
 
-use super::{arguments, describe, gist, minute, or_untitled, parse_markdown, printable, speaker};
+use super::{arguments, describe, gist, left_out, minute, or_untitled, parse_markdown, printable, speaker};
 use crate::formats::export::{Job, Written};
 use crate::formats::tree_rows;
 use crate::{Attachment, Content, Node, Part, Result, SessionView, ToolCall, ToolStatus};
@@ -43,8 +43,10 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     writeln!(out, "# {}\n", inline(or_untitled(&job.title())))?;
     writeln!(out, "Session `{}`, started {}.", info.id, minute(info.created_at))?;
     let mut last_heading = String::new();
+    let exclusions = job.session.exclusions()?;
     job.each(|node| {
-        let heading = heading(&node);
+        let heading =
+            heading(&node) + &exclusions.of(node.id).map(|it| format!(" *({})*", left_out(it))).unwrap_or_default();
         // The steps of one turn read as one answer.
         if heading != last_heading || node.content.as_reply().is_none() {
             writeln!(out, "\n## {heading}")?;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use pulldown_cmark::{Options, Parser};
 use regex::Regex;
 
-use crate::{Attachment, Content, OutlineEntry, ToolCall};
+use crate::{Attachment, Content, Exclusion, OutlineEntry, ToolCall};
 
 /// A terminal's control sequences and strings, then any control character but a tab or a line feed, and the
 /// marks that reverse text.
@@ -36,6 +36,10 @@ fn speaker(content: &Content) -> &'static str {
         Content::Summary(_) => "Summary",
         Content::Note(_) => "Note",
     }
+}
+
+fn left_out(exclusion: Exclusion) -> &'static str {
+    if exclusion == Exclusion::Results { "output excluded from the context" } else { "excluded from the context" }
 }
 
 fn minute(time: Timestamp) -> String {

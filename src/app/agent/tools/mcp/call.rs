@@ -62,9 +62,21 @@ impl Tool for ServedTool {
     fn spec(&self) -> ToolSpec {
         let mut schema = Map::clone(&self.listed.input_schema);
         schema.insert("type".to_owned(), json!("object"));
-        schema.entry("properties").or_insert(json!({}));
         let description = self.listed.description.as_deref().unwrap_or(&self.listed.name);
-        ToolSpec::new(&self.name, &description[..description.floor_char_boundary(LONGEST_DESCRIPTION)], schema.into())
+        let mut description = description[..description.floor_char_boundary(LONGEST_DESCRIPTION)].to_owned();
+        let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+        // Providers refuse these at the top of a schema, and with it the whole request.
+        for keyword in ["anyOf", "oneOf", "allOf", "not", "enum"] {
+            let Some(rule) = schema.shift_remove(keyword) else { continue };
+            let parts = rule.as_array().into_iter().flatten().filter_map(|part| part["properties"].as_object());
+            parts.flatten().for_each(|(name, property)| _ = properties.entry(name).or_insert(property.clone()));
+            description += &format!(
+                "\nThe arguments also have to meet {}",
+                display::shorten(&json!({ keyword: rule }).to_string(), LONGEST_DESCRIPTION)
+            );
+        }
+        schema.insert("properties".to_owned(), properties.into());
+        ToolSpec::new(&self.name, description, schema.into())
     }
 
     /// A server's own word that a tool only reads is not taken.
@@ -74,13 +86,13 @@ impl Tool for ServedTool {
         let parameters = CallToolRequestParams::new(self.listed.name.clone()).with_arguments(arguments);
         let server = Arc::clone(&self.server);
         let action: Action = Box::new(move |context, _| {
-            let known = context.seen.unchanged(&context.workspace);
+            let known = context.seen.unchanged(context.workspace());
             let mut result = call(&server, parameters, context)?;
-            context.seen.follow_own_changes(known, &context.workspace, &mut result);
+            context.seen.follow_own_changes(known, context.workspace(), &mut result);
             Ok(result)
         });
         let needs = vec![Need::Use(self.name.clone())];
-        Ok(Plan { access: Access::Use, needs, subject, diff: None, remark: None, action })
+        Ok(Plan::new(Access::Use, needs, subject, action))
     }
 }
 
@@ -129,7 +141,6 @@ fn stored(served: CallToolResult, context: &ToolContext) -> ToolResult {
         format!("[{name} is attached.]")
     };
     let mut lines = Vec::new();
-    let has_text = served.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
     for block in served.content {
         lines.push(match block {
             ContentBlock::Text(text) => text.text,
@@ -143,7 +154,16 @@ fn stored(served: CallToolResult, context: &ToolContext) -> ToolResult {
             _ => "[Audio is left out.]".to_owned(),
         });
     }
-    lines.extend(served.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
+    // Servers are asked to repeat it as text, and Python's SDK wraps a plain value in `result`.
+    let is_repeated = |data: &Value| {
+        let says = |line: &String, value: &Value| {
+            value == line || serde_json::from_str(line).is_ok_and(|said: Value| said == *value)
+        };
+        lines.iter().any(|line| {
+            says(line, data) || data.as_object().is_some_and(|it| it.len() == 1) && says(line, &data["result"])
+        })
+    };
+    lines.extend(served.structured_content.filter(|data| !is_repeated(data)).map(|data| data.to_string()));
     result.output = lines.join("\n");
     result
 }

@@ -16,10 +16,10 @@ use rmcp::transport::{DynamicTransportError, IntoTransport, StreamableHttpClient
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use crate::agent::tools::supervisor;
 use crate::config::servers::{ServerSpec, Transport};
 use crate::display;
 use crate::provider::{http, root_cause};
+use crate::supervisor;
 use crate::workspace::Workspace;
 
 /// An old server may leave the new greeting unanswered, which takes ten seconds to find out.

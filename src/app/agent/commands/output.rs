@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::screen;
 use crate::config::secrets::Secrets;
 use crate::display;
 
@@ -86,10 +87,7 @@ impl Printed {
     /// What is new, but for an end that may be half a character or half a key.
     pub fn news(&mut self) -> Option<String> {
         let room = self.room?;
-        let fresh = &self.start[self.shown..];
-        let half_character = fresh.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let ready = &fresh[..fresh.len() - half_character];
-        let ready = &ready[..self.secrets.safe_end(ready)];
+        let ready = self.ready(&self.start[self.shown..]);
         self.shown += ready.len();
 
         let text = self.secrets.mask(String::from_utf8_lossy(ready));
@@ -102,8 +100,26 @@ impl Printed {
         Some(fitting.to_owned()).filter(|text| !text.is_empty())
     }
 
+    fn ready<'a>(&self, fresh: &'a [u8]) -> &'a [u8] {
+        let half_character = fresh.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let ready = &fresh[..fresh.len() - half_character];
+        &ready[..self.secrets.safe_end(ready)]
+    }
+
+    /// The text so far, of a command that may go on. What may be half a character or half a key stays.
+    pub fn take(&mut self) -> String {
+        let mut taken = std::mem::replace(self, Self::new(self.limit, self.secrets.clone()));
+        let mut last = Vec::from(std::mem::take(&mut taken.end));
+        let last_part = if last.is_empty() { &mut taken.start } else { &mut last };
+        let held = last_part.split_off(self.ready(last_part).len());
+        self.add(&held);
+        (taken.end, taken.bytes) = (last.into(), taken.bytes - held.len() as u64);
+        taken.into_text()
+    }
+
+    /// As a terminal would show it.
     pub fn into_text(mut self) -> String {
-        let decode = |bytes: &[u8]| self.secrets.mask(String::from_utf8_lossy(bytes)).into_owned();
+        let decode = |bytes: &[u8]| self.secrets.mask(screen::shown(&String::from_utf8_lossy(bytes))).into_owned();
         if self.bytes == (self.start.len() + self.end.len()) as u64 {
             self.start.extend(&self.end);
             return fit(&decode(&self.start), self.limit);

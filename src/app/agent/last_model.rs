@@ -1,4 +1,4 @@
-//! The model that was last chosen in the interface, for its next start.
+//! The model that was last chosen in the interface, for its next start, and for `run` if none is configured.
 
 use serde_json::{Value, json};
 use shuvarie::disk;

@@ -9,15 +9,16 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 /// The hidden argument that makes this program the supervisor.
@@ -29,29 +30,66 @@ const SERVER_GRACE: Duration = Duration::from_millis(300);
 /// A process can start another while it is being killed.
 const MOST_KILLING_ROUNDS: usize = 50;
 
+/// The shell gets the command from this variable, so that a search of the processes' arguments does not find it.
+const COMMAND_VARIABLE: &str = "SHUVARIE_COMMAND";
+/// Linux passes no longer variable on.
+pub const LONGEST_COMMAND_BYTES: usize = 120 << 10;
+/// How often a command is looked at, and its output passed on.
+pub const TICK: Duration = Duration::from_millis(15);
+
 /// A command that is under way. Dropping this before the command has ended kills all of it.
 pub struct Minded {
+    /// Unless it is in a sandbox.
     supervisor: Option<Child>,
-    /// The supervisor writes the shell's status here, and kills the command if this closes first.
+    /// The supervisor reads the command here and writes the shell's status. It kills the command if this closes first.
     line: UnixStream,
     /// Both of the command's streams, in the order they were written.
-    pub output: PipeReader,
+    output: PipeReader,
+}
+
+/// A supervisor's stdin, stdout and stderr: the line, and the writing and the reading end of the output.
+pub type Streams = [OwnedFd; 3];
+
+/// The supervisor, ready to start.
+pub fn command(streams: Streams, folder: &Path) -> io::Result<Command> {
+    let [line, printed, output] = streams;
+    let mut supervisor = Command::new(own_program()?);
+    // Under another name, so that killing this program by name leaves the supervisor to do its job.
+    supervisor.arg0("command-supervisor").arg(ARGUMENT).current_dir(folder).stdin(line).stdout(printed).stderr(output);
+    Ok(supervisor)
 }
 
 impl Minded {
-    pub fn start<'a>(
-        command: &str,
-        folder: &Path,
-        variables: impl Iterator<Item = (&'a OsStr, &'a OsStr)>,
-    ) -> io::Result<Self> {
+    /// `spawn` starts the [supervisor](command).
+    pub fn start(command: &str, spawn: impl FnOnce(Streams) -> io::Result<Option<Child>>) -> io::Result<Self> {
         let (output, printed) = io::pipe()?;
-        let (line, their_line) = UnixStream::pair()?;
+        let (mut line, their_line) = UnixStream::pair()?;
+        let supervisor = spawn([their_line.into(), printed.into(), output.try_clone()?.into()])?;
+        line.write_all(&[&(command.len() as u32).to_le_bytes(), command.as_bytes()].concat())?;
         line.set_nonblocking(true)?;
-        let mut supervisor = Command::new(own_program()?);
-        // Under another name, so that killing this program by name leaves the supervisor to do its job.
-        supervisor.arg0("command-supervisor").args([ARGUMENT, command]).current_dir(folder).env_clear().envs(variables);
-        supervisor.stdin(OwnedFd::from(their_line)).stdout(printed).stderr(output.try_clone()?);
-        Ok(Self { supervisor: Some(supervisor.spawn()?), line, output })
+        Ok(Self { supervisor, line, output })
+    }
+
+    /// Has dropping this also kill what the command leaves running when it ends.
+    pub fn keep_nothing_running(&mut self) -> io::Result<()> {
+        self.line.write_all(&[1])
+    }
+
+    /// Gives `take` what is printed during one tick. Returns whether more may come.
+    pub fn collect(&mut self, mut take: impl FnMut(&[u8])) -> io::Result<bool> {
+        let until = Instant::now() + TICK;
+        let mut buffer = [0; 64 << 10];
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            let left = Timespec::try_from(left).map_err(io::Error::other)?;
+            // A signal counts as a wait that ran out.
+            if poll(&mut [PollFd::new(&self.output, PollFlags::IN)], Some(&left)).unwrap_or(0) > 0 {
+                match self.output.read(&mut buffer)? {
+                    0 => return Ok(false),
+                    count => take(&buffer[..count]),
+                }
+            }
+        }
+        Ok(true)
     }
 
     /// How the shell ended, once it has.
@@ -84,14 +122,20 @@ pub fn own_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
-/// The supervisor's `main`. Its stdin is the line, its stdout the output's writing end, and its stderr the reading end.
-pub fn serve(command: &OsStr) -> io::Result<()> {
+/// The supervisor's `main`.
+pub fn serve() -> io::Result<()> {
     stand_apart()?;
     let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut output = File::from(io::stderr().as_fd().try_clone_to_owned()?);
 
     let mut shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
-    shell.arg("-c").arg(command).process_group(0).stdin(Stdio::null()).stderr(io::stdout());
+    let mut length = [0; 4];
+    line.read_exact(&mut length)?;
+    let mut command = vec![0; u32::from_le_bytes(length) as usize];
+    line.read_exact(&mut command)?;
+    shell.env(COMMAND_VARIABLE, OsStr::from_bytes(&command));
+    shell.arg("-c").arg(format!("eval \"unset {COMMAND_VARIABLE}; ${COMMAND_VARIABLE}\""));
+    shell.process_group(0).stdin(Stdio::null()).stderr(io::stdout());
     let shell = Pid::from_child(&shell.spawn()?);
     rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
 
@@ -107,8 +151,9 @@ pub fn serve(command: &OsStr) -> io::Result<()> {
         }
     });
 
-    let _closed = line.read(&mut [0]);
-    if has_ended.load(Ordering::SeqCst) {
+    let mut said = Vec::new();
+    let _closed = line.read_to_end(&mut said);
+    if has_ended.load(Ordering::SeqCst) && said.is_empty() {
         return io::copy(&mut output, &mut io::sink()).map(drop);
     }
     kill_all(shell);
@@ -122,8 +167,8 @@ pub fn serve_server(program: &OsStr, arguments: impl Iterator<Item = OsString>) 
     let server = Pid::from_child(&Command::new(program).args(arguments).process_group(0).spawn()?);
     rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
     std::thread::spawn(move || {
-        // Only a hang-up is reported, so this takes none of the server's input.
-        while poll(&mut [PollFd::new(&io::stdin(), PollFlags::empty())], None).is_err() {}
+        // Only a hang-up is asked for, so this takes none of the server's input.
+        while poll(&mut [PollFd::new(&io::stdin(), PollFlags::HUP)], None).is_err() {}
         std::thread::sleep(SERVER_GRACE);
         kill_all(server);
     });
