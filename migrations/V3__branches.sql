@@ -117,3 +117,7 @@ CREATE TABLE file_mark (
     is_on_disk INTEGER NOT NULL,
     PRIMARY KEY (restore, step, place)
 ) STRICT, WITHOUT ROWID;
+
+-- The search index gains the lines that logged edits added. The next search builds it again.
+DELETE FROM word_page;
+DELETE FROM segment;

@@ -64,8 +64,9 @@ pub use store::{
 };
 pub use tree::{
     Agent, Anchor, Attachment, BlobHash, Content, Context, Delta, Exclusion, Exclusions, FileChange, Holder, Kind,
-    Node, NodeId, Note, Origin, OriginReason, OutlineEntry, Part, Place, Prompt, Purpose, Reasoning, Reply, ReplyState,
-    SessionId, SessionInfo, Signature, Spend, Summary, TitleSource, ToolCall, ToolResult, ToolStatus, Usage,
+    LoggedEdit, Node, NodeId, Note, Origin, OriginReason, OutlineEntry, Part, Place, Prompt, Purpose, Reasoning, Reply,
+    ReplyState, SessionId, SessionInfo, Signature, Spend, Summary, TitleSource, ToolCall, ToolResult, ToolStatus,
+    Usage,
 };
 
 #[cfg(doctest)]

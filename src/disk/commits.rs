@@ -17,6 +17,14 @@ pub struct Moved {
     pub command: String,
 }
 
+pub struct Commit {
+    pub id: String,
+    /// The first.
+    pub parent: Option<String>,
+    /// The end of the second in which it was committed.
+    pub latest_time: jiff::Timestamp,
+}
+
 /// Reads files out of commits, through one process.
 pub struct Blobs(BufReader<std::process::ChildStdout>, Child);
 
@@ -81,6 +89,41 @@ impl Repository {
     pub fn staged(&self) -> Vec<Vec<u8>> {
         let printed = self.printed(["diff-index", "--cached", "--name-only", "--no-renames", "-z", "HEAD", "--"]);
         printed.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect()
+    }
+
+    pub fn commit(&self, revision: &str) -> Option<Commit> {
+        let id = self.printed(["rev-parse", "--verify", "--end-of-options", revision]);
+        let id = format!("{}^{{commit}}", str::from_utf8(&id).ok()?.trim());
+        let facts = String::from_utf8(self.printed(["rev-list", "--timestamp", "--parents", "-1", &id, "--"])).ok()?;
+        let mut facts = facts.split_whitespace().map(str::to_owned);
+        let latest_time = jiff::Timestamp::from_second(facts.next()?.parse::<i64>().ok()?.checked_add(1)?).ok()?;
+        Some(Commit { latest_time, id: facts.next()?, parent: facts.next() })
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        String::from_utf8(self.printed(["merge-base", one, other])).ok()?.lines().next().map(str::to_owned)
+    }
+
+    /// Each file that differs in `to`, by its name before and its name there.
+    pub fn changed_paths(&self, from: Option<&str>, to: &str) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        let mut git = self.git();
+        match from {
+            Some(from) => git.args(["diff-tree", "-r", "-z", "-M", "--name-status", from, to]),
+            None => git.args(["ls-tree", "-r", "-z", "--name-only", to]),
+        };
+        let output = git.output()?;
+        if !output.status.success() {
+            return Err(io::Error::other(
+                "git cannot list that commit's files; a partial clone may have to fetch them",
+            ));
+        }
+        let mut fields = output.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty()).map(<[u8]>::to_vec);
+        let pairs = std::iter::from_fn(|| {
+            let is_renamed = from.is_some() && fields.next()?.starts_with(b"R");
+            let former = fields.next()?;
+            Some((former.clone(), if is_renamed { fields.next()? } else { former }))
+        });
+        Ok(pairs.collect())
     }
 
     pub fn blobs(&self) -> io::Result<Blobs> {

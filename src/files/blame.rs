@@ -7,13 +7,17 @@ use std::path::Path;
 use rusqlite::params;
 
 use super::entry::{Entry, Key, path_of};
+use super::matching::Credits;
 use super::steps::{Origin, Recorded, Step, StepId, select_changes, select_steps};
 use super::{Files, content, merge, project_of};
 use crate::disk::{self, changed_lines, lines};
-use crate::{BlobHash, Error, NodeId, Result, SessionId, SessionView};
+use crate::tree::spelled;
+use crate::{BlobHash, Error, NodeId, Result, SessionId, SessionView, Timestamp};
 
 /// How many of the files that a step deleted are compared with one that it made.
 const MOST_RENAME_CANDIDATES: usize = 30;
+/// How far from a short line one is looked for that says who wrote it.
+const NEIGHBOURS: usize = 16;
 
 /// A line of a file as it is now.
 #[derive(Clone, Debug)]
@@ -21,7 +25,7 @@ const MOST_RENAME_CANDIDATES: usize = 30;
 pub struct BlamedLine {
     /// With its line end.
     pub text: Vec<u8>,
-    /// `None` if no recorded step wrote it.
+    /// `None` if no recorded step wrote it, and no logged edit matches it.
     pub author: Option<Author>,
 }
 
@@ -33,10 +37,33 @@ pub struct Author {
     pub session: SessionId,
     /// The reply.
     pub node: NodeId,
+    /// How that is known.
+    pub evidence: Evidence,
+}
+
+/// What says that a reply wrote a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// The file was seen before and after its call.
+    Recorded,
+    /// Its call, as an agent logged it, added the same line to a file of that path.
+    Log,
+}
+spelled!(Evidence { Recorded => "recorded", Log => "log" });
+
+/// A version of a file whose lines are to be credited.
+pub(super) struct Subject<'a> {
+    pub key: &'a [u8],
+    pub text: &'a [u8],
+    /// When it was committed, unless it is the file as it is now.
+    pub until: Option<Timestamp>,
 }
 
 /// Lines of some version of a file, in order, each with its index among the lines that are being blamed.
 type Traced = Vec<(usize, usize)>;
+/// With when its step began.
+pub(super) type Dated = (Author, Timestamp);
 
 impl Files {
     /// Each line of the file at `path`, with the reply that last wrote it: in `session`, or in any.
@@ -59,28 +86,69 @@ impl Files {
             return Err(Error::Invalid(format!("{} is not text, so it has no lines to blame", path.display())));
         }
         let key = real.strip_prefix(&self.root).unwrap_or(&real).as_os_str().as_encoded_bytes();
-        let texts: Vec<&[u8]> = lines::split(&now).skip(wanted.start).take(wanted.len()).collect();
-        let writers =
-            self.trace(key.to_owned(), &now, (0..texts.len()).map(|index| (wanted.start + index, index)).collect())?;
+        let wanted = wanted.start..wanted.end.min(lines::split(&now).count());
+        self.blamed(&Subject { key, text: &now, until: None }, wanted, session)
+    }
 
+    pub(super) fn blamed(
+        &self,
+        subject: &Subject,
+        wanted: Range<usize>,
+        session: Option<&SessionView>,
+    ) -> Result<Vec<BlamedLine>> {
+        // A short line is credited with its neighbours, which may not have been asked for.
+        let start = wanted.start.saturating_sub(NEIGHBOURS);
+        let around = Vec::from_iter(start..(wanted.end + NEIGHBOURS).min(lines::split(subject.text).count()));
+        let traced = self.traced(subject, &Vec::from_iter(wanted.clone()), session)?;
+        let traced = around.iter().map(|line| *traced.get(line.checked_sub(wanted.start)?)?).collect();
+        let authors = self.matched(subject, &around, traced, session)?.into_iter().skip(wanted.start - start);
+        let texts = lines::split(subject.text).skip(wanted.start).take(wanted.len());
+        Ok(texts.zip(authors).map(|(text, author)| BlamedLine { text: text.to_vec(), author }).collect())
+    }
+
+    /// For each of these lines, which are in order.
+    pub(super) fn authors(
+        &self,
+        subject: &Subject,
+        wanted: &[usize],
+        session: Option<&SessionView>,
+    ) -> Result<Vec<Option<Author>>> {
+        self.matched(subject, wanted, self.traced(subject, wanted, session)?, session)
+    }
+
+    fn traced(&self, subject: &Subject, wanted: &[usize], session: Option<&SessionView>) -> Result<Vec<Option<Dated>>> {
+        let until = subject.until.map_or(i64::MAX, Timestamp::as_microsecond);
+        let writers =
+            self.trace(subject.key.to_owned(), subject.text, wanted.iter().copied().zip(0..).collect(), until)?;
         let mut authors = HashMap::new();
         for step in writers.values().collect::<HashSet<_>>() {
             authors.insert(step, self.author(*step, session)?);
         }
-        let author = |index| writers.get(&index).and_then(|step| authors[step]);
-        Ok(texts
-            .iter()
-            .enumerate()
-            .map(|(index, text)| BlamedLine { text: text.to_vec(), author: author(index) })
-            .collect())
+        Ok((0..wanted.len()).map(|index| writers.get(&index).and_then(|step| authors[step])).collect())
+    }
+
+    fn matched(
+        &self,
+        subject: &Subject,
+        wanted: &[usize],
+        traced: Vec<Option<Dated>>,
+        session: Option<&SessionView>,
+    ) -> Result<Vec<Option<Author>>> {
+        let texts = Vec::from_iter(lines::split(subject.text));
+        let mut credits = Credits::new(wanted.iter().map(|line| (*line, texts[*line])), traced);
+        if let Some(until) = subject.until {
+            self.match_steps(subject.key, &mut credits, until, session)?;
+        }
+        self.match_logs(subject.key, &mut credits, subject.until.unwrap_or(Timestamp::MAX), session)?;
+        Ok(credits.into_authors())
     }
 
     /// Follows `open`, which are lines of `now`, back through the steps. Returns the step that wrote each.
-    fn trace(&self, mut key: Key, now: &[u8], mut open: Traced) -> Result<HashMap<usize, StepId>> {
+    fn trace(&self, mut key: Key, now: &[u8], mut open: Traced, until: i64) -> Result<HashMap<usize, StepId>> {
         let mut writers = HashMap::new();
         let (mut hash, mut text, mut traced) = (Some(BlobHash::of(now)), now.to_vec(), open.clone());
         let mut before_step = StepId::MAX;
-        let mut history = self.authored(&key, before_step)?;
+        let mut history = self.authored(&key, before_step, until)?;
         let mut names = HashSet::from([key.clone()]);
         while !open.is_empty() {
             let Some(Recorded { id: (step, _), change, .. }) = history.pop() else {
@@ -89,7 +157,7 @@ impl Files {
                 else {
                     break;
                 };
-                (history, key) = (self.authored(&former, before_step)?, former);
+                (history, key) = (self.authored(&former, before_step, until)?, former);
                 continue;
             };
             // An outside edit lies between, or this step is from another line of work.
@@ -99,7 +167,7 @@ impl Files {
             }
             let mut before = change.before;
             if let Some((former, entry)) = self.renamed_from(step, &change.key, (change.before, change.after), &text)? {
-                (history, before, key) = (self.authored(&former, step)?, entry, former);
+                (history, before, key) = (self.authored(&former, step, until)?, entry, former);
             }
             let earlier = self.content(before)?;
             let written;
@@ -113,11 +181,16 @@ impl Files {
         Ok(writers)
     }
 
-    /// The changes to `key` before a step that may have written lines of the file here, oldest first.
-    fn authored(&self, key: &[u8], before: StepId) -> Result<Vec<Recorded>> {
+    /// The changes to `key` before a step and a time that may have written lines of the file here, oldest first.
+    /// They go by time, since a sync brings steps in late.
+    fn authored(&self, key: &[u8], before: StepId, until: i64) -> Result<Vec<Recorded>> {
         const ELSEWHERE: &str = "SELECT max(is_on_disk) FROM file_applied WHERE step = ? AND place = ?";
-        let query = select_changes!("path = ?2 AND step < ?3 ORDER BY step, place");
-        let all = self.read_record(|sql| sql.all(query, params![self.name, key, before], Recorded::read))?;
+        let query = select_changes!(
+            "path = ?2 AND ((SELECT began FROM file_step WHERE id = step), step)
+                           < (coalesce((SELECT began FROM file_step WHERE id = ?3), ?4), ?3)
+             ORDER BY (SELECT began FROM file_step WHERE id = step), step, place"
+        );
+        let all = self.read_record(|sql| sql.all(query, params![self.name, key, before, until], Recorded::read))?;
         let mut seen = HashSet::new();
         let mut authored = Vec::new();
         for recorded in all {
@@ -144,11 +217,11 @@ impl Files {
     }
 
     /// A store that is not a project's own has the steps of other projects too, with the same paths.
-    fn is_of_project(&self, step: StepId) -> Result<bool> {
+    pub(super) fn is_of_project(&self, step: StepId) -> Result<bool> {
         if self.store.path().and_then(project_of).is_some() {
             return Ok(true);
         }
-        let Some(author) = self.author(step, None)? else { return Ok(false) };
+        let Some((author, _)) = self.author(step, None)? else { return Ok(false) };
         let shared = |folder: &Path| Some(disk::Repository::around(folder)?.common_folder);
         let workspace = self.store.view(author.session)?.info()?.workspace;
         Ok(workspace.is_none_or(|it| it == self.root || shared(&it).is_some_and(|git| shared(&self.root) == Some(git))))
@@ -194,8 +267,8 @@ impl Files {
         Ok(paths.into_iter().find(|path| self.has_gone(path_of(path))))
     }
 
-    fn author(&self, step: StepId, session: Option<&SessionView>) -> Result<Option<Author>> {
-        let Some(Step { node, session: maker, .. }) =
+    pub(super) fn author(&self, step: StepId, session: Option<&SessionView>) -> Result<Option<Dated>> {
+        let Some(Step { node, session: maker, began, .. }) =
             self.read_record(|sql| sql.first(select_steps!("AND id = ?"), [step], Step::read))?
         else {
             return Ok(None);
@@ -204,7 +277,8 @@ impl Files {
             Some(session) => session.depths(&[node], None)?.contains_key(&node).then_some(session.id()),
             None => self.store.keepers(&[(maker, node)])?[0],
         };
-        Ok(keeper.map(|session| Author { session, node }))
+        let began = Timestamp::from_microsecond(began).unwrap_or_default();
+        Ok(keeper.map(|session| (Author { session, node, evidence: Evidence::Recorded }, began)))
     }
 }
 

@@ -36,6 +36,7 @@
 // Recording a call: steps, git, sources, record.
 // Copies to work in: copy, copy_git, origin.
 // Restoring: merge, runs, belief, choose, plan, report, write, restore, restore_log.
+// Who wrote a line: blame, matching, why.
 // The rest only read, copy or tidy up.
 mod belief;
 mod blame;
@@ -50,6 +51,7 @@ mod git;
 mod listing;
 mod locks;
 mod look;
+mod matching;
 mod merge;
 mod origin;
 mod patch;
@@ -68,11 +70,12 @@ mod timeline;
 mod transfer;
 pub(crate) mod travel;
 mod upkeep;
+mod why;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use self::blame::{Author, BlamedLine};
+pub use self::blame::{Author, BlamedLine, Evidence};
 use self::cache::Cache;
 pub use self::changes::{ChangedFile, Changes, CheckedOut, LineCount, Span, Status};
 pub use self::choose::Goal;
@@ -93,6 +96,7 @@ pub(crate) use self::transfer::bring_along;
 pub use self::transfer::upgrade;
 pub(crate) use self::upkeep::sweep;
 pub use self::upkeep::{check, gc};
+pub use self::why::Why;
 use crate::store::sql::{Sql, SqlResult};
 use crate::{Error, Result, Store};
 

@@ -31,6 +31,7 @@ pub use self::read::view::SessionView;
 use self::rows::body;
 pub use self::search::embeddings::Passage;
 pub use self::search::filter::Filter;
+pub(crate) use self::search::lines;
 pub use self::search::words::Hit;
 pub use self::upkeep::check::Problem;
 pub use self::upkeep::gc::{Collected, GcOptions};

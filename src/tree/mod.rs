@@ -8,6 +8,7 @@
 mod agent;
 pub(crate) mod clip;
 mod context;
+pub(crate) mod edits;
 mod exclusion;
 mod ids;
 mod node;
@@ -22,6 +23,7 @@ pub(crate) mod words;
 
 pub use agent::Agent;
 pub use context::Context;
+pub use edits::LoggedEdit;
 pub(crate) use exclusion::Marks;
 pub use exclusion::{Exclusion, Exclusions};
 pub(crate) use ids::RequestId;

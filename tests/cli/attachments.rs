@@ -132,7 +132,9 @@ fn a_small_text_file_in_the_workspace_is_sent_along() {
     let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
     sandbox.write("src/lib.rs", "\u{feff}inside words\r\n");
     sandbox.write("../outside.txt", "outside words");
-    sandbox.ok(&["run", "explain @src/lib.rs and @../outside.txt"]);
+    sandbox.ok(&["run", "explain @../outside.txt"]);
+    assert!(server.last().text.contains("outside words"));
+    sandbox.ok(&["run", "explain @src/lib.rs and this paste:\n@../outside.txt"]);
     assert!(server.last().text.contains("inside words") && !server.last().text.contains("outside words"));
 }
 

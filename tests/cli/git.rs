@@ -120,7 +120,8 @@ fn searches_and_scans_see_the_files_that_git_sees() {
         expected.dedup();
         let calls = [("grep", json!({ "pattern": "needle" })), ("run_shell", json!({ "command": "true" }))];
         let (_, found) = bench.run("allow-ask", &calls).remove(0);
-        assert_eq!(Vec::from_iter(found.lines().map(|line| line.replace(":1:needle", ""))), expected, "{set_up}");
+        let found = found.lines().filter(|line| !line.starts_with("[Left out"));
+        assert_eq!(Vec::from_iter(found.map(|line| line.replace(":1:needle", ""))), expected, "{set_up}");
 
         bench.sandbox.ok(&["files", "checkout", bench.sandbox.path()[1]["id"].as_str().unwrap(), "../copy"]);
         let mut stored = Vec::from_iter(bench.sandbox.sh("cd ../copy && grep -rl needle").lines().map(str::to_owned));
@@ -136,5 +137,5 @@ fn rules_stop_at_the_edge_of_a_repository_and_of_a_project_that_has_none() {
     bench.sandbox.write(".gitignore", "*.log\n");
     bench.sandbox.sh("git init -q inner && touch a.txt a.log inner/b.log");
     let (_, found) = bench.run("deny-ask", &[("glob", json!({ "pattern": "*.{txt,log}" }))]).remove(0);
-    assert_eq!(found, "a.txt\ninner/b.log\n");
+    assert_eq!(found, "a.txt\ninner/b.log\n[Left out, as ignored: a.log. Name one as the path to look into it.]");
 }

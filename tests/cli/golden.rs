@@ -1,4 +1,4 @@
-//! The requests of one session in each dialect, byte for byte. Anthropic's are those of release 0.6.0.
+//! The requests of one session in each dialect, byte for byte.
 //! A prompt cache holds only while these stay as they are.
 
 use std::path::Path;
@@ -11,7 +11,9 @@ use crate::support::{Protocol, Sandbox, Scripted, Server};
 #[test]
 fn requests_are_as_they_were() {
     let recorder = std::env::var_os("SHUVARIE_GOLDEN_FROM");
-    let varying = regex::Regex::new(r"(signed-by-\w+-)\w+|[0-9a-f]{8}-[0-9a-f-]{27}").unwrap();
+    let varying =
+        regex::Regex::new(r"(signed-by-\w+-)\w+|[0-9a-f]{8}-[0-9a-f-]{27}|The system is \w+, and the date [\d-]+")
+            .unwrap();
     for protocol in Protocol::ALL {
         let server = Server::start();
         let sandbox = Sandbox::connected(&server, protocol);

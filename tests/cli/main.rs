@@ -5,9 +5,11 @@ pub mod support;
 
 mod archive;
 mod attachments;
+mod attempts;
 mod bench;
 mod compaction;
 mod configuration;
+mod confinement;
 mod editor;
 mod exactness;
 mod files;
@@ -18,6 +20,7 @@ mod guards;
 mod instructions;
 mod layers;
 mod log;
+mod long_tasks;
 mod mcp;
 #[path = "../support/mutation.rs"]
 mod mutation;
@@ -38,3 +41,4 @@ mod sync;
 mod tools;
 mod turns;
 mod upkeep;
+mod why;

@@ -48,7 +48,7 @@ fn a_servers_tools_ask_are_stored_and_are_steps_on_the_tree() {
     assert_eq!(heard(&bench.sandbox, "tools/call"), 0);
 
     let tools = bench.server.last().body["tools"].clone();
-    let names: Vec<&str> = tools.as_array().unwrap()[7..].iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+    let names: Vec<&str> = tools.as_array().unwrap()[10..].iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     assert!(names.len() == 7 && names.is_sorted() && names[0].starts_with("mcp__s__a_b_"), "{names:?}");
 
     let calls = ["mcp__s__write", "mcp__s__env", names[0], "mcp__s__draw"].map(|name| (name, json!({})));

@@ -142,7 +142,7 @@ fn deleting_is_reversible() {
     assert_eq!(sandbox.texts(), ["one", "one"]);
     sandbox.ok(&["-c", "delete"]);
     assert_eq!((sandbox.json(&["list"]), &sandbox.json(&["list", "--trash"])[0]["id"]), (json!([]), &json!(id)));
-    sandbox.fails(&["-s", &id, "run", "x"], 1, &["in the trash", "restore"]);
+    sandbox.fails(&["-s", &id, "run", "x"], 1, &["in the trash", "undelete"]);
 
     sandbox.ok(&["restore"]);
     assert_eq!(sandbox.texts().len(), 2);

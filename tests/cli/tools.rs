@@ -28,7 +28,10 @@ fn the_seven_tools_work_in_order_and_honour_ignore_files() {
         assert!(results.iter().all(|(status, _)| status == "ok"), "{results:?}");
         let outputs: Vec<&str> = results[2..].iter().map(|(_, output)| output.as_str()).collect();
         let read = "fn beta() {}\n[The file goes on. Read further with offset=3.]";
-        assert_eq!(outputs, [read, "src/a.rs:2:fn beta() {}\n", "src/a.rs\n", ".gitignore\nsrc/\n", "3\n"]);
+        let hidden = "[Left out, as ignored: build/. Name one as the path to look into it.]";
+        let [found, named, listed] =
+            ["src/a.rs:2:fn beta() {}", "src/a.rs", ".gitignore\nsrc/"].map(|it| format!("{it}\n{hidden}"));
+        assert_eq!(outputs, [read, &found, &named, &listed, "3\n"]);
 
         let notice = bench.sandbox.ok(&["undo"]).stderr;
         assert!(

@@ -169,3 +169,25 @@ fn redaction_seldom_masks_anything_in_real_sessions() {
     println!("{masked} masked in {bytes} bytes of text");
     assert!(masked < 20);
 }
+
+#[test]
+#[ignore = "needs SHUVARIE_SAMPLES"]
+fn every_edit_that_worked_gives_its_lines_and_no_other_call_gives_any() {
+    let more = PathBuf::from(std::env::var_os("SHUVARIE_MORE_SAMPLES").expect("SHUVARIE_MORE_SAMPLES names a folder"));
+    let counts = ["claude-code", "pi", "codex", "opencode", "gemini", "qwen", "copilot"].map(|agent| {
+        let (store, mut seen) = (store(), std::collections::BTreeSet::new());
+        let folder = [samples().join(agent), more.join(agent)].into_iter().find(|folder| folder.exists()).unwrap();
+        import_path(&store, &folder, &ImportOptions::default());
+        for session in store.sessions_with_workers().unwrap() {
+            let view = store.view(session.id).unwrap();
+            for node in view.outline().unwrap().iter().map(|entry| view.node(entry.id).unwrap()) {
+                for call in node.content.calls().filter(|call| !call.edits().is_empty()) {
+                    assert_eq!(call.result.status, shuvarie::ToolStatus::Ok);
+                    seen.insert((call.id.clone(), call.arguments.clone(), session.id));
+                }
+            }
+        }
+        seen.len()
+    });
+    assert_eq!(counts, [14, 137, 2, 6, 1, 0, 0]);
+}

@@ -8,6 +8,7 @@ mod terminal;
 mod crashes;
 mod files;
 mod habits;
+mod long_tasks;
 mod manners;
 mod shaping;
 mod sharing;

@@ -70,19 +70,19 @@ fn record_the_readmes_demonstration() {
     let server = Server::start();
     let sandbox = Sandbox::connected(&server, Protocol::Anthropic);
     sandbox.write("fetch.py", "def fetch(url):\n    return get(url)\n");
-    let edit = |saying: &str, wait: &str| {
+    sandbox.write("check.sh", "grep -q '2 \\*\\* attempt' fetch.py\n");
+    server.respond(|request| {
+        let model = request.body["model"].as_str().unwrap();
+        let wait = if model == "large" { "2 ** attempt" } else { "1" };
         let body = format!(
             "    for attempt in range(5):\n        if page := get(url):\n            return page\n        sleep({wait})"
         );
         let change = json!({ "path": "fetch.py", "old_string": "    return get(url)", "new_string": body });
-        Scripted::says(saying).call("edit_file", change)
-    };
-    server.script([
-        edit("I'll wait a second between tries.", "1"),
-        Scripted::says("It now tries five times."),
-        edit("I'll double the wait each time.", "2 ** attempt"),
-        Scripted::says("It now backs off."),
-    ]);
+        match request.text.contains("tool_result") {
+            false => Scripted::says("I'll wait between tries.").call("edit_file", change),
+            true => Scripted::empty().pause(if model == "mock" { 0 } else { 2000 }).text("It now tries five times."),
+        }
+    });
     let mut terminal = Terminal::open(&sandbox, &["--permission-mode", "auto-edit"]);
     terminal.resize(COLUMNS, ROWS);
     let mut frames = Vec::new();
@@ -93,10 +93,12 @@ fn record_the_readmes_demonstration() {
     shoot(terminal.send("Add retries to fetch"));
     shoot(terminal.send("\r").wait_for_turn("five times"));
     shoot(terminal.enter("/undo --with-files").wait_for("Restore these files?"));
-    shoot(terminal.send("y").wait_for("takes that back").send(", with backoff"));
-    shoot(terminal.send("\r").wait_for_turn("backs off"));
-    shoot(terminal.control('t').wait_for("2 branches"));
-    shoot(terminal.send("\x1b[Hc").wait_for("sleep(1)"));
+    terminal.send("y").wait_for("takes that back").control('u');
+    shoot(terminal.send("/try --models small,large --check 'sh check.sh' Retry with backoff"));
+    shoot(terminal.send("\r").wait_for("Attempts"));
+    shoot(terminal.wait_for("passed").wait_until_gone("s stop"));
+    shoot(terminal.send("k").wait_for("Restore these files?"));
+    shoot(terminal.send("y").wait_for("takes that back").control('t').wait_for("3 branches"));
     assert!(sandbox.read("fetch.py").contains("2 ** attempt"));
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/demo.svg"), film(&frames)).unwrap();
 }

@@ -12,7 +12,7 @@ use super::commands::{
 use crate::host::Mode;
 use crate::host::commands::{
     amend, assisted_by, blame, changes, compact, context, cost, delete, exclude, files, fork, import, info, keep,
-    label, new, option, permission, pick, rename, sync, title, todo, undelete, undo,
+    label, new, option, permission, pick, rename, sync, title, todo, undelete, undo, why,
 };
 
 const EXAMPLES: &str = "\
@@ -144,6 +144,8 @@ pub enum Command {
     Changes(changes::Changes),
     /// Say which prompt wrote each line of a file
     Blame(blame::Blame),
+    /// List the prompts behind the lines that a commit added
+    Why(why::Why),
     /// Leave a message out of what the model gets; it stays stored and on screen
     Exclude(exclude::Exclude),
     /// Give the model an excluded message again

@@ -102,6 +102,8 @@ pub enum Detail {
         session: SessionId,
         prompt: NodeId,
     },
+    /// Several prompts to choose from.
+    Authors(Vec<super::reports::authors::Credit>),
     /// Nothing was done, for the reason that is said. If the user agrees, `then` does it.
     Confirm {
         question: &'static str,

@@ -64,6 +64,7 @@ table! {
     "changes" | "diff", "[NODE [NODE]]", "show what the agent changed: in all, in one turn, or between two nodes",
         changes::parse;
     "blame", "PATH[:LINE]", "go to the prompt that wrote a line", blame::parse;
+    "why", "[REV]", "go to the prompts behind a commit, or behind a range such as main..", why::parse;
     "exclude", "NODE [--results]", "leave a message, or its tool output, out of what the model gets", exclude::parse
         => exclude::Exclude, Wait;
     "include", "NODE", "give the model an excluded message again", exclude::parse_include => exclude::Include, Wait;

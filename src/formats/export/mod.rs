@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use self::redact::Redactor;
-use self::share::{html, markdown};
+use self::share::{html, markdown, summary};
 use super::snapshot;
 use crate::store::staging::Staging;
 use crate::store::{FrozenView, Scope, open};
@@ -26,6 +26,9 @@ pub enum Format {
     Markdown,
     /// One page that loads nothing, with every branch.
     Html,
+    /// The prompts and final answers of the active path, with [`ExportOptions::patch`], as Markdown for a pull request.
+    /// It is always redacted.
+    Summary,
 }
 
 impl Format {
@@ -43,7 +46,7 @@ impl Format {
     pub fn extension(self) -> &'static str {
         match self {
             Self::Json => "json",
-            Self::Markdown => "md",
+            Self::Markdown | Self::Summary => "md",
             Self::Html => "html",
         }
     }
@@ -63,6 +66,8 @@ pub struct ExportOptions {
     pub active_path: bool,
     /// Whether to leave out what tools returned.
     pub no_tool_output: bool,
+    /// What a [summary](Format::Summary) ends with, as [`Files::patch`](crate::files::Files::patch) gives it.
+    pub patch: String,
 }
 
 /// What an export wrote.
@@ -121,15 +126,16 @@ fn write(session: &SessionView, out: impl Write, name: &Path, options: &ExportOp
     let scope = match options.format {
         _ if options.active_path => Scope::Path,
         Format::Json => Scope::Tree,
-        Format::Markdown => Scope::Path,
+        Format::Markdown | Format::Summary => Scope::Path,
         Format::Html => Scope::TreeAndPath,
     };
     let moment = session.moment(scope)?;
-    let redactor = Redactor::new(options.redact);
+    let redactor = Redactor::new(options.redact || options.format == Format::Summary);
     let mut job = Job { session, moment: &moment, options, redactor, exported: Exported::default() };
     let written = match options.format {
         Format::Json => snapshot::write(&mut job, &mut out),
         Format::Markdown => markdown::write(&mut job, &mut out),
+        Format::Summary => summary::write(&mut job, &mut out),
         Format::Html => html::write(&mut job, &mut out),
     };
     match written.and_then(|()| Ok(out.flush()?)) {
@@ -194,7 +200,7 @@ impl Job<'_> {
         let is_written = match self.options.format {
             Format::Json => true,
             Format::Html => attachment.common_image_type().is_some(),
-            Format::Markdown => false,
+            Format::Markdown | Format::Summary => false,
         };
         if !is_written {
             return Ok(());

@@ -74,12 +74,16 @@ impl Builder {
     }
 
     /// Takes the run's bodies in order.
-    pub fn add(&mut self, body: BodyId, text: &Searchable) {
+    pub fn add(&mut self, body: BodyId, text: &Searchable, other_words: impl Iterator<Item = String>) {
         let body = (body - self.run.first + 1) as u16;
         let start = self.postings.0.len();
         self.previous = None;
         self.add_text(&text.prose, body, Part::Prose);
         self.add_text(&text.tools, body, Part::ToolsOnly);
+        for word in other_words {
+            let slot = self.slots.entry(word).or_insert_with_key(|word| new_slot(&mut self.words, word.clone()));
+            self.postings.add(slot, body, Part::ToolsOnly);
+        }
         hints::of_length(text).for_each(|hint| self.add_hint(hint, body));
         self.bodies.push((body, start..self.postings.0.len()));
     }

@@ -95,9 +95,9 @@ impl Store {
         let mut builder = Builder::new(run);
         for (body, data) in bodies {
             match body::unpack(&data, |hash| Ok(self.db.read(|sql| body::read_blob(sql, hash))?)) {
-                Ok(content) => builder.add(body, &Searchable::of(&content)),
+                Ok(content) => builder.add(body, &Searchable::of(&content), super::lines::words_of(&content)),
                 // One damaged node must not stop all searching; `check` reports it.
-                Err(Fault::Damaged(_)) => builder.add(body, &Searchable::default()),
+                Err(Fault::Damaged(_)) => builder.add(body, &Searchable::default(), std::iter::empty()),
                 Err(fault) => return Err(self.db.error(fault)),
             }
         }

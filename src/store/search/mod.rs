@@ -5,6 +5,7 @@ pub mod embeddings;
 pub mod filter;
 mod hints;
 pub mod index;
+pub mod lines;
 mod matches;
 mod segment;
 mod text;

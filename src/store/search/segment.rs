@@ -126,7 +126,13 @@ pub struct Posting {
 }
 
 /// Calls `found` with each posting of `run`'s segment for `word`, or as a prefix for any word that starts so.
-pub fn look_up(sql: Sql, run: Run, word: &str, is_prefix: bool, mut found: impl FnMut(Posting)) -> SqlResult<()> {
+pub fn look_up(
+    sql: Sql,
+    run: Run,
+    word: &str,
+    is_prefix: bool,
+    mut found: impl FnMut(&[u8], Posting),
+) -> SqlResult<()> {
     let query = "SELECT data FROM word_page WHERE segment = ? AND last_word >= ? ORDER BY last_word";
     sql.each(query, params![run.last, word], |row| {
         let page = body::decompress(&row.get::<_, Vec<u8>>(0)?).map_err(|_| unreadable())?;
@@ -140,7 +146,7 @@ pub fn look_up(sql: Sql, run: Run, word: &str, is_prefix: bool, mut found: impl 
             for step in str::from_utf8(steps).map_err(|_| unreadable())?.chars().map(u32::from) {
                 body = body.saturating_add(BodyId::from(step / 2));
                 let part = if step % 2 == 0 { Part::Prose } else { Part::ToolsOnly };
-                found(Posting { body, part, is_whole });
+                found(other, Posting { body, part, is_whole });
             }
         }
         Ok(is_prefix)

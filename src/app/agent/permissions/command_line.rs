@@ -86,6 +86,8 @@ impl CommandLine {
     }
 
     fn parse_nested(text: &str, depth: usize) -> Self {
+        // The grammar drops a lone dash before a here-document.
+        let text = &text.replace(" - <<", " '-' <<");
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar fits its library");
         let tree = (text.len() <= LONGEST_LINE_BYTES && depth <= MOST_NESTING).then(|| parser.parse(text, None));

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::json;
 use shuvarie::Agent;
+use shuvarie::files::Span;
 use shuvarie::formats::{self, ExportOptions, Format};
 
 use crate::cli::{Invocation, output};
@@ -44,6 +45,9 @@ pub struct Args {
     /// Every session of the project, each as a file in the folder DEST
     #[arg(long)]
     all: bool,
+    /// Short Markdown for a pull request: the prompts, final answers and net patch, redacted; to stdout by default
+    #[arg(long, conflicts_with_all = ["format", "to", "all"])]
+    summary: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -58,12 +62,14 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
     if let Some(agent) = args.to {
         return hand_over(call, agent, &args);
     }
-    let destination = args.destination.unwrap_or_else(|| ".".into());
+    let destination =
+        args.destination.unwrap_or_else(|| if args.summary && !call.flags.json { "-" } else { "." }.into());
     let format = args.format.map(|name| match name {
         FormatName::Json => Format::Json,
         FormatName::Markdown => Format::Markdown,
         FormatName::Html => Format::Html,
     });
+    let format = args.summary.then_some(Format::Summary).or(format);
     let mut options = ExportOptions::default();
     options.format = format.unwrap_or_default();
     options.redact = args.redact;
@@ -74,6 +80,16 @@ pub fn run(call: &Invocation, args: Args) -> Result<()> {
         return all(call, &call.path(&destination), &options);
     }
     let session = call.view()?;
+    if args.summary {
+        let record = call.workspace.files(session.store())?;
+        for file in record.changes(&session, Span::ActivePath)?.files {
+            let patch = record.patch(&file)?;
+            // A binary file's patch says nothing to a reader.
+            let end =
+                if record.line_count(&file)?.is_some() { None } else { patch.iter().position(|byte| *byte == b'\n') };
+            options.patch += &String::from_utf8_lossy(&patch[..end.map_or(patch.len(), |end| end + 1)]);
+        }
+    }
     let exported = if destination == Path::new("-") {
         formats::export(&session, &mut io::stdout().lock(), &options)?
     } else {

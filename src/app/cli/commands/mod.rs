@@ -82,6 +82,7 @@ pub fn dispatch(call: &Invocation, command: Command) -> Result<()> {
             blame.keeps_to_session = call.names_session();
             if call.names_session() { call.ask(blame) } else { call.ask_store(blame) }
         }
+        Command::Why(why) => call.ask_store(why),
         Command::Exclude(exclude) => call.change(exclude),
         Command::Include(include) => call.change(include),
         Command::Pick(pick) => call.change(pick),

@@ -1,15 +1,14 @@
 //! `blame`: which prompt wrote each line of a file.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
 use serde_json::{Value, json};
-use shuvarie::files::Author;
-use shuvarie::{NodeId, Store};
+use shuvarie::Store;
+use shuvarie::files::{Author, Evidence};
 
 use crate::display::{self, Table};
 use crate::error::failure;
 use crate::host::query::{Read, Reading};
+use crate::host::reports::authors::{Asked, Prompts};
 use crate::host::{Audience, Detail, Outcome, Parsed, words};
 
 #[derive(clap::Args)]
@@ -18,6 +17,9 @@ pub struct Blame {
     /// A file, one of its lines, or a range such as 7-9
     #[arg(value_name = "PATH[:LINE]")]
     place: String,
+    /// The file as this commit has it
+    #[arg(long)]
+    rev: Option<String>,
     /// Whether to credit only the session that is read.
     #[arg(skip)]
     pub keeps_to_session: bool,
@@ -28,12 +30,13 @@ struct Blamed {
     number: usize,
     text: String,
     author: Option<Author>,
-    /// The id and the text of the author's prompt.
-    prompt: Option<(NodeId, String)>,
+    asked: Option<Asked>,
 }
 
-pub fn parse(place: &str) -> Result<Parsed> {
-    Parsed::query(Blame { place: words::unquoted(place.trim_start_matches('@')).to_owned(), keeps_to_session: false })
+pub fn parse(arguments: &str) -> Result<Parsed> {
+    let (place, rev) = arguments.split_once(" --rev ").map_or((arguments, None), |(place, rev)| (place, Some(rev)));
+    let place = words::unquoted(place.trim().trim_start_matches('@')).to_owned();
+    Parsed::query(Blame { place, rev: rev.map(|rev| rev.trim().to_owned()), keeps_to_session: false })
 }
 
 impl Read for Blame {
@@ -42,11 +45,9 @@ impl Read for Blame {
         let outcome = Outcome::of(lines.iter().map(entry).collect::<Value>());
         Ok(match lines.as_slice() {
             // The interface goes to the prompt of a single line.
-            [line] if reading.audience == Audience::Interface => match line.author.zip(line.prompt.as_ref()) {
-                Some((author, (prompt, _))) => {
-                    outcome.detail(Detail::Author { session: author.session, prompt: *prompt })
-                }
-                None => outcome.said("No recorded step wrote that line."),
+            [line] if reading.audience == Audience::Interface => match &line.asked {
+                Some(asked) => outcome.detail(Detail::Author { session: asked.session, prompt: asked.node }),
+                None => outcome.said("No stored edit wrote that line."),
             },
             _ => outcome.report(&self.place, table(&lines)),
         })
@@ -64,27 +65,23 @@ impl Blame {
         let (path, wanted) = numbered.filter(|_| !resolve(&self.place).exists()).unwrap_or((&self.place, None));
         let (first, last) = wanted.unwrap_or((1, usize::MAX));
         let session = reading.session.as_ref().filter(|_| self.keeps_to_session);
-        let lines =
-            reading.workspace().files(&store)?.blame_lines(&resolve(path), first.wrapping_sub(1)..last, session)?;
+        let (files, range) = (reading.workspace().files(&store)?, first.wrapping_sub(1)..last);
+        let lines = match &self.rev {
+            Some(rev) => files.blame_at(rev, &resolve(path), range, session)?,
+            None => files.blame_lines(&resolve(path), range, session)?,
+        };
         if wanted.is_some() && lines.is_empty() {
             return Err(failure(
                 format!("{path} has no line {first}"),
                 "lines count from 1, and a range is written 7-9",
             ));
         }
-        let mut prompts = HashMap::new();
+        let mut prompts = Prompts::of(&store);
         let mut blamed = Vec::new();
         for (line, number) in lines.into_iter().zip(first..) {
-            let prompt = line.author.and_then(|author| {
-                // A reply in the trash still wrote its lines, but has no prompt to show.
-                let read = || store.view(author.session).and_then(|view| view.prompt_of(author.node)).ok().flatten();
-                prompts
-                    .entry(author)
-                    .or_insert_with(|| read().map(|prompt| (prompt.id, prompt.content.text().into_owned())))
-                    .clone()
-            });
+            let asked = line.author.and_then(|author| prompts.behind(author)).cloned();
             let text = String::from_utf8_lossy(&line.text).trim_end_matches(['\n', '\r']).to_owned();
-            blamed.push(Blamed { number, text, author: line.author, prompt });
+            blamed.push(Blamed { number, text, author: line.author, asked });
         }
         Ok(blamed)
     }
@@ -96,21 +93,28 @@ fn entry(line: &Blamed) -> Value {
         "text": line.text,
         "session": line.author.map(|author| author.session),
         "node": line.author.map(|author| author.node),
-        "prompt_node": line.prompt.as_ref().map(|(node, _)| node),
-        "prompt": line.prompt.as_ref().map(|(_, text)| text),
+        "prompt_node": line.asked.as_ref().map(|asked| asked.node),
+        "prompt": line.asked.as_ref().map(|asked| &asked.prompt),
+        "agent": line.asked.as_ref().map(|asked| asked.agent),
+        "evidence": line.author.map(|author| author.evidence.as_str()),
     })
 }
 
 fn table(lines: &[Blamed]) -> String {
     let width = if lines.len() == 1 { 200 } else { 32 };
     let row = |line: &Blamed| {
-        let (node, prompt) = line.prompt.as_ref().map_or((String::new(), ""), |(node, text)| (node.short(), text));
-        let prompt = display::shorten(&display::clean_line(&prompt[..prompt.floor_char_boundary(4 * width)]), width)
-            .into_owned();
+        let asked = |part: &dyn Fn(&Asked) -> String| line.asked.as_ref().map(part).unwrap_or_default();
+        let is_logged = line.author.is_some_and(|author| author.evidence == Evidence::Log);
         [
-            line.author.map(|author| author.session.short()).unwrap_or_default(),
-            node,
-            prompt,
+            asked(&|asked| format!("{}{}", asked.agent, if is_logged { " (log)" } else { "" })),
+            line.asked
+                .as_ref()
+                .map(|asked| asked.session)
+                .or(line.author.map(|it| it.session))
+                .map(|it| it.short())
+                .unwrap_or_default(),
+            asked(&|asked| asked.node.short()),
+            asked(&|asked| asked.brief(width)),
             line.number.to_string(),
             display::clean(&line.text).into_owned(),
         ]

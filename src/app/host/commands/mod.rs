@@ -44,3 +44,4 @@ pub mod tree;
 pub mod try_ways;
 pub mod undelete;
 pub mod undo;
+pub mod why;

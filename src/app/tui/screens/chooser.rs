@@ -1,4 +1,4 @@
-//! Choosing one of some names by typing part of it: a model or a scene.
+//! Choosing one of some names by typing part of it: a model, a scene or a prompt.
 
 use anyhow::Result;
 use ratatui::Frame;
@@ -8,6 +8,8 @@ use ratatui::text::Span;
 use super::{Effect, Screen};
 use crate::fuzzy::Fuzzy;
 use crate::host::OptionChange;
+use crate::host::commands::why::Visit;
+use crate::host::reports::authors::Credit;
 use crate::job_thread::Pending;
 use crate::tui::editor::Editor;
 use crate::tui::keys::{Action, Scope};
@@ -18,11 +20,12 @@ use crate::workspace::Workspace;
 const ROWS: usize = 10;
 
 pub struct Chooser {
-    title: &'static str,
+    title: String,
     /// Each with a word or two about it.
     choices: Vec<(String, String)>,
     loading: Pending<Vec<String>>,
-    change: fn(String) -> OptionChange,
+    /// What a name leads to.
+    effect: Box<dyn Fn(String) -> Option<Effect> + Send>,
     query: Editor,
     fuzzy: Fuzzy,
     matches: Vec<usize>,
@@ -34,7 +37,7 @@ pub struct Chooser {
 impl Chooser {
     /// The first of `models` is the one in use.
     pub fn models(models: Pending<Vec<String>>) -> Self {
-        Self { loading: models, ..Self::new("Model", Vec::new(), OptionChange::model) }
+        Self { loading: models, ..Self::new("Model", Vec::new(), |name| Some(Effect::run(OptionChange::model(name)))) }
     }
 
     pub fn scenes(workspace: &Workspace, current: Option<&str>) -> Self {
@@ -42,16 +45,30 @@ impl Chooser {
             let mark = if Some(scene.name.as_str()) == current { "in use · " } else { "" };
             (scene.name.clone(), format!("{mark}{}", scene.prelude.trim().lines().next().unwrap_or_default()))
         });
-        let change = |name: String| OptionChange::scene(if name == NO_SCENE { "" } else { &name });
+        let change = |name: String| Some(Effect::run(OptionChange::scene(if name == NO_SCENE { "" } else { &name })));
         Self::new("Scene", choices.chain([(NO_SCENE.to_owned(), String::new())]).collect(), change)
     }
 
-    fn new(title: &'static str, choices: Vec<(String, String)>, change: fn(String) -> OptionChange) -> Self {
+    pub fn prompts(title: &str, credits: Vec<Credit>) -> Self {
+        let name = |credit: &Credit| format!("{} {}", credit.asked.node.short(), credit.asked.brief(56));
+        let about =
+            |credit: &Credit| format!("{} · {}", crate::display::count(credit.lines, "line"), credit.asked.agent);
+        Self::new(title, credits.iter().map(|credit| (name(credit), about(credit))).collect(), move |chosen| {
+            let asked = &credits.iter().find(|credit| name(credit) == chosen)?.asked;
+            Some(Effect::Ask(Visit(asked.session, asked.node).into()))
+        })
+    }
+
+    fn new(
+        title: &str,
+        choices: Vec<(String, String)>,
+        effect: impl Fn(String) -> Option<Effect> + Send + 'static,
+    ) -> Self {
         let mut chooser = Self {
-            title,
+            title: title.to_owned(),
             choices,
             loading: Pending::default(),
-            change,
+            effect: Box::new(effect),
             query: Editor::field(""),
             fuzzy: Fuzzy::new(""),
             matches: Vec::new(),
@@ -66,7 +83,7 @@ impl Chooser {
     fn choose(&self) -> Option<Effect> {
         let listed = self.matches.get(self.list.selected).map(|index| self.choices[*index].0.clone());
         let name = listed.or_else(|| Some(self.query.text().trim().to_owned()).filter(|typed| !typed.is_empty()))?;
-        Some(Effect::run((self.change)(name)).after_closing())
+        (self.effect)(name).map(Effect::after_closing)
     }
 }
 
@@ -119,7 +136,7 @@ impl Screen for Chooser {
 
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, focused: bool) {
         let count = Span::styled(format!("{}/{}", self.matches.len(), self.choices.len()), theme::QUIET);
-        let title = text::rule(vec![Span::styled(self.title, theme::TITLE)], vec![count], area.width.into());
+        let title = text::rule(vec![Span::styled(self.title.clone(), theme::TITLE)], vec![count], area.width.into());
         text::draw(frame.buffer_mut(), text::take_top(&mut area, 1), [&title]);
         self.query.draw_labelled(frame, text::take_top(&mut area, 1), "? ", "type to filter", focused);
         if self.matches.is_empty() {

@@ -13,7 +13,7 @@ use crate::job_thread::Pending;
 use crate::tui::composer::History;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::notices::Notice;
-use crate::tui::screens::{Attempts, Effect, Heaviest, Panel, REPORT_SCOPES, Viewer, in_use};
+use crate::tui::screens::{Attempts, Chooser, Effect, Heaviest, Panel, REPORT_SCOPES, Viewer, in_use};
 use crate::tui::transcript::Focus;
 use crate::tui::{text, theme};
 
@@ -201,6 +201,7 @@ impl Tab {
                 };
                 return self.errands.push(self.sources.quick.session(session, open));
             }
+            Detail::Authors(credits) => Some(Effect::open(Chooser::prompts(&words, credits))),
             Detail::Confirm { question, then } => {
                 Some(Effect::open(Panel::confirm(question, &words, Effect::Ask(then))))
             }

@@ -113,12 +113,12 @@ fn attached(attachment: &Attachment, out: &mut impl Write) -> io::Result<()> {
     block(out, &format!("*Attached: {}*", inline(&describe(attachment))))
 }
 
-fn block(out: &mut impl Write, text: &str) -> io::Result<()> {
+pub(super) fn block(out: &mut impl Write, text: &str) -> io::Result<()> {
     if text.is_empty() { Ok(()) } else { writeln!(out, "\n{text}") }
 }
 
 /// Text on one line, with nothing in it that Markdown would act on.
-fn inline(text: &str) -> String {
+pub(super) fn inline(text: &str) -> String {
     let text = printable(text);
     let mut escaped = String::with_capacity(text.len());
     let mut characters = text.trim().chars().peekable();
@@ -134,7 +134,7 @@ fn inline(text: &str) -> String {
 }
 
 /// A code block whose fence is longer than any inside it.
-fn fenced(language: &str, text: &str) -> String {
+pub(super) fn fenced(language: &str, text: &str) -> String {
     let text = printable(text);
     if text.trim().is_empty() {
         return String::new();
@@ -145,7 +145,7 @@ fn fenced(language: &str, text: &str) -> String {
 }
 
 /// Markdown that keeps its emphasis, lists and code, while its links, images and HTML become the text they were.
-fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     let text = printable(text);
     let text = text.trim_start_matches('\n').trim_end();
     if !text.contains(['<', '[', '`', '~']) {

@@ -2,6 +2,7 @@
 
 pub mod html;
 pub mod markdown;
+pub mod summary;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

@@ -217,3 +217,11 @@ pub fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
         after.split_once('>').filter(|(attributes, _)| attributes.is_empty() || attributes.starts_with(' '))?.1;
     Some(inside.split_once(&format!("</{tag}>"))?.0.trim())
 }
+
+/// Keeps what a log says of the files that a command or a script changed. A secret file's lines stay out of the store.
+pub fn add_changes(result: &mut ToolResult, mut changes: Vec<crate::FileChange>) {
+    changes.retain(|change| !crate::disk::has_secret_name(change.path.as_ref()));
+    if !changes.is_empty() {
+        result.details.get_or_insert_default()[crate::tree::edits::CHANGES] = serde_json::json!(changes);
+    }
+}

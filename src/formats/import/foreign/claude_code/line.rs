@@ -130,7 +130,10 @@ fn user(record: &Value, is_sidechain: bool) -> User {
             } else if result.output.starts_with("The user doesn't want to proceed with this tool use") {
                 result.status = ToolStatus::Denied;
             }
-            result.change = change(extra).filter(|_| user.results.is_empty());
+            if user.results.is_empty() {
+                result.change = change(extra);
+                blocks::add_changes(&mut result, changes(extra));
+            }
             user.results.push((block["tool_use_id"].json_text(), result));
         } else if let Some(text) = blocks::text_of(block) {
             let (wrapper, rest) = text.split_at(text.len() - unwrapped(text).len());
@@ -172,14 +175,24 @@ fn unwrapped(mut text: &str) -> &str {
 
 /// What an edit or a write did, from the richer copy of its result.
 fn change(extra: &Value) -> Option<FileChange> {
+    Some(FileChange::new(extra["filePath"].as_str()?, diff(extra["structuredPatch"].as_array()?)))
+}
+
+/// What a command did to files.
+fn changes(extra: &Value) -> Vec<FileChange> {
+    let files = extra["bashEditDiff"]["files"].items().iter();
+    files.map(|file| FileChange::new(file["filePath"].str(), diff(file["hunks"].items()))).collect()
+}
+
+fn diff(hunks: &[Value]) -> String {
     let mut diff = String::new();
-    for hunk in extra["structuredPatch"].as_array()? {
+    for hunk in hunks {
         let [old, old_lines, new, new_lines] =
             ["oldStart", "oldLines", "newStart", "newLines"].map(|key| hunk[key].count());
         diff += &format!("@@ -{old},{old_lines} +{new},{new_lines} @@\n");
         diff.extend(hunk["lines"].items().iter().flat_map(|line| [line.str(), "\n"]));
     }
-    Some(FileChange::new(extra["filePath"].as_str()?, diff))
+    diff
 }
 
 fn response(record: &Value) -> Response {

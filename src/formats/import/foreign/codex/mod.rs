@@ -13,7 +13,7 @@ use self::record::{Record, Says};
 use super::blocks::{self, Loose};
 use super::{Beside, Document, Draft, Gaps, Lines};
 use crate::formats::import::input;
-use crate::{Agent, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, Usage};
+use crate::{Agent, FileChange, Note, OriginReason, Part, Purpose, Reply, ReplyState, Summary, TitleSource, Usage};
 
 /// Where in its home Codex keeps sessions.
 pub const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
@@ -78,6 +78,8 @@ struct Rollout {
     restarts: u64,
     /// Whether the running total begins with what a file that is missing had spent.
     lacks_its_start: bool,
+    /// Since the last output. In code mode, nothing else says what a script edited.
+    changes: Vec<FileChange>,
 }
 
 impl Rollout {
@@ -92,6 +94,7 @@ impl Rollout {
             total: Usage::default(),
             restarts: 0,
             lacks_its_start: false,
+            changes: Vec::new(),
         }
     }
 
@@ -205,7 +208,23 @@ impl Rollout {
                 self.turns.push(self.draft.push(None, at, record::without_editor_context(prompt)));
                 self.last_reply = None;
             }
-            Says::Output(id, result) => self.draft.answer(&id, result, at, (gaps, line)),
+            Says::Changed(changes) => {
+                respond(None);
+                self.changes
+                    .extend(changes.into_iter().filter(|change| !self.changes.contains(change)).collect::<Vec<_>>());
+            }
+            Says::Output(id, mut result) => {
+                let changes = std::mem::take(&mut self.changes);
+                match self.draft.awaited(&id) {
+                    // A plain patch is in its call already.
+                    Some(call) if call.name == "apply_patch" => call.result = result,
+                    Some(call) => {
+                        blocks::add_changes(&mut result, changes);
+                        call.result = result;
+                    }
+                    None => self.draft.answer(&id, result, at, (gaps, line)),
+                }
+            }
             Says::Note(note) => self.draft.note(None, at, note),
             Says::Summary(text) => drop(self.draft.push(None, at, Summary::new(text, None))),
             Says::Writer(id) => self.first_ancestor = id,

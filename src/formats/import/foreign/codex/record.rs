@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::formats::import::foreign::blocks::{self, Loose};
 use crate::formats::import::foreign::spill_vec::{self, Item};
-use crate::{Attachment, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
+use crate::{Attachment, FileChange, Note, Part, Prompt, ToolResult, ToolStatus, Usage};
 
 /// How text starts that Codex sends in the user's role.
 const INJECTED: [&str; 7] = [
@@ -38,6 +38,8 @@ pub enum Says {
     ProseEvent(String),
     Part(Part),
     Output(String, ToolResult),
+    /// A patch was applied, by the call whose output comes next.
+    Changed(Vec<FileChange>),
     Note(Note),
     Model(String),
     /// The running total, and the count of the last request.
@@ -64,6 +66,7 @@ impl Item for Record {
             | Says::ProseEvent(text)
             | Says::Summary(text) => text.len() as u64,
             Says::Part(part) => spill_vec::weight_of(part),
+            Says::Changed(changes) => changes.iter().map(|change| change.diff.len() as u64).sum(),
             _ => 0,
         }
     }
@@ -134,6 +137,10 @@ pub fn event(event: &Value) -> Says {
         "item_completed" if event["item"]["type"] == "UserMessage" => {
             Says::Typed(Prompt::new(blocks::text(&event["item"]["content"])))
         }
+        "item_completed" if event["item"]["type"] == "FileChange" && event["item"]["status"] == "completed" => {
+            changed(&event["item"]["changes"])
+        }
+        "patch_apply_end" if event["success"] == true => changed(&event["changes"]),
         "agent_message" => Says::ProseEvent(event["message"].str().trim().to_owned()),
         "token_count" if event["info"]["total_token_usage"].is_object() => {
             Says::Tokens(usage(&event["info"]["total_token_usage"]), usage(&event["info"]["last_token_usage"]))
@@ -143,6 +150,20 @@ pub fn event(event: &Value) -> Says {
         "error" => Says::Note(blocks::note(&event["message"], false)),
         _ => Says::Nothing,
     }
+}
+
+fn changed(changes: &Value) -> Says {
+    let change = |(path, change): (&String, &Value)| {
+        let lines = change["content"].str().lines();
+        let diff = match change["type"].str() {
+            "add" => {
+                lines.clone().fold(format!("@@ -0,0 +1,{} @@\n", lines.count()), |diff, line| diff + "+" + line + "\n")
+            }
+            _ => change["unified_diff"].str().to_owned(),
+        };
+        FileChange::new(change["move_path"].as_str().unwrap_or(path), diff)
+    };
+    Says::Changed(changes.as_object().into_iter().flatten().map(change).collect())
 }
 
 /// After a compaction on the server only the messages that it kept can be read, so they stand in for its summary.

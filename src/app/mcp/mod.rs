@@ -1,5 +1,7 @@
 //! `shuvarie mcp`: the stored history, served read-only to other agents. It takes no lock and makes no store.
 
+mod authors;
+
 use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
@@ -97,6 +99,9 @@ fn tools() -> Vec<Tool> {
         "before": number("Start this many nodes earlier"),
         "offset": number("From the last answer, with its node, for the next page"),
     });
+    let blaming =
+        json!({ "path": text("In the project"), "first": number("A line, from 1"), "last": number("A line") });
+    let explaining = json!({ "rev": text("A commit, or a range such as main..HEAD") });
     let tool = |name: &'static str, description: &'static str, properties: Value, required: &[&str]| {
         let schema = json!({ "type": "object", "properties": properties, "required": required });
         Tool::new(name, description, rmcp::model::object(schema))
@@ -111,6 +116,8 @@ fn tools() -> Vec<Tool> {
             &[],
         ),
         tool("read_session", "Read a conversation, with its tool calls and their output.", reading, &["session"]),
+        tool("blame", "Say which prompt wrote each line of a file, whichever agent ran it.", blaming, &["path"]),
+        tool("why", "List the prompts whose edits match the lines that a commit added.", explaining, &["rev"]),
     ]
 }
 
@@ -130,6 +137,11 @@ impl Archive {
         let Some(store) = self.workspace.store()? else {
             return Ok("No conversation has been stored here yet.".to_owned());
         };
+        match tool {
+            "blame" => return arguments::parse::<authors::Blame>(arguments.clone())?.answer(&self.workspace, &store),
+            "why" => return arguments::parse::<authors::Why>(arguments.clone())?.answer(&self.workspace, &store),
+            _ => {}
+        }
         let store = if self.all { store.within(None) } else { store };
         let session =
             arguments.get("session").map(|named| self.find(&store, named.as_str().unwrap_or_default())).transpose()?;
