@@ -9,6 +9,8 @@ use super::words::{self, Role};
 const MOST_WORDS: usize = 32;
 /// A shorter prefix matches so much that it finds nothing.
 const SHORTEST_PREFIX_CHARS: usize = 3;
+/// Of one word in one text. More change no rank, and take memory.
+const MOST_OCCURRENCES: usize = 10_000;
 const SNIPPET_BYTES_BEFORE: usize = 40;
 const SNIPPET_BYTES: usize = 200;
 
@@ -70,10 +72,11 @@ impl Query {
     }
 
     fn occurrences(&self, text: &str) -> Vec<Occurrence> {
-        let mut occurrences = Vec::new();
+        let (mut occurrences, mut counts) = (Vec::new(), [0; MOST_WORDS]);
         words::split(text, |found, place, _| {
             for (word, (wanted, is_prefix)) in self.words().enumerate() {
-                if found == wanted || is_prefix && found.starts_with(wanted) {
+                if (found == wanted || is_prefix && found.starts_with(wanted)) && counts[word] < MOST_OCCURRENCES {
+                    counts[word] += 1;
                     occurrences.push(Occurrence { word, place: place.clone(), whole: found == wanted });
                 }
             }

@@ -1,6 +1,6 @@
 //! Splits text into the words that search knows. The index, queries and highlights all use this one rule.
 //!
-//! Words ignore case and accents. `parseHttpHeader` is itself and its three pieces; `parse_header` and `a::b` split at
+//! Words ignore case and accents. `parseHttpHeader` is itself, its three pieces and `HttpHeader`; `parse_header` and `a::b` split at
 //! their punctuation. Scripts that are written without spaces give each character and each pair of neighbours.
 
 use std::ops::Range;
@@ -67,13 +67,14 @@ fn classify(character: char) -> Option<Class> {
     Some(match character {
         'a'..='z' | 'A'..='Z' | '0'..='9' => Class::Spaced,
         '\0'..='\x7f' => Class::Gap,
-        _ if is_combining_mark(character) => return None,
+        _ if is_mark(character) => return None,
         // Emoji are searched for like ideographs.
         '\u{2600}'..='\u{27BF}' | '\u{1F300}'..='\u{1FAFF}' => Class::Unspaced,
         _ if !character.is_alphanumeric() => Class::Gap,
-        // Thai and Lao, Burmese, Khmer, kana and ideographs, Hangul, half-width kana, rare ideographs.
+        // Thai and Lao, Burmese, decomposed Hangul, Khmer, kana and ideographs, Hangul, half-width kana, rare ideographs.
         '\u{E00}'..='\u{EFF}'
         | '\u{1000}'..='\u{109F}'
+        | '\u{1100}'..='\u{115F}'
         | '\u{1780}'..='\u{17FF}'
         | '\u{3005}'..='\u{9FFF}'
         | '\u{AC00}'..='\u{FAFF}'
@@ -83,15 +84,20 @@ fn classify(character: char) -> Option<Class> {
     })
 }
 
+/// In decomposed Hangul, a syllable's vowel and last consonant are like marks on its first.
+fn is_mark(character: char) -> bool {
+    is_combining_mark(character) || matches!(character, '\u{1160}'..='\u{11FF}')
+}
+
 fn pairs(text: &str, run: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role)) {
-    let starts = text[run.clone()].char_indices().filter(|(_, character)| !is_combining_mark(*character));
+    let starts = text[run.clone()].char_indices().filter(|(_, character)| !is_mark(*character));
     let edges: Vec<usize> = starts.map(|(at, _)| run.start + at).chain([run.end]).collect();
     let role = if edges.len() == 2 { Role::Main } else { Role::Piece };
     edges.windows(2).for_each(|edge| emit(edge[0]..edge[1], role));
     edges.windows(3).for_each(|edge| emit(edge[0]..edge[2], Role::Main));
 }
 
-/// The pieces of `parseHTTPHeader`, if it has more than one.
+/// The pieces of `parseHTTPHeader`, if it has more than one, and what is left of it from each.
 fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role)) {
     let mut characters = text[word.clone()].char_indices().peekable();
     let (mut start, mut after_capital) = (word.start, true);
@@ -99,6 +105,9 @@ fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Rol
         let before_small = characters.peek().is_some_and(|(_, next)| next.is_lowercase());
         if offset > 0 && character.is_uppercase() && (!after_capital || before_small) {
             emit(start..word.start + offset, Role::Piece);
+            if start > word.start {
+                emit(start..word.end, Role::Piece);
+            }
             start = word.start + offset;
         }
         after_capital = character.is_uppercase();
@@ -150,13 +159,14 @@ mod tests {
     #[test]
     fn splits_identifiers() {
         assert_eq!(words("foo-bar::baz_qux()", ALL), "foo bar baz qux");
-        assert_eq!(words("parseHTTPHeader", ALL), "parsehttpheader parse http header");
+        assert_eq!(words("parseHTTPHeader", ALL), "parsehttpheader parse http httpheader header");
         assert_eq!(words("parseHTTPHeader", MAIN), "parsehttpheader");
     }
 
     #[test]
     fn pairs_unspaced_scripts() {
         assert_eq!(words("修复parser错误", ALL), "修 复 修复 parser 错 误 错误");
+        assert_eq!(words(&String::from_iter("한국어".nfd()), ALL), words("한국어", ALL));
         assert_eq!(words("请修复 错", MAIN), "请修 修复 错");
         assert_eq!(words("か\u{3099}き", MAIN), words("がき", MAIN));
     }

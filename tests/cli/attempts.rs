@@ -147,7 +147,7 @@ fn sandboxed_attempts_leave_no_process_or_layer_after_a_kill() {
 #[ignore = "needs bubblewrap"]
 fn sandboxed_attempts_see_the_whole_project_at_its_own_path_and_change_none_of_it() {
     let project = Project::built(&[
-        "pwd > where; cat .env draft > seen; ls target | wc -l >> seen; echo 42 > answer; echo x >> target/1; git commit -qam mine",
+        "pwd > where; cat .e*v draft > seen; ls target | wc -l >> seen; echo 42 > answer; echo x >> target/1; git commit -qam mine",
         "mv target/deep target/moved; rm -rf target; echo 42 > answer",
     ]);
     let sandbox = &project.sandbox;

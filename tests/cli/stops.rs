@@ -51,3 +51,38 @@ fn half_a_summary_or_half_a_title_replaces_nothing() {
     }
     assert_eq!((sandbox.path().len(), &sandbox.json(&["info"])["title"]), (4, &json!("first")));
 }
+
+#[test]
+fn gemini_goes_on_with_its_token_and_endless_pauses_end_the_turn() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::Google);
+    let candidate = json!({ "content": { "parts": [{ "text": "one " }] }, "finishReason": "CONTINUATION", "continuationToken": "T" });
+    server.script([Scripted::events([json!({ "candidates": [candidate] })]), Scripted::says("two")]);
+    sandbox.ok(&["run", "go"]);
+    assert_eq!((&server.last().body["continuationToken"], &*sandbox.texts()[1]), (&json!("T"), "one two"));
+
+    server.respond(|_| Scripted::empty().thought("hm").ends_with("CONTINUATION"));
+    sandbox.fails(&["run", "go"], 1, &["broke off"]);
+    assert_eq!(server.requests().len(), 2 + 5);
+}
+
+#[test]
+fn an_effort_is_asked_for_as_each_model_takes_it_and_keeps_the_price() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::Anthropic);
+    let kinds = [
+        ("sonnet-5-5", "adaptive"),
+        ("sonnet-5-5-none", "between_tools"),
+        ("opus-5-5-none", "adaptive"),
+        ("haiku-5-5-none", "disabled"),
+        ("haiku-4-5-high", "enabled"),
+    ];
+    for (model, kind) in kinds {
+        sandbox.ok(&["-m", &format!("claude-{model}"), "run", "--max-tokens", "8000", "go"]);
+        let thinking = &server.last().body["thinking"];
+        assert!(thinking["type"] == kind && (kind != "adaptive" || thinking["display"] == "summarized"), "{model}");
+        assert!(sandbox.json(&["cost"])["cost"].is_number(), "{model}");
+    }
+    sandbox.ok(&["-m", "gemini/gemini-3.8-flash-none", "run", "go"]);
+    assert_eq!(server.last().body["generationConfig"]["thinkingConfig"]["thinkingLevel"], "LOW");
+}

@@ -166,3 +166,29 @@ fn traced_a_power_cut_leaves_an_import_a_gc_and_a_migration_whole_or_undone() {
     downgrade(&sandbox);
     cut_everywhere(&sandbox, &["rename", "upgraded"], |store, _| assert_eq!(texts(store), kept));
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn traced_a_power_cut_keeps_each_step_with_its_turn_and_each_restore_with_its_move() {
+    let server = Server::start();
+    let sandbox = Sandbox::connected(&server, Protocol::OpenAi);
+    plant(&sandbox, 1, 4, "earlier");
+    sandbox.write("a.txt", "old\n");
+    let patch = |store: &Store| {
+        let files = shuvarie::files::Files::open_existing(store, &sandbox.work, Default::default()).unwrap();
+        let changes = files.changes(&store.view(session_id(1)).unwrap(), shuvarie::files::Span::ActivePath).unwrap();
+        String::from_utf8(changes.files.iter().flat_map(|file| files.patch(file).unwrap()).collect()).unwrap()
+    };
+    server.script([Scripted::calls("edit_file", json!({ "path": "a.txt", "old_string": "old", "new_string": "new" }))]);
+    cut_everywhere(&sandbox, &["--json", "-c", "run", "--permission-handle", "allow-ask", "Edit"], |store, printed| {
+        let patch = patch(store);
+        assert!(patch.ends_with("-old\n+new\n") || patch.is_empty() && !printed.contains(r#""type":"end""#), "{patch}");
+    });
+    cut_everywhere(&sandbox, &["--json", "undo", "--with-files"], |store, printed| {
+        let database = rusqlite::Connection::open(store.path().unwrap()).unwrap();
+        let journals: u32 = database.query_row("SELECT count(*) FROM file_restored", [], |row| row.get(0)).unwrap();
+        let has_moved = texts(store).len() == 4;
+        assert!(if has_moved { journals == 1 } else { printed.is_empty() });
+    });
+    assert_eq!(sandbox.read("a.txt"), "old\n");
+}

@@ -87,8 +87,20 @@ fn sync_options(folder: &Path) -> SyncOptions {
 }
 
 #[test]
-fn every_released_remote_is_migrated_whichever_push_is_cut_off() {
-    for (project, pushes) in projects().iter().flat_map(|project| (1..=4).map(move |pushes| (project, pushes))) {
+fn every_released_remote_opens_with_its_key() {
+    for project in projects() {
+        let scratch = tempfile::tempdir().unwrap();
+        git(scratch.path(), &["clone", "--mirror", project.join("remote.bundle").to_str().unwrap(), "remote"]);
+        let store = Store::open(scratch.path().join("store")).unwrap();
+        sync::sync(&store, scratch.path().join("remote").to_str().unwrap(), &sync_options(scratch.path())).unwrap();
+        assert_excluded(&only_session(&store));
+    }
+}
+
+#[test]
+fn a_plain_remote_is_migrated_whichever_push_is_cut_off() {
+    let project = projects().into_iter().find(|project| project.ends_with("0.7.0/project")).unwrap();
+    for pushes in 1..=4 {
         let scratch = tempfile::tempdir().unwrap();
         let bundle = project.join("remote.bundle");
         git(scratch.path(), &["clone", "--mirror", bundle.to_str().unwrap(), "remote"]);

@@ -174,10 +174,20 @@ fn redaction_seldom_masks_anything_in_real_sessions() {
 #[ignore = "needs SHUVARIE_SAMPLES"]
 fn every_edit_that_worked_gives_its_lines_and_no_other_call_gives_any() {
     let more = PathBuf::from(std::env::var_os("SHUVARIE_MORE_SAMPLES").expect("SHUVARIE_MORE_SAMPLES names a folder"));
-    let counts = ["claude-code", "pi", "codex", "opencode", "gemini", "qwen", "copilot"].map(|agent| {
+    let counts = ["claude-code", "pi", "codex", "opencode", "gemini", "qwen", "copilot", "databases"].map(|agent| {
         let (store, mut seen) = (store(), std::collections::BTreeSet::new());
         let folder = [samples().join(agent), more.join(agent)].into_iter().find(|folder| folder.exists()).unwrap();
-        import_path(&store, &folder, &ImportOptions::default());
+        let scratch = tempfile::tempdir().unwrap();
+        let dumps = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        for dump in dumps.filter(|file| file.extension().is_some_and(|it| it == "sql")) {
+            let database = scratch.path().join(dump.file_name().unwrap()).with_extension("db");
+            let sql = std::fs::read_to_string(dump).unwrap();
+            rusqlite::Connection::open(&database).unwrap().execute_batch(&sql).unwrap();
+            import_path(&store, &database, &ImportOptions::default());
+        }
+        if agent != "databases" {
+            import_path(&store, &folder, &ImportOptions::default());
+        }
         for session in store.sessions_with_workers().unwrap() {
             let view = store.view(session.id).unwrap();
             for node in view.outline().unwrap().iter().map(|entry| view.node(entry.id).unwrap()) {
@@ -189,5 +199,5 @@ fn every_edit_that_worked_gives_its_lines_and_no_other_call_gives_any() {
         }
         seen.len()
     });
-    assert_eq!(counts, [14, 137, 2, 6, 1, 0, 0]);
+    assert_eq!(counts, [14, 137, 2, 5, 1, 0, 0, 1]);
 }

@@ -34,6 +34,6 @@ fn attempts_are_shown_side_by_side_and_one_key_keeps_one() {
     terminal.enter("/try --no-sandbox --models right,wrong --check 'grep right answer' solve it");
     terminal.wait_for("passed").wait_for("failed").wait_until_gone("s stop");
     assert!(!sandbox.work.join("answer").exists());
-    terminal.send("k").wait_for("Restore these files?").send("y").wait_for("takes that back");
+    terminal.send("k").wait_for("takes that back");
     assert_eq!(sandbox.read("answer"), "right");
 }

@@ -138,3 +138,13 @@ fn when_idle_no_thread_wakes() {
         activity() == before
     });
 }
+
+#[test]
+fn cyrillic_chords_split_sequences_and_ctrl_c_in_the_editor_do_what_was_meant() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("EDITOR", "echo editing; sleep 60; :");
+    let mut terminal = Terminal::open(&sandbox, &[]);
+    terminal.send("черновик").wait_for("черновик").send("\x1b[1089;5u").wait_until_gone("черновик");
+    terminal.send("kept\x1b").send("[<64;20;9M").send("!").wait_for("kept!");
+    terminal.control('g').wait_for("editing").control('c').wait_for("kept!").send("?").wait_for("kept!?");
+}

@@ -97,8 +97,8 @@ fn record_the_readmes_demonstration() {
     shoot(terminal.send("/try --models small,large --check 'sh check.sh' Retry with backoff"));
     shoot(terminal.send("\r").wait_for("Attempts"));
     shoot(terminal.wait_for("passed").wait_until_gone("s stop"));
-    shoot(terminal.send("k").wait_for("Restore these files?"));
-    shoot(terminal.send("y").wait_for("takes that back").control('t').wait_for("3 branches"));
+    shoot(terminal.send("k").wait_for("Restored fetch.py"));
+    shoot(terminal.control('t').wait_for("3 branches"));
     assert!(sandbox.read("fetch.py").contains("2 ** attempt"));
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/demo.svg"), film(&frames)).unwrap();
 }

@@ -220,8 +220,10 @@ impl Connection {
             _ => "",
         };
         url.set_path(&format!("{path}{version}/"));
-        let is_official =
-            self.kind != Kind::Ollama && web_address(usual.url).is_some_and(|usual| usual.origin() == url.origin());
+        let is_regional = url.origin().ascii_serialization().ends_with(".api.openai.com") && url.scheme() == "https";
+        let is_official = self.kind != Kind::Ollama
+            && web_address(usual.url).is_some_and(|usual| usual.origin() == url.origin())
+            || matches!(self.kind, Kind::OpenAi | Kind::OpenAiResponses) && is_regional;
 
         // The key for a provider's own service does not go to some other server that connections.kdl names.
         let key = expand(&self.api_key)?
@@ -245,6 +247,8 @@ impl Connection {
     /// `OLLAMA_HOST` is usually a bare host, with or without a port.
     fn with_scheme(&self, address: String) -> String {
         match self.kind {
+            Kind::Ollama if address == "ollama.com" => format!("https://{address}"),
+            Kind::Ollama if address.starts_with(':') => format!("http://127.0.0.1{address}"),
             Kind::Ollama if !address.contains(':') => format!("http://{address}:11434"),
             Kind::Ollama if !address.contains("://") => format!("http://{address}"),
             _ => address,

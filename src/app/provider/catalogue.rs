@@ -39,7 +39,18 @@ pub fn cost(endpoint: &Endpoint, model: &str, usage: &Usage) -> Option<f64> {
         .map(|price| price.total_price)
 }
 
+/// A model that is newer than the catalogue is taken to have the window of the last one of its line. Not so its price.
 pub fn window(endpoint: &Endpoint, model: &str) -> Option<u32> {
+    let earlier = || {
+        let (line, rest) = model.split_once('.').filter(|_| model.starts_with("gpt-"))?;
+        let (minor, variant) = rest.split_at(rest.find('-').unwrap_or(rest.len()));
+        let name = |minor: u8| if minor == 0 { format!("{line}{variant}") } else { format!("{line}.{minor}{variant}") };
+        (0..minor.parse::<u8>().ok()?.min(20)).rev().find_map(|minor| listed_window(endpoint, &name(minor)))
+    };
+    listed_window(endpoint, model).or_else(earlier)
+}
+
+fn listed_window(endpoint: &Endpoint, model: &str) -> Option<u32> {
     let found = look_up(Some(endpoint), model, &Usage::default())?;
     let mut providers: Vec<_> = Calculator::bundled().providers().collect();
     // A reseller's entry can fall back on the maker's.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde_json::Value;
-use shuvarie::Delta;
+use shuvarie::{Delta, Usage};
 use sse_core::{SseDecoder, SseEvent};
 
 use super::dialect::{Ask, Decoder, Dialect, Incoming};
@@ -19,25 +19,52 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
 /// Far more than any model writes at once. Past it, a server is not answering but flooding.
 const REPLY_BYTES: usize = 16 << 20;
 
+/// How often Gemini may break one reply off, to go on in a further request.
+const MOST_CONTINUATIONS: usize = 16;
+
 type Receive<'a> = &'a mut dyn FnMut(Vec<Delta>) -> bool;
 
 pub fn send(ask: Ask, interrupt: &Interrupt, receive: Receive) -> Result<Stop, Failure> {
     let dialect = Dialect::of(ask.endpoint);
     let line = Line { endpoint: ask.endpoint, interrupt, patience: SILENCE_TIMEOUT };
-    let response = open(line, dialect, ask)?;
-    let mut exchange = Exchange { line, decoder: dialect.decoder(), reply: Incoming::default(), receive };
-    let mut read = exchange.read(response, ask.sampling.whole);
+    let mut exchange =
+        Exchange { line, decoder: dialect.decoder(ask.endpoint.kind), reply: Incoming::default(), receive };
+    let (mut sampling, mut usage, mut continuations) = (ask.sampling.clone(), None::<Usage>, 0..MOST_CONTINUATIONS);
+    let mut read = loop {
+        let response = open(line, dialect, Ask { sampling: &sampling, ..ask });
+        let read = response.and_then(|response| exchange.read(response, sampling.whole));
+        let reply = &mut exchange.reply;
+        usage = [usage, reply.usage.take()].into_iter().flatten().reduce(added_up);
+        match reply.continuation.take() {
+            Some(token)
+                if read.is_ok()
+                    && reply.reason.as_deref() == Some("CONTINUATION")
+                    && continuations.next().is_some() =>
+            {
+                sampling.extra.insert("continuationToken".to_owned(), token.into());
+                (reply.reason, reply.has_ended) = (None, false);
+            }
+            _ => break read,
+        }
+    };
     if exchange.reply.reason.is_some() && read.is_ok() {
         exchange.decoder.end(&mut exchange.reply);
         read = exchange.pass_on();
     }
     // A cut request is still paid for, as far as it was counted.
     let Exchange { reply, receive, .. } = exchange;
-    if reply.usage.is_some_and(|usage| !receive(vec![Delta::Usage(usage)])) {
+    if usage.is_some_and(|usage| !receive(vec![Delta::Usage(usage)])) {
         return Err(Failure::interrupted());
     }
     read?;
     Stop::of(&reply.reason.ok_or_else(Failure::cut_stream)?, reply.explanation.as_deref())
+}
+
+/// The input stands once, since it is also what says how full the window is.
+fn added_up(earlier: Usage, mut later: Usage) -> Usage {
+    later.output += earlier.output;
+    later.reasoning += earlier.reasoning;
+    later
 }
 
 /// OpenAI gives summaries of reasoning only to organisations that it has verified. The others get their reply without.

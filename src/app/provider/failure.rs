@@ -36,6 +36,9 @@ pub enum Trouble {
     NoSummaries,
     /// The model does not take the images or documents in the request.
     Media,
+    TooManyTools,
+    /// No authority that this machine knows has signed the server's certificate.
+    Untrusted,
     BadKey,
     /// The response is past one of our limits.
     TooLarge,
@@ -83,7 +86,7 @@ impl Failure {
         if !error.is_connect() {
             Self::new(Trouble::Passing { wait: None }, format!("{}: the connection broke ({cause})", endpoint.provider))
         } else if cause.contains("certificate") {
-            Self::new(Trouble::Refused, format!("cannot trust {origin}: {cause}"))
+            Self::new(Trouble::Untrusted, format!("cannot trust {origin}: {cause}"))
         } else {
             Self::new(Trouble::Unreachable, format!("cannot reach {origin}: {cause}"))
         }
@@ -98,6 +101,10 @@ impl Failure {
             Trouble::Interrupted | Trouble::Garbled | Trouble::Passing { .. } => "try again in a while",
             Trouble::Overflow { .. } => "undo and send less, or use a model with a larger window",
             Trouble::BadKey => "check the provider's key, in connections.kdl or its variable",
+            Trouble::TooManyTools => "offer fewer with `option set --included-tools`, or leave an MCP server out",
+            Trouble::Untrusted => {
+                "if a private authority signed its certificate, name that one's file in SSL_CERT_FILE"
+            }
             Trouble::TooLarge => "ask for less at a time",
             Trouble::Media | Trouble::NoSummaries | Trouble::Refused => {
                 "check the model's name (`shuvarie models` lists them) and the session's options"

@@ -133,9 +133,13 @@ impl Line<'_> {
     }
 }
 
+pub fn has_too_many_values(json: &[u8]) -> bool {
+    json.len() > EVENT_VALUES && memchr::memchr3_iter(b',', b'[', b'{', json).count() > EVENT_VALUES
+}
+
 /// `None` if it is not JSON.
 pub(super) fn parse(bytes: &[u8]) -> Result<Option<Value>, Failure> {
-    if bytes.len() > EVENT_VALUES && memchr::memchr3_iter(b',', b'[', b'{', bytes).count() > EVENT_VALUES {
+    if has_too_many_values(bytes) {
         return Err(Failure::new(
             Trouble::TooLarge,
             format!("the response has more than the limit of {EVENT_VALUES} values"),

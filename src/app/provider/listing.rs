@@ -153,6 +153,16 @@ pub fn window(endpoint: &Endpoint, model: &str, environment: &Environment, inter
     let line = Line { endpoint, interrupt, patience: PATIENCE };
     let find = |models: &[Offered]| models.iter().find(|offered| offered.model == model)?.window;
     match endpoint.kind {
+        // Those run elsewhere, with all of their window.
+        Kind::Ollama
+            if model.ends_with("-cloud")
+                || model.ends_with(":cloud")
+                || endpoint.url.host_str() == Some("ollama.com") =>
+        {
+            let shown = line.json(&beside_api(endpoint, "api/show"), Some(&json!({ "model": model }))).ok()?;
+            let mut facts = shown["model_info"].as_object()?.iter();
+            return tokens(facts.find(|(name, _)| name.ends_with(".context_length"))?.1);
+        }
         Kind::Ollama => {
             let running = line.json(&beside_api(endpoint, "api/ps"), None).ok()?;
             let is_ours = |entry: &&Value| {

@@ -104,9 +104,14 @@ impl Model {
     }
 
     fn at(connection: &Connection, name: &str, config: &Config, environment: &Environment) -> Result<Self> {
-        let facts = config.models.get(&format!("{}/{name}", connection.id)).or(config.models.get(name));
-        let endpoint = Some(connection.endpoint(environment)?);
-        Ok(Self { name: name.to_owned(), endpoint, facts: facts.copied().unwrap_or_default() })
+        let endpoint = connection.endpoint(environment)?;
+        let facts_of = |name| config.models.get(&format!("{}/{name}", connection.id)).or(config.models.get(name));
+        let facts = facts_of(name).or_else(|| facts_of(Dialect::of(&endpoint).listed_name(name)));
+        Ok(Self { name: name.to_owned(), endpoint: Some(endpoint), facts: facts.copied().unwrap_or_default() })
+    }
+
+    fn listed_name(&self) -> &str {
+        self.endpoint.as_ref().map_or(&self.name, |endpoint| Dialect::of(endpoint).listed_name(&self.name))
     }
 
     /// Whether its server has a list of models that lacks it.
@@ -164,9 +169,11 @@ impl Model {
         let unloaded =
             || environment.get("OLLAMA_CONTEXT_LENGTH").and_then(|length| length.parse().ok()).unwrap_or(OLLAMA_WINDOW);
         (self.facts.window.map(from(WindowSource::Configuration)))
-            .or_else(|| listing::window(endpoint?, &self.name, environment, interrupt).map(from(WindowSource::Server)))
+            .or_else(|| {
+                listing::window(endpoint?, self.listed_name(), environment, interrupt).map(from(WindowSource::Server))
+            })
             .or_else(|| self.tells_window_late().then(unloaded).map(from(WindowSource::Fallback)))
-            .or_else(|| catalogue::window(endpoint?, &self.name).map(from(WindowSource::Catalogue)))
+            .or_else(|| catalogue::window(endpoint?, self.listed_name()).map(from(WindowSource::Catalogue)))
             .unwrap_or(Window { tokens: config.context.fallback_window, source: WindowSource::Fallback })
     }
 
@@ -206,7 +213,7 @@ impl Model {
     fn cost(&self, usage: &Usage) -> Option<f64> {
         let ModelFacts { input_price: Some(input), output_price: Some(output), cached_input_price, .. } = self.facts
         else {
-            return catalogue::cost(self.endpoint.as_ref()?, &self.name, usage);
+            return catalogue::cost(self.endpoint.as_ref()?, self.listed_name(), usage);
         };
         let (fresh, cached) = (usage.input.saturating_sub(usage.cached) as f64, usage.cached as f64);
         Some((fresh * input + cached * cached_input_price.unwrap_or(input) + usage.output as f64 * output) / 1e6)

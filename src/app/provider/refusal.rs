@@ -44,11 +44,20 @@ const SPENT: [&[&str]; 4] = [
     &["quotafailure", "perday"],
     &["credit balance is too low"],
 ];
-const FILTERED: [&[&str]; 5] =
-    [&["prompt_blocked"], &["invalid_prompt"], &["flagged", "moderation"], &["flagged_input"], &["content_filter"]];
+const FILTERED: [&[&str]; 8] = [
+    &["prompt_blocked"],
+    &["invalid_prompt"],
+    &["flagged", "moderation"],
+    &["flagged_input"],
+    &["content_filter"],
+    &["policy_violation"],
+    &["bio_policy"],
+    &["cyber_policy"],
+];
+const TOO_MANY_TOOLS: [&[&str]; 2] = [&["'tools'", "array too long"], &["too many tools"]];
 /// What an error inside a stream says when it has no status and trying again would not help.
-const LASTING: [&[&str]; 4] =
-    [&["invalid_request"], &["permission_error"], &["not_found_error"], &["invalid_argument"]];
+const LASTING: [&[&str]; 5] =
+    [&["data_residency"], &["invalid_request"], &["permission_error"], &["not_found_error"], &["invalid_argument"]];
 const LONGEST_MESSAGE: usize = 600;
 
 /// `status` is `None` for an error inside a response that began well.
@@ -95,7 +104,7 @@ fn classify(status: Option<u16>, lowered: &str, error: &Value, headers: &HeaderM
     let says = |signs: &[&[&str]]| signs.iter().any(|phrases| phrases.iter().all(|phrase| lowered.contains(phrase)));
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
     let may_pass = status.map_or(!says(&LASTING), |status| matches!(status, 408 | 409 | 429 | 500..));
-    if says(&OVERFLOW) {
+    if says(&OVERFLOW) || status == Some(413) {
         Trouble::Overflow {
             window: error["n_ctx"].as_u64().and_then(|window| window.try_into().ok()).filter(|window| *window > 0),
         }
@@ -103,6 +112,8 @@ fn classify(status: Option<u16>, lowered: &str, error: &Value, headers: &HeaderM
         Trouble::Spent
     } else if says(&FILTERED) || status == Some(403) && error["metadata"]["reasons"].is_array() {
         Trouble::Filtered
+    } else if says(&TOO_MANY_TOOLS) {
+        Trouble::TooManyTools
     } else if says(&[&["reasoning.summary"], &["verified", "reasoning summaries"]]) {
         Trouble::NoSummaries
     } else if matches!(status, Some(401 | 403)) || says(&[&["authentication_error"], &["api key not valid"]]) {
@@ -164,6 +175,15 @@ mod tests {
         assert_eq!(trouble(Some(500), "", &[("x-should-retry", "false")]), Trouble::Refused);
         assert_eq!(trouble(Some(429), r#"{"error":{"code":"insufficient_quota"}}"#, &[]), Trouble::Spent);
         assert_eq!(trouble(None, r#"{"error":{"type":"invalid_request_error"}}"#, &[]), Trouble::Refused);
+        for status in [None, Some(403)] {
+            assert_eq!(
+                trouble(status, r#"{"error":{"code":"misalignment_policy_violation"}}"#, &[]),
+                Trouble::Filtered
+            );
+        }
+        assert_eq!(trouble(None, r#"{"error":{"code":"data_residency_mismatch"}}"#, &[]), Trouble::Refused);
+        assert_eq!(trouble(Some(413), "", &[]), Trouble::Overflow { window: None });
+        assert_eq!(trouble(Some(400), "Invalid 'tools': array too long.", &[]), Trouble::TooManyTools);
         assert_eq!(trouble(Some(404), "", &[]), Trouble::Refused);
         assert_eq!(trouble(Some(401), "", &[]), Trouble::BadKey);
     }

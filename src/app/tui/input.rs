@@ -57,6 +57,7 @@ pub fn listen_for_signals(messages: Sender<Message>) -> io::Result<()> {
                 SIGWINCH => Message::Wake,
                 SIGTSTP => Message::Stop,
                 SIGCONT => Message::Continued,
+                SIGINT if super::outside_editor::is_open() => continue,
                 _ => Message::Terminate,
             });
         }
@@ -87,23 +88,24 @@ fn forward_input(send: &dyn Fn(Message)) -> io::Result<()> {
     // A poll that runs out of time, or meets a signal, says no without looking at what it has parsed.
     while event::poll(GLANCE)? || event::poll(GLANCE)? {
         let is_two_bytes = std::mem::take(&mut bytes) == 2;
-        let input = match event::read()? {
-            Event::Key(key) if key.kind != KeyEventKind::Release => {
-                if key.code == KeyCode::Esc && is_two_bytes {
-                    send(Message::Input(Input::Key(Key::from_event(key))));
-                }
-                Input::Key(Key::from_event(key))
-            }
-            Event::Paste(text) => Input::Paste(text),
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::Wheel(-ROWS_A_NOTCH),
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Input::Wheel(ROWS_A_NOTCH),
-            focus @ (Event::FocusGained | Event::FocusLost) => {
-                send(Message::Focus(focus == Event::FocusGained));
-                continue;
-            }
-            _ => continue,
+        let event = event::read()?;
+        let events = match event.as_key_press_event().is_some_and(|key| key.code == KeyCode::Esc) {
+            true if is_two_bytes => vec![event.clone(), event],
+            true => super::split_sequence::after_escape(event)?,
+            false => vec![event],
         };
-        send(Message::Input(input));
+        events.into_iter().filter_map(message).for_each(send);
     }
     Ok(())
+}
+
+fn message(event: Event) -> Option<Message> {
+    Some(Message::Input(match event {
+        Event::Key(key) if key.kind != KeyEventKind::Release => Input::Key(Key::from_event(key)),
+        Event::Paste(text) => Input::Paste(text),
+        Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::Wheel(-ROWS_A_NOTCH),
+        Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Input::Wheel(ROWS_A_NOTCH),
+        Event::FocusGained | Event::FocusLost => return Some(Message::Focus(event == Event::FocusGained)),
+        _ => return None,
+    }))
 }

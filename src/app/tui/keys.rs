@@ -16,7 +16,7 @@ impl Key {
         let name = match event.code {
             KeyCode::Char(' ') => "Space".to_owned(),
             KeyCode::Char(letter) if held(KeyModifiers::CONTROL) || held(KeyModifiers::ALT) => {
-                letter.to_ascii_uppercase().to_string()
+                latin_in_place_of(letter).to_ascii_uppercase().to_string()
             }
             // An arrow that is typed is not an arrow key.
             KeyCode::Char(character) if !character.is_ascii() => String::new(),
@@ -53,6 +53,12 @@ impl Key {
         let mut bindings = scopes.iter().flat_map(|scope| scope.bindings());
         bindings.find(|binding| binding.keys.contains(&self.name.as_str())).map(|binding| binding.action)
     }
+}
+
+/// The letter on the same key of a Cyrillic layout. crossterm drops the base key that a terminal can report.
+fn latin_in_place_of(letter: char) -> char {
+    let mut keys = "йцукенгшщзфыівапролдячсмить".chars().zip("qwertyuiopassdfghjklzxcvbnm".chars());
+    keys.find(|(cyrillic, _)| letter.to_lowercase().eq([*cyrillic])).map_or(letter, |(_, latin)| latin)
 }
 
 /// Where a key has its meaning.

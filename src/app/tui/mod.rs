@@ -21,6 +21,7 @@ mod notices;
 mod outside_editor;
 mod reader;
 mod screens;
+mod split_sequence;
 mod tab;
 mod terminal;
 #[cfg(test)]

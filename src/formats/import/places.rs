@@ -88,6 +88,8 @@ impl Places {
         }
         add(self.pi().0, 2, &is_log);
         add(self.folder("GEMINI_CLI_HOME", "").join(".gemini/tmp"), 4, &is_chat);
+        // When it is sandboxed on macOS.
+        add(self.folder("GEMINI_CLI_HOME", "").join(".cache/.gemini/tmp"), 4, &is_chat);
         add(self.folder("QWEN_RUNTIME_DIR", ".qwen").join("projects"), 3, &|file| is_chat(file) && is_log(file));
         add(self.folder("COPILOT_HOME", ".copilot").join("session-state"), 2, &is_log);
         // Its old files stay after it has moved them into its database.

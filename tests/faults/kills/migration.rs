@@ -1,4 +1,4 @@
-//! Kills in the migration from schema 1.
+//! Kills in the migrations from schemas 1 and 2.
 
 use std::fs;
 use std::path::Path;
@@ -70,4 +70,23 @@ pub fn upgrade(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
     fs::rename(backup, database).unwrap();
     assert!(contents(sandbox.store()) == before);
     finding
+}
+
+/// The store of 0.7.0, whose steps move in from `files.db`.
+pub fn with_record(sandbox: &Sandbox, killer: &mut Killer) -> &'static str {
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/released/0.7.0/project");
+    for name in ["data.db", "files.db"] {
+        let packed = fs::File::open(released.join(format!("{name}.zst"))).unwrap();
+        sandbox.write(Store::project_folder(&sandbox.work).join(name), zstd::decode_all(packed).unwrap());
+    }
+    let id = sandbox.store().sessions().unwrap()[0].id.to_string();
+    let patch = || sandbox.ok(&["-s", &id, "changes"]).stdout;
+    let before = patch();
+    assert!(before.contains("@@"));
+    killer.strike(sandbox, "upgrade", &["-s", &id, "-m", "echo", "run", "Upgrade"]);
+    assert_eq!(patch(), before);
+    sandbox.ok(&["-s", &id, "-m", "echo", "run", NEXT]);
+    assert_eq!(patch(), before);
+    sandbox.ok(&["-s", &id, "option", "reset"]);
+    "with every step"
 }

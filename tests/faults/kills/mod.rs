@@ -8,6 +8,7 @@ mod editor;
 mod exchange;
 mod files;
 mod migration;
+mod parallel;
 mod turns;
 
 use std::collections::HashMap;
@@ -22,6 +23,8 @@ use crate::support::{Protocol, Ran, Running, Sandbox, Scripted, Server};
 /// Sets the scene, strikes once and checks. It says what it found, so that a campaign can show where its kills fell.
 type Scenario = fn(&Sandbox, &mut Killer) -> &'static str;
 
+const FEW: usize = 4;
+
 /// Lists the scenarios, and gives each a test of a few kills.
 macro_rules! scenarios {
     ($($name:ident: $scenario:path, $kills:literal;)+) => {
@@ -32,7 +35,7 @@ macro_rules! scenarios {
 
             $(#[test]
             fn $name() {
-                campaign(stringify!($name), $scenario, 4);
+                campaign(stringify!($name), $scenario, FEW);
             })+
         }
     };
@@ -40,10 +43,12 @@ macro_rules! scenarios {
 
 // With each one's share of 10,000 kills.
 scenarios! {
-    streaming: turns::streaming, 2000;
+    streaming: turns::streaming, 1500;
     tool_runs: turns::tools, 1000;
     compaction: turns::compaction, 1000;
-    editor: editor::turn, 2000;
+    editor: editor::turn, 1500;
+    attempts: parallel::attempts, 400;
+    jobs: parallel::jobs, 400;
     forks: turns::forks, 500;
     import: bulk::import, 200;
     discovery: exchange::discovery, 500;
@@ -51,6 +56,7 @@ scenarios! {
     adoption: bulk::adoption, 500;
     creation: bulk::creation, 700;
     migration: migration::upgrade, 200;
+    migration_of_the_record: migration::with_record, 200;
     export_and_backup: bulk::copies, 100;
     gc: bulk::gc, 200;
     repair: bulk::repair, 100;
@@ -67,13 +73,17 @@ fn ten_thousand_kills() {
 }
 
 fn campaign(name: &str, scenario: Scenario, kills: usize) {
-    let mut killer = Killer { rng: Rng::with_seed(seed()), spans: HashMap::new(), has_killed: false };
+    let mut killer =
+        Killer { rng: Rng::with_seed(seed()), spans: HashMap::new(), has_killed: false, is_long: kills > FEW };
     let mut findings = Vec::new();
     while findings.len() < kills {
         let server = Server::start();
         server.respond(|request| match request {
             _ if request.is_summary() => turns::summary(),
             _ if request.text.contains(NEXT) => Scripted::says("Carrying on"),
+            _ if [parallel::TRY, parallel::SERVE].iter().any(|it| request.text.contains(it)) => {
+                parallel::reply(request)
+            }
             _ => turns::reply(request),
         });
         let sandbox = Sandbox::connected(&server, killer.rng.choice(Protocol::ALL).unwrap());
@@ -93,6 +103,8 @@ pub struct Killer {
     spans: HashMap<&'static str, Duration>,
     /// Whether the last command was still running when its moment came. Only those rounds count.
     has_killed: bool,
+    /// The long form may use tools that `cargo test` does without.
+    is_long: bool,
 }
 
 impl Killer {

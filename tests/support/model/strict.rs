@@ -117,6 +117,29 @@ pub fn check(request: &Received) -> Verdict {
 fn check_particulars(request: &Received) -> Verdict {
     let model = text(&request.body["model"]);
     let calling = || messages(request).iter().filter(|message| message["tool_calls"].is_array());
+    let thinking = &request.body["thinking"];
+    require(
+        thinking["budget_tokens"]
+            .as_u64()
+            .is_none_or(|budget| (1024..request.body["max_tokens"].as_u64().unwrap_or(0)).contains(&budget)),
+        "budget_tokens has to be at least 1024, and below max_tokens",
+    )?;
+    let always_thinks = ["claude-sonnet-5-5", "claude-opus-5-5"].contains(&&*model);
+    require(!always_thinks || thinking["type"] != "disabled", "this model's thinking cannot be disabled")?;
+    require(
+        thinking["type"] != "between_tools" || model == "claude-sonnet-5-5",
+        "only Sonnet 5.5 takes between_tools",
+    )?;
+    require(
+        items(&request.body["tools"]).len() <= 128 || request.protocol != Protocol::OpenAi,
+        "'tools': array too long",
+    )?;
+    require(
+        items(&request.body["tools"])
+            .iter()
+            .all(|tool| ["anyOf", "oneOf", "allOf"].iter().all(|it| tool["input_schema"][it].is_null())),
+        "input_schema takes no union at its top level",
+    )?;
     if model.starts_with("deepseek") {
         require(
             calling().all(|message| message["reasoning_content"].is_string()),

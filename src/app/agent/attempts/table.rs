@@ -169,7 +169,7 @@ impl Table {
     pub(super) fn result(&self, row: &Attempt, failed_output: Option<&str>) -> Note {
         let findings = &row.findings;
         let mut text = format!("{LEAD}{}: {}", row.attempt, row.outcome());
-        text += ".\nIt is over. Whatever follows is in the user's own folder, with the user there.";
+        text += ".\nWhat follows is in the user's own folder.";
         if let Some((check, output)) = self.check.as_ref().zip(failed_output) {
             text += &format!("\n$ {check}\n{output}");
         }

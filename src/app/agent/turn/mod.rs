@@ -30,6 +30,7 @@ use super::tools::{Offer, Seen};
 use super::{Event, Frontend, Role, Setup};
 use crate::provider::{Failure, Model, Stop, Trouble};
 
+const MOST_PAUSES: usize = 5;
 const MOST_OVERFLOWS: u32 = 3;
 /// A turn that has made this many requests is going round in circles. It can be continued.
 const MOST_REQUESTS: u32 = 500;
@@ -123,7 +124,7 @@ impl Turn {
         let tools = &mut self.setup.offer(&self.model, self.branch.has_summary()?);
         let mut fitting = Fitting::default();
         let mut backoff = Backoff::new(&self.setup);
-        let mut repetition = Repetition::default();
+        let (mut repetition, mut pauses) = (Repetition::default(), 0);
         let most = if self.setup.role == Role::Main { MOST_REQUESTS } else { MOST_UNWATCHED_REQUESTS };
         for made in 0..most {
             if made > 0 && self.take_steering(frontend)? {
@@ -142,7 +143,13 @@ impl Turn {
             if frontend.interrupt().is_fired() {
                 return Ok(TurnEnd::Interrupted);
             }
-            let failure = match self.step(tools, &request, frontend)? {
+            let step = self.step(tools, &request, frontend)?;
+            pauses =
+                if matches!(step, Step::RanCalls) { 0 } else { pauses + usize::from(matches!(step, Step::Paused)) };
+            let failure = match step {
+                Step::Paused if pauses == MOST_PAUSES => {
+                    return Ok(TurnEnd::Paused(format!("the provider broke off {pauses} replies in a row")));
+                }
                 Step::Ended(end) => return Ok(end),
                 Step::Failed(failure) => failure,
                 Step::RanCalls if let Some(why) = self.last_node()?.and_then(|reply| repetition.follow(&reply)) => {

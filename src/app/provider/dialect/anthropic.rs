@@ -6,17 +6,32 @@ use shuvarie::{Delta, Signature, ToolCall, Usage};
 
 use super::{Ask, Decoder, Dialect, Effort, Incoming, items, system, text, tokens, unless_empty};
 
+const LEAST_BUDGET: u32 = 1024;
+
 pub fn body(Ask { model, request, sampling, .. }: Ask) -> Value {
     let (model, effort) = Effort::split(model, "claude-");
     let takes_budget = version(model).is_some_and(|version| version < (4, 6));
+    // These cannot be told not to think, and write their notes between calls as thinking, which is empty unless asked for.
+    let always_thinks = ["fable", "mythos"].iter().any(|family| model.contains(family))
+        || !model.contains("haiku") && version(model) >= Some((5, 5));
+    let max_tokens = sampling.max_tokens.unwrap_or_else(|| longest_reply(model));
+    let adaptive = |effort: Option<&str>| {
+        (Some(json!({ "type": "adaptive", "display": "summarized" })), effort.map(|word| json!({ "effort": word })))
+    };
     let (thinking, output_config) = match effort {
+        None if always_thinks => adaptive(None),
         None => (None, None),
-        Some(Effort("none")) => (Some(json!({ "type": "disabled" })), None),
-        Some(effort) if takes_budget => (Some(json!({ "type": "enabled", "budget_tokens": effort.budget() })), None),
-        Some(Effort(word)) => {
-            let word = if word == "minimal" { "low" } else { word };
-            (Some(json!({ "type": "adaptive", "display": "summarized" })), Some(json!({ "effort": word })))
+        Some(Effort("none")) if model.starts_with("claude-sonnet-5-5") => {
+            (Some(json!({ "type": "between_tools" })), None)
         }
+        Some(Effort("none")) if !always_thinks => (Some(json!({ "type": "disabled" })), None),
+        // The budget is part of the reply, and has to leave room for the answer.
+        Some(effort) if takes_budget => {
+            let budget = Some(effort.budget().min(max_tokens / 2)).filter(|budget| *budget >= LEAST_BUDGET);
+            (budget.map(|budget| json!({ "type": "enabled", "budget_tokens": budget })), None)
+        }
+        Some(Effort("none" | "minimal")) => adaptive(Some("low")),
+        Some(Effort(word)) => adaptive(Some(word)),
     };
     let tools = request.prelude.tools.iter();
     json!({
@@ -28,7 +43,7 @@ pub fn body(Ask { model, request, sampling, .. }: Ask) -> Value {
         "thinking": thinking,
         "output_config": output_config,
         "temperature": sampling.temperature,
-        "max_tokens": sampling.max_tokens.unwrap_or_else(|| longest_reply(model)),
+        "max_tokens": max_tokens,
         "top_p": sampling.top_p,
     })
 }

@@ -1,6 +1,6 @@
 //! OpenAI's chat completions, with what OpenRouter, DeepSeek and Gemini add to them.
 //!
-//! An empty signature marks thinking that goes back as `reasoning_content`. Any other is a JSON object, with
+//! An empty signature marks thinking that goes back as `reasoning_content`, or to Ollama as `reasoning`. Any other is a JSON object, with
 //! `reasoning_details` for its message or `extra_content` for the call after it.
 
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use shuvarie::{Delta, Signature, Usage};
 
 use super::chat_calls::Calls;
 use super::openai::{is_before_reasoning, user_message};
+use super::think_tags::ThinkTags;
 use super::{
     Ask, Decoder, Dialect, Incoming, anthropic, data_url, gemini, items, system, text, tokens, unless_empty,
     without_nulls,
@@ -25,7 +26,7 @@ pub fn body(Ask { endpoint, model, request, sampling }: Ask) -> Value {
             messages.extend(from_user(message));
             continue;
         }
-        let mut message = from_assistant(message);
+        let mut message = from_assistant(message, thought_field(endpoint.kind));
         if is_deepseek && message.get("reasoning_content").is_none() {
             message["reasoning_content"] = "".into();
         }
@@ -83,7 +84,11 @@ fn from_user(message: &Message) -> Vec<Value> {
     messages
 }
 
-fn from_assistant(message: &Message) -> Value {
+fn thought_field(kind: Kind) -> &'static str {
+    if kind == Kind::Ollama { "reasoning" } else { "reasoning_content" }
+}
+
+fn from_assistant(message: &Message, thought_field: &str) -> Value {
     let mut texts = Vec::new();
     let mut calls = Vec::new();
     let mut reasoning: Option<String> = None;
@@ -113,7 +118,7 @@ fn from_assistant(message: &Message) -> Value {
         "role": "assistant",
         "content": texts.join("\n\n"),
         "tool_calls": unless_empty(calls.into_iter()),
-        "reasoning_content": reasoning,
+        thought_field: reasoning,
         "reasoning_details": unless_empty(details.into_iter()),
     }))
 }
@@ -122,7 +127,9 @@ fn from_assistant(message: &Message) -> Value {
 pub struct Reader {
     calls: Calls,
     details: Vec<Value>,
-    /// Whether the server has the field `reasoning_content`, and so expects it back.
+    tags: ThinkTags,
+    thought_field: &'static str,
+    /// Whether the server has that field, and so expects it back.
     returns_reasoning: bool,
     has_unmarked_thought: bool,
     has_marked: bool,
@@ -141,6 +148,7 @@ impl Decoder for Reader {
     }
 
     fn end(&mut self, reply: &mut Incoming) {
+        self.tags.end(reply);
         let calls = self.calls.take();
         reply.held_bytes = 0;
         if calls.is_empty() {
@@ -170,17 +178,22 @@ fn keep(value: String, lasting: bool, reply: &mut Incoming) {
 }
 
 impl Reader {
+    pub fn new(kind: Kind) -> Self {
+        Self { thought_field: thought_field(kind), ..Self::default() }
+    }
+
     fn read(&mut self, body: &Value, field: &str, reply: &mut Incoming) {
         let choice = &body["choices"][0];
         let message = &choice[field];
-        let own_thought = &message["reasoning_content"];
+        let own_thought = &message[self.thought_field];
         self.returns_reasoning |= own_thought.is_string();
         self.has_unmarked_thought |= !text(own_thought).is_empty();
-        reply.think(if text(own_thought).is_empty() { &message["reasoning"] } else { own_thought });
+        let mut thoughts = [&message["reasoning_content"], &message["reasoning"]].into_iter();
+        reply.think(thoughts.find(|thought| !text(thought).is_empty()).unwrap_or(own_thought));
         if !text(&message["content"]).is_empty() && self.has_unmarked_thought {
             self.mark_thought(reply);
         }
-        reply.say(&message["content"]);
+        self.tags.add(text(&message["content"]), reply);
         // Mistral's models give parts.
         for part in items(&message["content"]) {
             items(&part["thinking"]).iter().for_each(|thought| reply.think(&thought["text"]));

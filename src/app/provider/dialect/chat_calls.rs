@@ -7,6 +7,8 @@ use shuvarie::ToolCall;
 
 use super::incoming::PART_BYTES;
 
+const MOST_JOINED: usize = 64;
+
 #[derive(Default)]
 pub struct Calls {
     calls: Vec<ToolCall>,
@@ -31,7 +33,8 @@ impl Calls {
             whole => whole.to_string(),
         };
         let starts_another = |call: &ToolCall| {
-            !name.is_empty() && !call.name.is_empty() && if id.is_empty() { index.is_none() } else { id != call.id }
+            let is_other = if id.is_empty() { index.is_none() || name != call.name } else { id != call.id };
+            !name.is_empty() && !call.name.is_empty() && is_other
         };
         let continued = self.latest.get(&index).copied().filter(|at| !starts_another(&self.calls[*at]));
         let at = continued.unwrap_or_else(|| {
@@ -55,15 +58,38 @@ impl Calls {
 
     /// Each call, with its `extra_content`.
     pub fn take(&mut self) -> Vec<(ToolCall, Option<Value>)> {
-        let Self { mut calls, mut extra_content, .. } = std::mem::take(self);
-        for call in &mut calls {
-            // Some servers encode them twice.
-            if let Ok(inner) = serde_json::from_str(&call.arguments) {
-                call.arguments = inner;
-            }
-        }
-        calls.into_iter().zip(0..).map(|(call, at)| (call, extra_content.remove(&at))).collect()
+        let Self { calls, mut extra_content, .. } = std::mem::take(self);
+        let with_extras = |(call, at)| {
+            parted(call).into_iter().zip(std::iter::successors(Some(extra_content.remove(&at)), |_| Some(None)))
+        };
+        calls.into_iter().zip(0..).flat_map(with_extras).collect()
     }
+}
+
+/// Some servers encode arguments twice. Some send them again, or several calls' under one index and with no id.
+fn parted(mut call: ToolCall) -> Vec<ToolCall> {
+    if let Ok(inner) = serde_json::from_str(&call.arguments) {
+        call.arguments = inner;
+    }
+    let objects = serde_json::Deserializer::from_str(&call.arguments).into_iter::<serde_json::Map<String, Value>>();
+    let objects: Vec<_> = objects.take(MOST_JOINED + 1).collect::<Result<_, _>>().unwrap_or_default();
+    if !(2..=MOST_JOINED).contains(&objects.len()) {
+        return vec![call];
+    }
+    let mut distinct = Vec::new();
+    for object in objects {
+        // An empty one before others only opened the call.
+        distinct.pop_if(|last: &mut serde_json::Map<_, _>| last.is_empty());
+        if !distinct.contains(&object) {
+            distinct.push(object);
+        }
+    }
+    let id = |at| if at == 0 { call.id.clone() } else { format!("{}_{at}", call.id) };
+    distinct
+        .into_iter()
+        .zip(0..)
+        .map(|(object, at)| ToolCall::new(id(at), &call.name, Value::from(object).to_string()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -105,6 +131,14 @@ mod tests {
         }
         let nameless = [piece(None, "", "glob", "{"), piece(None, "", "", "}"), piece(None, "", "grep", "[]")];
         assert_eq!(calls_of(&nameless), ["call_0 glob {}", "call_1 grep []"]);
+    }
+
+    #[test]
+    fn each_distinct_call_under_one_index_runs_once() {
+        let pieces =
+            [("glob", "{}"), ("glob", r#"{"a":1}"#), ("glob", r#"{"a":1}"#), ("", r#"{"a":2}"#), ("grep", "{}")];
+        let calls = calls_of(&pieces.map(|(name, arguments)| piece(Some(0), "", name, arguments)));
+        assert_eq!(calls, [r#"call_0 glob {"a":1}"#, r#"call_0_1 glob {"a":2}"#, "call_1 grep {}"]);
     }
 
     #[test]

@@ -14,6 +14,12 @@ pub fn checks_signatures(model: &str) -> bool {
     !["gemini-1", "gemini-2", "gemma"].iter().any(|family| model.starts_with(family))
 }
 
+/// Pro never did, and Flash has refused it since 3.8.
+fn takes_minimal(model: &str) -> bool {
+    let version = model.split('-').find_map(|word| word.parse::<f32>().ok());
+    model.contains("flash") && version.is_some_and(|version| version < 3.8)
+}
+
 fn name(model: &str) -> (&str, Option<Effort<'_>>) {
     Effort::split(model.strip_prefix("models/").unwrap_or(model), "gemini-")
 }
@@ -27,8 +33,8 @@ pub fn body(Ask { model, request, sampling, .. }: Ask) -> Value {
     let (model, effort) = name(model);
     let is_new = checks_signatures(model);
     let level = |Effort(word)| match word {
-        "none" | "minimal" => "MINIMAL",
-        "low" => "LOW",
+        "none" | "minimal" if takes_minimal(model) => "MINIMAL",
+        "none" | "minimal" | "low" => "LOW",
         "medium" => "MEDIUM",
         _ => "HIGH",
     };
@@ -106,6 +112,9 @@ impl Decoder for Reader {
             self.part(part, reply);
         }
         reply.stop(&candidate["finishReason"]);
+        if let Some(token) = candidate["continuationToken"].as_str() {
+            reply.continuation = Some(token.to_owned());
+        }
         if let Some(said) = candidate["finishMessage"].as_str() {
             reply.explanation = Some(said.to_owned());
         }

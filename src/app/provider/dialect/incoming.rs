@@ -22,6 +22,8 @@ pub struct Incoming {
     pub reason: Option<String>,
     /// What more it had to say of that.
     pub explanation: Option<String>,
+    /// With this, the same request goes on where the response broke off.
+    pub continuation: Option<String>,
     /// An error inside a response that began well.
     pub error: Option<Value>,
     /// Whether its last event has come.

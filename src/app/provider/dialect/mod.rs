@@ -10,6 +10,7 @@ mod gemini;
 mod incoming;
 mod openai;
 mod responses;
+mod think_tags;
 
 use serde_json::{Map, Value};
 use shuvarie::request::{Media, Request};
@@ -96,9 +97,18 @@ impl Dialect {
         (path, body)
     }
 
-    pub fn decoder(self) -> Box<dyn Decoder> {
+    /// The name under which lists and catalogues have a model: without its effort.
+    pub fn listed_name(self, model: &str) -> &str {
         match self {
-            Self::Chat => Box::<chat::Reader>::default(),
+            Self::Anthropic => Effort::split(model, "claude-").0,
+            Self::Gemini => Effort::split(model, "gemini-").0,
+            Self::Chat | Self::Responses => model,
+        }
+    }
+
+    pub fn decoder(self, kind: Kind) -> Box<dyn Decoder> {
+        match self {
+            Self::Chat => Box::new(chat::Reader::new(kind)),
             Self::Responses => Box::<responses::Reader>::default(),
             Self::Anthropic => Box::<anthropic::Reader>::default(),
             Self::Gemini => Box::<gemini::Reader>::default(),

@@ -35,7 +35,11 @@ pub fn read(document: Document, beside: &Beside, gaps: &Gaps) -> Draft {
 
 fn describe(draft: &mut Draft, facts: &Value, beside: &Beside) {
     let mut described = Value::Null;
-    if let Some(id) = beside.stem().and_then(|stem| stem.strip_suffix(".messages")) {
+    if let Some(parent) = facts["origin"]["parentThreadId"].string().filter(|id| !id.contains('/')) {
+        // A subagent has no manifest of its own.
+        described["cwd"] = beside.json(&format!("{parent}.json"))["cwd"].clone();
+        draft.origin = Some((parent, crate::OriginReason::Worker));
+    } else if let Some(id) = beside.stem().and_then(|stem| stem.strip_suffix(".messages")) {
         draft.id = Some(id.to_owned());
         described = beside.json(&format!("{id}.json"));
     } else if let Some(task) =

@@ -21,7 +21,11 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     let mut drafts = vec![Draft::new(Agent::CopilotCli)];
     let mut workers = HashMap::new();
     let mut totals = HashMap::new();
-    for (line, event) in records {
+    let mut assets = HashMap::new();
+    for (line, mut event) in records {
+        if event["type"] == "session.binary_asset" && event["data"].is_object() {
+            assets.insert(event["data"]["assetId"].json_text(), event["data"]["data"].take());
+        }
         let mut thread = 0;
         if let Some(agent) = event["agentId"].string() {
             thread = *workers.entry(agent.clone()).or_insert(drafts.len());
@@ -37,7 +41,7 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
         if event["type"] == "session.shutdown" {
             count_input(&mut drafts[0], &event, &mut totals);
         }
-        take(&mut drafts[thread], &event, (gaps, line));
+        take(&mut drafts[thread], &event, &assets, (gaps, line));
     }
     if let Some(name) = name(beside) {
         drafts[0].title = Some((name, TitleSource::Model));
@@ -55,7 +59,17 @@ fn name(beside: &Beside) -> Option<String> {
         .map(str::to_owned)
 }
 
-fn take(draft: &mut Draft, event: &Value, (gaps, line): (&Gaps, u64)) {
+/// One that is a file on its user's disk keeps only its name.
+fn attachment(attached: &Value, assets: &HashMap<String, Value>) -> Option<crate::Attachment> {
+    blocks::attachment(&serde_json::json!({
+        "type": "document",
+        "name": attached["displayName"].or(&attached["path"]),
+        "mimeType": attached["mimeType"],
+        "data": assets.get(&attached["assetId"].json_text()).unwrap_or(&attached["data"]),
+    }))
+}
+
+fn take(draft: &mut Draft, event: &Value, assets: &HashMap<String, Value>, (gaps, line): (&Gaps, u64)) {
     let (key, at, data) = (event["id"].string(), event["timestamp"].time(), &event["data"]);
     match event["type"].str() {
         "session.start" if draft.id.is_none() => {
@@ -66,9 +80,17 @@ fn take(draft: &mut Draft, event: &Value, (gaps, line): (&Gaps, u64)) {
         "session.title_changed" => draft.title = data["title"].string().map(|title| (title, TitleSource::Model)),
         // An empty one only has the model go on.
         "user.message" => {
-            if let Some(text) = data["content"].string() {
-                draft.push(key, at, Prompt::new(text.trim()));
+            let attachments =
+                Vec::from_iter(data["attachments"].items().iter().filter_map(|it| attachment(it, assets)));
+            let text = data["content"].str().trim();
+            if data["source"].str().starts_with("skill") {
+                draft.note(key, at, Note { attachments, ..Note::new(text, true) });
+            } else if !text.is_empty() || !attachments.is_empty() {
+                draft.push(key, at, Prompt { attachments, ..Prompt::new(text) });
             }
+        }
+        "session.context_cleared" => {
+            drop(draft.push(key, at, Summary::new("The conversation was cleared here.", None)))
         }
         "assistant.message" => {
             let mut parts = Vec::from_iter(blocks::reasoning(data["reasoningText"].str(), "", &Value::Null));

@@ -49,13 +49,34 @@ impl Connection {
         let opening = async {
             let service = match &spec.transport {
                 Transport::Stdio { command, arguments, variables, inherits } => {
-                    let mut server = Command::new(supervisor::own_program()?);
-                    server.arg0("server-supervisor").args([supervisor::SERVER_ARGUMENT, command]).args(arguments);
-                    let inherited = workspace.variables_for_programs().filter(|(name, _)| *inherits || *name == "PATH");
-                    server.current_dir(workspace.dir()).env_clear().envs(inherited).envs(variables.iter().cloned());
-                    greet(start(server, &last_words)?).await?
+                    let start = || {
+                        let mut server = Command::new(supervisor::own_program()?);
+                        server.arg0("server-supervisor").args([supervisor::SERVER_ARGUMENT, command]).args(arguments);
+                        let inherited =
+                            workspace.variables_for_programs().filter(|(name, _)| *inherits || *name == "PATH");
+                        server.current_dir(workspace.dir()).env_clear().envs(inherited).envs(variables.iter().cloned());
+                        start(server, &last_words)
+                    };
+                    match greet(start()?, either_greeting()).await {
+                        // Some older servers exit on the newer greeting.
+                        Err(error)
+                            if matches!(error.downcast_ref(), Some(ClientInitializeError::ConnectionClosed(_))) =>
+                        {
+                            last_words.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                            greet(start()?, ClientLifecycleMode::Initialize).await?
+                        }
+                        greeted => greeted?,
+                    }
                 }
-                Transport::Http { url, headers } => greet(over_http(url, headers)?).await?,
+                Transport::Http { url, headers } => match greet(over_http(url, headers)?, either_greeting()).await {
+                    // No redirect is followed, but servers disagree on the slash at the end.
+                    Err(error) if ["HTTP 307", "HTTP 308"].iter().any(|status| error.to_string().contains(status)) => {
+                        let mut other = url.clone();
+                        other.set_path(&url.path().strip_suffix('/').map_or(format!("{}/", url.path()), str::to_owned));
+                        greet(over_http(&other, headers)?, either_greeting()).await.map_err(|_| error)?
+                    }
+                    greeted => greeted?,
+                },
             };
             let tools = service.list_all_tools().await?;
             anyhow::Ok((service, tools))
@@ -93,17 +114,20 @@ fn over_http(url: &Url, headers: &[(String, String)]) -> Result<StreamableHttpCl
     Ok(StreamableHttpClientTransport::with_client(http::client(url)?, config.reinit_on_expired_session(false)))
 }
 
-async fn greet<E, A>(transport: impl IntoTransport<RoleClient, E, A>) -> Result<Service>
+fn either_greeting() -> ClientLifecycleMode {
+    ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: Some(ProtocolVersion::V_2025_11_25),
+    }
+}
+
+async fn greet<E, A>(transport: impl IntoTransport<RoleClient, E, A>, greeting: ClientLifecycleMode) -> Result<Service>
 where
     E: std::error::Error + Send + Sync + 'static,
 {
     let client =
         ClientConfig::new(ClientCapabilities::default(), Implementation::new("shuvarie", env!("CARGO_PKG_VERSION")));
-    let either = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        legacy_version: Some(ProtocolVersion::V_2025_11_25),
-    };
-    client.serve_with_lifecycle(transport, either).await.map_err(|error| match error {
+    client.serve_with_lifecycle(transport, greeting).await.map_err(|error| match error {
         ClientInitializeError::TransportError { error, .. } => anyhow!(cause_of(&error)),
         other => other.into(),
     })

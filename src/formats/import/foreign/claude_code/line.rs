@@ -155,7 +155,10 @@ fn user(record: &Value, is_sidechain: bool) -> User {
         user.command =
             command.map(|name| format!("{name} {}", blocks::tagged(&text, "command-args").unwrap_or_default()));
         wrappers.push(user.command.as_ref().unwrap_or(&text));
-        user.injected = Note { attachments, ..Note::new(blocks::joined(wrappers), true) };
+        // A command of its own screen, such as /exit, means nothing to another agent's model.
+        let is_local =
+            ["<local-command-", "<command-name>", "Caveat: The messages below"].iter().any(|it| text.starts_with(it));
+        user.injected = Note { attachments, ..Note::new(blocks::joined(wrappers), !is_local) };
     }
     user
 }

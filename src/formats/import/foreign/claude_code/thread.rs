@@ -67,7 +67,7 @@ impl Thread {
     fn user(&mut self, line: &Line, mut under: Option<usize>, user: User, context: Context) -> Option<usize> {
         for (id, mut result) in user.results {
             let worker = user.agent.as_ref().map(|agent| self.draft.session_id(&worker_id(context.session, agent)));
-            result.details = worker.map(|worker| json!({ WORKER: worker }));
+            result.details = worker.map(|worker| json!({ WORKER: worker })).or(result.details);
             if let Some(call) = self.draft.awaited(&id) {
                 call.result = result;
             } else {
