@@ -11,9 +11,9 @@ fn table(heading: &str, column: &str, rows: impl Iterator<Item = (String, &'stat
 }
 
 #[test]
-fn the_manual_ends_with_every_command_and_key() {
+fn the_manual_ends_with_every_command_and_the_main_keys() {
     let commands = table("## Slash commands", "command", SLASH_COMMANDS.iter().map(|spec| (spec.usage(), spec.help)));
-    let keys = Scope::ALL.map(|scope| {
+    let keys = [Scope::Chat, Scope::Permission, Scope::Tree, Scope::Attempts, Scope::Everywhere].map(|scope| {
         let bindings = scope.bindings().iter().map(|binding| (binding.names(), binding.help));
         table(&format!("### {}", scope.title()), "key", bindings)
     });

@@ -90,7 +90,7 @@ fn take(draft: &mut Draft, event: &Value, assets: &HashMap<String, Value>, (gaps
             }
         }
         "session.context_cleared" => {
-            drop(draft.push(key, at, Summary::new("The conversation was cleared here.", None)))
+            draft.push(key, at, Summary::new("The conversation was cleared here.", None));
         }
         "assistant.message" => {
             let mut parts = Vec::from_iter(blocks::reasoning(data["reasoningText"].str(), "", &Value::Null));
