@@ -14,6 +14,10 @@ CREATE INDEX chunk_reply ON chunk (session, seq);
 -- Earlier releases listed their migrations here. `user_version` says the same.
 DROP TABLE IF EXISTS refinery_schema_history;
 
+-- The search index gains the lines that logged edits added. The next search builds it again.
+DELETE FROM word_page;
+DELETE FROM segment;
+
 -- The record of files. Paths are bytes, relative to their folder. An entry is a tag, two bytes of permissions and a hash.
 
 -- A file's bytes or a link's target, once for each SHA-256. src/files/content.rs has the format.
@@ -117,7 +121,3 @@ CREATE TABLE file_mark (
     is_on_disk INTEGER NOT NULL,
     PRIMARY KEY (restore, step, place)
 ) STRICT, WITHOUT ROWID;
-
--- The search index gains the lines that logged edits added. The next search builds it again.
-DELETE FROM word_page;
-DELETE FROM segment;

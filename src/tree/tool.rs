@@ -57,7 +57,7 @@ fn own_subject(tool: &str, arguments: &serde_json::Map<String, Value>) -> Option
         "job" => Some(format!("{} {}", arguments.get("action")?.as_str()?, arguments.get("id")?)),
         "todo" => {
             let items = arguments.get("items")?.as_array()?;
-            let current = items.iter().find(|item| item["status"] == "in_progress");
+            let current = items.iter().find(|item| item["status"] == "in_progress").or(items.last());
             Some(current.and_then(|item| item["text"].as_str()).unwrap_or_default().to_owned())
         }
         _ => None,

@@ -182,7 +182,10 @@ fn every_edit_that_worked_gives_its_lines_and_no_other_call_gives_any() {
         for dump in dumps.filter(|file| file.extension().is_some_and(|it| it == "sql")) {
             let database = scratch.path().join(dump.file_name().unwrap()).with_extension("db");
             let sql = std::fs::read_to_string(dump).unwrap();
-            rusqlite::Connection::open(&database).unwrap().execute_batch(&format!("PRAGMA foreign_keys = OFF; {sql}")).unwrap();
+            rusqlite::Connection::open(&database)
+                .unwrap()
+                .execute_batch(&format!("PRAGMA foreign_keys = OFF; {sql}"))
+                .unwrap();
             import_path(&store, &database, &ImportOptions::default());
         }
         if agent != "databases" {

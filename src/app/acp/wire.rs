@@ -53,7 +53,7 @@ pub fn read(input: &mut impl BufRead) -> io::Result<Option<Incoming>> {
 }
 
 fn parse(line: &[u8]) -> Incoming {
-    if crate::provider::http::has_too_many_values(line) {
+    if crate::host::has_too_many_values(line) {
         let error = Error::invalid_request().data("a message is limited to a million values");
         return Incoming::Malformed { id: Value::Null, error };
     }

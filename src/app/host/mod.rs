@@ -21,6 +21,8 @@ pub mod table;
 mod tests;
 pub mod words;
 
+pub use crate::provider::http::has_too_many_values;
+
 use anyhow::Result;
 use shuvarie::formats::{self, ExportOptions, ImportOptions, Importer, Source};
 use shuvarie::{SessionId, SessionView, Store};

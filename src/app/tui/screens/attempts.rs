@@ -62,7 +62,8 @@ impl Attempts {
         let name = vec![Span::raw(mark), text::span(&format!("{} {}", row.attempt, row.model), theme::STRONG)];
         let rank = row.rank.filter(|_| !self.table.is_running()).map(|rank| format!("#{rank} ")).unwrap_or_default();
         let time = row.findings.duration_ms.map(display::duration);
-        let figures = Vec::from_iter([attempts::size(row), attempts::cost(row)].into_iter().chain(time)).join(" · ");
+        let cost = row.findings.cost.map(|_| attempts::cost(row));
+        let figures = Vec::from_iter([attempts::size(row)].into_iter().chain(cost).chain(time)).join(" · ");
 
         let mut rows = vec![text::shorten(name, columns).into(), line(&figures, theme::QUIET)];
         rows.extend(wrapped(&(rank + &attempts::standing(row)), style_of(row)));

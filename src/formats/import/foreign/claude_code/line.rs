@@ -157,7 +157,9 @@ fn user(record: &Value, is_sidechain: bool) -> User {
         wrappers.push(user.command.as_ref().unwrap_or(&text));
         // A command of its own screen, such as /exit, means nothing to another agent's model.
         let is_local =
-            ["<local-command-", "<command-name>", "Caveat: The messages below"].iter().any(|it| text.starts_with(it));
+            ["<local-command-", "<command-name>/exit<", "<command-name>/quit<", "Caveat: The messages below"]
+                .iter()
+                .any(|it| text.starts_with(it));
         user.injected = Note { attachments, ..Note::new(blocks::joined(wrappers), !is_local) };
     }
     user
