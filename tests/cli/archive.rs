@@ -119,3 +119,20 @@ fn the_mcp_server_finds_and_pages_in_both_revisions_and_gives_no_secret() {
         assert_eq!(peer.close(), Some(0));
     }
 }
+
+#[test]
+fn subagents_and_sandboxed_logs_are_discovered() {
+    let sandbox = Sandbox::new();
+    let write = |path: &str, content: String| drop(sandbox.write(sandbox.home.join(path), content));
+    let messages =
+        json!([{ "role": "user", "ts": 1, "content": [{ "type": "text", "text": "<user_input>wren</user_input>" }] }]);
+    let log = json!({ "version": 1, "sessionId": "s__a", "origin": { "parentThreadId": "s" }, "messages": messages });
+    write(".cline/data/sessions/s/a.messages.json", log.to_string());
+    write(".cline/data/sessions/s/s.json", json!({ "cwd": sandbox.work }).to_string());
+    let header = json!({ "sessionId": "g", "projectHash": "h", "startTime": "2020-01-01T00:00:00Z" });
+    let prompt =
+        json!({ "id": "m", "timestamp": "2020-01-01T00:00:01Z", "type": "user", "content": [{ "text": "wren" }] });
+    write(".cache/.gemini/tmp/p/chats/session-1.jsonl", format!("{header}\n{prompt}\n"));
+    write(".cache/.gemini/tmp/p/.project_root", sandbox.work.display().to_string());
+    assert_eq!(sandbox.json(&["import", "--discover"]).as_array().unwrap().len(), 2);
+}

@@ -10,7 +10,7 @@ while read -r line; do
     printf '%s\n' "$line" >> "$1"
     id=$(printf '%s' "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
     case $line in
-    *'"server/discover"'*) printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no"}}\n' "$id" ;;
+    *'"server/discover"'*) [ -z "$STRICT" ] || exit 1; printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no"}}\n' "$id" ;;
     *'"initialize"'*) answer '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
     *'"cursor"'*) answer "{\"tools\":[$(tool crash),$(tool hang),$(tool flood),$(tool draw),$(tool a.b)]}" ;;
     *'"tools/list"'*) answer "{\"tools\":[$(tool write),$(tool env)],\"nextCursor\":\"2\"}" ;;

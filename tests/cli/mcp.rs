@@ -150,14 +150,18 @@ fn serve_http(listener: TcpListener, calls: mpsc::Sender<String>) {
         };
         answer["jsonrpc"] = json!("2.0");
         answer["id"] = message["id"].clone();
-        let (status, body) = if message["id"].is_null() { (202, String::new()) } else { (200, answer.to_string()) };
+        let (status, body) = match message["id"].is_null() {
+            _ if !head.first().is_some_and(|line| line.contains("/mcp/ ")) => (307, String::new()),
+            true => (202, String::new()),
+            false => (200, answer.to_string()),
+        };
         let head = format!("HTTP/1.1 {status} OK\r\ncontent-type: application/json\r\nconnection: close");
         let _ = write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
     }
 }
 
 #[test]
-fn a_server_over_http_gets_its_headers() {
+fn a_server_over_http_gets_its_headers_and_the_slash_that_it_wants() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     let (sender, calls) = mpsc::channel();
@@ -172,4 +176,11 @@ fn a_server_over_http_gets_its_headers() {
         [("error".to_owned(), "no such page".to_owned())]
     );
     assert!(calls.recv().unwrap().contains("authorization: Bearer w1"));
+}
+
+#[test]
+fn a_server_that_exits_on_the_newer_greeting_is_started_again() {
+    let bench = served(r#"envs { env "STRICT" "1"; }"#);
+    assert_eq!(bench.statuses("allow-ask", &[("mcp__s__write", json!({}))]), "ok");
+    assert_eq!((heard(&bench.sandbox, "started"), heard(&bench.sandbox, "server/discover")), (2, 1));
 }

@@ -271,3 +271,11 @@ fn a_socks_proxy_is_spoken_to() {
     std::io::Read::read_exact(&mut proxy.accept().unwrap().0, &mut greeting).unwrap();
     assert_eq!(greeting, [5]);
 }
+
+#[test]
+fn ollama_gets_its_reasoning_back_and_a_cloud_model_has_its_whole_window() {
+    let bench = serving("ollama", "large:120b-cloud");
+    let reply = chat(&[json!({ "reasoning": "let me look" }), chat_call(Value::Null)], "tool_calls");
+    assert_eq!(sent_back(&bench, reply)["reasoning"], "let me look");
+    assert_eq!(bench.sandbox.json(&["context"])["window"], 131_072);
+}

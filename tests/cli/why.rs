@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::bench::Bench;
-use crate::support::{Protocol, Sandbox, Scripted};
+use crate::support::{Peer, Protocol, Sandbox, Scripted};
 
 fn repository() -> Bench {
     let bench = Bench::new(Protocol::OpenAi);
@@ -132,4 +132,26 @@ fn a_summary_has_prompts_answers_and_the_net_patch_and_no_secret_or_tool_noise()
         "{summary}"
     );
     assert!(![&token, "noise2", "Let me see"].iter().any(|it| summary.contains(it)), "{summary}");
+}
+
+#[test]
+fn other_agents_get_prompts_but_no_text_of_a_file_and_nothing_excluded() {
+    let Bench { sandbox, .. } = repository();
+    claude(&sandbox, 2020, "add retries", adds("a.py", "retry_with_backoff(address)"), json!({}));
+    sandbox.sh("echo 'retry_with_backoff(address)' | tee ../outside >> a.py && git commit -qam second");
+    let mut peer = Peer::start(sandbox.command(&["mcp"]));
+    let client = json!({ "name": "test", "version": "1" });
+    peer.ask("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client }));
+    let mut call = |name: &str, arguments: Value| {
+        peer.ask("tools/call", json!({ "name": name, "arguments": arguments }))["result"].to_string()
+    };
+    let blamed = call("blame", json!({ "path": "a.py" }));
+    assert!(
+        blamed.contains("lines 2-2 (log)") && blamed.contains("add retries") && !blamed.contains("backoff"),
+        "{blamed}"
+    );
+    assert!(call("blame", json!({ "path": "../outside" })).contains("has no file"));
+    assert!(call("why", json!({ "rev": "HEAD" })).contains("add retries"));
+    sandbox.ok(&["exclude", sandbox.path()[0]["id"].as_str().unwrap()]);
+    assert!(call("why", json!({ "rev": "HEAD" })).contains("[left out]"));
 }

@@ -212,3 +212,31 @@ fn slow_a_log_too_large_to_hold_comes_whole() {
         assert_eq!(import(&store, jsonl(&lines)).1.added, 0);
     }
 }
+
+#[test]
+fn copilots_attachments_skills_and_cleared_context_are_told_apart() {
+    let events = [
+        ("user.message", json!({ "content": "cleared" })),
+        ("session.context_cleared", json!({})),
+        ("session.binary_asset", json!({ "assetId": "1", "data": "AAAA" })),
+        ("user.message", json!({ "content": "look", "attachments": [{ "assetId": "1", "mimeType": "image/png" }] })),
+        ("user.message", json!({ "content": "how to", "source": "skill-pdf" })),
+    ];
+    let event = |((kind, data), id): ((&str, Value), u8)| json!({ "type": kind, "data": data, "id": id.to_string() });
+    let view = read(jsonl(&Vec::from_iter(events.into_iter().zip(0..).map(event))));
+    assert_eq!(context(&view)[1..], ["prompt: look <image/png 3>", "note: how to"]);
+    assert_eq!(path(&view)[0], "prompt: cleared");
+}
+
+#[test]
+fn claude_codes_goodbye_is_kept_from_the_model() {
+    let texts = ["hello", "<command-name>/exit</command-name>", "<local-command-stdout>Bye</local-command-stdout>"];
+    let line = |(text, id): (&str, u8)| {
+        json!({
+            "type": "user", "uuid": id.to_string(), "parentUuid": id.checked_sub(1).map(|it| it.to_string()), "sessionId": "s",
+            "message": { "content": text },
+        })
+    };
+    let view = read(jsonl(&Vec::from_iter(texts.into_iter().zip(0..).map(line))));
+    assert_eq!((path(&view).len(), context(&view)), (3, vec!["prompt: hello".to_owned()]));
+}

@@ -37,7 +37,11 @@ impl Blame {
         for run in lines.chunk_by(|one, next| one.author == next.author) {
             if let Some((author, asked)) = run[0].author.and_then(|author| Some((author, prompts.behind(author)?))) {
                 let last = number + run.len() - 1;
-                rows.push(format!("lines {number}-{last} ({}): {}", author.evidence, describe(asked, workspace)));
+                rows.push(format!(
+                    "lines {number}-{last} ({}): {}",
+                    author.evidence,
+                    describe(asked, workspace, store)
+                ));
             }
             number += run.len();
         }
@@ -48,15 +52,21 @@ impl Blame {
 impl Why {
     pub fn answer(&self, workspace: &Workspace, store: &Store) -> Result<String> {
         let (credits, unmatched) = authors::why(workspace, store, &self.rev)?;
-        let rows =
-            credits.iter().map(|credit| format!("{} lines: {}", credit.lines, describe(&credit.asked, workspace)));
+        let rows = credits
+            .iter()
+            .map(|credit| format!("{} lines: {}", credit.lines, describe(&credit.asked, workspace, store)));
         Ok(listed(rows.collect()) + &authors::sum(&credits, unmatched))
     }
 }
 
-fn describe(asked: &Asked, workspace: &Workspace) -> String {
+fn describe(asked: &Asked, workspace: &Workspace, store: &Store) -> String {
+    let is_shown = || -> Result<bool> {
+        let session = store.view(asked.session)?;
+        Ok(!session.info()?.trashed && session.exclusions_at(asked.node)?.of(asked.node).is_none())
+    };
+    let prompt = if is_shown().unwrap_or(false) { asked.prompt.clone() } else { "[left out]".to_owned() };
     // Masked before it is cut, as half a secret has no shape.
-    let safe = Asked { prompt: Reader::Other(workspace.secrets()).safe(asked.prompt.clone()), ..*asked };
+    let safe = Asked { prompt: Reader::Other(workspace.secrets()).safe(prompt), ..*asked };
     format!("session {} node {} ({}) \"{}\"", safe.session, safe.node, safe.agent, safe.brief(PROMPT_COLUMNS))
 }
 

@@ -250,6 +250,7 @@ fn decide(received: &Received, state: &mut State) -> (usize, Scripted) {
 fn aside(path: &str, body: &Value, state: &State) -> Option<Value> {
     match path {
         "/props" if state.tells_window => Some(json!({ "default_generation_settings": { "n_ctx": state.window } })),
+        "/api/show" => Some(json!({ "model_info": { "any.context_length": 131_072 } })),
         "/api/generate" => Some(json!({ "done": true })),
         "/api/ps" if state.tells_window || state.other_requests.iter().any(|(path, _)| path == "/api/generate") => {
             Some(json!({ "models": [{ "name": "local:latest", "context_length": state.window }] }))
