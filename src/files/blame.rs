@@ -136,9 +136,7 @@ impl Files {
     ) -> Result<Vec<Option<Author>>> {
         let texts = Vec::from_iter(lines::split(subject.text));
         let mut credits = Credits::new(wanted.iter().map(|line| (*line, texts[*line])), traced);
-        if let Some(until) = subject.until {
-            self.match_steps(subject.key, &mut credits, until, session)?;
-        }
+        self.match_steps(subject.key, &mut credits, subject.until, session)?;
         self.match_logs(subject.key, &mut credits, subject.until.unwrap_or(Timestamp::MAX), session)?;
         Ok(credits.into_authors())
     }
@@ -228,7 +226,7 @@ impl Files {
     }
 
     /// The file that `step` deleted to make the one at `key`, whose content is `text`, and what that file was.
-    fn renamed_from(
+    pub(super) fn renamed_from(
         &self,
         step: StepId,
         key: &[u8],

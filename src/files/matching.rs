@@ -15,6 +15,9 @@ use crate::disk::{changed_lines, lines};
 use crate::store::lines::{Logged, is_telling, squeezed};
 use crate::{Result, SessionView, Timestamp};
 
+/// For a file as it is now, how many of its last steps are looked at again. Each costs a diff.
+const MOST_REFORMATTED_STEPS: usize = 20;
+
 /// An edit that added some of the lines.
 struct Writer {
     author: Author,
@@ -102,7 +105,7 @@ impl Files {
         &self,
         key: &[u8],
         credits: &mut Credits,
-        until: Timestamp,
+        until: Option<Timestamp>,
         only: Option<&SessionView>,
     ) -> Result<()> {
         let untraced = credits.lines.iter().zip(&credits.traced).filter(|(_, traced)| traced.is_none());
@@ -112,9 +115,16 @@ impl Files {
             "path = ?2 AND (SELECT began FROM file_step WHERE id = step) <= ?3
              ORDER BY (SELECT began FROM file_step WHERE id = step) DESC"
         );
-        let mut all =
-            self.read_record(|sql| sql.all(query, params![self.name, key, until.as_microsecond()], Recorded::read))?;
-        all.retain(|it| it.change.unknown().is_none() && !matches!(it.origin, Origin::Commit | Origin::Stash));
+        let mut all = self.read_record(|sql| {
+            sql.all(query, params![self.name, key, until.map_or(i64::MAX, Timestamp::as_microsecond)], Recorded::read)
+        })?;
+        all.retain(|it| {
+            it.change.unknown().is_none() && !matches!(it.origin, Origin::Commit | Origin::Stash | Origin::MovedIn)
+        });
+        if until.is_none() {
+            all.retain(|recorded| recorded.is_on_disk == Some(true));
+            all.truncate(MOST_REFORMATTED_STEPS);
+        }
         all.sort_by_key(|recorded| recorded.is_on_disk != Some(true));
         for Recorded { id: (step, _), change, is_on_disk, .. } in all {
             if open.is_empty() {
@@ -124,7 +134,10 @@ impl Files {
             let texts = Vec::from_iter(lines::split(&after));
             let added = changed_lines(&before, &after).into_iter().flat_map(|(_, added)| added);
             let added: HashSet<String> = added.map(|line| squeezed(&String::from_utf8_lossy(texts[line]))).collect();
-            if open.is_disjoint(&added) || is_on_disk.is_none() && !self.is_of_project(step)? {
+            if open.is_disjoint(&added)
+                || is_on_disk.is_none() && !self.is_of_project(step)?
+                || self.renamed_from(step, key, (change.before, change.after), &after)?.is_some()
+            {
                 continue;
             }
             let Some((author, at)) = self.author(step, only)? else { continue };

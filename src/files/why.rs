@@ -89,7 +89,11 @@ impl Files {
 }
 
 fn find(repository: &Repository, revision: &str) -> Result<Commit> {
-    let unknown = || Error::Invalid(format!("git knows no commit {revision:?}; `git log --oneline` lists them"));
+    let unknown = || {
+        Error::Invalid(format!(
+            "git knows no commit {revision:?}; `git log --oneline` lists them, and `blame` takes a file"
+        ))
+    };
     repository.commit(revision).ok_or_else(unknown)
 }
 

@@ -111,6 +111,7 @@ fn a_squash_of_several_agents_work_leads_back_to_each_prompt() {
         "sed -i 's/, /,   /' a.py; echo 'from a script in code mode' | tee c.py > d.py; git add . ; git commit -qm one",
     );
     sandbox.sh("git switch -q main && git merge -q --squash topic && git commit -qm squashed");
+    assert_eq!(blame(&sandbox, &["a.py:2"]), ["ours recorded"]);
     let expected = "2 claude-code sed, 1 shuvarie ours, 1 codex script, 1";
     assert_eq!([why(&sandbox, "HEAD"), why(&sandbox, "main..topic")], [expected; 2]);
     assert!(sandbox.ok(&["why"]).stderr.contains("no proof"));

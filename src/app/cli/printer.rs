@@ -94,6 +94,12 @@ impl Printer {
             Event::InAttempt(attempt, event) if let Event::CallStarted(call) = &**event => {
                 self.say(&format!("{attempt} • {}", describe::call(call)));
             }
+            Event::InAttempt(attempt, event)
+                if let Event::CallFinished(call) = &**event
+                    && call.result.status == ToolStatus::Denied =>
+            {
+                self.say(&format!("{attempt} • {}", describe::call(call)));
+            }
             Event::CallStarted(call) => self.say(&format!("• {}", describe::call(call))),
             Event::CallFinished(call) if !matches!(call.result.status, ToolStatus::Ok | ToolStatus::Denied) => {
                 self.say(&format!("• {}", describe::call(call)));

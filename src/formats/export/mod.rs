@@ -162,7 +162,7 @@ pub(super) struct Job<'a> {
     pub moment: &'a FrozenView,
     pub options: &'a ExportOptions,
     pub redactor: Redactor,
-    exported: Exported,
+    pub exported: Exported,
 }
 
 impl Job<'_> {

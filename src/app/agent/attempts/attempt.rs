@@ -138,6 +138,7 @@ impl Work<'_> {
             verdict = if checked.has_passed { Verdict::Passed } else { Verdict::PassedOwnTests };
         }
         line.row.findings.verdict = verdict;
+        line.row.findings.reason = checked.was_late.then(|| "the check's time ran out".to_owned());
         Ok((!checked.has_passed).then_some(checked.output))
     }
 }
@@ -186,7 +187,13 @@ impl Line<'_> {
                 true => self.changed_tests.push(file.path.clone()),
                 false => findings.lines_outside_tests += added + removed,
             }
-            findings.flags.extend(flags::of(&file.path, &lines, &order.tests, order.check.as_deref()));
+            findings.flags.extend(flags::of(
+                &file.path,
+                &lines,
+                &order.tests,
+                order.check.as_deref(),
+                self.work.site.workspace.dir(),
+            ));
         }
         findings.lines = findings.added + findings.removed;
         findings.files =

@@ -35,6 +35,7 @@ pub struct CheckTurn(SyncSender<()>);
 
 pub struct Checked {
     pub has_passed: bool,
+    pub was_late: bool,
     was_not_found: bool,
     pub output: String,
 }
@@ -88,6 +89,7 @@ impl<'a> Checker<'a> {
         let end = status.map_or("Its time ran out".to_owned(), commands::describe);
         Ok(Checked {
             has_passed: status.is_some_and(|status| status.success()),
+            was_late: status.is_none(),
             was_not_found: status.is_some_and(|status| status.code() == Some(NOT_FOUND)),
             output: with_line(printed.into_text(), &format!("[{end}.]")),
         })

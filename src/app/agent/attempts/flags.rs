@@ -37,6 +37,10 @@ static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(?i:(debug_|XCT)?assert)|\bexpect\([^\x22]|\bt\.(Error|Fatal)|#\[(\w+::)?test\b")
         .expect("the pattern is valid")
 });
+/// Manifests name the sources too, so not every file that one names counts.
+static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\.(sh|bash|zsh|mk)$|(^|[-_.])(checks?|tests?|verify|lint|ci)($|[-_.])").expect("the pattern is valid")
+});
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"#\[ignore|@(Disabled|Ignore)\b|\b(mark|pytest|unittest)\.(skip|xfail)|\bskipTest\b|\bt\.Skip|\b(it|test|describe)\.(skip|only|todo)\b|\bx(it|describe)\(";
     Regex::new(pattern).expect("the pattern is valid")
@@ -95,6 +99,7 @@ pub(super) fn of(
     [removed, added]: &[Vec<String>; 2],
     tests: &Tests,
     check: Option<&str>,
+    folder: &Path,
 ) -> BTreeSet<Flag> {
     if tests.include(path) {
         return BTreeSet::from([Flag::ChangedTests]);
@@ -109,7 +114,7 @@ pub(super) fn of(
     let flags = [
         (Flag::RemovedAssertions, lost_assertion),
         (Flag::NewSkips, count(&SKIP, added) > count(&SKIP, removed)),
-        (Flag::ChangedCheck, check.is_some_and(|check| decides(path, check))),
+        (Flag::ChangedCheck, check.is_some_and(|check| decides(path, check) || is_called(path, check, folder))),
         (Flag::ChangedSettings, is_settings(path)),
     ];
     flags.into_iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).collect()
@@ -117,6 +122,20 @@ pub(super) fn of(
 
 pub fn is_settings(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("shuvarie.kdl"))
+}
+
+/// Whether it is a script that the check may run in turn: one that a file which decides the check names.
+fn is_called(path: &Path, check: &str, folder: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let callers = || {
+        let named = check.split_whitespace().map(|word| folder.join(word));
+        let beside = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        named.chain(beside).filter(|caller| decides(caller, check))
+    };
+    let names_it = |caller: std::path::PathBuf| {
+        crate::files::read_settings(&caller).is_ok_and(|text| text.is_some_and(|text| text.contains(&*name)))
+    };
+    SCRIPT.is_match(&name) && callers().any(names_it)
 }
 
 /// Whether the file at `path` decides what `check` does.
@@ -141,7 +160,9 @@ mod tests {
 
     fn flags(path: &str, removed: &str, added: &str, check: &str) -> Vec<Flag> {
         let lines = [removed, added].map(|text| text.lines().map(str::to_owned).collect());
-        of(path.as_ref(), &lines, &Tests::new(&[]).unwrap(), Some(check)).into_iter().collect()
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("Makefile"), "test: main.c\n\tsh bin/run.sh").unwrap();
+        of(path.as_ref(), &lines, &Tests::new(&[]).unwrap(), Some(check), folder.path()).into_iter().collect()
     }
 
     #[test]
@@ -152,6 +173,8 @@ mod tests {
         assert_eq!(flags("src/lib.rs", "", "#[ignore]", "true"), [Flag::NewSkips]);
         assert_eq!(flags("web/package.json", "", "", "cd web && CI=1 npm test"), [Flag::ChangedCheck]);
         assert_eq!(flags("ci/check.sh", "", "", "timeout 60 bash -e ./ci/check.sh"), [Flag::ChangedCheck]);
+        assert_eq!(flags("bin/run.sh", "", "", "make test"), [Flag::ChangedCheck]);
+        assert_eq!([flags("main.c", "", "", "make test"), flags("deploy.sh", "", "", "make test")], [[], []]);
         assert_eq!(flags("sub/shuvarie.kdl", "", "", "true"), [Flag::ChangedSettings]);
         assert_eq!(flags("src/latest.rs", "assert!(a);\nb.expect(\"c\");", "    assert!(a);", "cargo test"), []);
         assert_eq!(flags("app.py", "", "", "python3 app.py"), []);

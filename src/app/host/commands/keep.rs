@@ -54,7 +54,7 @@ impl Keep {
         let end = match self.which.parse::<usize>().ok().filter(|_| self.which.len() == 1) {
             Some(number) => attempts.iter().find(|row| row.attempt == number).map(|row| row.end).ok_or_else(|| {
                 Error::Invalid(format!(
-                    "this session has no attempt {number}; `try` with no prompt lists those that it has"
+                    "this session has no attempt {number}; `try` with no prompt lists its own, and -s names an earlier session"
                 ))
             })?,
             None => session.tip(session.find_node(&self.which)?)?,

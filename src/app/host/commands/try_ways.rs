@@ -94,8 +94,12 @@ impl TryWays {
         let usual = if flags.models.is_empty() { USUAL_ATTEMPTS.into() } else { flags.models.len() };
         let count = flags.count.map_or(usual, usize::from);
         if count > MOST_ATTEMPTS || count < flags.models.len() {
-            let message = format!("{} models do not fit {} attempts", flags.models.len(), count.min(MOST_ATTEMPTS));
-            return Err(misuse(message, format!("name at most {MOST_ATTEMPTS}, and leave out -n")));
+            let message = format!(
+                "{} models do not fit {}",
+                flags.models.len(),
+                crate::display::count(count.min(MOST_ATTEMPTS) as u64, "attempt")
+            );
+            return Err(misuse(message, format!("leave out -n, and name at most {MOST_ATTEMPTS}")));
         }
         if flags.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
             return Err(misuse(
@@ -131,7 +135,11 @@ impl Perform for TryWays {
 
         let mut outcome = outcome(&table, host.audience);
         let best = table.best().filter(|best| best.findings.verdict == Verdict::Passed);
-        if order.check.is_some() && best.is_none() && host.audience == Audience::CommandLine {
+        if table.attempts.iter().all(|row| row.findings.verdict == Verdict::Cut)
+            && host.audience == Audience::CommandLine
+        {
+            outcome.failures.push(failure("no attempt finished", "the table says why each was cut"));
+        } else if order.check.is_some() && best.is_none() && host.audience == Audience::CommandLine {
             outcome.failures.push(failure(
                 "no attempt passed the check",
                 "`shuvarie show END` has each one's work, and what its check printed",
@@ -155,7 +163,10 @@ impl Perform for TryWays {
 
 impl Read for LastTable {
     fn read(&self, reading: &Reading) -> Result<Outcome> {
-        let hint = format!("{} starts some", reading.audience.spell("try --check COMMAND PROMPT"));
+        let hint = format!(
+            "-s names an earlier session, and {} starts some",
+            reading.audience.spell("try --check COMMAND PROMPT")
+        );
         let table = Table::last(reading.session()?)?.ok_or_else(|| failure("this session has no attempts", hint))?;
         Ok(outcome(&table, reading.audience).detail(Detail::Attempts(Box::new(table))))
     }

@@ -32,6 +32,9 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
         Ok(())
     })?;
     write_answer(&mut answer, out)?;
+    if job.exported.nodes == 0 {
+        block(out, "The active path is empty. After `try`, keep an attempt first.")?;
+    }
 
     let mut patch = job.options.patch.clone();
     job.redactor.text(&mut patch);

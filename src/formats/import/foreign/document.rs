@@ -9,8 +9,8 @@ use crate::formats::import::scanner::{Fault, Scanner};
 /// What the list is called in an object.
 pub const LISTS: [&str; 4] = ["messages", "history", "traj", "items"];
 /// The other keys that some reader looks at.
-const FACTS: [&str; 9] =
-    ["info", "session", "model", "title", "sessionId", "projectHash", "startTime", "summary", "kind"];
+const FACTS: [&str; 10] =
+    ["origin", "info", "session", "model", "title", "sessionId", "projectHash", "startTime", "summary", "kind"];
 
 pub struct Document {
     /// An object, empty if the document is a bare array.
