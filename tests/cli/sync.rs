@@ -146,3 +146,17 @@ fn a_dry_run_to_an_empty_folder_counts_and_leaves_it_empty() {
     assert_eq!(sandbox.json(&["sync", "--dry-run", remote.to_str().unwrap()])["sent"], 2);
     assert_eq!(remote.read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_renamed_folder_keeps_its_remote_and_a_copy_does_not_get_it() {
+    let mut sandbox = Sandbox::with_sync_key();
+    sandbox.sh("mkdir ../remote");
+    sandbox.ok(&["-m", "echo", "run", "hello"]);
+    sandbox.ok(&["sync", "../remote"]);
+    let has_birth_times = sandbox.work.metadata().unwrap().created().is_ok();
+    sandbox.sh("cp -a . ../copy && mv ../work ../renamed");
+    sandbox.work = sandbox.root.join("renamed");
+    assert_eq!(sandbox.run(&["sync"]).code == Some(0), has_birth_times);
+    sandbox.work = sandbox.root.join("copy");
+    sandbox.fails(&["sync"], 2, &["no remote"]);
+}

@@ -72,6 +72,13 @@ pub fn parse(arguments: &str) -> Result<Parsed> {
     Parsed::command(words::parse::<SyncSessions>("/sync", arguments)?)
 }
 
+/// What a folder keeps when it is renamed, and no clone or copy can bring along.
+fn identity(folder: &std::path::Path) -> Option<String> {
+    let facts = folder.metadata().ok()?;
+    let born = facts.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+    Some(format!("inode {} of {}", std::os::unix::fs::MetadataExt::ino(&facts), born.as_nanos()))
+}
+
 impl Perform for SyncSessions {
     fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
         let (workspace, audience) = (host.workspace().clone(), host.audience);
@@ -79,7 +86,9 @@ impl Perform for SyncSessions {
         let remembered = files::read_settings(&cache.join(REMOTES))?.and_then(|text| serde_json::from_str(&text).ok());
         let mut remotes: serde_json::Map<String, Value> = remembered.unwrap_or_default();
         let scope = if self.all && workspace.is_global() { "*".into() } else { workspace.project().to_string_lossy() };
-        let known = remotes.get(&*scope).and_then(Value::as_str).map(str::to_owned);
+        let names = [Some(scope.to_string()), identity(workspace.project()).filter(|_| scope != "*")];
+        let names = Vec::from_iter(names.into_iter().flatten());
+        let known = names.iter().find_map(|name| remotes.get(name)?.as_str()).map(str::to_owned);
         let remote = self.remote.as_deref().map(|typed| address(typed, &workspace)).transpose()?.or(known.clone());
         let remote = remote.ok_or_else(|| {
             let hint = "give one this once, as in `shuvarie sync git@example.org:me/sessions.git`";
@@ -126,8 +135,9 @@ impl Perform for SyncSessions {
         })?;
         let done = done.inspect_err(|_| happened.into_iter().for_each(|line| link.event(Event::Notice(line))))?;
         // Sharing one session says nothing of where the others should go.
-        if is_new && self.session.is_none() {
-            remotes.insert(scope.into_owned(), remote.clone().into());
+        let is_remembered = names.iter().all(|name| remotes.get(name).is_some_and(|it| *it == remote));
+        if !is_remembered && !self.dry_run && self.session.is_none() {
+            remotes.extend(names.into_iter().map(|name| (name, remote.clone().into())));
             disk::write(&cache.join(REMOTES), Value::from(remotes).to_string().as_bytes())
                 .context("the remote was not remembered")?;
         }
