@@ -120,6 +120,7 @@ fn searches_and_scans_see_the_files_that_git_sees() {
         expected.dedup();
         let calls = [("grep", json!({ "pattern": "needle" })), ("run_shell", json!({ "command": "true" }))];
         let (_, found) = bench.run("allow-ask", &calls).remove(0);
+        assert!(expected.iter().any(|name| name == "b.log") || !found.contains("b.log"), "{found}");
         let found = found.lines().filter(|line| !line.starts_with("[Left out"));
         assert_eq!(Vec::from_iter(found.map(|line| line.replace(":1:needle", ""))), expected, "{set_up}");
 

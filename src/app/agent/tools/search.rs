@@ -83,7 +83,11 @@ pub const GREP: BuiltIn = BuiltIn {
             let access = context.access_to(target);
             for entry in matching_files(target, only.as_ref(), context)? {
                 if entry.is_ignored {
-                    listing.pass_over(&entry);
+                    // Among matches, a file's name would read as one.
+                    match entry.kind {
+                        Kind::Folder => _ = listing.pass_over(&entry),
+                        _ => listing.unsearched += 1,
+                    }
                     continue;
                 }
                 let path = entry.path;
@@ -212,11 +216,13 @@ struct Listing<'a> {
     lines: usize,
     is_full: bool,
     ignored: Vec<String>,
+    /// Ignored files that are only counted.
+    unsearched: u64,
 }
 
 impl<'a> Listing<'a> {
     fn new(context: &'a ToolContext) -> Self {
-        Self { context, text: String::new(), lines: 0, is_full: false, ignored: Vec::new() }
+        Self { context, text: String::new(), lines: 0, is_full: false, ignored: Vec::new(), unsearched: 0 }
     }
 
     /// Notes something that an ignore file hides. There is always room for that.
@@ -245,6 +251,7 @@ impl<'a> Listing<'a> {
         if self.text.is_empty() {
             self.text += if_empty;
         }
+        self.ignored.extend((self.unsearched > 0).then(|| display::count(self.unsearched, "file")));
         if !self.ignored.is_empty() {
             let gap = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
             let names = display::shorten(&self.ignored.join(", "), MATCH_COLUMNS).into_owned();
