@@ -77,9 +77,9 @@ impl Store {
         self.try_to_index()?;
         let is_current = self.db.version()? >= migrations::CURRENT;
         self.db.read(|sql| {
-            let words = Vec::from_iter(open.keys().cloned());
+            let words = Vec::from_iter(BTreeSet::from_iter(open.keys().cloned()));
             let mut candidates = Vec::new();
-            for ((session, seq), holds) in self.holders(sql, &start, &words, is_current)? {
+            for ((session, seq), holds) in self.holders(sql, &words, is_current)? {
                 const MADE: &str = "SELECT created_at, id FROM node WHERE session = ?1 AND seq = ?2 AND kind = 'reply'
                                     AND NOT EXISTS (SELECT 1 FROM derivation WHERE session = ?1 AND seq = ?2)";
                 let made = sql.first(MADE, [session, seq], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)))?;
@@ -107,19 +107,16 @@ impl Store {
     }
 
     /// The nodes that have any of `words`, each with the places of those that it has, if the index knows.
-    fn holders(&self, sql: Sql, start: &str, words: &[String], is_indexed: bool) -> SqlResult<Holders> {
+    fn holders(&self, sql: Sql, words: &[String], is_indexed: bool) -> SqlResult<Holders> {
         // An earlier release's index has no such words.
         if !is_indexed {
             let read = |row: &rusqlite::Row| Ok(((row.get(0)?, row.get(1)?), None));
             return sql.all(select_visible!("body", "body.id > ?2"), params![self.workspace, 0], read);
         }
-        let places: HashMap<&[u8], usize> = words.iter().map(String::as_bytes).zip(0..).collect();
         let mut of_body: HashMap<u64, BTreeSet<usize>> = HashMap::new();
         for run in segment::all(sql)? {
-            segment::look_up(sql, run, start, true, |word, posting| {
-                if let Some(place) = places.get(word) {
-                    of_body.entry(posting.body.cast_unsigned()).or_default().insert(*place);
-                }
+            segment::look_up_all(sql, run, words, |place, body| {
+                _ = of_body.entry(body.cast_unsigned()).or_default().insert(place)
             })?;
         }
         let mut holders = Vec::from_iter(self.unindexed_nodes(sql)?.into_iter().map(|node| (node, None)));

@@ -78,7 +78,7 @@ impl Holders {
     fn of(sql: Sql, segments: &[Run], word: &str, is_prefix: bool) -> SqlResult<Self> {
         let mut holders = Self::default();
         for run in segments {
-            segment::look_up(sql, *run, word, is_prefix, |_, Posting { body, part, is_whole }| {
+            segment::look_up(sql, *run, word, is_prefix, |Posting { body, part, is_whole }| {
                 let bodies = match part {
                     Part::Prose if is_whole => &mut holders.whole_in_prose,
                     Part::Prose => &mut holders.longer_in_prose,

@@ -126,13 +126,7 @@ pub struct Posting {
 }
 
 /// Calls `found` with each posting of `run`'s segment for `word`, or as a prefix for any word that starts so.
-pub fn look_up(
-    sql: Sql,
-    run: Run,
-    word: &str,
-    is_prefix: bool,
-    mut found: impl FnMut(&[u8], Posting),
-) -> SqlResult<()> {
+pub fn look_up(sql: Sql, run: Run, word: &str, is_prefix: bool, mut found: impl FnMut(Posting)) -> SqlResult<()> {
     let query = "SELECT data FROM word_page WHERE segment = ? AND last_word >= ? ORDER BY last_word";
     sql.each(query, params![run.last, word], |row| {
         let page = body::decompress(&row.get::<_, Vec<u8>>(0)?).map_err(|_| unreadable())?;
@@ -142,15 +136,38 @@ pub fn look_up(
             if !is_wanted {
                 return Ok(false);
             }
-            let mut body = run.first.saturating_sub(1);
-            for step in str::from_utf8(steps).map_err(|_| unreadable())?.chars().map(u32::from) {
-                body = body.saturating_add(BodyId::from(step / 2));
-                let part = if step % 2 == 0 { Part::Prose } else { Part::ToolsOnly };
-                found(other, Posting { body, part, is_whole });
-            }
+            each_posting(run, steps, |body, part| found(Posting { body, part, is_whole }))?;
         }
         Ok(is_prefix)
     })
+}
+
+/// Calls `found` with the place of each of `words`, which are in order, and each body that has it. No page is read twice.
+pub fn look_up_all(sql: Sql, run: Run, words: &[String], mut found: impl FnMut(usize, BodyId)) -> SqlResult<()> {
+    let query = "SELECT data, last_word FROM word_page WHERE segment = ? AND last_word >= ? ORDER BY last_word LIMIT 1";
+    let read = |row: &rusqlite::Row| Ok((row.get::<_, Vec<u8>>(0)?, row.get::<_, String>(1)?));
+    let mut next = 0;
+    while let Some(word) = words.get(next)
+        && let Some((frame, last_word)) = sql.first(query, params![run.last, word], read)?
+    {
+        let end = words.partition_point(|word| *word <= last_word);
+        for (other, steps) in entries(&body::decompress(&frame).map_err(|_| unreadable())?) {
+            if let Ok(place) = words[next..end].binary_search_by(|word| word.as_bytes().cmp(other)) {
+                each_posting(run, steps, |body, _| found(next + place, body))?;
+            }
+        }
+        next = end;
+    }
+    Ok(())
+}
+
+fn each_posting(run: Run, steps: &[u8], mut found: impl FnMut(BodyId, Part)) -> SqlResult<()> {
+    let mut body = run.first.saturating_sub(1);
+    for step in str::from_utf8(steps).map_err(|_| unreadable())?.chars().map(u32::from) {
+        body = body.saturating_add(BodyId::from(step / 2));
+        found(body, if step % 2 == 0 { Part::Prose } else { Part::ToolsOnly });
+    }
+    Ok(())
 }
 
 /// Each word with its postings.

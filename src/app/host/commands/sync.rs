@@ -76,7 +76,7 @@ pub fn parse(arguments: &str) -> Result<Parsed> {
 fn identity(folder: &std::path::Path) -> Option<String> {
     let facts = folder.metadata().ok()?;
     let born = facts.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    Some(format!("inode {} of {}", std::os::unix::fs::MetadataExt::ino(&facts), born.as_nanos()))
+    Some(format!("remote-of-{}-{}", std::os::unix::fs::MetadataExt::ino(&facts), born.as_nanos()))
 }
 
 impl Perform for SyncSessions {
@@ -86,9 +86,10 @@ impl Perform for SyncSessions {
         let remembered = files::read_settings(&cache.join(REMOTES))?.and_then(|text| serde_json::from_str(&text).ok());
         let mut remotes: serde_json::Map<String, Value> = remembered.unwrap_or_default();
         let scope = if self.all && workspace.is_global() { "*".into() } else { workspace.project().to_string_lossy() };
-        let names = [Some(scope.to_string()), identity(workspace.project()).filter(|_| scope != "*")];
-        let names = Vec::from_iter(names.into_iter().flatten());
-        let known = names.iter().find_map(|name| remotes.get(name)?.as_str()).map(str::to_owned);
+        // That file goes by the project's path, and this one outlasts a rename.
+        let lasting = identity(workspace.project()).filter(|_| scope != "*").map(|name| cache.with_file_name(name));
+        let before_rename = lasting.as_deref().map(files::read_settings).transpose()?.flatten();
+        let known = remotes.get(&*scope).and_then(Value::as_str).map(str::to_owned).or(before_rename.clone());
         let remote = self.remote.as_deref().map(|typed| address(typed, &workspace)).transpose()?.or(known.clone());
         let remote = remote.ok_or_else(|| {
             let hint = "give one this once, as in `shuvarie sync git@example.org:me/sessions.git`";
@@ -135,9 +136,13 @@ impl Perform for SyncSessions {
         })?;
         let done = done.inspect_err(|_| happened.into_iter().for_each(|line| link.event(Event::Notice(line))))?;
         // Sharing one session says nothing of where the others should go.
-        let is_remembered = names.iter().all(|name| remotes.get(name).is_some_and(|it| *it == remote));
-        if !is_remembered && !self.dry_run && self.session.is_none() {
-            remotes.extend(names.into_iter().map(|name| (name, remote.clone().into())));
+        let is_lasting = lasting.is_none() || before_rename.as_ref() == Some(&remote);
+        if (is_new || !is_lasting && !self.dry_run) && self.session.is_none() {
+            lasting
+                .map(|file| disk::write(&file, remote.as_bytes()))
+                .transpose()
+                .context("the remote was not remembered")?;
+            remotes.insert(scope.into_owned(), remote.clone().into());
             disk::write(&cache.join(REMOTES), Value::from(remotes).to_string().as_bytes())
                 .context("the remote was not remembered")?;
         }
