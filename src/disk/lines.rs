@@ -50,6 +50,12 @@ fn compare(before: &[u8], after: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
     diff.hunks().map(|hunk| (widen(hunk.before), widen(hunk.after))).collect()
 }
 
+/// The lines of `after` that `before` lacks, each with its number from 0.
+pub(crate) fn added<'a>(before: &[u8], after: &'a [u8]) -> Vec<(usize, &'a [u8])> {
+    let texts = Vec::from_iter(split(after));
+    changed_lines(before, after).into_iter().flat_map(|(_, added)| added).map(|line| (line, texts[line])).collect()
+}
+
 /// The hunks of a unified diff from `before` to `after`, without the header that names the file.
 pub fn unified_diff(before: &[u8], after: &[u8]) -> Vec<u8> {
     let changes = changed_lines(before, after);

@@ -86,7 +86,6 @@ impl Files {
             return Err(Error::Invalid(format!("{} is not text, so it has no lines to blame", path.display())));
         }
         let key = real.strip_prefix(&self.root).unwrap_or(&real).as_os_str().as_encoded_bytes();
-        let wanted = wanted.start..wanted.end.min(lines::split(&now).count());
         self.blamed(&Subject { key, text: &now, until: None }, wanted, session)
     }
 
@@ -96,9 +95,11 @@ impl Files {
         wanted: Range<usize>,
         session: Option<&SessionView>,
     ) -> Result<Vec<BlamedLine>> {
+        let length = lines::split(subject.text).count();
+        let wanted = wanted.start..wanted.end.min(length);
         // A short line is credited with its neighbours, which may not have been asked for.
         let start = wanted.start.saturating_sub(NEIGHBOURS);
-        let around = Vec::from_iter(start..(wanted.end + NEIGHBOURS).min(lines::split(subject.text).count()));
+        let around = Vec::from_iter(start..(wanted.end + NEIGHBOURS).min(length));
         let traced = self.traced(subject, &Vec::from_iter(wanted.clone()), session)?;
         let traced = around.iter().map(|line| *traced.get(line.checked_sub(wanted.start)?)?).collect();
         let authors = self.matched(subject, &around, traced, session)?.into_iter().skip(wanted.start - start);

@@ -11,7 +11,7 @@ use super::Files;
 use super::blame::{Author, Dated, Evidence};
 use super::entry::path_of;
 use super::steps::{Origin, Recorded, select_changes};
-use crate::disk::{changed_lines, lines};
+use crate::disk::lines;
 use crate::store::lines::{Logged, is_telling, squeezed};
 use crate::{Result, SessionView, Timestamp};
 
@@ -111,6 +111,9 @@ impl Files {
         let untraced = credits.lines.iter().zip(&credits.traced).filter(|(_, traced)| traced.is_none());
         let mut open: HashSet<String> =
             untraced.map(|((_, line), _)| line.clone()).filter(|it| is_telling(it)).collect();
+        if open.is_empty() {
+            return Ok(());
+        }
         let query = select_changes!(
             "path = ?2 AND (SELECT began FROM file_step WHERE id = step) <= ?3
              ORDER BY (SELECT began FROM file_step WHERE id = step) DESC"
@@ -131,9 +134,8 @@ impl Files {
                 break;
             }
             let (before, after) = (self.content(change.before)?, self.content(change.after)?);
-            let texts = Vec::from_iter(lines::split(&after));
-            let added = changed_lines(&before, &after).into_iter().flat_map(|(_, added)| added);
-            let added: HashSet<String> = added.map(|line| squeezed(&String::from_utf8_lossy(texts[line]))).collect();
+            let added = lines::added(&before, &after).into_iter();
+            let added: HashSet<String> = added.map(|(_, line)| squeezed(&String::from_utf8_lossy(line))).collect();
             if open.is_disjoint(&added)
                 || is_on_disk.is_none() && !self.is_of_project(step)?
                 || self.renamed_from(step, key, (change.before, change.after), &after)?.is_some()

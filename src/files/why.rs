@@ -7,7 +7,7 @@ use super::blame::{Author, BlamedLine, Subject};
 use super::entry::path_of;
 use super::{Files, content, merge};
 use crate::disk::commits::{Blob, Blobs, Commit};
-use crate::disk::{Repository, changed_lines, lines};
+use crate::disk::{Repository, lines};
 use crate::{Error, Result, SessionView};
 
 /// Who wrote the lines that some commits added.
@@ -36,7 +36,7 @@ impl Files {
         for (former, path) in repository.changed_paths(start.as_deref(), &end.id).map_err(Error::at(&self.root))? {
             let Some(text) = text_at(&mut blobs, Some(&end.id), &path)? else { continue };
             let before = text_at(&mut blobs, start.as_deref(), &former)?.unwrap_or_default();
-            let added = Vec::from_iter(changed_lines(&before, &text).into_iter().flat_map(|(_, added)| added));
+            let added = Vec::from_iter(lines::added(&before, &text).into_iter().map(|(number, _)| number));
             let mut authors = vec![None; added.len()];
             // A file may have been written under the name that it had.
             for name in [&path].into_iter().chain((former != path).then_some(&former)) {
@@ -77,7 +77,6 @@ impl Files {
         let mut blobs = repository.blobs().map_err(Error::at(&self.root))?;
         let text = text_at(&mut blobs, Some(&commit.id), bytes(&repository.top))?
             .ok_or_else(|| Error::Invalid(format!("{revision} has no text file {}", path.display())))?;
-        let wanted = wanted.start..wanted.end.min(lines::split(&text).count());
         self.blamed(&Subject { key: bytes(&self.root), text: &text, until: Some(commit.latest_time) }, wanted, session)
     }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{FileChange, ToolCall, ToolStatus};
-use crate::disk::changed_lines;
+use crate::disk::lines;
 
 /// The key in a result's details for a list of [`FileChange`]s, from a log that reports them apart from the call.
 pub(crate) const CHANGES: &str = "changes";
@@ -114,9 +114,8 @@ fn of_arguments(arguments: &Value) -> Option<LoggedEdit> {
 fn added_between(old: &str, new: &str) -> Vec<String> {
     // Each ends its last line, or one that only gained its line end would count as added.
     let [old, new] = [old, new].map(|text| String::from_iter(text.lines().flat_map(|line| [line, "\n"])));
-    let lines = Vec::from_iter(new.lines());
-    let added = changed_lines(old.as_bytes(), new.as_bytes()).into_iter().flat_map(|(_, added)| added);
-    added.filter_map(|line| Some((*lines.get(line)?).to_owned())).collect()
+    let added = lines::added(old.as_bytes(), new.as_bytes()).into_iter();
+    added.flat_map(|(_, line)| String::from_utf8_lossy(line).lines().next().map(str::to_owned)).collect()
 }
 
 fn patch_in(arguments: &Value) -> Option<&str> {
