@@ -170,3 +170,49 @@ fn sandboxed_checks_do_not_take_the_users_later_build_for_their_own() {
     let check = "[ target/out -nt answer ] || cp answer target/out; grep -qx 42 target/out";
     assert_eq!(column(&project.attempts("--models 1", check), "verdict"), "failed");
 }
+
+/// Runs one attempt in a user namespace with these flags, after `set_up`. Returns the table.
+fn try_in_namespace(project: &Project, flags: &str, set_up: &str) -> String {
+    let program = env!("CARGO_BIN_EXE_shuvarie");
+    project
+        .sandbox
+        .sh(&format!("unshare --user {flags} sh -c '{set_up} && {program} try --models 1 --check \"{CHECK}\" solve'"))
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn sandboxed_attempts_copy_a_folder_that_has_a_mount_below_it() {
+    let project = Project::built(&["cp target/deep/mounted answer"]);
+    let mount = "mount -t tmpfs none target/deep && echo 42 > target/deep/mounted";
+    assert!(try_in_namespace(&project, "--map-root-user --mount", mount).ends_with("passed\n"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn sandboxed_attempts_of_an_ordinary_user_leave_no_locked_folder() {
+    let project =
+        Project::built(&["echo 42 > answer; mkdir target/locked; touch target/locked/a; chmod 0 target/locked"]);
+    assert!(try_in_namespace(&project, "--map-user=1000 --map-group=1000", "true").ends_with("passed\n"));
+    assert_eq!(project.sandbox.sh("find \"$HOME\" -path '*/shuvarie/try/*'"), "");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn sandboxed_file_tools_and_commands_see_the_same_layer() {
+    let project = Project::built(&["true"]);
+    project.server.script([Scripted::calls("run_shell", json!({ "command": "cat target/new; echo 41 > target/1" }))
+        .call("edit_file", json!({ "path": "target/1", "old_string": "41", "new_string": "42" }))
+        .call("run_shell", json!({ "command": "cp target/1 answer" }))]);
+    assert_eq!(column(&project.attempts("--models 1", CHECK), "verdict"), "passed");
+    assert_eq!(project.sandbox.read("target/1"), "");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn sandboxed_attempts_go_on_past_a_folder_that_is_not_theirs_to_write() {
+    let project = Project::built(&["touch target/deep/new || echo 42 > answer"]);
+    // Only root can give a folder away, and anyone else gets the same refusal from its mode.
+    project.sandbox.sh("chown 12345 target/deep 2>/dev/null || chmod 555 target/deep");
+    assert_eq!(column(&project.attempts("--models 1", CHECK), "verdict"), "passed");
+    assert_eq!(project.sandbox.sh("ls target/deep"), "");
+}
