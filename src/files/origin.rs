@@ -66,6 +66,12 @@ impl Files {
         open.into_iter().filter(|_| self.origin.is_some()).try_for_each(|step| self.close(step, true))
     }
 
+    /// Call this before removing a copy's `folder`. It can then no longer be opened, so that a removal that stops
+    /// halfway is not recorded as a step that deleted files.
+    pub fn abandon_copy(folder: &Path) {
+        let _never_made = fs::remove_file(folder.join(FILE));
+    }
+
     /// In a copy that shares the large folders, gives each file that has changed on either side the present time.
     /// Otherwise a build tool could take what the user has built since for a build of the copy. [`begin`](Self::begin)
     /// does this before each command.

@@ -120,6 +120,25 @@ fn the_mcp_server_finds_and_pages_in_both_revisions_and_gives_no_secret() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_mcp_server_answers_a_burst_of_calls_on_a_few_threads() {
+    let sandbox = Sandbox::new();
+    plant(&sandbox, "theirs", &sandbox.work, "quince");
+    sandbox.ok(&["import", "--discover"]);
+    let mut peer = Peer::start(sandbox.command(&["mcp"]));
+    let client = json!({ "name": "test", "version": "1" });
+    peer.ask("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client }));
+    peer.notify("notifications/initialized", json!({}));
+    for _ in 0..100 {
+        peer.request("tools/call", json!({ "name": "search_history", "arguments": { "query": "quince" } }));
+    }
+    for _ in 0..100 {
+        assert!(peer.until(|_| true)["result"]["content"][0]["text"].as_str().unwrap().contains("quince"));
+        assert!(std::fs::read_dir(format!("/proc/{}/task", peer.pid())).unwrap().count() <= 12);
+    }
+}
+
 #[test]
 fn subagents_and_sandboxed_logs_are_discovered() {
     let sandbox = Sandbox::new();

@@ -77,3 +77,15 @@ fn sandboxed_commands_go_outside_only_by_a_question() {
     assert_eq!(bench.statuses("allow-ask", &call), "ok");
     assert!(bench.sandbox.home.join("outside").exists());
 }
+
+#[test]
+#[ignore = "needs bubblewrap and Linux 7.1"]
+fn landlocked_commands_reach_no_socket_that_was_made_outside() {
+    let bench = confined();
+    let _listener = UnixListener::bind(bench.sandbox.work.join("theirs")).unwrap();
+    let connect = |name| format!("perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => \"{name}\") or die $!'");
+    let serve = "perl -MIO::Socket::UNIX -e '$s = IO::Socket::UNIX->new(Listen => 5, Local => \"own\");
+                 open F, \">up\"; sleep 60' >/dev/null 2>&1 & until [ -e up ]; do sleep 0.05; done";
+    let results = outputs(&bench, &["test -S theirs", &connect("theirs"), serve, &connect("own")]);
+    assert_eq!(Vec::from_iter(results.iter().map(|(status, _)| status)), ["ok", "error", "ok", "ok"], "{results:?}");
+}

@@ -193,7 +193,9 @@ fn what_is_malformed_gets_an_error_and_ends_nothing() {
     let sandbox = Sandbox::new();
     let mut editor = Editor::start(&sandbox);
     let deep = "[".repeat(100_000);
-    let lines: [(&[u8], i32); 6] = [
+    let crowded = json!({ "id": 1, "method": "session/new", "params": vec![0; 1_100_000] }).to_string();
+    let lines: [(&[u8], i32); 7] = [
+        (crowded.as_bytes(), -32600),
         (b"{nope", -32700),
         (b"\xff\xfe", -32700),
         (deep.as_bytes(), -32700),

@@ -58,6 +58,11 @@ fn a_price_comes_from_the_catalogue_or_is_unknown() {
     server.respond(|_| Scripted::says("ok").usage(10_000, 100_000));
     sandbox.ok(&["-m", "gpt-4o", "run", "go"]);
     assert!((sandbox.json(&["cost"])["cost"].as_f64().unwrap() - 1.025).abs() < 1e-9);
+    // This one is newer than the crate's catalogue.
+    sandbox.ok(&["-m", "gpt-6.3-astra", "run", "go"]);
+    assert!((sandbox.json(&["cost"])["cost"].as_f64().unwrap() - 4.08).abs() < 1e-9);
+    sandbox.ok(&["-m", "gpt-6.9-astra", "run", "go"]);
+    assert!(sandbox.json(&["cost"])["cost"].is_null() && sandbox.json(&["context"])["window"] == 1_050_000);
     sandbox.ok(&["-m", "unheard-of", "run", "go"]);
     assert!(sandbox.json(&["cost"])["cost"].is_null() && sandbox.json(&["cost", "total"])["cost"].is_null());
     let table = sandbox.ok(&["cost"]).stdout;

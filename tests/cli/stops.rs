@@ -57,9 +57,11 @@ fn gemini_goes_on_with_its_token_and_endless_pauses_end_the_turn() {
     let server = Server::start();
     let sandbox = Sandbox::connected(&server, Protocol::Google);
     let candidate = json!({ "content": { "parts": [{ "text": "one " }] }, "finishReason": "CONTINUATION", "continuationToken": "T" });
-    server.script([Scripted::events([json!({ "candidates": [candidate] })]), Scripted::says("two")]);
+    let first = json!({ "candidates": [candidate], "usageMetadata": { "promptTokenCount": 50_000 } });
+    server.script([Scripted::events([first]), Scripted::says("two").usage(50_000, 0)]);
     sandbox.ok(&["run", "go"]);
     assert_eq!((&server.last().body["continuationToken"], &*sandbox.texts()[1]), (&json!("T"), "one two"));
+    assert_eq!(sandbox.json(&["cost"])["cost"], 0.1);
 
     server.respond(|_| Scripted::empty().thought("hm").ends_with("CONTINUATION"));
     sandbox.fails(&["run", "go"], 1, &["broke off"]);
@@ -74,6 +76,7 @@ fn an_effort_is_asked_for_as_each_model_takes_it_and_keeps_the_price() {
         ("sonnet-5-5", "adaptive"),
         ("sonnet-5-5-none", "between_tools"),
         ("opus-5-5-none", "adaptive"),
+        ("sonnet-5-6-none", "adaptive"),
         ("haiku-5-5-none", "disabled"),
         ("haiku-4-5-high", "enabled"),
     ];
@@ -83,6 +86,11 @@ fn an_effort_is_asked_for_as_each_model_takes_it_and_keeps_the_price() {
         assert!(thinking["type"] == kind && (kind != "adaptive" || thinking["display"] == "summarized"), "{model}");
         assert!(sandbox.json(&["cost"])["cost"].is_number(), "{model}");
     }
-    sandbox.ok(&["-m", "gemini/gemini-3.8-flash-none", "run", "go"]);
-    assert_eq!(server.last().body["generationConfig"]["thinkingConfig"]["thinkingLevel"], "LOW");
+    for (model, level) in
+        [("3.5-flash", "MINIMAL"), ("3.8-flash", "LOW"), ("3.1-pro-preview", "LOW"), ("4-neon", "LOW")]
+    {
+        sandbox.ok(&["-m", &format!("gemini/gemini-{model}-none"), "run", "go"]);
+        assert_eq!(server.last().body["generationConfig"]["thinkingConfig"]["thinkingLevel"], level, "{model}");
+        assert!(sandbox.json(&["cost"])["cost"].is_number(), "{model}");
+    }
 }

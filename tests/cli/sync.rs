@@ -160,3 +160,20 @@ fn a_renamed_folder_keeps_its_remote_and_a_copy_does_not_get_it() {
     sandbox.work = sandbox.root.join("copy");
     sandbox.fails(&["sync"], 2, &["no remote"]);
 }
+
+#[test]
+fn a_folder_that_takes_another_projects_path_does_not_take_its_remote() {
+    let mut sandbox = Sandbox::with_sync_key();
+    if sandbox.work.metadata().unwrap().created().is_err() {
+        return;
+    }
+    sandbox.sh("mkdir ../first.remote ../second.remote ../second");
+    for (project, remote) in [("work", "../first.remote"), ("second", "../second.remote")] {
+        sandbox.work = sandbox.root.join(project);
+        sandbox.ok(&["-m", "echo", "run", "hello"]);
+        sandbox.ok(&["sync", remote]);
+    }
+    sandbox.sh("mv ../work ../former && mv ../second ../work");
+    sandbox.work = sandbox.root.join("work");
+    assert!(sandbox.json(&["sync"])["remote"].as_str().unwrap().ends_with("second.remote"));
+}

@@ -28,6 +28,11 @@ impl Peer {
         Self { child, lines, heard: Vec::new(), last_id: 0 }
     }
 
+    /// The program's process id.
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends a line as it is.
     pub fn send(&mut self, line: impl AsRef<[u8]>) {
         self.child.stdin.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();

@@ -1,5 +1,7 @@
 //! The providers that can be reached: those in `connections.kdl`, and the well-known ones by their usual variables.
 
+use std::net::Ipv6Addr;
+
 use anyhow::Result;
 use reqwest::Url;
 
@@ -246,12 +248,16 @@ impl Connection {
 
     /// `OLLAMA_HOST` is usually a bare host, with or without a port.
     fn with_scheme(&self, address: String) -> String {
-        match self.kind {
-            Kind::Ollama if address == "ollama.com" => format!("https://{address}"),
-            Kind::Ollama if address.starts_with(':') => format!("http://127.0.0.1{address}"),
-            Kind::Ollama if !address.contains(':') => format!("http://{address}:11434"),
-            Kind::Ollama if !address.contains("://") => format!("http://{address}"),
-            _ => address,
+        if self.kind != Kind::Ollama || address.contains("://") {
+            return address;
+        }
+        let (host, path) = address.split_once('/').unwrap_or((&address, ""));
+        match host {
+            "ollama.com" => format!("https://{address}"),
+            _ if host.parse::<Ipv6Addr>().is_ok() => format!("http://[{host}]:11434/{path}"),
+            _ if host.starts_with(':') => format!("http://127.0.0.1{address}"),
+            _ if host.ends_with(']') || !host.contains(':') => format!("http://{host}:11434/{path}"),
+            _ => format!("http://{address}"),
         }
     }
 }
@@ -267,5 +273,39 @@ mod tests {
     #[test]
     fn the_table_is_in_the_order_of_the_kinds() {
         assert!(USUAL.iter().enumerate().all(|(index, usual)| usual.kind as usize == index));
+    }
+
+    fn endpoint(kind: Kind, variables: &[(&str, &str)]) -> Result<Endpoint> {
+        let provider = Connection { id: kind.name().to_owned(), kind, base_url: None, api_key: None };
+        provider.endpoint(&Environment::with_variables(variables))
+    }
+
+    #[test]
+    fn ollamas_host_is_read_as_ollama_reads_it() {
+        for (host, url) in [
+            (":8080", "http://127.0.0.1:8080/v1/"),
+            ("localhost", "http://localhost:11434/v1/"),
+            ("localhost:8080", "http://localhost:8080/v1/"),
+            ("[::1]", "http://[::1]:11434/v1/"),
+            ("::1", "http://[::1]:11434/v1/"),
+            ("localhost/ollama", "http://localhost:11434/ollama/v1/"),
+            ("https://example.com", "https://example.com/v1/"),
+            ("ollama.com", "https://ollama.com/v1/"),
+            ("ollama.com/", "https://ollama.com/v1/"),
+        ] {
+            assert_eq!(endpoint(Kind::Ollama, &[("OLLAMA_HOST", host)]).unwrap().url.as_str(), url, "{host}");
+        }
+    }
+
+    #[test]
+    fn openais_regional_addresses_are_its_own() {
+        for (url, is_official) in [
+            ("https://eu.api.openai.com/v1", true),
+            ("http://eu.api.openai.com/v1", false),
+            ("https://eu.api.openai.com.example.com/v1", false),
+        ] {
+            let found = endpoint(Kind::OpenAi, &[("OPENAI_BASE_URL", url), ("OPENAI_API_KEY", "key")]).unwrap();
+            assert_eq!(found.is_official, is_official, "{url}");
+        }
     }
 }

@@ -27,6 +27,14 @@ impl Environment {
         Ok(Self { config_dir, data_dir, ..environment })
     }
 
+    #[cfg(test)]
+    pub fn with_variables(variables: &[(&str, &str)]) -> Self {
+        Self {
+            variables: variables.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            ..Self::default()
+        }
+    }
+
     /// A variable that is set to something.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(&OsString::from(name))?.to_str().map(str::trim).filter(|value| !value.is_empty())

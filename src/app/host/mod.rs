@@ -12,6 +12,7 @@ mod model_choices;
 mod outcome;
 mod perform;
 mod query;
+mod remembered_remote;
 pub mod reports;
 mod rescue;
 mod runner;

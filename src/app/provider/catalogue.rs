@@ -1,9 +1,19 @@
 //! What the bundled catalogue knows of a model: its code, window and price. Decoding it is slow, so ask late.
 
+use std::sync::LazyLock;
+
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 use shuvarie::Usage;
 
 use crate::config::{Endpoint, Kind};
+
+/// Models that the crate does not have yet, in its format. The figures are those of genai-prices 0.4.2 for Python.
+static NEWER: LazyLock<Calculator> =
+    LazyLock::new(|| Calculator::from_json(include_str!("newer_models.json")).expect("a test reads this file"));
+
+fn catalogues() -> [&'static Calculator; 2] {
+    [&NEWER, Calculator::bundled()]
+}
 
 /// The catalogue's name for a kind of provider.
 fn provider_id(kind: Kind) -> Option<&'static str> {
@@ -28,7 +38,7 @@ fn look_up(endpoint: Option<&Endpoint>, model: &str, usage: &Usage) -> Option<Pr
     [by_address, by_kind, Some(request())]
         .into_iter()
         .flatten()
-        .find_map(|request| genai_prices::calculate(&request).ok())
+        .find_map(|request| catalogues().iter().find_map(|catalogue| catalogue.calculate(&request).ok()))
 }
 
 pub fn cost(endpoint: &Endpoint, model: &str, usage: &Usage) -> Option<f64> {
@@ -52,7 +62,7 @@ pub fn window(endpoint: &Endpoint, model: &str) -> Option<u32> {
 
 fn listed_window(endpoint: &Endpoint, model: &str) -> Option<u32> {
     let found = look_up(Some(endpoint), model, &Usage::default())?;
-    let mut providers: Vec<_> = Calculator::bundled().providers().collect();
+    let mut providers: Vec<_> = catalogues().into_iter().flat_map(Calculator::providers).collect();
     // A reseller's entry can fall back on the maker's.
     providers.sort_by_key(|provider| provider.id() != found.provider_id);
     let entries = providers.into_iter().flat_map(|provider| provider.models());
@@ -67,4 +77,20 @@ pub fn code(model: &str) -> Option<String> {
     } else {
         format!("{}/{}", found.provider_id, found.model_id)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_newer_model_is_found_and_is_still_missing_from_the_crate() {
+        for provider in NEWER.providers() {
+            let bundled = Calculator::bundled().providers().find(|bundled| bundled.id() == provider.id()).unwrap();
+            for model in provider.models().map(|model| model.id()) {
+                assert_eq!(code(model), Some(format!("{}/{model}", provider.id())));
+                assert!(bundled.models().all(|known| known.id() != model), "take {model} out of newer_models.json");
+            }
+        }
+    }
 }

@@ -9,6 +9,7 @@ const WORDS_AT_A_TIME: usize = 64;
 
 pub fn send(
     request: &Request,
+    price: impl Fn(Usage) -> Usage,
     interrupt: &Interrupt,
     receive: &mut dyn FnMut(Vec<Delta>) -> bool,
 ) -> Result<Stop, Failure> {
@@ -21,6 +22,6 @@ pub fn send(
             return Err(Failure::interrupted());
         }
     }
-    receive(vec![Delta::Usage(Usage::new(request.size.total(), estimate_tokens(said)))]);
+    receive(vec![Delta::Usage(price(Usage::new(request.size.total(), estimate_tokens(said))))]);
     Ok(Stop::Finished)
 }

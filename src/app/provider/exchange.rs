@@ -24,7 +24,13 @@ const MOST_CONTINUATIONS: usize = 16;
 
 type Receive<'a> = &'a mut dyn FnMut(Vec<Delta>) -> bool;
 
-pub fn send(ask: Ask, interrupt: &Interrupt, receive: Receive) -> Result<Stop, Failure> {
+/// `price` fills in the cost of each request that the reply takes.
+pub fn send(
+    ask: Ask,
+    price: impl Fn(Usage) -> Usage,
+    interrupt: &Interrupt,
+    receive: Receive,
+) -> Result<Stop, Failure> {
     let dialect = Dialect::of(ask.endpoint);
     let line = Line { endpoint: ask.endpoint, interrupt, patience: SILENCE_TIMEOUT };
     let mut exchange =
@@ -34,7 +40,7 @@ pub fn send(ask: Ask, interrupt: &Interrupt, receive: Receive) -> Result<Stop, F
         let response = open(line, dialect, Ask { sampling: &sampling, ..ask });
         let read = response.and_then(|response| exchange.read(response, sampling.whole));
         let reply = &mut exchange.reply;
-        usage = [usage, reply.usage.take()].into_iter().flatten().reduce(added_up);
+        usage = [usage, reply.usage.take().map(&price)].into_iter().flatten().reduce(added_up);
         match reply.continuation.take() {
             Some(token)
                 if read.is_ok()
@@ -60,10 +66,11 @@ pub fn send(ask: Ask, interrupt: &Interrupt, receive: Receive) -> Result<Stop, F
     Stop::of(&reply.reason.ok_or_else(Failure::cut_stream)?, reply.explanation.as_deref())
 }
 
-/// The input stands once, since it is also what says how full the window is.
+/// The input is counted once, since it also says how full the window is. The cost covers every request.
 fn added_up(earlier: Usage, mut later: Usage) -> Usage {
     later.output += earlier.output;
     later.reasoning += earlier.reasoning;
+    later.cost = later.cost.zip(earlier.cost).map(|(later, earlier)| later + earlier);
     later
 }
 

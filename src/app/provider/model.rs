@@ -185,21 +185,18 @@ impl Model {
         interrupt: &Interrupt,
         receive: &mut dyn FnMut(Vec<Delta>) -> bool,
     ) -> Result<Stop, Failure> {
-        let mut priced = |mut deltas: Vec<Delta>| {
-            for delta in &mut deltas {
-                if let Delta::Usage(usage) = delta {
-                    usage.cost = usage.cost.or_else(|| self.cost(usage));
-                }
-            }
-            deltas.is_empty() || receive(deltas)
+        let price = |mut usage: Usage| {
+            usage.cost = usage.cost.or_else(|| self.cost(&usage));
+            usage
         };
+        let receive = &mut |deltas: Vec<Delta>| deltas.is_empty() || receive(deltas);
         let started = Instant::now();
         log::info!("request to {self}: {} messages, about {} tokens", request.messages.len(), request.size.total());
         let outcome = match &self.endpoint {
             Some(endpoint) => {
-                exchange::send(Ask { endpoint, model: &self.name, request, sampling }, interrupt, &mut priced)
+                exchange::send(Ask { endpoint, model: &self.name, request, sampling }, price, interrupt, receive)
             }
-            None => echo::send(request, interrupt, &mut priced),
+            None => echo::send(request, price, interrupt, receive),
         };
         match &outcome {
             Ok(stop) => log::info!("response after {:.0?}: {stop:?}", started.elapsed()),

@@ -42,14 +42,16 @@ pub(crate) fn is_telling(squeezed: &str) -> bool {
 
 pub(super) fn words_of(content: &Content) -> impl Iterator<Item = String> {
     content.calls().flat_map(ToolCall::edits).flat_map(|edit| {
-        let start = start_for(edit.path.as_ref());
+        let word_for = words_in(edit.path.as_ref());
         let telling = edit.added.into_iter().map(|line| squeezed(&line)).filter(|line| is_telling(line));
-        telling.map(move |line| start.clone() + &hash(&line))
+        telling.map(move |line| word_for(&line))
     })
 }
 
-fn start_for(file: &Path) -> String {
-    format!("+{}", hash(&file.file_name().unwrap_or_default().to_string_lossy()))
+/// Gives the index's word for each squeezed line of `file`.
+fn words_in(file: &Path) -> impl Fn(&str) -> String + use<> {
+    let name = hash(&file.file_name().unwrap_or_default().to_string_lossy());
+    move |line| format!("+{name}{}", hash(line))
 }
 
 /// FNV-1a, since what is stored needs a hash that no release of a library changes.
@@ -68,9 +70,9 @@ impl Store {
         until: Timestamp,
         mut take: impl FnMut(Logged) -> Vec<String>,
     ) -> Result<()> {
-        let start = start_for(file);
+        let word_for = words_in(file);
         let mut open: HashMap<String, HashSet<&str>> = HashMap::new();
-        lines.for_each(|line| _ = open.entry(start.clone() + &hash(line)).or_default().insert(line));
+        lines.for_each(|line| _ = open.entry(word_for(line)).or_default().insert(line));
         if open.is_empty() {
             return Ok(());
         }
@@ -98,7 +100,7 @@ impl Store {
                 }
                 for logged in self.edits_at(sql, key, -lateness)? {
                     for line in take(logged) {
-                        open.get_mut(&(start.clone() + &hash(&line))).map(|lines| lines.remove(&*line));
+                        open.get_mut(&word_for(&line)).map(|lines| lines.remove(&*line));
                     }
                 }
             }

@@ -51,6 +51,8 @@ impl Protocol {
 pub struct Received {
     /// How it was sent.
     pub protocol: Protocol,
+    /// Where it was sent, without the host.
+    pub path: String,
     /// Its header lines, in lower case.
     pub headers: String,
     /// Its body, as it was sent.
@@ -204,7 +206,7 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             &answer.unwrap_or_default().to_string(),
         );
     };
-    let received = Received { protocol, headers, text: String::from_utf8_lossy(&bytes).into_owned(), body };
+    let received = Received { protocol, path, headers, text: String::from_utf8_lossy(&bytes).into_owned(), body };
     let (number, reply) = decide(&received, &mut state.lock().unwrap());
     match &reply.ending {
         Ending::Refuse { status, body } => return respond_whole(&mut connection, *status, &reply.headers, body),

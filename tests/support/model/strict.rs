@@ -124,7 +124,7 @@ fn check_particulars(request: &Received) -> Verdict {
             .is_none_or(|budget| (1024..request.body["max_tokens"].as_u64().unwrap_or(0)).contains(&budget)),
         "budget_tokens has to be at least 1024, and below max_tokens",
     )?;
-    let always_thinks = ["claude-sonnet-5-5", "claude-opus-5-5"].contains(&&*model);
+    let always_thinks = ["claude-sonnet-5-5", "claude-opus-5-5", "claude-sonnet-5-6"].contains(&&*model);
     require(!always_thinks || thinking["type"] != "disabled", "this model's thinking cannot be disabled")?;
     require(
         thinking["type"] != "between_tools" || model == "claude-sonnet-5-5",
@@ -165,6 +165,11 @@ fn check_particulars(request: &Received) -> Verdict {
         )?;
     }
     if request.protocol == Protocol::Google {
+        require(
+            request.body["generationConfig"]["thinkingConfig"]["thinkingLevel"] != "MINIMAL"
+                || ["gemini-3-flash", "gemini-3.5-flash"].iter().any(|takes_it| request.path.contains(takes_it)),
+            "this model has no thinking level MINIMAL",
+        )?;
         let mut first_calls = messages(request)
             .iter()
             .filter_map(|content| items(&content["parts"]).iter().find(|part| part["functionCall"].is_object()));

@@ -106,7 +106,9 @@ impl Work<'_> {
         turn.recorder.settle();
         line.row.end = turn.branch.tip().unwrap_or(line.row.end);
         let measured = line.measure();
-        line.row.findings.stays_behind.splice(..0, place.unrecorded_work());
+        let (stays, unrecorded) = (&mut line.row.findings.stays_behind, place.unrecorded_work());
+        stays.retain(|path| !unrecorded.contains(path));
+        stays.splice(..0, unrecorded);
         let why = match end {
             Ok(TurnEnd::Complete) => return (turn.branch, measured),
             Ok(TurnEnd::Interrupted) => self.limits.reached.get().copied().unwrap_or("it was stopped").to_owned(),

@@ -93,8 +93,8 @@ fn close_steps(folder: &Path, workspace: &Workspace) -> Result<()> {
 
 /// What cannot be removed now is left for the next sweep.
 pub fn remove(folder: &Path) {
-    // Without these, a folder that is half removed is not taken for one in which a step has deleted files.
-    let _ = fs::remove_file(folder.join("origin.json"));
+    Files::abandon_copy(folder);
+    // The folder of a whole `try` has copies in it, which the sweep opens only if it has an owner.
     let _ = fs::remove_file(folder.join(OWNER));
     // A sandbox whose owner has just been killed may still write for a moment.
     for wait in [0, 20, 200].map(Duration::from_millis) {

@@ -71,10 +71,12 @@ impl Blame {
             None => files.blame_lines(&resolve(path), range, session)?,
         };
         if wanted.is_some() && lines.is_empty() {
-            return Err(failure(
-                format!("{path} has no line {first}"),
-                "lines count from 1, and a range is written 7-9",
-            ));
+            let why = if first > last {
+                "the range runs backwards".to_owned()
+            } else {
+                format!("{path} has no line {first}")
+            };
+            return Err(failure(why, "lines count from 1, and a range is written 7-9"));
         }
         let mut prompts = Prompts::of(&store);
         let mut blamed = Vec::new();

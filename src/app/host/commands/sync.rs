@@ -1,28 +1,25 @@
 //! `sync`: exchanging sessions through a git remote.
-//!
-//! The remote, its key and git's objects are kept in the user's own data folder: a store can come with a cloned
-//! repository, and must not be able to name a remote or configure git.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use anyhow::Result;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use shuvarie::sync::{self, Key, Progress, SyncOptions, Synced};
-use shuvarie::{Error, SessionId, Store, disk};
+use shuvarie::{Error, SessionId, Store};
 
 use crate::agent::Frontend;
 use crate::config::sync_keys;
 use crate::error::{failure, misuse};
 use crate::host::command::Perform;
+use crate::host::remembered_remote::RememberedRemote;
 use crate::host::reports::sync as report;
 use crate::host::runner::link::Link;
 use crate::host::{Audience, Detail, Event, Host, Outcome, Parsed, words};
 use crate::workspace::Workspace;
 use crate::{display, files};
 
-const REMOTES: &str = "remotes.json";
 const KEY_FILE_BYTES: u64 = 4096;
 
 #[derive(clap::Args)]
@@ -72,24 +69,13 @@ pub fn parse(arguments: &str) -> Result<Parsed> {
     Parsed::command(words::parse::<SyncSessions>("/sync", arguments)?)
 }
 
-/// What a folder keeps when it is renamed, and no clone or copy can bring along.
-fn identity(folder: &std::path::Path) -> Option<String> {
-    let facts = folder.metadata().ok()?;
-    let born = facts.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    Some(format!("remote-of-{}-{}", std::os::unix::fs::MetadataExt::ino(&facts), born.as_nanos()))
-}
-
 impl Perform for SyncSessions {
     fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
         let (workspace, audience) = (host.workspace().clone(), host.audience);
         let cache = cache_folder(&workspace)?;
-        let remembered = files::read_settings(&cache.join(REMOTES))?.and_then(|text| serde_json::from_str(&text).ok());
-        let mut remotes: serde_json::Map<String, Value> = remembered.unwrap_or_default();
-        let scope = if self.all && workspace.is_global() { "*".into() } else { workspace.project().to_string_lossy() };
-        // That file goes by the project's path, and this one outlasts a rename.
-        let lasting = identity(workspace.project()).filter(|_| scope != "*").map(|name| cache.with_file_name(name));
-        let before_rename = lasting.as_deref().map(files::read_settings).transpose()?.flatten();
-        let known = remotes.get(&*scope).and_then(Value::as_str).map(str::to_owned).or(before_rename.clone());
+        let project = Some(workspace.project()).filter(|_| !(self.all && workspace.is_global()));
+        let remembered = RememberedRemote::read(&cache, project)?;
+        let known = remembered.get().map(str::to_owned);
         let remote = self.remote.as_deref().map(|typed| address(typed, &workspace)).transpose()?.or(known.clone());
         let remote = remote.ok_or_else(|| {
             let hint = "give one this once, as in `shuvarie sync git@example.org:me/sessions.git`";
@@ -136,15 +122,8 @@ impl Perform for SyncSessions {
         })?;
         let done = done.inspect_err(|_| happened.into_iter().for_each(|line| link.event(Event::Notice(line))))?;
         // Sharing one session says nothing of where the others should go.
-        let is_lasting = lasting.is_none() || before_rename.as_ref() == Some(&remote);
-        if (is_new || !is_lasting && !self.dry_run) && self.session.is_none() {
-            lasting
-                .map(|file| disk::write(&file, remote.as_bytes()))
-                .transpose()
-                .context("the remote was not remembered")?;
-            remotes.insert(scope.into_owned(), remote.clone().into());
-            disk::write(&cache.join(REMOTES), Value::from(remotes).to_string().as_bytes())
-                .context("the remote was not remembered")?;
+        if self.session.is_none() && !self.dry_run {
+            remembered.set(&remote)?;
         }
 
         let remote = shown(&remote);
