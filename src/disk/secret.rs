@@ -39,6 +39,7 @@ const NAMES: [&str; 26] = [
     "gh/hosts.yml",
 ];
 const EXTENSIONS: [&str; 9] = ["env", "pem", "key", "p12", "pfx", "ppk", "jks", "keystore", "tfstate"];
+const BACKUP_ENDINGS: [&str; 5] = [".backup", ".bak", ".old", ".orig", "~"];
 const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 /// A name with one of these words is that of a pattern to fill in, or of a key's public half.
 const HARMLESS_WORDS: [&str; 6] = ["example", "sample", "template", "tmpl", "dist", "pub"];
@@ -61,7 +62,8 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 /// ```
 pub fn has_secret_name(path: &Path) -> bool {
     let lowered = path.to_string_lossy().to_lowercase();
-    let path = Path::new(&lowered);
+    let lowered = BACKUP_ENDINGS.iter().find_map(|ending| lowered.strip_suffix(ending)).unwrap_or(&lowered);
+    let path = Path::new(lowered);
     let name = lowered.rsplit('/').next().unwrap_or_default();
     let is_variant_of =
         |stem: &str| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-', '_']));
@@ -79,6 +81,10 @@ pub fn is_secret(path: &Path) -> bool {
     if has_secret_name(path) { !path.is_dir() } else { read().is_ok() && holds_private_key(&start) }
 }
 
+pub(crate) fn holds_any(content: &[u8], secrets: &[String]) -> bool {
+    secrets.iter().any(|secret| !secret.is_empty() && memchr::memmem::find(content, secret.as_bytes()).is_some())
+}
+
 pub(crate) fn holds_private_key(content: &[u8]) -> bool {
     PRIVATE_KEY.is_match(&content[..content.len().min(SNIFFED_BYTES)])
 }
@@ -90,7 +96,7 @@ mod tests {
     #[test]
     fn secrets_are_told_from_their_patterns_and_from_code() {
         let secret = ".env .ENV a/.env.local .env-prod prod.env .envrc id_rsa id_ed25519_work server.pem config/master.key \
-                      .netrc .npmrc home/.aws/credentials .kube/config terraform.tfstate";
+                      .netrc .npmrc home/.aws/credentials .kube/config terraform.tfstate terraform.tfstate.backup .env~";
         let harmless = ".env.example .env.local.sample example.env .env.dist id_rsa.pub env.rs .environment credentials \
                         config keys.rs environment.yml";
         for (names, expected) in [(secret, true), (harmless, false)] {

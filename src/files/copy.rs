@@ -89,7 +89,8 @@ impl Files {
     }
 
     /// Copies the files of `baseline` into the new `folder`, with their permissions and times, and with what git
-    /// ignores. A file that holds one of the [secrets](super::FilesOptions::secrets) is left out.
+    /// ignores. A file that holds one of the [secrets](super::FilesOptions::secrets) is left out. Inside an ignored
+    /// folder, only files with a secret's name are looked at for that.
     ///
     /// Returns the record of the copy. Its steps are in the store like any others, and a restore brings them to the
     /// work folder.
@@ -230,7 +231,7 @@ fn copy_file(source: &mut File, path: &Path) -> io::Result<File> {
     Ok(copy)
 }
 
-/// Follows no link, and leaves out stores and the small files that hold one of `secrets`.
+/// Follows no link, and leaves out stores. So it does `from`, or a file with a secret's name, if it holds one of `secrets`.
 pub(super) fn copy_tree(from: &Path, to: &Path, secrets: &[String]) -> io::Result<()> {
     let walk = || {
         let is_store = |entry: &walkdir::DirEntry| {
@@ -274,5 +275,5 @@ pub(super) fn copy_tree(from: &Path, to: &Path, secrets: &[String]) -> io::Resul
 
 fn holds_any(path: &Path, secrets: &[String]) -> bool {
     let content = disk::open(path).and_then(|file| disk::read(file, content::FILE_BYTES)).unwrap_or_default();
-    secrets.iter().any(|secret| memchr::memmem::find(&content, secret.as_bytes()).is_some())
+    disk::secret::holds_any(&content, secrets)
 }

@@ -178,9 +178,7 @@ impl Files {
         disk::open_with(path, OFlags::NOFOLLOW)?.take(FILE_BYTES + 1).read_to_end(bytes)?;
         Ok(if bytes.len() as u64 > FILE_BYTES {
             Entry::Unknown(SkipReason::TooLarge)
-        } else if self.options.secrets.iter().any(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
-            || disk::secret::holds_private_key(bytes)
-        {
+        } else if disk::secret::holds_any(bytes, &self.options.secrets) || disk::secret::holds_private_key(bytes) {
             Entry::Unknown(SkipReason::Secret)
         } else {
             Entry::File { hash: BlobHash::of(bytes), mode: (file.mode() & 0o777) as u16 }

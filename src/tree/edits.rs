@@ -28,7 +28,7 @@ const EDITING_TOOLS: [&str; 14] = [
     "writetofile",
     "replaceinfile",
 ];
-const PATH_KEYS: [&str; 4] = ["path", "file_path", "filePath", "absolute_path"];
+pub(crate) const PATH_KEYS: [&str; 4] = ["path", "file_path", "filePath", "absolute_path"];
 const OLD_KEYS: [&str; 6] = ["old_string", "oldString", "oldText", "old_str", "old_text", "before"];
 const NEW_KEYS: [&str; 7] = ["new_string", "newString", "newText", "new_str", "new_text", "after", "insert_text"];
 const WHOLE_KEYS: [&str; 2] = ["content", "file_text"];

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use shuvarie::formats::{self, ExportOptions, Format};
-use shuvarie::{Attachment, Prompt, SessionView};
+use shuvarie::{Attachment, Note, Part, Prompt, Reply, SessionView, ToolCall, ToolResult, ToolStatus};
 
 use crate::helpers::*;
 use crate::sharing::filled_with;
@@ -94,6 +94,36 @@ fn no_part_of_a_secret_is_left_anywhere_in_any_format() {
             assert!(!out.contains(&SECRET[..4]) && count > 10, "{format:?}");
             assert!(export(&session, format).contains(SECRET));
         }
+    }
+}
+
+#[test]
+fn a_secret_files_text_is_masked_however_an_agent_came_by_it() {
+    const VALUE: &str = "correcthorse";
+    let patch = format!("*** Begin Patch\n*** Add File: api/.env\n+WORD={VALUE}\n*** End Patch");
+    let calls = [
+        json!({ "command": format!("cat > .env <<END\nWORD={VALUE}\nEND") }).to_string(),
+        json!({ "command": ["bash", "-lc", "cat .env"] }).to_string(),
+        json!({ "file_path": ".env", "edits": [{ "old_string": "a", "new_string": VALUE }] }).to_string(),
+        json!({ "absolute_path": "/srv/.env" }).to_string(),
+        json!({ "input": patch }).to_string(),
+        patch,
+    ];
+    let mut session = store().create_session().unwrap();
+    session.append(Prompt::new("Set it up")).unwrap();
+    for arguments in calls {
+        let (mut call, mut reply) = (ToolCall::new("call", "tool", arguments), Reply::default());
+        call.result = ToolResult::new(ToolStatus::Ok, VALUE);
+        call.result.details = Some(json!({ "before": VALUE }));
+        reply.parts.push(Part::Call(call));
+        session.append(reply).unwrap();
+    }
+    for note in ["/srv/.env:\n§", "$ cat .env\n§", "$$ echo WORD=§ >> .env\n"] {
+        session.append(Note::new(note.replace('§', VALUE), true)).unwrap();
+    }
+    for format in [Format::Json, Format::Markdown, Format::Html] {
+        let (text, _) = redacted(&session, format);
+        assert!(!text.contains(VALUE) && text.contains("cat .env"), "{text}");
     }
 }
 

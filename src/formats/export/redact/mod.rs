@@ -1,6 +1,7 @@
 //! Masking secrets in all that an export writes. It goes by their shape and by the names of secret files, so it
 //! lessens a risk and does not end it.
 
+mod secret_files;
 mod shapes;
 
 use std::borrow::Cow;
@@ -12,8 +13,6 @@ use serde_json::Value;
 use crate::{Attachment, Content, Node, Part, Prompt, ToolCall, disk};
 
 const MASK: &str = "[REDACTED]";
-/// The arguments that say which file a call is about, in this agent and in others.
-const NAMING_ARGUMENTS: [&str; 5] = ["path", "file_path", "filePath", "command", "cmd"];
 
 static TERMINAL_CODE: LazyLock<Regex> =
     LazyLock::new(|| shapes::compile(r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]*[A-Za-z]|\(B)"));
@@ -122,6 +121,11 @@ impl Redactor {
             Content::Prompt(prompt) => self.prompt(prompt),
             Content::Summary(summary) => self.text(&mut summary.text),
             Content::Note(note) => {
+                if let Some(start) = secret_files::start_in_note(&note.text) {
+                    let mut content = note.text.split_off(start);
+                    self.whole(&mut content);
+                    note.text += &content;
+                }
                 self.text(&mut note.text);
                 self.value(note.details.as_mut());
                 self.names(&mut note.attachments);
@@ -150,9 +154,10 @@ impl Redactor {
             }
             Part::Media(media) => self.text(&mut media.name),
             Part::Call(call) => {
-                if names_secret_file(call) {
+                if secret_files::call_names_one(call) {
                     self.whole(&mut call.result.output);
                     call.result.change.iter_mut().for_each(|change| self.whole(&mut change.diff));
+                    call.result.details = None;
                     self.written(call);
                 }
                 self.text(&mut call.arguments);
@@ -184,25 +189,26 @@ impl Redactor {
         }
     }
 
+    /// Leaves of the arguments only what says which file the call is about.
     fn written(&mut self, call: &mut ToolCall) {
-        let Ok(Value::Object(mut arguments)) = serde_json::from_str(&call.arguments) else { return };
-        for (_, value) in arguments.iter_mut().filter(|(name, _)| !NAMING_ARGUMENTS.contains(&name.as_str())) {
-            if let Value::String(text) = value {
-                self.whole(text);
+        let Ok(mut arguments @ Value::Object(_)) = serde_json::from_str(&call.arguments) else {
+            return self.whole(&mut call.arguments);
+        };
+        let mut pending = vec![&mut arguments];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => self.whole(text),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(members) => pending.extend(
+                    members.iter_mut().filter(|(key, value)| !secret_files::only_names(key, value)).map(|(_, it)| it),
+                ),
+                _ => {}
             }
         }
-        call.arguments = Value::Object(arguments).to_string();
+        call.arguments = arguments.to_string();
     }
 
     fn names(&mut self, attachments: &mut [Attachment]) {
         attachments.iter_mut().for_each(|attachment| self.text(&mut attachment.name));
     }
-}
-
-/// Whether the call's path, or a word of its command, is that of a secret file.
-fn names_secret_file(call: &ToolCall) -> bool {
-    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let named = NAMING_ARGUMENTS.iter().filter_map(|name| arguments[name].as_str());
-    let mut words = named.flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'<>|;&()=".contains(c)));
-    words.any(|word| disk::has_secret_name(word.as_ref()))
 }
