@@ -45,7 +45,7 @@ impl Files {
     }
 
     /// Brings the files to `goal`, keeping outside edits, and then calls `move_leaf`. If the report says that it was
-    /// refused, or if anything fails, no file and no leaf has moved.
+    /// refused, or if anything but the last flush to the disk fails, no file and no leaf has moved.
     ///
     /// [`Goal::UndoRestore`] brings back all that this replaces, however many restores later.
     pub fn restore(
@@ -84,7 +84,8 @@ impl Files {
             return Err(error);
         }
         self.store.sync()?;
-        self.scan_paths(keys(), true)?;
+        // The restore is done, and the next scan sees whatever this one misses.
+        let _only_a_cache = self.scan_paths(keys(), true);
         Ok(report)
     }
 

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Change, Entry, Key, is_inside, path_of};
+use super::entry::{Change, Entry, Key, SkipReason, is_inside, path_of};
 use super::git::HeadMove;
 use super::steps::{self, Origin, Step, StepId, select_steps};
 use super::{content, locks};
@@ -88,7 +88,7 @@ fn key_of(sql: Sql, session: SessionId) -> SqlResult<i64> {
 }
 
 /// Gives `emit` the session's steps after `from`, but for those that the remote was `seen` to have. Returns the
-/// cursor's next `step`. A step whose content is damaged stays here.
+/// cursor's next `step`. Content that is damaged here goes as unreadable, so that the rest of its step arrives.
 pub fn send(
     store: &Store,
     session: SessionId,
@@ -110,33 +110,37 @@ pub fn send(
     // The content that the remote has, and for each path the latest of it.
     let mut there: HashSet<BlobHash> = HashSet::new();
     let mut latest: HashMap<Key, Option<BlobHash>> = HashMap::new();
-    'steps: for step in unsent {
-        let recorded = store.read_rows(|sql| steps::changes_of(sql, b"", step.id))?;
-        let mut contents = Vec::new();
-        for Change { key: path, before, after } in recorded.iter().map(|it| &it.change) {
+    for step in unsent {
+        let mut recorded = store.read_rows(|sql| steps::changes_of(sql, b"", step.id))?;
+        let mut parcels = Vec::new();
+        for Change { key: path, before, after } in recorded.iter_mut().map(|it| &mut it.change) {
             if !latest.contains_key(path) {
                 let read = |row: &rusqlite::Row| Ok((Change::read(row)?, row.get::<_, StepId>(3)?));
-                let history = store.read_rows(|sql| sql.all(HISTORY, params![key, path], read))?;
+                let history = store.read_rows(|sql| sql.all(HISTORY, params![key, *path], read))?;
                 let sent = history.into_iter().filter(|(_, step)| !ids.contains(step));
                 let hashes = Vec::from_iter(sent.flat_map(|(it, _)| [it.before, it.after]).filter_map(Entry::content));
                 latest.insert(path.clone(), hashes.last().copied());
                 there.extend(hashes);
             }
-            for hash in [before, after].into_iter().filter_map(|entry| entry.content()) {
-                let base = latest.insert(path.clone(), Some(hash)).flatten();
+            let mut last_read: Option<(BlobHash, Vec<u8>)> = None;
+            for entry in [before, after] {
+                let Some(hash) = entry.content() else { continue };
+                let Some(bytes) = unless_damaged(store, hash)? else {
+                    *entry = Entry::Unknown(SkipReason::Unreadable);
+                    continue;
+                };
+                let earlier = latest.insert(path.clone(), Some(hash)).flatten();
                 if there.insert(hash) {
-                    contents.push((hash, base));
+                    let base = match (last_read, earlier) {
+                        (None, Some(earlier)) => unless_damaged(store, earlier)?.map(|bytes| (earlier, bytes)),
+                        (just_read, _) => just_read,
+                    };
+                    let frame = content::compress(&bytes, base.as_ref().map(|(_, bytes)| bytes.as_slice()));
+                    let base = base.map(|(hash, _)| hash);
+                    parcels.push(Parcel::Content { hash, base, frame: BASE64_STANDARD.encode(frame) });
                 }
+                last_read = Some((hash, bytes));
             }
-        }
-        let mut parcels = Vec::new();
-        for (hash, base) in contents {
-            let read = |hash| store.read_rows(|sql| content::get(sql, hash));
-            let frame = match read(hash).and_then(|bytes| Ok((bytes, base.map(read).transpose()?))) {
-                Err(Error::Damaged { .. }) => continue 'steps,
-                read => read.map(|(bytes, base)| content::compress(&bytes, base.as_deref()))?,
-            };
-            parcels.push(Parcel::Content { hash, base, frame: BASE64_STANDARD.encode(frame) });
         }
         let changes = recorded.into_iter().map(|it| SentChange {
             path: it.change.key,
@@ -150,6 +154,13 @@ pub fn send(
         [Parcel::Step(Box::new(step))].into_iter().chain(parcels).try_for_each(&mut emit)?;
     }
     Ok(last)
+}
+
+fn unless_damaged(store: &Store, hash: BlobHash) -> Result<Option<Vec<u8>>> {
+    match store.read_rows(|sql| content::get(sql, hash)) {
+        Err(Error::Damaged { .. }) => Ok(None),
+        read => read.map(Some),
+    }
 }
 
 /// Saves the steps of nodes that the session has, and returns all that it saw. It writes to no work folder.

@@ -60,34 +60,12 @@ spelled!(Agent {
     Messages => "messages",
 });
 
-impl Agent {
-    /// Every one that this release knows.
-    pub const ALL: &[Self] = &[
-        Self::Shuvarie,
-        Self::ClaudeCode,
-        Self::Codex,
-        Self::Pi,
-        Self::Opencode,
-        Self::GeminiCli,
-        Self::QwenCode,
-        Self::CopilotCli,
-        Self::Cline,
-        Self::Goose,
-        Self::ChatGpt,
-        Self::ClaudeAi,
-        Self::Slo,
-        Self::Cliver,
-        Self::Messages,
-    ];
-}
-
 impl FromStr for Agent {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
         Self::from_word(&text.trim().to_lowercase()).ok_or_else(|| {
-            let known: Vec<&str> = Self::ALL.iter().map(|agent| agent.as_str()).collect();
-            Error::Invalid(format!("\"{text}\" is no source; the sources are {}", known.join(", ")))
+            Error::Invalid(format!("\"{text}\" is no source; the sources are {}", Self::WORDS.join(", ")))
         })
     }
 }

@@ -80,7 +80,7 @@ mod tests {
             let created_at = jiff::Timestamp::UNIX_EPOCH;
             Node { id: NodeId::random(), parent: None, depth: 0, created_at, content, label: None, meta: None }
         });
-        Context { nodes: nodes.collect(), ..Context::default() }.cut_point(keep, |node| node.content.text_bytes())
+        Context { nodes: nodes.collect(), ..Context::default() }.cut_point(keep, |node| node.content.sent_bytes())
     }
 
     #[test]

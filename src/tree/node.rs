@@ -140,6 +140,12 @@ impl Content {
             other => other.text().len() as u64,
         }
     }
+
+    /// As [`text_bytes`](Self::text_bytes), but of a prompt it counts what a model is given.
+    pub(crate) fn sent_bytes(&self) -> u64 {
+        let Self::Prompt(Prompt { text, expanded, remark, .. }) = self else { return self.text_bytes() };
+        (expanded.as_ref().unwrap_or(text).len() + remark.as_ref().map_or(0, String::len)) as u64
+    }
 }
 
 macro_rules! content_from {

@@ -32,7 +32,8 @@ impl ToolCall {
         Self { id: id.into(), name: name.into(), arguments: arguments.into(), result: ToolResult::default() }
     }
 
-    /// The argument that says most about the call, such as its command or path, as one short line.
+    /// The argument that says most about the call, such as its command or path, as one short line. Stored previews
+    /// hold it and `check` compares them, so a change to it needs a migration.
     pub fn subject(&self) -> String {
         const TELLING: [&str; 9] =
             ["command", "cmd", "pattern", "query", "path", "file_path", "filePath", "url", "description"];

@@ -61,6 +61,7 @@ fn other_branches_are_as_they_were_and_going_back_and_forth_adds_nothing() {
     session.exclude(first[0], Exclusion::Whole).unwrap();
     session.fork(other[1]).unwrap();
     assert_eq!(sent(&session), "a A b B");
+    assert_eq!(sent(&session.fork_session(Some(own[1])).unwrap()), "c C");
     session.fork(own[1]).unwrap();
     assert_eq!(sent(&session), "c C");
 

@@ -81,3 +81,18 @@ fn it_reads_only_what_changed_and_brings_back_nothing_that_was_deleted() {
     assert!(changed.unchanged == 2 && changed.imported.iter().all(|it| it.added == 0), "{changed:?}");
     assert_eq!(store.sessions().unwrap().len(), 4);
 }
+
+#[test]
+fn gc_does_not_take_a_killed_import_for_a_deletion() {
+    let (home, folder) = (home(), tempfile::tempdir().unwrap());
+    let store = Store::open(folder.path()).unwrap();
+    let whole = discover(&store, home.path(), None, false).imported.len();
+    // As a kill before the last commit leaves it: the nodes are written, and nothing says so.
+    let unfinish =
+        "UPDATE session SET state = 'importing', leaf = NULL, next_seq = 0, path_length = 0, nodes = 0, bytes = 0;
+                    DELETE FROM source";
+    rusqlite::Connection::open(store.path().unwrap()).unwrap().execute_batch(unfinish).unwrap();
+    assert!(store.gc(&Default::default()).unwrap().erased_nodes > 0);
+    assert_eq!(discover(&store, home.path(), None, false).imported.len(), whole);
+    assert_eq!(store.check().unwrap(), []);
+}

@@ -102,6 +102,39 @@ fn a_codex_file_without_its_base_says_so_and_pays_only_for_itself() {
 }
 
 #[test]
+fn a_codex_file_finds_a_base_that_is_compressed() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in formats::files_in(more("codex")).into_iter().flatten() {
+        let packed = zstd::encode_all(&*std::fs::read(&file).unwrap(), 1).unwrap();
+        std::fs::write(folder.path().join(file.file_name().unwrap()).with_added_extension("zst"), packed).unwrap();
+    }
+    let imported = import_path(&store(), folder.path(), &ImportOptions::default());
+    assert!(imported.len() == 3 && imported.iter().all(|it| it.warnings.is_empty()), "{imported:?}");
+}
+
+#[test]
+fn only_clines_own_files_are_passed_over_beside_its_history() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["api_conversation_history.json", "conversations.json", "ui_messages.json"] {
+        std::fs::write(folder.path().join(name), "[]").unwrap();
+    }
+    let found = Vec::from_iter(formats::files_in(folder.path()).into_iter().flatten());
+    assert_eq!(found, ["api_conversation_history.json", "conversations.json"].map(|name| folder.path().join(name)));
+}
+
+#[test]
+fn an_embedders_meta_leaves_the_source_of_an_imported_session() {
+    let (store, view) = listed("pi.jsonl");
+    let mut session = store.resume(view.id()).unwrap();
+    assert!(session.set_meta(Some(&json!("text"))).is_err());
+    session.set_meta(Some(&json!({ "mine": 1 }))).unwrap();
+    assert_eq!(
+        (session.info().unwrap().source, &session.meta().unwrap().unwrap()["mine"]),
+        (shuvarie::Agent::Pi, &json!(1))
+    );
+}
+
+#[test]
 fn an_export_is_read_from_its_zip() {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, file) in [
@@ -130,11 +163,12 @@ fn opencodes_database_is_read_while_it_is_open_and_version_2_wins() {
         INSERT INTO message VALUES ('m1', 'ses_a', 1, '{"role":"user"}'), ('m2', 'ses_b', 1, '{"role":"user"}');
         INSERT INTO part VALUES ('p1', 'm1', 'ses_a', '{"type":"text","text":"One"}'), ('p2', 'm2', 'ses_b', '{"type":"text","text":"Stale"}');
         INSERT INTO session_v2 VALUES ('ses_b', 'Upgraded', '/srv', 2);
-        INSERT INTO session_message VALUES ('m2', 'ses_b', 'user', 1, '{"text":"Two"}'),
+        INSERT INTO session_message VALUES ('m2', 'ses_b', 'user', 1, '{"text":"Two"}'), ('m5', 'ses_b', 'user', 4, 'torn'),
           ('m4', 'ses_b', 'compaction', 3, '{"status":"completed","summary":"Gist","recent":"Tail"}'),
           ('m3', 'ses_b', 'assistant', 2, '{"content":[{"type":"text","text":"Yes"}],"tokens":{"input":9,"output":2,"reasoning":8}}');"#).unwrap();
     let store = store();
-    formats::import(&store, &file, &ImportOptions::default()).unwrap();
+    let imported = formats::import(&store, &file, &ImportOptions::default()).unwrap();
+    assert_eq!(Vec::from_iter(imported.iter().map(|it| it.warnings.len())), [1, 0]);
     let [old, upgraded] = ["ses_a", "ses_b"].map(|id| path(&store.view(store.find(id).unwrap()).unwrap()));
     assert_eq!(
         (old, &upgraded[..2]),

@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// Folders that hold no history, or our own, or what is read along with a log.
 const PASSED_OVER: [&str; 4] = [".git", ".shuvarie", "node_modules", "tool-results"];
 
+const BESIDE_CLINES_FILE: [&str; 5] =
+    ["ui_messages.json", "task_metadata.json", "context_history.json", "history_item.json", "settings.json"];
+
 /// The files to try for `path`, a session's before those of its workers.
 ///
 /// For a folder that is every file below it, except those that are read along with another, such as an index of
@@ -54,7 +57,7 @@ fn is_companion(path: &Path) -> bool {
     let of_subagent = name.strip_suffix(".meta.json").is_some_and(|stem| has(&format!("{stem}.jsonl")));
     let of_cliver = name == "index.json" && path.parent().is_some_and(|folder| folder.ends_with("sessions"));
     let of_cline = name.strip_suffix(".json").is_some_and(|stem| has(&format!("{stem}.messages.json")))
-        || name != CLINE_FILE && has(CLINE_FILE);
+        || (BESIDE_CLINES_FILE.contains(&&*name) || name.starts_with("focus_chain_")) && has(CLINE_FILE);
     let of_copilot = name == "workspace.yaml";
     of_cline || (of_slo || of_copilot) && has("events.jsonl") || of_database || of_subagent || of_cliver
 }

@@ -1,6 +1,5 @@
 //! Turning a file or a stream into UTF-8 text that can be read more than once.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::SpooledTempFile;
 
 use crate::limits::{self, IMPORT_BYTES, SNAPSHOT_BYTES};
-use crate::{Error, Result};
+use crate::{Error, Result, disk};
 
 pub const SPOOL_MEMORY_BYTES: usize = 4 << 20;
 
@@ -55,10 +54,10 @@ pub fn read_rest(path: &Path, rest: impl Read, mut text: Vec<u8>) -> Result<Vec<
 
 /// The text of a file that nobody named, and which therefore must not be a pipe that would keep us waiting.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let metadata = path.metadata().map_err(Error::at(path))?;
-    limits::ensure_within("the file", metadata.len(), IMPORT_BYTES)?;
-    if !metadata.is_file() {
-        return Err(Error::at(path)(io::Error::other("it is not a regular file")));
+    let file = disk::open(path).map_err(Error::at(path))?;
+    limits::ensure_within("the file", file.metadata().map_err(Error::at(path))?.len(), IMPORT_BYTES)?;
+    if path.extension().is_some_and(|extension| extension == "zst") {
+        return read_rest(path, decoded(zstd::Decoder::new(file).map_err(Error::at(path))?), Vec::new());
     }
-    read_rest(path, decoded(File::open(path).map_err(Error::at(path))?), Vec::new())
+    read_rest(path, decoded(file), Vec::new())
 }

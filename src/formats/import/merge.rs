@@ -103,7 +103,7 @@ fn catch_up(view: &SessionView, session: &mut ParsedSession) -> Result<()> {
     let header = &mut session.header;
     header.leaf = header.leaf.map(|leaf| renamed.get(&leaf).copied().unwrap_or(leaf));
 
-    let source = view.meta()?.unwrap_or_default()["source"].take();
+    let source = &view.meta()?.unwrap_or_default()["source"];
     let moves_leaf = session.is_sequel && header.leaf.is_some_and(|leaf| !exists(&leaf));
     // Release 0.6.0 made a root of a sequel, which is still there when the first file has been put right.
     let has_loose_sequel =

@@ -254,8 +254,7 @@ pub fn ensure_few_values(record: &[u8]) -> Result<(), Error> {
 }
 
 pub fn line_feeds(text: &[u8]) -> u64 {
-    // Summing bytes in short runs is what the compiler turns into vector code.
-    text.chunks(128).map(|run| u64::from(run.iter().map(|byte| u8::from(*byte == b'\n')).sum::<u8>())).sum()
+    memchr::memchr_iter(b'\n', text).count() as u64
 }
 
 /// What is wrong, without serde_json's position, which counts from the start of a value and not of the file.

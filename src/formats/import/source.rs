@@ -31,6 +31,9 @@ impl Source {
     /// Reads a file, in whichever format it is, with the files that its format keeps beside it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        if path.canonicalize().is_ok_and(|real| crate::disk::is_store_file(&real)) {
+            return Err(not_a_session(path, "it is a whole store; import it by itself, without --copy"));
+        }
         let file = File::open(path).map_err(Error::at(path))?;
         let size = file.metadata().map_err(Error::at(path))?.len();
         let place = std::path::absolute(path).map_err(Error::at(path))?;

@@ -118,7 +118,7 @@ impl SessionView {
             }
             if Context::takes(&node.content) {
                 // A node costs something even when it is empty, or a budget would not bound the walk.
-                bytes += node.content.text_bytes().max(16);
+                bytes += node.content.sent_bytes().max(16);
                 context.nodes.push(node);
             }
         }

@@ -7,7 +7,7 @@ use crate::store::db::lock::Claim;
 use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::head::Head;
 use crate::store::write::fork::COPY_DERIVATIONS;
-use crate::store::write::load::{Header, Record};
+use crate::store::write::load::{Arrives, Header, Record};
 use crate::{Result, SessionId};
 
 /// The [`Change::Erased`] that an arrival means for a session whose state is `own`, if any.
@@ -57,6 +57,6 @@ impl Session {
             trash::settle_session(sql, &head, &State { trashed, ..State::default() }).map(drop)
         };
         let records = self.nodes().map(|node| node.map(Record::from));
-        Ok(store.load_into(copy, true, header, records, &mut |_| {}, &mut finish)?.session.id())
+        Ok(store.load_into(copy, Arrives::New, header, records, &mut |_| {}, &mut finish)?.session.id())
     }
 }

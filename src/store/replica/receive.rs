@@ -13,7 +13,7 @@ use crate::store::rows::sessions::{self, State as RowState};
 use crate::store::rows::stamps::{self, Field};
 use crate::store::rows::{ledger, tombstones};
 use crate::store::upkeep::gc;
-use crate::store::write::load::{Header, Record};
+use crate::store::write::load::{Arrives, Header, Record};
 use crate::store::{Session, SessionView, Store};
 use crate::tree::RequestId;
 use crate::{NodeId, Result, SessionId};
@@ -178,7 +178,8 @@ impl Store {
             ..Header::new(id)
         };
         let (mut has_unquoted, mut lost_name, mut changes) = (false, None, Vec::new());
-        let loaded = self.load_into(session, is_new, header, records, &mut |_| {}, &mut |sql| {
+        let arrives_as = if is_new { Arrives::New } else { Arrives::Known };
+        let loaded = self.load_into(session, arrives_as, header, records, &mut |_| {}, &mut |sql| {
             let mut head = Head::load(sql, view.key())?;
             others().iter().try_for_each(|entry| save(sql, &head, entry))?;
             let choice = leaf::choose(sql, &head, arrival, (before.leaf, was_leaf_sent.get().is_some()), first_new)?;

@@ -90,7 +90,7 @@ impl Packed {
             limits::ensure_shallow(note.details.as_ref())?;
         }
         let bytes = content.text_bytes();
-        limits::ensure_within("a message", bytes, NODE_BYTES)?;
+        limits::ensure_within("a message", bytes.max(content.sent_bytes()), NODE_BYTES)?;
         limits::add_attachments(0, content.attachments())?;
         let preview = OutlineEntry::lines_of(&content);
         let mut blobs = content.attachments().into_iter().map(Blob::of).collect::<Result<Vec<_>>>()?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::store::db::Db;
 use crate::store::db::lock::LockRow;
 use crate::store::db::sql::{self, SessionKey, Sql, SqlResult, session_at};
-use crate::tree::text;
+use crate::tree::{spelled, text};
 use crate::{Agent, Error, NodeId, Origin, OriginReason, SessionId, SessionInfo, TitleSource};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,18 +19,11 @@ pub enum State {
     Erased,
 }
 
-impl State {
-    const WORDS: [(Self, &str); 4] =
-        [(Self::Importing, "importing"), (Self::Live, "live"), (Self::Trashed, "trashed"), (Self::Erased, "erased")];
-
-    fn from_word(word: &str) -> Option<Self> {
-        Self::WORDS.into_iter().find(|(_, known)| *known == word).map(|(state, _)| state)
-    }
-}
+spelled!(State { Importing => "importing", Live => "live", Trashed => "trashed", Erased => "erased" });
 
 impl ToSql for State {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(Self::WORDS[*self as usize].1.into())
+        Ok(self.as_str().into())
     }
 }
 

@@ -109,6 +109,10 @@ impl Store {
         let unquoted = if is_live { Unquoted::of(&session, |_, is_trashed| is_trashed)? } else { Unquoted::default() };
         session.write(|sql| {
             let (key, state) = locate(sql)?;
+            // These have only what a killed import or gc left. Nobody deleted anything, so there is nothing to sync.
+            if matches!(state, State::Importing | State::Erased) {
+                return Ok(());
+            }
             sql.run("DELETE FROM trash WHERE session = ?", [key])?;
             tombstones::add_for(sql, key, state != State::Live)?;
             if state == State::Live {

@@ -1,6 +1,6 @@
 //! Forking a path into a session of its own.
 
-use super::load::{Header, Record};
+use super::load::{Arrives, Header, Record};
 use super::moves;
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::Sql;
@@ -78,6 +78,6 @@ impl SessionView {
         let fork = store.hold(header.id, Claim::IfFree, |sql| store.insert_row(sql, header.id))?;
         let keys = [self.key(), fork.key()];
         let mut keep_derivations = |sql: Sql| sql.run(COPY_DERIVATIONS, keys).map(drop);
-        Ok(store.load_into(fork, true, header, records, &mut |_| {}, &mut keep_derivations)?.session)
+        Ok(store.load_into(fork, Arrives::New, header, records, &mut |_| {}, &mut keep_derivations)?.session)
     }
 }

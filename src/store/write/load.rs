@@ -83,6 +83,15 @@ impl From<crate::Node> for Record {
     }
 }
 
+/// What an arriving session is to this store.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arrives {
+    Known,
+    New,
+    /// It was erased whole. That stands until its last commit, so that a load which fails does not undo the erasure.
+    AfterErasure,
+}
+
 /// What loading did.
 pub struct Loaded {
     /// The session, still held.
@@ -103,31 +112,32 @@ impl Store {
         records: impl Iterator<Item = Result<Record>> + Send,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Loaded> {
-        let mut is_new = true;
+        let mut arrives_as = Arrives::New;
         let session = self.hold(header.id, Claim::IfFree, |sql| match sessions::locate(sql, header.id)? {
             Some((key, state)) => {
-                is_new = matches!(state, State::Importing | State::Erased);
-                if state == State::Erased {
-                    tombstones::clear(sql, key)?;
-                    stamps::touch(sql, key, Field::Generation, self.now())?;
-                }
+                arrives_as = match state {
+                    State::Importing => Arrives::New,
+                    State::Erased => Arrives::AfterErasure,
+                    State::Live | State::Trashed => Arrives::Known,
+                };
                 Ok(key)
             }
             None => self.insert_row(sql, header.id),
         })?;
-        self.load_into(session, is_new, header, records, progress, &mut |_| Ok(()))
+        self.load_into(session, arrives_as, header, records, progress, &mut |_| Ok(()))
     }
 
     /// As [`load`](Self::load), for a session that is held already. `finish` runs in the last commit.
     pub(in crate::store) fn load_into(
         &self,
         session: Session,
-        is_new: bool,
+        arrives_as: Arrives,
         header: Header,
         records: impl Iterator<Item = Result<Record>> + Send,
         progress: &mut dyn FnMut(u64),
         finish: &mut dyn FnMut(Sql) -> SqlResult<()>,
     ) -> Result<Loaded> {
+        let (is_new, lifts_erasure) = (arrives_as != Arrives::Known, arrives_as == Arrives::AfterErasure);
         // What a killed gc had yet to erase would pass for being here, and take what arrives along.
         session.sweep()?;
         let (first_seq, known) = session.read(|sql, head| {
@@ -135,7 +145,7 @@ impl Store {
             let placed = sql.all(query, [head.key], |row| {
                 Ok((NodeId(row.get(0)?), Placed { seq: row.get(1)?, depth: row.get(2)?, trash: row.get(3)? }))
             })?;
-            let erased = tombstones::all(sql, head.key)?.into_keys().collect();
+            let erased = tombstones::all(sql, head.key)?.into_keys().filter(|_| !lifts_erasure).collect();
             Ok((head.next_seq, Survey { placed: placed.into_iter().collect(), erased, ..Survey::default() }))
         })?;
 
@@ -145,6 +155,10 @@ impl Store {
             let added = survey.placed.iter().filter(|(_, placed)| placed.seq >= first_seq);
             enter_ids(&session, added.map(|(id, placed)| (*id, placed.seq)).collect())?;
             let warnings = session.write(|sql| {
+                if lifts_erasure {
+                    tombstones::clear(sql, session.key())?;
+                    stamps::touch(sql, session.key(), Field::Generation, self.now())?;
+                }
                 let warnings = self.publish(sql, &session, &header, &survey, is_new)?;
                 finish(sql).map(|()| warnings)
             })?;

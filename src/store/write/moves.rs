@@ -74,16 +74,12 @@ impl Session {
     }
 }
 
+/// Where a fork at `node` ends the path.
 pub fn fork_point(sql: Sql, head: &Head, node: NodeId) -> SqlResult<Option<Spot>> {
     let spot = head.find(sql, node)?;
-    if head.kind_of(sql, spot)? == Kind::Prompt { head.parent(sql, spot) } else { Ok(Some(spot)) }
-}
-
-/// Moves the leaf to where a fork at `node` leaves it.
-pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> SqlResult<()> {
-    let mut target = fork_point(sql, head, node)?;
-    if head.is_active(sql, head.find(sql, node)?)? {
-        return rewind(sql, head, target, now);
+    let mut target = if head.kind_of(sql, spot)? == Kind::Prompt { head.parent(sql, spot)? } else { Some(spot) };
+    if head.is_active(sql, spot)? {
+        return Ok(target);
     }
     // Whoever names the last message of another branch means that branch, with what it excludes.
     while let Some(spot) = target
@@ -92,7 +88,13 @@ pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> SqlResul
     {
         target = Some(mark);
     }
-    head.move_to(sql, target)
+    Ok(target)
+}
+
+/// Moves the leaf to where a fork at `node` leaves it.
+pub fn fork(sql: Sql, head: &mut Head, node: NodeId, now: Timestamp) -> SqlResult<()> {
+    let target = fork_point(sql, head, node)?;
+    if head.is_active(sql, head.find(sql, node)?)? { rewind(sql, head, target, now) } else { head.move_to(sql, target) }
 }
 
 /// Moves the leaf up the active path, and brings along the marks that this would leave behind.

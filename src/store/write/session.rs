@@ -168,9 +168,19 @@ impl Session {
         })
     }
 
-    /// Keeps a value of the embedder's own on the session.
+    /// Keeps a value of the embedder's own on the session. On an imported session it has to be an object, since the
+    /// key `source` stays in it.
     pub fn set_meta(&mut self, meta: Option<&Value>) -> Result<()> {
-        let meta = sql::json_text(meta)?;
+        let mut meta = meta.cloned();
+        if let Some(source) =
+            self.meta()?.as_ref().and_then(|former| former.get("source")).filter(|it| it["format"].is_string())
+        {
+            let Value::Object(fields) = meta.get_or_insert_with(|| serde_json::Map::new().into()) else {
+                return Err(Error::Invalid("the meta of an imported session has to be an object".to_owned()));
+            };
+            fields.insert("source".to_owned(), source.clone());
+        }
+        let meta = sql::json_text(meta.as_ref())?;
         self.write(|sql| sql.run("UPDATE session SET meta = ? WHERE key = ?", params![meta, self.key()]).map(drop))
     }
 

@@ -180,6 +180,27 @@ fn an_erased_session_comes_back_only_from_a_file_that_the_user_names() {
 }
 
 #[test]
+fn an_import_that_fails_leaves_an_erasure_standing() {
+    let (scratch, [desk, laptop]) = machines([0, 0]);
+    let (id, _) = desk.start("a");
+    let file = scratch.path().join("kept.json");
+    formats::export_to_file(&desk.store.view(id).unwrap(), &file, &ExportOptions::default()).unwrap();
+    desk.sync();
+    laptop.sync();
+    desk.hold(id).delete().unwrap();
+    desk.gc();
+
+    let mut snapshot: serde_json::Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    snapshot["messages"][1]["content"] = 7.into();
+    std::fs::write(&file, snapshot.to_string()).unwrap();
+    assert!(formats::import(&desk.store, file, &ImportOptions::default()).is_err());
+    for machine in [&desk, &laptop, &desk] {
+        machine.sync();
+    }
+    assert!(laptop.store.view(id).is_err() && desk.store.view(id).is_err());
+}
+
+#[test]
 fn an_erased_session_that_had_no_nodes_leaves_the_remote_too() {
     let (_scratch, [desk, laptop]) = machines([0, 0]);
     let mut session = desk.store.create_session().unwrap();

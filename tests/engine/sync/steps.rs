@@ -138,3 +138,29 @@ fn what_is_erased_takes_its_steps_and_a_step_that_built_on_them_still_arrives() 
         assert!(!machine.remains().contains("hunter2") && !machine.remains().contains(&hex::encode("hunter2")));
     }
 }
+
+#[test]
+fn one_damaged_file_keeps_no_other_from_arriving() {
+    let (_scratch, [desk, laptop]) = machines([0, 0]);
+    let (id, _) = desk.start("a");
+    let (files, mut session) = (desk.files(), desk.hold(id));
+    let reply = session.append(Reply::from_text("both")).unwrap();
+    let step = files.begin(&session, reply, 0, Reach::Anything).unwrap();
+    fs::write(desk.work().join("damaged"), "lost\n").and_then(|()| fs::write(desk.work().join("code"), "1\n")).unwrap();
+    files.finish(step).unwrap();
+    desk.write(&mut session, "two", "code", "1\n2\n");
+    drop(session);
+    let database = rusqlite::Connection::open(desk.store.path().unwrap()).unwrap();
+    let damage =
+        "UPDATE file_content SET data = x'00' WHERE hash IN (SELECT substr(after, 4) FROM file_change WHERE path = ?)";
+    assert_eq!(database.execute(damage, [b"damaged"]).unwrap(), 1);
+
+    desk.sync();
+    desk.write(&mut desk.hold(id), "three", "code", "1\n2\n3\n");
+    desk.sync();
+    laptop.sync();
+    assert_eq!(
+        (laptop.restore(id), laptop.read("code").unwrap(), laptop.read("damaged")),
+        (1, "1\n2\n3\n".into(), None)
+    );
+}

@@ -37,6 +37,8 @@ pub struct Draft {
     /// What release 0.6.0 made of the same file, if that was another session.
     pub misread_as: Option<Box<Draft>>,
     pub ledger: Vec<Spend>,
+    /// What could not be read of it, if its file holds other projects' sessions too.
+    pub gaps: Vec<String>,
     /// By call id: the replies that await such a result, nearest last, each with the places of those calls.
     awaited: HashMap<String, Vec<(usize, VecDeque<usize>)>>,
 }
@@ -71,6 +73,7 @@ impl Draft {
             misread_as: None,
 
             ledger: Vec::new(),
+            gaps: Vec::new(),
             awaited: HashMap::new(),
         }
     }

@@ -33,10 +33,11 @@ pub fn read(records: Lines, beside: &Beside) -> Vec<Draft> {
     vec![reader.draft]
 }
 
-pub fn read_database(database: &Database, gaps: &Gaps) -> Result<Vec<Draft>> {
+pub fn read_database(database: &Database) -> Result<Vec<Draft>> {
     let sessions = database.rows("SELECT * FROM sessions ORDER BY rowid", [])?;
     let mut readers = Vec::new();
-    for session in &sessions {
+    let all_gaps = Vec::from_iter(sessions.iter().map(|_| Gaps::default()));
+    for (session, gaps) in sessions.iter().zip(&all_gaps) {
         let id = session["id"].json_text();
         let mut reader = Reader::new(gaps);
         reader.draft.folder = session["working_dir"].string();
@@ -64,7 +65,11 @@ pub fn read_database(database: &Database, gaps: &Gaps) -> Result<Vec<Draft>> {
         let parent = sessions.iter().position(|other| other["id"] == session["parent_session_id"]);
         readers[index].draft.origin = parent.map(|parent| (readers[parent].unique.clone(), OriginReason::Worker));
     }
-    Ok(readers.into_iter().map(|reader| reader.draft).collect())
+    let mut drafts = Vec::from_iter(readers.into_iter().map(|reader| reader.draft));
+    for (draft, gaps) in drafts.iter_mut().zip(all_gaps) {
+        draft.gaps = gaps.finish()?;
+    }
+    Ok(drafts)
 }
 
 fn parsed(column: &Value) -> Value {

@@ -155,7 +155,7 @@ pub fn read_live_database(name: &Path, database: &Database) -> Result<Option<Vec
     let drafts = if database.has_table("session_v2")? || database.has_table("session")? && database.has_table("part")? {
         opencode::read_database(database, &gaps)?
     } else if database.has_column("sessions", "working_dir")? && database.has_column("messages", "content_json")? {
-        goose::read_database(database, &gaps)?
+        goose::read_database(database)?
     } else {
         return Ok(None);
     };
@@ -164,8 +164,9 @@ pub fn read_live_database(name: &Path, database: &Database) -> Result<Option<Vec
 
 fn seal(name: &Path, drafts: Vec<Draft>, gaps: Gaps) -> Result<Vec<ParsedSession>> {
     let mut gaps = gaps.finish()?;
-    let mut sessions =
-        drafts.into_iter().filter(Draft::has_conversation).map(ParsedSession::new).collect::<Result<Vec<_>>>()?;
+    let (drafts, empty): (Vec<_>, Vec<_>) = drafts.into_iter().partition(Draft::has_conversation);
+    gaps.extend(empty.into_iter().flat_map(|draft| draft.gaps));
+    let mut sessions = drafts.into_iter().map(ParsedSession::new).collect::<Result<Vec<_>>>()?;
     let Some(first) = sessions.first_mut() else {
         let gap = gaps.first().map(|gap| format!(" that can be read ({gap})")).unwrap_or_default();
         return Err(Error::NotASession { path: name.to_owned(), reason: format!("it holds no conversation{gap}") });

@@ -235,8 +235,11 @@ pub fn read_database(database: &Database, gaps: &Gaps) -> Result<Vec<Draft>> {
         }
         for row in database.rows(&format!("SELECT * FROM {table} ORDER BY time_created, id"), [])? {
             let id = row["id"].json_text();
-            let items = if is_version_2 { version_2(database, &id, gaps)? } else { version_1(database, &id, gaps)? };
-            if !items.is_empty() && seen.insert(id) {
+            let own = Gaps::default();
+            let items = if is_version_2 { version_2(database, &id, &own)? } else { version_1(database, &id, &own)? };
+            if items.is_empty() {
+                gaps.absorb(own);
+            } else if seen.insert(id) {
                 let info = json!({
                     "id": row["id"],
                     "title": row["title"],
@@ -246,7 +249,10 @@ pub fn read_database(database: &Database, gaps: &Gaps) -> Result<Vec<Draft>> {
                     "time": { "created": row["time_created"] },
                 });
                 let items = (1..).zip(items).collect();
-                drafts.push(read(Document { facts: json!({ "info": info }), items, conversations: Vec::new() }, gaps));
+                let mut draft =
+                    read(Document { facts: json!({ "info": info }), items, conversations: Vec::new() }, &own);
+                draft.gaps = own.finish()?;
+                drafts.push(draft);
             }
         }
     }

@@ -47,8 +47,9 @@ pub struct Stub {
 }
 
 impl ParsedSession {
-    pub fn new(draft: Draft) -> Result<Self> {
-        let Scan { ids, callers, warnings } = Scan::of(&draft);
+    pub fn new(mut draft: Draft) -> Result<Self> {
+        let Scan { ids, callers, mut warnings } = Scan::of(&draft);
+        warnings.splice(..0, std::mem::take(&mut draft.gaps));
         let mut header = header(&draft, &ids);
         header.ledger = draft.ledger;
         draft.contents.ensure_whole()?;

@@ -20,7 +20,7 @@ pub fn read(beside: &Beside, base: &Value, depth: u32) -> Option<String> {
     let sessions = sessions_folder(own);
     let near = WalkDir::new(own.parent()?).max_depth(1);
     let far = sessions.into_iter().flat_map(|sessions| FOLDERS.map(|name| WalkDir::new(sessions.with_file_name(name))));
-    let is_base = |file: &Path| file != own && file.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes());
+    let is_base = |file: &Path| file != own && file.to_string_lossy().trim_end_matches(".zst").ends_with(&ending);
     let file = std::iter::once(near).chain(far).flatten().flatten().find(|file| is_base(file.path()))?;
     let mut text = input::read_file(file.path()).ok()?;
     if base["end_ordinal_exclusive"].is_null() {
