@@ -1,7 +1,5 @@
 //! The program's own errors, each made with its next step.
 
-use std::fmt;
-
 /// How the program ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -11,7 +9,8 @@ pub enum Exit {
 }
 
 /// What went wrong and what to do about it.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Explained {
     pub message: String,
     pub hint: Option<String>,
@@ -27,14 +26,6 @@ pub fn failure(message: impl Into<String>, hint: impl Into<String>) -> anyhow::E
 pub fn misuse(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     Explained { message: message.into(), hint: Some(hint.into()), exit: Exit::Usage }.into()
 }
-
-impl fmt::Display for Explained {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Explained {}
 
 /// Text that cannot be made a prompt, so that no turn began.
 #[derive(Debug, thiserror::Error)]

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -37,17 +38,22 @@ pub fn read_settings(path: &Path) -> anyhow::Result<Option<String>> {
     }
 }
 
+/// Makes `path`, and any folders above it, so that only the user can enter them.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
 /// The user's ignore file for all repositories, where git looks for it unless it is told otherwise.
 pub fn own_ignore_file() -> Option<PathBuf> {
     ignore::gitignore::gitconfig_excludes_path()
 }
 
-/// What is in `folder`, down to `depth`, without what is ignored. Outside a repository, `project` stands for one.
-pub fn walk(folder: &Path, depth: usize, project: &Path) -> io::Result<impl Iterator<Item = disk::Entry> + use<>> {
-    Ok(walk_all(folder, project)?.to_depth(depth).filter(|entry| !entry.is_ignored))
+/// What is in `folder`, at any depth, without what is ignored. Outside a repository, `project` stands for one.
+pub fn walk(folder: &Path, project: &Path) -> io::Result<impl Iterator<Item = disk::Entry> + use<>> {
+    Ok(walk_all(folder, project)?.filter(|entry| !entry.is_ignored))
 }
 
-/// The same at any depth, with what is ignored listed and not entered.
+/// The same, with what is ignored listed and not entered.
 pub fn walk_all(folder: &Path, project: &Path) -> io::Result<Walk> {
     let mut options = IgnoreOptions::default();
     options.project = Some(project.to_owned());

@@ -70,6 +70,7 @@ fn a_mistake_is_reported_with_its_file_and_line() {
         ("retry { max-retries \"many\" }", "whole number"),
         ("retry { max-retries -1 }", "whole number"),
         ("retry { max-retrys 3 }", "did you mean `max-retries`"),
+        ("permisions { commands { deny \"rm\" } }", "did you mean `permissions`"),
         ("retry max-retries=3", "inside braces"),
         ("db { global-store true }", "#true"),
         ("models { model \"m\" { colour 3 } }", "has no `colour`"),

@@ -168,6 +168,11 @@ fn links_and_buffers_come_with_a_prompt() {
     editor.peer.ask("session/prompt", json!({ "sessionId": session, "prompt": prompt }));
     let sent = server.last().text;
     assert!(sent.contains("second") && !sent.contains("first\n") && sent.contains("not saved yet"), "{sent}");
+
+    let buffer = json!({ "type": "resource", "resource": { "uri": "untitled:2", "text": "a sketch" } });
+    let prompt = json!([{ "type": "text", "text": "/plan finish" }, buffer]);
+    editor.peer.ask("session/prompt", json!({ "sessionId": session, "prompt": prompt }));
+    assert!(server.last().text.contains("a sketch"));
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_worker_reads_with_a_fresh_context_never_asks_and_is_billed_once() {
 fn a_folders_instructions_arrive_once_when_the_model_works_there() {
     let Bench { server, sandbox } = Bench::new(Protocol::OpenAi);
     sandbox.write("web/AGENTS.md", "Rule of the folder");
-    sandbox.write(".claude/rules/css.md", "---\npaths:\n  - \"*.css\"\n---\nRule of the path");
+    sandbox.write(".claude/rules/css.md", "---\npaths:\n  - \"./**/*.css\"\n---\nRule of the path");
     sandbox.write("web/a.css", "a {}");
     sandbox.write(sandbox.home.join(".claude/CLAUDE.md"), "Rule of another agent");
     let read = || Scripted::calls("read_file", json!({ "path": "web/a.css" }));

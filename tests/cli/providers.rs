@@ -245,6 +245,19 @@ fn a_window_comes_from_the_servers_list() {
 }
 
 #[test]
+fn a_server_that_was_still_starting_is_asked_for_its_window_again() {
+    let Bench { server, sandbox } = serving("openai-compat", "local");
+    let asked = || server.other_requests().iter().filter(|(path, _)| path == "/props").count();
+    server.script([Scripted::busy()]);
+    sandbox.ok(&["run", "go"]);
+    assert_eq!(asked(), 2);
+    server.limit_window(9000, true);
+    server.script([Scripted::busy()]);
+    sandbox.ok(&["run", "go"]);
+    assert_eq!(asked(), 3);
+}
+
+#[test]
 fn a_token_goes_as_a_bearer_and_loopback_to_no_proxy() {
     let server = Server::start();
     let proxy = Server::start();

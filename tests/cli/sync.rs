@@ -111,8 +111,11 @@ fn a_repository_cannot_name_a_remote_and_a_password_is_never_shown() {
     assert!(elsewhere.read_dir().unwrap().next().is_none());
 
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let ran =
-        sandbox.fails(&["sync", &format!("http://me:hunter2@{closed}/a.git")], 1, &["git failed", "nothing was lost"]);
+    let ran = sandbox.fails(
+        &["sync", &format!("http://me@example.org:hunter2@{closed}/a.git")],
+        1,
+        &["git failed", "nothing was lost"],
+    );
     assert!(!ran.stderr.contains("hunter2"), "{ran:?}");
     sandbox.fails(&["sync"], 2, &["no remote"]);
 }

@@ -23,7 +23,10 @@ pub fn available(workspace: &Workspace) -> Vec<acp::AvailableCommand> {
 
 pub fn meaning(workspace: &Workspace, text: &str, enclosed: Vec<Enclosed>) -> Result<Parsed> {
     match slash::recognise_in(workspace, text)? {
-        Typed::Slash(slash, arguments) => slash.parse(arguments, Audience::Editor),
+        Typed::Slash(slash, arguments) => Ok(match slash.parse(arguments, Audience::Editor)? {
+            Parsed::Command(command) => Parsed::Command(command.enclosing(enclosed)),
+            parsed => parsed,
+        }),
         // An editor has a terminal of its own, so `!` is text here.
         Typed::Shell(..) | Typed::Prompt(_) => {
             Ok(Parsed::Command(SendPrompt { enclosed, ..SendPrompt::new(text) }.into()))

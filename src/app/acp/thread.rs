@@ -281,7 +281,7 @@ impl Thread {
 fn stop_reason(detail: &Detail) -> StopReason {
     let Detail::Turn(end) = detail else { return StopReason::EndTurn };
     match end {
-        TurnEnd::Stopped(why) if why == host::AT_LENGTH_LIMIT => StopReason::MaxTokens,
+        TurnEnd::Stopped(host::EarlyStop::LengthLimit) => StopReason::MaxTokens,
         TurnEnd::Paused(_) => StopReason::MaxTurnRequests,
         TurnEnd::Interrupted => StopReason::Cancelled,
         TurnEnd::Complete | TurnEnd::Stopped(_) => StopReason::EndTurn,

@@ -8,7 +8,7 @@ use shuvarie::{Content, Delta, Node, NodeId, Part, SessionId, ToolCall, ToolStat
 use super::wire;
 use crate::display;
 use crate::host::reports::describe;
-use crate::host::{Access, Event, Question, TodoList, TodoStatus};
+use crate::host::{Access, Audience, Event, Question, TodoList, TodoStatus};
 
 /// Each update of a running call replaces its content, so only the end is sent each time.
 const RUNNING_OUTPUT_BYTES: usize = 8 << 10;
@@ -94,7 +94,7 @@ impl Updates {
             Event::Appended(node) => self.node(node),
             Event::Titled(title) => self.title(title),
             other => {
-                if let Some(remark) = describe::remark(other) {
+                if let Some(remark) = describe::remark(other, Audience::Editor) {
                     self.say(&remark);
                 }
             }

@@ -9,6 +9,7 @@ use super::context::prompt;
 use super::options::{OptionChange, Options};
 use super::turn::recorder::Recorder;
 use super::{Event, Frontend, Setup, Turn, TurnEnd};
+use crate::agent::turn::report_appended;
 use crate::error::failure;
 use crate::provider::Model;
 use crate::workspace::Workspace;
@@ -23,7 +24,7 @@ pub struct Chat {
     /// The last turn's, whose scan can go on after an interrupt.
     pub(super) recorder: Option<Recorder>,
     /// The attachments of a prompt that was taken back, which its text does not name. They go with the next one.
-    taken_back: Vec<Attachment>,
+    pub(super) taken_back: Vec<Attachment>,
     /// Names the jobs that ended with the last session, until the user has been told.
     pub ended_jobs: Option<String>,
 }
@@ -132,8 +133,13 @@ impl Chat {
         if let Some(id) = held {
             match self.store()?.resume(id) {
                 Err(Error::Trashed(_) | Error::UnknownSession(_)) => self.switch_to_session(None),
-                session => {
-                    let session = self.session.insert(session?);
+                Err(error) => {
+                    // Or the next session would get this one's grants and jobs.
+                    self.switch_to_session(None);
+                    return Err(error.into());
+                }
+                Ok(session) => {
+                    let session = self.session.insert(session);
                     self.setup.options = Options::from_stored(session.options()?);
                 }
             }
@@ -192,18 +198,20 @@ impl Chat {
     /// Stores `prompt`, which makes the session if it is the first.
     pub fn store_prompt(&mut self, mut prompt: Prompt) -> Result<()> {
         self.complete(&mut prompt)?;
-        let Some(session) = &mut self.session else {
-            self.session = Some(self.create(None, Some(prompt))?);
-            return self.recover_files();
-        };
-        Ok(session.append(prompt).map(drop)?)
+        let is_first = self.session.is_none();
+        match &mut self.session {
+            Some(session) => _ = session.append(prompt)?,
+            None => self.session = Some(self.create(None, Some(prompt))?),
+        }
+        self.taken_back.clear();
+        if is_first { self.recover_files() } else { Ok(()) }
     }
 
-    /// Adds to a prompt that will follow the leaf all that goes with it.
-    pub(super) fn complete(&mut self, prompt: &mut Prompt) -> Result<()> {
+    /// Adds to a prompt that will follow the leaf all that goes with it. Clear `taken_back` once it is stored.
+    pub(super) fn complete(&self, prompt: &mut Prompt) -> Result<()> {
         prompt.remark =
             self.remark_for_prompt(self.session.as_ref().map(|session| session.leaf()).transpose()?.flatten());
-        prompt.attachments.splice(..0, std::mem::take(&mut self.taken_back));
+        prompt.attachments.splice(..0, self.taken_back.clone());
         Ok(())
     }
 
@@ -250,7 +258,7 @@ impl Chat {
         if let Some(remark) = self.remark_for_continuing(leaf) {
             let session = self.session_mut()?;
             let note = session.append(Note::new(remark, true))?;
-            frontend.event(Event::Appended(Box::new(session.node(note)?)));
+            report_appended(session, note, frontend)?;
         }
         self.run_turn(model, frontend)
     }

@@ -15,6 +15,7 @@ pub mod options;
 pub mod permissions;
 pub mod recall;
 mod remarks;
+mod saved_media;
 mod setup;
 pub mod tools;
 pub mod turn;

@@ -5,7 +5,8 @@ use serde_json::json;
 use shuvarie::{Note, SessionView, ToolCall};
 
 use super::tools::{self, ToolContext};
-use super::{Chat, Event, Frontend};
+use super::{Chat, Frontend};
+use crate::agent::turn::report_appended;
 
 const NO_TIMEOUT_SECONDS: u32 = 86_400;
 
@@ -24,7 +25,7 @@ impl Chat {
         let output = plan.run(&context, &mut |_| true).for_model(most_chars);
         let text = format!("{} {}\n{output}", if in_context { "$" } else { "$$" }, workspace.secrets().mask(command));
         let note = self.session_mut()?.append(Note::new(text, in_context))?;
-        frontend.event(Event::Appended(Box::new(session.node(note)?)));
+        report_appended(&session, note, frontend)?;
         Ok(())
     }
 }

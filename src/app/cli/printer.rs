@@ -11,7 +11,7 @@ use super::output;
 use crate::display::{self, Cleaner};
 use crate::host::attempts::Table;
 use crate::host::reports::{attempts, describe};
-use crate::host::{Access, Answer, Event, Question, TurnId, json};
+use crate::host::{Access, Answer, Audience, Event, Question, TurnId, json};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum PermissionHandle {
@@ -74,7 +74,7 @@ impl Printer {
             _ => {}
         }
         self.tally(event);
-        if let Some(remark) = describe::remark(event) {
+        if let Some(remark) = describe::remark(event, Audience::CommandLine) {
             self.say(&remark);
         }
         if self.as_json {

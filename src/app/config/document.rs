@@ -145,10 +145,9 @@ impl<'a> Setting<'a> {
         let mut keys = Vec::new();
         for child in self.children() {
             let name = child.name();
-            let is_slip = |key: &&&str| strsim::normalized_damerau_levenshtein(&name, key) >= 0.7;
             if let Some(key) = known.iter().find(|key| **key == name) {
                 keys.push((*key, child));
-            } else if let Some(meant) = known.iter().find(is_slip) {
+            } else if let Some(meant) = known.iter().find(|key| is_slip(&name, key)) {
                 return Err(child.mistake(format!("`{section}` has no `{name}`; did you mean `{meant}`?")));
             } else if unknown == Unknown::Refuse {
                 return Err(child.mistake(format!("`{section}` has no `{name}`; it takes {}", known.join(", "))));
@@ -224,4 +223,8 @@ impl<'a> Setting<'a> {
 
 fn text_of(value: &Value) -> Option<&str> {
     value.to_string().map(|text| text.as_str())
+}
+
+pub fn is_slip(typed: &str, meant: &str) -> bool {
+    strsim::normalized_damerau_levenshtein(typed, meant) >= 0.7
 }

@@ -21,6 +21,19 @@ pub use self::environment::Environment;
 use self::rules::Rules;
 use crate::error::failure;
 
+const SECTIONS: [&str; 11] = [
+    "active",
+    "providers",
+    "embedding",
+    "sandbox",
+    "instructions",
+    "files",
+    "retry",
+    "context",
+    "models",
+    "tools",
+    "scenes",
+];
 /// Where a project's own settings may be. The later one wins.
 pub const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
 
@@ -172,6 +185,7 @@ impl Config {
                 "db" => self.global_store = read_flag(section, "global-store", Unknown::Warn)?,
                 "ui" => {
                     self.auto_title &= !is_first;
+                    self.is_silent &= !is_first;
                     for (key, setting) in section.keys(&["title", "notify"], Unknown::Ignore)? {
                         match key {
                             "title" => self.auto_title = read_flag(setting, "auto-gen", Unknown::Ignore)?,
@@ -202,6 +216,13 @@ impl Config {
                 "permissions" => self.permissions.read(section, trust, environment, work_dir)?,
                 "tools" => servers::read(section, trust, environment, &mut self.servers)?,
                 "scenes" => self.scenes = read_scenes(section)?,
+                // Other releases have other sections, but a slip here would drop the rules that deny.
+                _ if document::is_slip(&name, "permissions") => {
+                    return Err(section.mistake(format!("there is no section `{name}`; did you mean `permissions`?")));
+                }
+                _ if let Some(meant) = SECTIONS.iter().find(|known| document::is_slip(&name, known)) => {
+                    section.warn(format!("`{name}` is ignored; did you mean `{meant}`?"));
+                }
                 _ => {}
             }
             seen.insert(name);

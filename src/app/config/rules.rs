@@ -110,6 +110,14 @@ impl Pattern {
         glob.and_then(|glob| GlobSet::new([glob])).map(Self::Glob).map_err(|error| error.kind().to_string())
     }
 
+    /// For relative paths. As in an ignore file, one without a slash matches at any depth.
+    pub fn for_files(glob: &str) -> Result<Self, String> {
+        Self::new(
+            &if glob.contains('/') { glob.trim_start_matches("./").to_owned() } else { format!("**/{glob}") },
+            true,
+        )
+    }
+
     pub fn matches(&self, text: impl AsRef<Path>) -> bool {
         match self {
             Self::Plain(plain) => text.as_ref().as_os_str() == plain.as_str(),

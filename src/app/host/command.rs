@@ -7,7 +7,7 @@ use shuvarie::SessionId;
 
 use super::commands::files::MovesFiles;
 use super::runner::link::Link;
-use super::{Host, Outcome};
+use super::{Enclosed, Host, Outcome};
 
 /// A command's handler. Unless it names another session, a command is about the one in hand.
 pub(super) trait Perform: Send + Sync + 'static {
@@ -34,6 +34,11 @@ pub(super) trait Perform: Send + Sync + 'static {
     }
 
     fn moves_files(&self) -> Option<&dyn MovesFiles> {
+        None
+    }
+
+    /// The same command with these files attached to its prompt, if it has one.
+    fn enclosing(&self, _files: Vec<Enclosed>) -> Option<Command> {
         None
     }
 }
@@ -80,5 +85,10 @@ impl Command {
 
     pub fn moves_files(&self) -> Option<&dyn MovesFiles> {
         self.handler.moves_files()
+    }
+
+    /// A command with no prompt takes only the files' names, which are among its arguments.
+    pub fn enclosing(self, files: Vec<Enclosed>) -> Self {
+        self.handler.enclosing(files).unwrap_or(self)
     }
 }

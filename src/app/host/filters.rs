@@ -87,12 +87,24 @@ fn end_of(text: &str) -> Result<Timestamp, String> {
 }
 
 fn moment(text: &str, from_day: fn(Date) -> Result<Date, jiff::Error>) -> Result<Timestamp, String> {
-    let midnight = || {
-        let day = from_day(text.trim().parse().ok()?).ok()?;
-        jiff::tz::TimeZone::system().to_timestamp(day.at(0, 0, 0, 0)).ok()
-    };
-    let moment = text.trim().parse().ok().or_else(midnight).or_else(|| time_ago(text).ok());
+    let of_day = || midnight(from_day(day(text).ok()?).ok()?);
+    let moment = text.trim().parse().ok().or_else(of_day).or_else(|| time_ago(text).ok());
     moment.ok_or_else(|| "write a day such as 2026-03-01, or an age such as 12h, 7d or 6mo".to_owned())
+}
+
+/// Only forms that start with the year, since 01/02 is another day on the other side of the Atlantic.
+pub fn day(text: &str) -> Result<Date, String> {
+    let text = text.trim().to_lowercase().replace(['/', '.'], "-");
+    let day = match text.as_str() {
+        "today" => Some(ZonedDateTime::now().date()),
+        "yesterday" => ZonedDateTime::now().date().yesterday().ok(),
+        _ => Date::strptime("%Y-%m-%d", &text).ok().filter(|_| text.find('-') == Some(4)),
+    };
+    day.ok_or_else(|| "this is ambiguous or no date; write it as YYYY-MM-DD, such as 2026-03-01".to_owned())
+}
+
+pub fn midnight(day: Date) -> Option<Timestamp> {
+    day.to_zoned_datetime(jiff::tz::TimeZone::system()).ok().map(|start| start.timestamp())
 }
 
 pub fn time_ago(text: &str) -> Result<Timestamp, String> {

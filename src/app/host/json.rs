@@ -9,8 +9,8 @@ use shuvarie::{
     Timestamp, ToolCall, Usage, files,
 };
 
-use super::Event;
 use super::reports::describe;
+use super::{Audience, Event};
 
 #[derive(Serialize)]
 pub struct SessionEntry<'a> {
@@ -155,7 +155,7 @@ pub fn skipped(paths: &[files::Skipped]) -> Value {
 
 /// The lines that `run --json` prints for an event: each one's type, and its other keys.
 pub fn events(event: &Event) -> Vec<(&'static str, Value)> {
-    let message = describe::remark(event);
+    let message = describe::remark(event, Audience::CommandLine);
     let line = match event {
         Event::Streamed(deltas) => return deltas.iter().filter_map(delta).collect(),
         Event::InAttempt(attempt, event) => {

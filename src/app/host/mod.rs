@@ -48,7 +48,7 @@ pub use crate::agent::{Answer, ContextReport, Event, Fullness, Interrupt, Questi
 pub use crate::agent::{Enclosed, attempts, is_named_as_media, last_model, recall};
 use crate::config::servers::ServerSpec;
 use crate::provider::Model;
-pub use crate::provider::{AT_LENGTH_LIMIT, Offered, Offers, offers};
+pub use crate::provider::{EarlyStop, Offered, Offers, offers};
 use crate::workspace::Workspace;
 use crate::{sandbox, supervisor};
 

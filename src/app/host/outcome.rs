@@ -94,7 +94,10 @@ pub enum Detail {
     Clipboard,
     Context(Box<ContextReport>),
     /// Attempts have run.
-    Tried(Box<Table>),
+    Tried {
+        table: Box<Table>,
+        is_kept: bool,
+    },
     /// The last attempts were asked for.
     Attempts(Box<Table>),
     /// The prompt that wrote a line.

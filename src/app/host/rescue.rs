@@ -1,6 +1,5 @@
 //! Saving a store that only this process still has, because it was replaced, or deleted with its project.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -32,7 +31,7 @@ impl Host {
 
     fn copy_to_data_folder(&self, store: &Store) -> Result<PathBuf> {
         let folder = self.workspace().environment().data_dir.join("rescued");
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        crate::files::create_private_folder(&folder)?;
         let now = jiff::ZonedDateTime::now();
         let copy = folder.join(format!("{}-{:04x}.db", now.strftime("%Y%m%d_%H%M%S"), fastrand::u16(..)));
         store.backup(&copy)?;

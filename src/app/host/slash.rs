@@ -96,6 +96,10 @@ impl Slash {
 
 /// As [`recognise`], but one of the user's own commands is a prompt.
 pub fn recognise_in<'a>(workspace: &Workspace, text: &'a str) -> Result<Typed<'a>> {
+    // The space has to stay, or the command would be filled in after all.
+    if text.strip_prefix(' ').is_some_and(|rest| custom_commands::called(rest, workspace).is_some()) {
+        return Ok(Typed::Prompt(text));
+    }
     recognise(text)
         .or_else(|mistake| custom_commands::called(text, workspace).map(|_| Typed::Prompt(text)).ok_or(mistake))
 }

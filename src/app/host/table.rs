@@ -37,8 +37,7 @@ macro_rules! table {
     (@offered terminal) => { Offered::InTerminal };
 }
 
-const ASKING: &str = "Waiting for the model";
-const SUMMARISING: &str = "Compacting session history…";
+use super::reports::describe::{COMPACTING, WAITING};
 
 table! {
     "tree", "[markdown|html]", "browse the branches, or give them as text or a page", tree::parse;
@@ -48,8 +47,8 @@ table! {
     "undo", "[--with-files]", "take back the last prompt, to edit it", undo::parse_undo;
     "redo", "[--with-files]", "reverse an undo, a replay or a fork", undo::parse_redo;
     "replay", "[-m MODEL]", "run the last prompt again on a new branch; it takes --with-files too", replay::parse
-        => replay::Replay, Interrupt, ASKING;
-    "continue", "", "go on with a turn that was cut", continue_turn::parse => continue_turn::Continue, Refuse, ASKING;
+        => replay::Replay, Interrupt, WAITING;
+    "continue", "", "go on with a turn that was cut", continue_turn::parse => continue_turn::Continue, Refuse, WAITING;
     "plan", "[PROMPT]", "have the agent only read and end with a plan, or stop planning", plan::parse
         => plan::TogglePlanning, AtOnce;
     "try", "[FLAGS PROMPT]", "run attempts at once, ranked by --check COMMAND, or show the last ones", try_ways::parse
@@ -69,12 +68,12 @@ table! {
         => exclude::Exclude, Wait;
     "include", "NODE", "give the model an excluded message again", exclude::parse_include => exclude::Include, Wait;
     "pick", "NODE [FLAGS]", "copy a turn here; it takes --from SESSION and --summarize", pick::parse
-        => pick::Pick, Refuse, SUMMARISING;
+        => pick::Pick, Refuse, COMPACTING;
     "amend", "NODE TEXT", "reword a message on a new branch, keeping what followed", amend::parse
         => amend::Amend, Interrupt;
     "sync", "[REMOTE]", "exchange sessions with your other machines", sync::parse, terminal
         => sync::SyncSessions, Refuse, "Syncing";
-    "compact", "[INSTRUCTION]", "summarise older history now", compact::parse => compact::Compact, Refuse, SUMMARISING;
+    "compact", "[INSTRUCTION]", "summarise older history now", compact::parse => compact::Compact, Refuse, COMPACTING;
     "model", "[MODEL]", "switch model", option::parse_model;
     "scene", "[NAME]", "switch system prompt", option::parse_scene;
     "option" | "session-option", "[CHANGE]", "show inference options, or: set FLAGS, reset", option::parse
@@ -100,11 +99,11 @@ table! {
     "help", "", "list the commands and keys", screens::help, terminal;
     "quit" | "exit", "", "quit", screens::quit, terminal;
 
-    => send::SendPrompt, Queue, ASKING;
-    => plan::PlanFor, Refuse, ASKING;
+    => send::SendPrompt, Queue, WAITING;
+    => plan::PlanFor, Refuse, WAITING;
     => shell::Shell, Refuse, "Running your command";
-    => moves::MoveLeaf, Interrupt, SUMMARISING;
-    => fork::ForkSession, Interrupt, SUMMARISING;
+    => moves::MoveLeaf, Interrupt, COMPACTING;
+    => fork::ForkSession, Interrupt, COMPACTING;
     => label::Label, Wait;
     => delete::DeleteNode, Refuse;
     => delete::DeleteSession, Wait;

@@ -116,6 +116,29 @@ fn queued_prompts_go_back_to_the_user_after_any_other_end() {
 }
 
 #[test]
+fn a_command_that_waited_for_a_failed_turn_does_not_send_the_queue() {
+    let mut rig = Rig::new([Scripted::error(400, "refused")]);
+    rig.submit(SendPrompt::new("one"));
+    rig.submit(SendPrompt::new("two"));
+    rig.submit(SetTitle("Later".into()));
+    assert!(rig.outcome().is_err() && rig.outcome().is_ok() && rig.runner.is_idle());
+    assert_eq!(rig.runner.take_returned(), ["two"]);
+}
+
+#[test]
+fn a_leading_space_keeps_a_command_of_the_users_own_from_being_filled_in() {
+    let mut rig = Rig::new([]);
+    let folder = rig.workspace.dir().join(".claude/commands");
+    fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("review.md"), "The long form")).unwrap();
+    for (typed, is_filled) in [(" /review it", false), ("/review it", true)] {
+        let slash::Typed::Prompt(text) = slash::recognise_in(&rig.workspace, typed).unwrap() else { panic!("{typed}") };
+        rig.submit(SendPrompt::new(text));
+        rig.turn_end();
+        assert_eq!(rig.server.last().text.contains("The long form"), is_filled);
+    }
+}
+
+#[test]
 fn a_prompt_that_could_not_be_stored_goes_back_too() {
     let mut rig = Rig::new([]);
     fs::write(rig.workspace.dir().join("broken.png"), "no image").unwrap();

@@ -66,5 +66,6 @@ pub fn parse<T: Args + FromArgMatches>(name: &'static str, typed: &str) -> Resul
 
 /// A path needs no quotes after a slash command, but habit and dragging a file both bring them.
 pub fn unquoted(path: &str) -> &str {
-    ['"', '\''].iter().find_map(|quote| path.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(path)
+    let inside = |quote: char| path.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
+    ['"', '\''].into_iter().find_map(inside).unwrap_or(path)
 }

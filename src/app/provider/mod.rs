@@ -22,4 +22,4 @@ pub use self::failure::{Failure, Trouble, root_cause};
 pub use self::interrupt::Interrupt;
 pub use self::listing::{Offered, Offers, offers};
 pub use self::model::{Model, Window, WindowSource, how_to_connect};
-pub use self::stop::{AT_LENGTH_LIMIT, Stop};
+pub use self::stop::{EarlyStop, Stop};

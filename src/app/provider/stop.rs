@@ -7,10 +7,20 @@ use crate::display;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stop {
     Finished,
-    /// It is not whole, and asking again as before would not help. The text says why.
-    Early(String),
+    /// It is not whole, and asking again as before would not help.
+    Early(EarlyStop),
     /// The provider has broken off a long reply, and goes on if it is asked to.
     Paused,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EarlyStop {
+    #[error("it reached its length limit")]
+    LengthLimit,
+    #[error("the provider's filter stopped it ({reason}){more}")]
+    Filtered { reason: String, more: String },
+    #[error("the provider ended it with the reason \"{reason}\"{more}")]
+    Unknown { reason: String, more: String },
 }
 
 /// The last five are what local servers say.
@@ -28,7 +38,6 @@ const FINISHED: [&str; 12] = [
     "stop_word",
     "tool_call",
 ];
-pub const AT_LENGTH_LIMIT: &str = "it reached its length limit";
 const AT_LIMIT: [&str; 5] =
     ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
 const FILTERED: [&str; 11] = [
@@ -60,7 +69,7 @@ impl Stop {
         if is_among(&FINISHED) {
             Ok(Self::Finished)
         } else if is_among(&AT_LIMIT) {
-            Ok(Self::Early(AT_LENGTH_LIMIT.to_owned()))
+            Ok(Self::Early(EarlyStop::LengthLimit))
         } else if is_among(&PAUSED) {
             Ok(Self::Paused)
         } else if is_among(&GARBLED) {
@@ -69,11 +78,11 @@ impl Stop {
                 format!("the model wrote what the provider could not read ({named}){more}"),
             ))
         } else if is_among(&FILTERED) {
-            Ok(Self::Early(format!("the provider's filter stopped it ({named}){more}")))
+            Ok(Self::Early(EarlyStop::Filtered { reason: named, more }))
         } else if is_among(&WORTH_RETRYING) {
             Err(Failure::new(Trouble::Passing { wait: None }, format!("the provider gave up in mid-reply ({named})")))
         } else {
-            Ok(Self::Early(format!("the provider ended it with the reason \"{named}\"{more}")))
+            Ok(Self::Early(EarlyStop::Unknown { reason: named, more }))
         }
     }
 }

@@ -159,8 +159,11 @@ impl Sandbox {
     }
 
     fn is_usable(&self) -> bool {
-        let mut bubblewrap = self.bubblewrap.lock().unwrap_or_else(PoisonError::into_inner);
-        matches!(bubblewrap.try_wait(), Ok(None)) && self.watched.is_unchanged()
+        self.is_alive() && self.watched.is_unchanged()
+    }
+
+    fn is_alive(&self) -> bool {
+        matches!(self.bubblewrap.lock().unwrap_or_else(PoisonError::into_inner).try_wait(), Ok(None))
     }
 
     /// Each request has a connection of its own, so that none waits for another.
@@ -245,11 +248,13 @@ impl Slot {
         Ok(Arc::clone(running.insert(Arc::new(sandbox?))))
     }
 
-    /// The sandbox, if one has been started.
+    /// The sandbox, if one is running. An attempt's counts even if it has ended, as its files are nowhere else.
     pub fn running(&self) -> Option<Arc<Sandbox>> {
         match self {
             Self::Fixed(sandbox) => Some(Arc::clone(sandbox)),
-            Self::OnDemand(running) => running.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            Self::OnDemand(running) => {
+                running.lock().unwrap_or_else(PoisonError::into_inner).clone().filter(|sandbox| sandbox.is_alive())
+            }
         }
     }
 }

@@ -112,7 +112,8 @@ impl Work<'_> {
         let why = match end {
             Ok(TurnEnd::Complete) => return (turn.branch, measured),
             Ok(TurnEnd::Interrupted) => self.limits.reached.get().copied().unwrap_or("it was stopped").to_owned(),
-            Ok(TurnEnd::Stopped(why) | TurnEnd::Paused(why)) => why,
+            Ok(TurnEnd::Stopped(why)) => why.to_string(),
+            Ok(TurnEnd::Paused(why)) => why,
             Err(error) => return (turn.branch, Err(error)),
         };
         (turn.branch, Err(anyhow::anyhow!(why)))

@@ -81,10 +81,9 @@ impl Flag {
 impl Tests {
     /// With no globs, the usual ones. One without a slash matches at any depth, and a folder stands for all in it.
     pub fn new(globs: &[String]) -> Result<Self> {
-        let given = globs.iter().map(|glob| glob.trim_start_matches("./").trim_end_matches('/'));
-        let given = given.map(|glob| if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") });
-        let all = given.chain(USUAL_TESTS.map(str::to_owned).into_iter().filter(|_| globs.is_empty()));
-        let patterns = all.map(|glob| Pattern::new(&glob, true)).collect::<Result<_, _>>();
+        let given = globs.iter().map(|glob| glob.trim_end_matches('/'));
+        let all = given.chain(USUAL_TESTS.into_iter().filter(|_| globs.is_empty()));
+        let patterns = all.map(Pattern::for_files).collect::<Result<_, _>>();
         patterns.map(Self).map_err(|why| misuse(format!("--tests is wrong: {why}"), "give a glob, such as 'spec/**'"))
     }
 

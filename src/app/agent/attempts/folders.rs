@@ -3,7 +3,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ impl Folder {
     pub fn new(workspace: &Workspace) -> Result<Self> {
         let data = &workspace.environment().data_dir;
         let make = || -> Result<Self> {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(data.join("try"))?;
+            crate::files::create_private_folder(&data.join("try"))?;
             let (all, _alone) = lock_all(workspace)?;
             let id = format!("{:012x}", fastrand::u64(..1 << 48));
             let path = all.join(&id);

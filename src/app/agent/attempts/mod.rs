@@ -85,6 +85,7 @@ impl Chat {
             table.begin(&mut branch, own_prompt, model, &frontend.interrupt())?;
             branches.push(branch);
         }
+        self.taken_back.clear();
         let mut setup = self.setup.clone();
         setup.spending_limit =
             order.most_cost.map(|most| anyhow::Ok(spent(self.session_mut()?)? + most)).transpose()?;

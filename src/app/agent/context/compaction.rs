@@ -10,6 +10,7 @@ use shuvarie::{Content, Context, Kind, Node, NodeId, Note, Part, Purpose, Sessio
 
 use super::fitting::CONTEXT_BYTES;
 use crate::agent::tools::todo::TodoList;
+use crate::agent::turn::report_appended;
 use crate::agent::{Event, Frontend, Turn};
 use crate::display;
 use crate::error::failure;
@@ -26,6 +27,8 @@ const RESULT_CHARS: usize = 2000;
 /// How often the pieces are halved for a server that counts more tokens than we do.
 const MOST_HALVINGS: u32 = 2;
 
+/// In the details of the note that starts with [`FAILED`].
+const FAILED_MODEL: &str = "failed_model";
 const FAILED: &str = "Compaction failed";
 /// For how many nodes a model that could not summarise is not asked again, unless the user asks.
 const NODES_AFTER_FAILURE: u32 = 40;
@@ -95,8 +98,10 @@ impl Turn {
     pub(super) fn note_failed_compaction(&mut self, error: &anyhow::Error, frontend: &mut dyn Frontend) -> Result<()> {
         if !matches!(Failure::trouble_of(error), Some(Trouble::Passing { .. } | Trouble::Unreachable)) {
             let text = format!("{FAILED} with {}, so it rests for a while. /compact tries again.", self.model);
-            let note = self.branch.append(Note::new(text, false))?;
-            frontend.event(Event::Appended(Box::new(self.branch.session().node(note)?)));
+            let mut note = Note::new(text, false);
+            note.details = Some(serde_json::json!({ FAILED_MODEL: self.model.to_string() }));
+            let note = self.branch.append(note)?;
+            report_appended(self.branch.session(), note, frontend)?;
         }
         Ok(())
     }
@@ -106,7 +111,8 @@ impl Turn {
         let Some((note, tip)) = session.notes_starting_with(FAILED, 1)?.pop().zip(self.branch.tip()) else {
             return Ok(false);
         };
-        Ok(note.content.text().contains(&format!(" {},", self.model))
+        let shuvarie::Content::Note(Note { details: Some(details), .. }) = &note.content else { return Ok(false) };
+        Ok(details[FAILED_MODEL] == self.model.to_string()
             && session.node(tip)?.depth < note.depth + NODES_AFTER_FAILURE
             && session.common_ancestor(note.id, tip)? == Some(note.id))
     }
@@ -141,7 +147,7 @@ impl Turn {
         }
         let summary = self.branch.append(Summary::new(text, context.nodes.get(cut).map(|kept| kept.id)))?;
         session.store().sync()?;
-        frontend.event(Event::Appended(Box::new(session.node(summary)?)));
+        report_appended(&session, summary, frontend)?;
         Ok(Compacted { summary, summarised: cut as u64, kept: (context.nodes.len() - cut) as u64 })
     }
 

@@ -78,7 +78,12 @@ impl CustomCommand {
 
 /// A number that has no argument is no blank. Arguments that no blank took follow the text.
 fn fill(text: &str, arguments: &str) -> String {
-    let words = shlex::split(arguments).unwrap_or_else(|| arguments.split_whitespace().map(str::to_owned).collect());
+    // To a shell, `#123` would start a comment.
+    let quoted = shlex::split(&arguments.replace('#', "\0"));
+    let words: Vec<String> = match quoted {
+        Some(words) => words.into_iter().map(|word| word.replace('\0', "#")).collect(),
+        None => arguments.split_whitespace().map(str::to_owned).collect(),
+    };
     let mut is_used = false;
     let filled = BLANK.replace_all(text, |blank: &Captures| {
         let word =
@@ -102,6 +107,7 @@ mod tests {
             "du: awk '{print $2}' for $1.50 or $10, not $1"
         );
         assert_eq!(fill("Fix $ARGUMENTS.", ""), "Fix .");
+        assert_eq!(fill("Fix $2 in $1", "'api #2' #123"), "Fix #123 in api #2");
         assert_eq!(fill("Use \\$ARGUMENTS and $3", "a b"), "Use $ARGUMENTS and $3\n\na b");
     }
 }

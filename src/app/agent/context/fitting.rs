@@ -76,7 +76,8 @@ pub struct Fitting {
     futile_tries: u32,
     summariser_failed: bool,
     has_warned: bool,
-    has_begun: bool,
+    /// Whether the turn knows which files the model has seen.
+    pub has_loaded_seen: bool,
 }
 
 fn share(window: Window, percent: u64) -> u64 {
@@ -204,7 +205,7 @@ impl Turn {
         let threshold = share(window, COMPACT_AT_PERCENT);
         self.shown_result_chars = self.setup.result_chars(window);
         let mut context = self.context(window)?;
-        if !std::mem::replace(&mut fitting.has_begun, true) {
+        if !std::mem::replace(&mut fitting.has_loaded_seen, true) {
             self.seen = Seen::of(&context, &self.setup.workspace);
         }
         self.given_instructions = news::instructions_in(&context);

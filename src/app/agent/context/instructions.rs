@@ -117,9 +117,7 @@ impl Instructions {
                 self.add_file(&path, project);
                 continue;
             }
-            // As in an ignore file, one without a slash matches at any depth.
-            let at_any_depth = |glob: &String| if glob.contains('/') { glob.clone() } else { format!("**/{glob}") };
-            match globs.iter().map(|glob| Pattern::new(&at_any_depth(glob), true)).collect() {
+            match globs.iter().map(|glob| Pattern::for_files(glob)).collect() {
                 Ok(patterns) => self.rules.push((patterns, path, front_matter::body(&text).to_owned())),
                 Err(why) => {
                     self.warnings.push(format!("{} is left out: one of its `paths` is wrong: {why}", path.display()))
@@ -215,8 +213,7 @@ impl Instructions {
         let Some(folder) = folder.canonicalize().ok().filter(|folder| folder.is_dir()) else {
             return self.warnings.push(format!("SHUVARIE_KB_DIR names {}, which is not a folder", folder.display()));
         };
-        let files =
-            files::walk(&folder, usize::MAX, &folder).into_iter().flatten().filter(|entry| entry.path.is_file());
+        let files = files::walk(&folder, &folder).into_iter().flatten().filter(|entry| entry.path.is_file());
         let names = files.filter_map(|note| Some(note.path.strip_prefix(&folder).ok()?.to_string_lossy().into_owned()));
         let is_hidden = |name: &String| name.split('/').any(|part| part.starts_with('.'));
         let names = names.filter(|name| !is_hidden(name)).take(MOST_NOTES_LISTED).collect();

@@ -2,10 +2,8 @@
 //! can hold anything. One that no provider would take goes as a line of text, and so can never spoil a turn.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
-use std::io::{Cursor, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::io::Cursor;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -18,9 +16,7 @@ use shuvarie::{Attachment, BlobHash, Store, disk};
 use super::pdf;
 use crate::agent::Interrupt;
 use crate::file_access::FileAccess;
-use crate::files;
 use crate::provider::Model;
-use crate::workspace::Workspace;
 
 const LONGEST_SIDE: u32 = 1568;
 const MOST_PIXELS: u64 = 100_000_000;
@@ -36,7 +32,6 @@ const SENT_PDF_PAGES: u64 = 100;
 const TOKENS_A_PAGE: u64 = 1500;
 const PDF: &str = "application/pdf";
 pub const TEXT: &str = "text/plain";
-const ALLOWED_FOLDERS: &str = "media-folders";
 
 /// Whether a file's name or its first bytes say that it is an image or a PDF.
 pub fn is_media(path: &Path, access: &dyn FileAccess) -> bool {
@@ -151,7 +146,10 @@ impl Rendered {
         }
         let left_out = |error: anyhow::Error| Block::Text(format!("[{} is left out: {error}.]", attachment.name));
         match render(attachment, takes, store, interrupt) {
-            Err(error) if interrupt.is_fired() => left_out(error),
+            // These may pass, so the next request tries again.
+            Err(error) if interrupt.is_fired() || error.is::<shuvarie::Error>() || error.is::<std::io::Error>() => {
+                left_out(error)
+            }
             block => self.known().blocks.entry(key).or_insert(block.unwrap_or_else(left_out)).clone(),
         }
     }
@@ -194,45 +192,4 @@ fn render(attachment: &Attachment, takes: Takes, store: &Store, interrupt: &Inte
     let image = fit_image(bytes)?;
     // Anthropic's rule of thumb; the others count fewer.
     Ok(as_media(image.format.to_mime_type(), &image.bytes, image.pixels.div_ceil(750)))
-}
-
-/// Notes that the user chose `folder` for media. Options travel in snapshots, so naming it there is not enough.
-pub fn allow_folder(folder: &Path, workspace: &Workspace) -> Result<()> {
-    let folder = files::real_path(folder)?;
-    if !is_allowed(&folder, workspace) {
-        let data_dir = &workspace.environment().data_dir;
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
-        writeln!(
-            fs::File::options().create(true).append(true).open(data_dir.join(ALLOWED_FOLDERS))?,
-            "{}",
-            folder.display()
-        )?;
-    }
-    Ok(())
-}
-
-fn is_allowed(folder: &Path, workspace: &Workspace) -> bool {
-    let chosen = || {
-        files::read_settings(&workspace.environment().data_dir.join(ALLOWED_FOLDERS)).ok().flatten().unwrap_or_default()
-    };
-    folder.starts_with(workspace.dir()) || chosen().lines().any(|line| folder == Path::new(line))
-}
-
-/// Writes an image under a name made from its hash, so that no name from outside reaches the file system.
-pub fn save(image: &Attachment, folder: Option<&Path>, store: &Store, workspace: &Workspace) -> Result<PathBuf> {
-    let folder = files::real_path(&workspace.resolve_path(folder.unwrap_or(Path::new("."))))?;
-    if !is_allowed(&folder, workspace) {
-        bail!(
-            "{} is outside the work folder and was not chosen here; set --media-dir again to allow it",
-            folder.display()
-        );
-    }
-    let extension = ImageFormat::from_mime_type(&image.media_type).map_or("bin", |format| format.extensions_str()[0]);
-    let path = folder.join(format!("image-{:.12}.{extension}", image.hash));
-    fs::create_dir_all(&folder)?;
-    match fs::File::create_new(&path) {
-        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
-        file => file?.write_all(&store.attachment(image)?.unwrap_or_default())?,
-    }
-    Ok(path)
 }

@@ -38,6 +38,9 @@ pub fn read(bytes: &[u8], interrupt: &Interrupt) -> Result<Pdf> {
     if interrupt.is_fired() {
         bail!("reading it was interrupted");
     }
+    if started.elapsed() > TIMEOUT {
+        bail!("reading it took more than {} seconds", TIMEOUT.as_secs());
+    }
     let mut answer = Vec::new();
     output.rewind()?;
     output.take(TEXT_BYTES).read_to_end(&mut answer)?;

@@ -25,6 +25,12 @@ impl Windows {
         window
     }
 
+    /// The server was not answering, so it is asked again if it has not told its window yet.
+    pub fn forget_guess(&self, model: &Model) {
+        let is_guess = |window: &Window| matches!(window.source, WindowSource::Catalogue | WindowSource::Fallback);
+        self.known().retain(|name, window| *name != model.to_string() || !is_guess(window));
+    }
+
     /// The server has just refused a request as too long, and may have named its window.
     pub fn learn(&self, model: &Model, tokens: Option<u32>) {
         let Some(tokens) = tokens else { return };

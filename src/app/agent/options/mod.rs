@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::change::{OptionChange, OptionFlags};
-use super::context::{media, prompt};
+use super::context::prompt;
 use crate::config::rules::Pattern;
 use crate::error::misuse;
 use crate::provider::{Model, Sampling};
@@ -102,7 +102,7 @@ impl Options {
         options.save_media =
             (flags.save_media || flags.no_save_media).then_some(flags.save_media).or(options.save_media);
         if let Some(globs) = flags.included_tools {
-            options.included_tools = Some(globs.clone());
+            options.included_tools = Some(if globs.is_empty() { "none".to_owned() } else { globs.clone() });
             // A server's tools are known only once it has started.
             let may_be_served = globs.contains(super::tools::mcp::PREFIX);
             if !matches!(globs.as_str(), "none" | "")
@@ -120,7 +120,7 @@ impl Options {
             options.set_extra(setting)?;
         }
         if let Some(folder) = flags.media_dir {
-            media::allow_folder(&workspace.resolve_path(&folder), workspace)?;
+            super::saved_media::allow_folder(&workspace.resolve_path(&folder), workspace)?;
             options.media_dir = Some(folder).filter(|folder| folder != Path::new(""));
         }
         Ok(options)

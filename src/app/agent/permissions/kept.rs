@@ -1,6 +1,5 @@
 //! The answers that are kept for a project. They are in the user's own data folder, where no clone can put any.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -34,7 +33,7 @@ pub fn change(workspace: &Workspace, change: impl FnOnce(&mut Vec<Grant>)) -> Re
     let path = file(workspace);
     let write = || -> Result<()> {
         let folder = path.parent().unwrap_or(&path);
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        files::create_private_folder(folder)?;
         let alone = std::fs::File::open(folder)?;
         alone.lock()?;
         let mut kept = Kept { project: workspace.original().project().display().to_string(), grants: read(workspace) };

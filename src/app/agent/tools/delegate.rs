@@ -66,9 +66,8 @@ fn run(task: &str, context: &ToolContext, progress: Progress) -> Result<ToolResu
     let mut result = match end {
         Ok(TurnEnd::Complete) => ToolResult::new(ToolStatus::Ok, answer),
         Ok(TurnEnd::Interrupted) => ToolResult::new(ToolStatus::Killed, answer),
-        Ok(TurnEnd::Stopped(why) | TurnEnd::Paused(why)) => {
-            ToolResult::new(ToolStatus::Error, with_line(answer, &format!("[The worker stopped early: {why}.]")))
-        }
+        Ok(TurnEnd::Stopped(why)) => stopped_early(answer, why),
+        Ok(TurnEnd::Paused(why)) => stopped_early(answer, why),
         Err(error) if error.is::<shuvarie::Error>() => bail!(error),
         Err(error) => context.failed(&error.context("the worker failed")),
     };
@@ -109,4 +108,8 @@ impl Frontend for Line<'_> {
     fn steering(&mut self) -> Option<Steer> {
         None
     }
+}
+
+fn stopped_early(answer: String, why: impl std::fmt::Display) -> ToolResult {
+    ToolResult::new(ToolStatus::Error, with_line(answer, &format!("[The worker stopped early: {why}.]")))
 }

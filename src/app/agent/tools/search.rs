@@ -161,11 +161,8 @@ struct Search {
     ignore_case: bool,
 }
 
-/// A pattern without a slash matches at any depth, as in an ignore file.
 fn name_matcher(pattern: &str) -> Result<Pattern> {
-    let pattern =
-        if pattern.contains('/') { pattern.trim_start_matches("./").to_owned() } else { format!("**/{pattern}") };
-    Pattern::new(&pattern, true).map_err(|why| anyhow!("the glob is wrong: {why}"))
+    Pattern::for_files(pattern).map_err(|why| anyhow!("the glob is wrong: {why}"))
 }
 
 /// As much of a line as is shown, with what starts at `found` in it.

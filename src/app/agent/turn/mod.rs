@@ -25,10 +25,9 @@ use self::recorder::Recorder;
 use self::repetition::Repetition;
 use self::retry::Backoff;
 use super::context::fitting::Fitting;
-use super::context::media;
 use super::tools::{Offer, Seen};
 use super::{Event, Frontend, Role, Setup};
-use crate::provider::{Failure, Model, Stop, Trouble};
+use crate::provider::{EarlyStop, Failure, Model, Stop, Trouble};
 
 const MOST_PAUSES: usize = 5;
 const MOST_OVERFLOWS: u32 = 3;
@@ -43,7 +42,7 @@ pub enum TurnEnd {
     Complete,
     Interrupted,
     /// It stopped early for this reason, and can be continued.
-    Stopped(String),
+    Stopped(EarlyStop),
     /// The model would have gone on, and was held up for this reason. It can be continued.
     Paused(String),
 }
@@ -82,7 +81,11 @@ pub(super) fn spent(session: &SessionView) -> Result<f64> {
 pub fn announce_prompt(session: &SessionView, prompt: NodeId, frontend: &mut dyn Frontend) -> Result<()> {
     session.store().sync()?;
     frontend.event(Event::Session(session.id()));
-    frontend.event(Event::Appended(Box::new(session.node(prompt)?)));
+    report_appended(session, prompt, frontend)
+}
+
+pub fn report_appended(session: &SessionView, node: NodeId, frontend: &mut dyn Frontend) -> Result<()> {
+    frontend.event(Event::Appended(Box::new(session.node(node)?)));
     Ok(())
 }
 
@@ -129,6 +132,8 @@ impl Turn {
         for made in 0..most {
             if made > 0 && self.take_steering(frontend)? {
                 repetition = Repetition::default();
+                // The new prompt may have attached files.
+                fitting.has_loaded_seen = false;
             }
             if let Some(why) = self.overspending()? {
                 return Ok(TurnEnd::Paused(why));
@@ -172,7 +177,10 @@ impl Turn {
                         "{failure}. Going on without images, and with PDFs as their text."
                     )));
                 }
-                _ => backoff.wait(failure, frontend)?,
+                _ => {
+                    self.setup.windows.forget_guess(&self.model);
+                    backoff.wait(failure, frontend)?
+                }
             }
         }
         Ok(TurnEnd::Paused(format!("it has made {most} requests")))
@@ -225,7 +233,8 @@ impl Turn {
             }
             Ok(Step::RanCalls | Step::Ended(TurnEnd::Complete)) => self.branch.finish_reply(),
             Ok(Step::Ended(TurnEnd::Interrupted)) => self.branch.cut_reply("interrupted"),
-            Ok(Step::Ended(TurnEnd::Stopped(why) | TurnEnd::Paused(why))) => self.branch.cut_reply(why),
+            Ok(Step::Ended(TurnEnd::Stopped(why))) => self.branch.cut_reply(&why.to_string()),
+            Ok(Step::Ended(TurnEnd::Paused(why))) => self.branch.cut_reply(why),
             Ok(Step::Paused) => self.branch.cut_reply("the provider paused it"),
             Ok(Step::Failed(failure)) => self.branch.cut_reply(&failure.message),
             Err(error) => self.branch.cut_reply(&error.to_string()),
@@ -250,7 +259,12 @@ impl Turn {
         let store = self.branch.session().store();
         for image in node.content.attachments().into_iter().filter(|attachment| attachment.is_image()) {
             frontend.event(
-                match media::save(image, self.setup.options.media_dir.as_deref(), store, &self.setup.workspace) {
+                match super::saved_media::save(
+                    image,
+                    self.setup.options.media_dir.as_deref(),
+                    store,
+                    &self.setup.workspace,
+                ) {
                     Ok(path) => Event::Notice(format!("Saved {}", path.display())),
                     Err(error) => Event::Warning(format!("An image was not written to a file: {error}")),
                 },

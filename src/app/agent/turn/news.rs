@@ -7,7 +7,8 @@ use serde_json::json;
 use shuvarie::{Content, Context, Note};
 
 use super::Turn;
-use crate::agent::{Event, Frontend};
+use crate::agent::Frontend;
+use crate::agent::turn::report_appended;
 
 /// In a note's details: the instruction file that it holds.
 const INSTRUCTIONS: &str = "instructions";
@@ -45,7 +46,7 @@ impl Turn {
         }
         for note in notes {
             let id = self.branch.append(note)?;
-            frontend.event(Event::Appended(Box::new(self.branch.session().node(id)?)));
+            report_appended(self.branch.session(), id, frontend)?;
         }
         Ok(())
     }

@@ -148,7 +148,7 @@ pub fn try_ways(call: &Invocation, args: TryArgs) -> Result<()> {
     let host = call.conversation()?;
     warn(&host);
     let printer = Printer::new(call.flags.json, args.permissions.permission_handle);
-    let command = try_ways::TryWays { flags: args.flags, text, piped };
+    let command = try_ways::TryWays { flags: args.flags, prompt: SendPrompt { piped, ..SendPrompt::new(text) } };
     driver::drive(host, command.into(), printer, |outcome, _, _| call.show(outcome?))
 }
 
@@ -190,7 +190,8 @@ fn end(call: &Invocation, outcome: Result<Outcome>, held: &Status, mut printer: 
     let (status, reason) = match &outcome {
         Ok(TurnEnd::Complete) => ("complete", None),
         Ok(TurnEnd::Interrupted) => ("interrupted", None),
-        Ok(TurnEnd::Stopped(why) | TurnEnd::Paused(why)) => ("stopped", Some(why.clone())),
+        Ok(TurnEnd::Stopped(why)) => ("stopped", Some(why.to_string())),
+        Ok(TurnEnd::Paused(why)) => ("stopped", Some(why.clone())),
         Err(error) => ("failed", Some(explain(error).message)),
     };
     if outcome.is_err() {

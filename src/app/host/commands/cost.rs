@@ -1,12 +1,12 @@
 //! `cost`: requests, tokens and cost by model, of one session or of all.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, ZonedDateTime};
 use shuvarie::{ModelSpending, SpendingFilter};
 
 use crate::error::misuse;
+use crate::host::filters::{day, midnight};
 use crate::host::query::{Read, Reading};
 use crate::host::reports::spending::{self, Cost};
 use crate::host::{Outcome, Parsed, words};
@@ -70,10 +70,9 @@ fn all_sessions(
     if from.zip(*to).is_some_and(|(from, to)| from > to) {
         return Err(misuse("--from is later than --to", "swap them"));
     }
-    let start_of = |day: Date| day.to_zoned_datetime(TimeZone::system()).ok().map(|start| start.timestamp());
     let mut filter = SpendingFilter::default();
-    filter.from = from.map(|from| start_of(from).unwrap_or(Timestamp::MAX));
-    filter.until = to.and_then(|to| start_of(to.tomorrow().ok()?));
+    filter.from = from.map(|from| midnight(from).unwrap_or(Timestamp::MAX));
+    filter.until = to.and_then(|to| midnight(to.tomorrow().ok()?));
     let mut rows =
         reading.store.as_ref().map(|store| store.within(None).spending(&filter)).transpose()?.unwrap_or_default();
 
@@ -84,15 +83,4 @@ fn all_sessions(
     }
     rows.retain(|row| scene.as_ref().is_none_or(|scene| is(scene, row.scene.as_deref())));
     Ok(rows)
-}
-
-/// Only forms that start with the year, since 01/02 is another day on the other side of the Atlantic.
-fn day(text: &str) -> Result<Date, String> {
-    let text = text.trim().to_lowercase().replace(['/', '.'], "-");
-    let day = match text.as_str() {
-        "today" => Some(ZonedDateTime::now().date()),
-        "yesterday" => ZonedDateTime::now().date().yesterday().ok(),
-        _ => Date::strptime("%Y-%m-%d", &text).ok().filter(|_| text.find('-') == Some(4)),
-    };
-    day.ok_or_else(|| "this is ambiguous or no date; write it as YYYY-MM-DD, such as 2026-03-01".to_owned())
 }

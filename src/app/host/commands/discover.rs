@@ -85,7 +85,9 @@ fn discover(workspace: &Workspace, dry_run: bool, link: &mut Link) -> Result<Dis
 
 fn in_brief(found: &Discovered) -> String {
     let changed = found.imported.iter().filter(|session| session.added > 0 && !session.is_worker()).count();
-    let troubles = found.failed.len() + found.imported.iter().filter(|session| !session.warnings.is_empty()).count();
+    let unread =
+        found.failed.iter().filter(|(_, error)| !matches!(error, Error::NotASession { .. } | Error::InUse { .. }));
+    let troubles = unread.count() + found.imported.iter().filter(|session| !session.warnings.is_empty()).count();
     let mut said = format!("{} came in or grew. /sessions lists them.", display::count(changed as u64, "session"));
     if troubles > 0 {
         said += &format!(" Not all of {} could be read.", display::count(troubles as u64, "file"));

@@ -9,7 +9,7 @@ use shuvarie::{Error, SessionId};
 use crate::display;
 use crate::error::misuse;
 use crate::host::query::{Read, Reading};
-use crate::host::{Detail, Outcome, Parsed, words};
+use crate::host::{Audience, Detail, Outcome, Parsed, words};
 
 #[derive(Default)]
 pub(super) struct Export {
@@ -39,7 +39,7 @@ impl Read for Export {
         (path, options.format) = target(&reading.path(&self.destination), session.id(), None);
         (options.redact, options.overwrite) = (self.redact, self.overwrite);
         let exported = match formats::export_to_file(session, &path, &options) {
-            Err(Error::Exists(_)) => {
+            Err(Error::Exists(_)) if reading.audience == Audience::Interface => {
                 let said = format!("{} exists. An export takes its place for good.", path.display());
                 let then = Self { destination: path, redact: self.redact, overwrite: true }.into();
                 return Ok(Outcome::default()

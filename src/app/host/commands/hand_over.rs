@@ -14,7 +14,7 @@ use crate::host::{Detail, Outcome, Parsed};
 
 pub struct HandOver {
     pub agent: Agent,
-    /// Without one, where that agent looks.
+    /// Without one, the file goes where that agent looks, or for opencode to our data folder.
     pub destination: Option<PathBuf>,
     pub redact: bool,
 }
@@ -31,7 +31,7 @@ impl Read for HandOver {
         handover.destination = self.destination.as_deref().map(|typed| reading.path(typed));
         if self.agent == Agent::Opencode && handover.destination.is_none() {
             let folder = workspace.environment().data_dir.join("for-opencode");
-            std::fs::create_dir_all(&folder)?;
+            crate::files::create_private_folder(&folder)?;
             handover.destination = Some(folder);
         }
         let handed = formats::hand_over(session, &handover)?;

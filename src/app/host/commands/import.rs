@@ -177,14 +177,7 @@ fn next_source(sources: &Receiver<Result<Source, Error>>, link: &Link) -> Result
 }
 
 fn read(path: &Path) -> Result<Source, Error> {
-    if path == Path::new("-") {
-        Source::from_reader("stdin", io::stdin().lock())
-    } else if disk::is_store_file(path) {
-        let reason = "it is a whole store; import it by itself, without --copy".to_owned();
-        Err(Error::NotASession { path: path.to_owned(), reason })
-    } else {
-        Source::open(path)
-    }
+    if path == Path::new("-") { Source::from_reader("stdin", io::stdin().lock()) } else { Source::open(path) }
 }
 
 fn whole_store(host: &mut Host, database: &Path, link: &mut Link) -> Result<Outcome> {

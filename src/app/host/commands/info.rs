@@ -48,7 +48,7 @@ fn describe(session: &SessionView, branches: u64, recorded: RecordSize, workspac
         let at = origin.node.map(|node| format!(" at {}", node.short())).unwrap_or_default();
         format!("{} of {}{at}", origin.reason, origin.session)
     });
-    let source = session.meta()?.unwrap_or_default()["source"].take();
+    let source = &session.meta()?.unwrap_or_default()["source"];
     let ran_in = source["folder"].as_str().map(|folder| format!(", where it ran in {folder}")).unwrap_or_default();
     let called = info
         .source_id

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::send::SendPrompt;
 use crate::host::command::Perform;
 use crate::host::runner::link::Link;
-use crate::host::{Host, Mode, Outcome, Parsed};
+use crate::host::{Command, Enclosed, Host, Mode, Outcome, Parsed};
 
 /// What accepting a plan sends.
 pub const GO_AHEAD: &str = "Carry out the plan.";
@@ -34,6 +34,10 @@ impl Perform for PlanFor {
     fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
         host.chat.setup.permissions.set_mode(Mode::Plan);
         self.0.perform(host, link)
+    }
+
+    fn enclosing(&self, enclosed: Vec<Enclosed>) -> Option<Command> {
+        Some(Self(SendPrompt { enclosed, ..self.0.clone() }).into())
     }
 
     fn needs_sync(&self) -> bool {

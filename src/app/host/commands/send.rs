@@ -1,16 +1,17 @@
 //! Storing a prompt, and running its turn.
 
 use anyhow::Result;
-use shuvarie::Error;
+use shuvarie::{Error, Prompt};
 
-use crate::agent::Frontend;
 use crate::agent::turn::announce_prompt;
+use crate::agent::{Event, Frontend, Setup};
 use crate::error::Unsendable;
 use crate::explain::explain;
 use crate::host::command::Perform;
 use crate::host::runner::link::Link;
 use crate::host::{Audience, Detail, Enclosed, Host, Outcome, TurnEnd};
 
+#[derive(Clone)]
 pub struct SendPrompt {
     pub text: String,
     /// Input that came with it, and that the user may not have read.
@@ -22,16 +23,22 @@ impl SendPrompt {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), piped: None, enclosed: Vec::new() }
     }
-}
 
-impl Perform for SendPrompt {
-    fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
-        let setup = &host.chat.setup;
+    /// The prompt with all that it attaches, and what the user should hear of that.
+    pub(super) fn compose(&self, setup: &Setup) -> Result<(Prompt, Vec<Event>)> {
         let (mut prompt, notices) =
             setup.compose(&self.text, self.piped.as_deref()).map_err(|error| Unsendable(explain(&error)))?;
         for file in &self.enclosed {
             setup.enclose(&mut prompt, file.clone())?;
         }
+        Ok((prompt, notices))
+    }
+}
+
+impl Perform for SendPrompt {
+    fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
+        let setup = &host.chat.setup;
+        let (prompt, notices) = self.compose(setup)?;
         // With no model to answer it, nothing is stored.
         let model = setup.model()?;
         host.chat.store_prompt(prompt)?;

@@ -76,7 +76,8 @@ impl Perform for SyncSessions {
         let project = Some(workspace.project()).filter(|_| !(self.all && workspace.is_global()));
         let remembered = RememberedRemote::read(&cache, project)?;
         let known = remembered.get().map(str::to_owned);
-        let remote = self.remote.as_deref().map(|typed| address(typed, &workspace)).transpose()?.or(known.clone());
+        let remote =
+            self.remote.as_deref().map(|typed| address(typed, audience, &workspace)).transpose()?.or(known.clone());
         let remote = remote.ok_or_else(|| {
             let hint = "give one this once, as in `shuvarie sync git@example.org:me/sessions.git`";
             misuse("no remote has been named here yet", hint)
@@ -197,11 +198,11 @@ fn cache_folder(workspace: &Workspace) -> Result<PathBuf> {
 }
 
 /// By git's own rule, a colon before the first slash makes an address, and anything else is a path.
-fn address(typed: &str, workspace: &Workspace) -> Result<String> {
+fn address(typed: &str, audience: Audience, workspace: &Workspace) -> Result<String> {
     if typed.split('/').next().is_some_and(|start| start.contains(':')) {
         return Ok(typed.to_owned());
     }
-    let path = workspace.environment().expand_home(Path::new(typed)).canonicalize().map_err(|_| {
+    let path = audience.path(Path::new(typed), workspace).canonicalize().map_err(|_| {
         let hint = "give a git address, or a folder that is empty or a repository; the names of a repository's remotes are not looked up";
         failure(format!("there is no remote at \"{typed}\""), hint)
     })?;
@@ -210,9 +211,9 @@ fn address(typed: &str, workspace: &Workspace) -> Result<String> {
 
 fn shown(remote: &str) -> String {
     let without_secret = |(scheme, rest): (&str, &str)| {
-        let (_, host_on) =
-            rest.split_once('@').filter(|(user, _)| !user.contains('/') && scheme.starts_with("http"))?;
-        Some(format!("{scheme}://{host_on}"))
+        // A user name may hold an `@` of its own.
+        let host_start = rest.split('/').next()?.rfind('@').filter(|_| scheme.starts_with("http"))? + 1;
+        Some(format!("{scheme}://{}", &rest[host_start..]))
     };
     display::clean_line(&remote.split_once("://").and_then(without_secret).unwrap_or_else(|| remote.to_owned()))
 }

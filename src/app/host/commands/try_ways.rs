@@ -8,15 +8,15 @@ use regex::Regex;
 use serde_json::json;
 
 use super::keep::Keep;
+use super::send::SendPrompt;
 use crate::agent::Frontend;
 use crate::agent::attempts::{MOST_ATTEMPTS, Order, Table, Tests, Verdict};
-use crate::error::{Unsendable, failure, misuse};
-use crate::explain::explain;
+use crate::error::{failure, misuse};
 use crate::host::command::Perform;
 use crate::host::query::{Read, Reading};
 use crate::host::reports::attempts;
 use crate::host::runner::link::Link;
-use crate::host::{Audience, Detail, Host, Outcome, Parsed, json, words};
+use crate::host::{Audience, Command, Detail, Enclosed, Host, Outcome, Parsed, json, words};
 
 const USUAL_ATTEMPTS: u8 = 3;
 
@@ -28,7 +28,7 @@ static FLAGS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 pub struct Flags {
     /// How many attempts; the default is 3, or one for each of --models
     #[arg(short = 'n', value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_ATTEMPTS as i64))]
@@ -61,8 +61,7 @@ pub struct Flags {
 
 pub struct TryWays {
     pub flags: Flags,
-    pub text: String,
-    pub piped: Option<String>,
+    pub prompt: SendPrompt,
 }
 
 pub struct LastTable;
@@ -73,7 +72,7 @@ pub fn parse(arguments: &str) -> Result<Parsed> {
     match words::unquoted(text) {
         "" if flags == Flags::default() => Parsed::query(LastTable),
         "" => Err(misuse("/try has no prompt", "put it after the flags")),
-        text => Parsed::command(TryWays { flags, text: text.to_owned(), piped: None }),
+        text => Parsed::command(TryWays { flags, prompt: SendPrompt::new(text) }),
     }
 }
 
@@ -124,8 +123,7 @@ impl Perform for TryWays {
     fn perform(&self, host: &mut Host, link: &mut Link) -> Result<Outcome> {
         let order = self.order(host)?;
         let setup = &host.chat.setup;
-        let (prompt, notices) =
-            setup.compose(&self.text, self.piped.as_deref()).map_err(|error| Unsendable(explain(&error)))?;
+        let (prompt, notices) = self.prompt.compose(setup)?;
         notices.into_iter().for_each(|notice| link.event(notice));
         setup.permissions.set_mode(setup.permissions.working_mode());
         let site = host.chat.prepare_attempts(&order)?;
@@ -146,6 +144,7 @@ impl Perform for TryWays {
             ));
         }
         let winner = best.filter(|best| best.findings.flags.is_empty() && table.untouched == Some(Verdict::Failed));
+        let mut is_kept = false;
         match winner.filter(|_| !link.interrupt.is_fired()) {
             _ if !self.flags.keep => {}
             None => outcome
@@ -153,11 +152,16 @@ impl Perform for TryWays {
                 .push("Nothing was kept, as none passed with no flag where the untouched files failed.".to_owned()),
             Some(winner) => {
                 let kept = Keep::attempt(winner.attempt).perform(host, link)?;
-                outcome.json["kept"] = json!(kept.failures.is_empty().then_some(winner.attempt));
+                is_kept = kept.failures.is_empty();
+                outcome.json["kept"] = json!(is_kept.then_some(winner.attempt));
                 (outcome.remarks, outcome.failures) = (kept.lines(), kept.failures);
             }
         }
-        Ok(outcome.detail(Detail::Tried(Box::new(table))))
+        Ok(outcome.detail(Detail::Tried { table: Box::new(table), is_kept }))
+    }
+
+    fn enclosing(&self, enclosed: Vec<Enclosed>) -> Option<Command> {
+        Some(Self { flags: self.flags.clone(), prompt: SendPrompt { enclosed, ..self.prompt.clone() } }.into())
     }
 }
 
@@ -186,5 +190,7 @@ mod tests {
         assert_eq!(prompt("-n 2 --check \"a 'b'\" --keep don't use -f"), "don't use -f");
         assert_eq!(prompt("--no-sandbox --check='make test' -n4 fix it"), "fix it");
         assert_eq!((prompt("fix --check"), prompt("--check")), ("fix --check", ""));
+        assert_eq!(super::words::unquoted("\"fix it\""), "fix it");
+        assert_eq!(super::words::unquoted("\"a\" becomes \"b\""), "\"a\" becomes \"b\"");
     }
 }

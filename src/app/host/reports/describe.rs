@@ -77,21 +77,24 @@ pub fn call(call: &ToolCall) -> String {
     })
 }
 
+pub const WAITING: &str = "Waiting for the model";
+pub const COMPACTING: &str = "Compacting session history…";
+
 /// What an event has to say to people, if it is no part of the conversation.
-pub fn remark(event: &Event) -> Option<String> {
+pub fn remark(event: &Event, audience: Audience) -> Option<String> {
     match event {
         Event::Retrying { reason, attempt, most, wait } => {
             let wait = display::duration(wait.as_millis() as u64);
             Some(format!("{reason}. Retrying in {wait} ({attempt} of {most})."))
         }
         Event::Denied { call, rule, .. } => Some(format!("Denied {} by the rule \"{rule}\".", self::call(call))),
-        Event::FilesRestored(report) if report.applied => Some(
-            [vec![super::files::restored(report)], super::files::what_stays(report, Audience::CommandLine)]
-                .concat()
-                .join("\n"),
-        ),
-        Event::InAttempt(attempt, event) => remark(event).map(|remark| format!("Attempt {attempt}: {remark}")),
-        Event::Compacting => Some("Compacting session history…".to_owned()),
+        Event::FilesRestored(report) if report.applied => {
+            Some([vec![super::files::restored(report)], super::files::what_stays(report, audience)].concat().join("\n"))
+        }
+        Event::InAttempt(attempt, event) => {
+            remark(event, audience).map(|remark| format!("Attempt {attempt}: {remark}"))
+        }
+        Event::Compacting => Some(COMPACTING.to_owned()),
         Event::Notice(message) | Event::Warning(message) => Some(message.clone()),
         _ => None,
     }

@@ -48,7 +48,7 @@ pub fn notable(notable: &Notable, is_dry_run: bool, audience: Audience) -> Strin
             let erased = format!("{} {part}{session}, as another machine did.", say("Erased", "Would erase"));
             let why = "It has been changed or restored here since, so the trash";
             match copy {
-                Some(copy) => format!("{erased} {why} keeps it as it was: `shuvarie -s {} restore`.", copy.short()),
+                Some(copy) => format!("{erased} {why} keeps it as it was: `shuvarie -s {} undelete`.", copy.short()),
                 None if is_kept => format!("{erased} {why} would keep it as it is."),
                 None => erased,
             }

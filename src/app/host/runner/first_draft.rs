@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
@@ -37,7 +37,7 @@ impl FirstDraft {
         let file = match self.file.take() {
             Some(file) => file,
             None => {
-                fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+                files::create_private_folder(&self.folder)?;
                 let file = NamedTempFile::with_prefix_in(&self.prefix, &self.folder)?;
                 file.as_file().lock()?;
                 file

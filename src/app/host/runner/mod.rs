@@ -244,17 +244,19 @@ impl<Shown: Send + 'static> Runner<Shown> {
     fn end_job(&mut self, went_well: bool) {
         let job = self.jobs.pop_front();
         self.questions.clear();
-        if job.is_some_and(|job| job.can_be_interrupted) {
+        let turn = job.filter(|job| job.can_be_interrupted);
+        if turn.is_some() {
             self.unsent.end_turn();
         }
-        if !self.is_idle() {
-            return;
-        }
+        // An interrupt gave the queue back already, so what is in it now was written for the command that follows.
+        let was_turn = turn.is_some_and(|turn| !turn.interrupt.is_fired());
         // What was queued was written for a turn that would end well.
-        if !went_well {
+        if !went_well && (was_turn || self.is_idle()) {
             self.unsent.give_back();
         }
-        if let Some(prompt) = self.unsent.queue.pop_front() {
+        if self.is_idle()
+            && let Some(prompt) = self.unsent.queue.pop_front()
+        {
             self.unsent.sending = Some(prompt.clone());
             self.start(SendPrompt::new(prompt).into(), None);
         }

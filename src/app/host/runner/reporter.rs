@@ -55,7 +55,7 @@ impl<Shown> Reporter<Shown> {
         let went_well = match &ended.result {
             Ok(Outcome { detail: Detail::Turn(end), .. }) => *end == TurnEnd::Complete,
             // What was typed meanwhile was for the attempt that will be kept.
-            Ok(Outcome { detail: Detail::Tried(_), .. }) => false,
+            Ok(Outcome { detail: Detail::Tried { .. }, .. }) => false,
             other => other.as_ref().is_ok_and(|outcome| outcome.failures.is_empty()),
         };
         let went_well = went_well && !ended.was_interrupted;

@@ -148,7 +148,7 @@ impl Paths {
 /// Shortest first, which is how equal matches then rank.
 fn list(workspace: &Workspace) -> Vec<String> {
     let root = workspace.dir();
-    let entries = files::walk(root, usize::MAX, workspace.project()).into_iter().flatten().take(MOST_FILES);
+    let entries = files::walk(root, workspace.project()).into_iter().flatten().take(MOST_FILES);
     let files = entries.filter(|entry| !entry.file_type.is_dir());
     let mut paths: Vec<String> =
         files.filter_map(|file| Some(file.path.strip_prefix(root).ok()?.to_str()?.to_owned())).collect();

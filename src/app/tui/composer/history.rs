@@ -47,16 +47,23 @@ impl History {
         }
     }
 
+    /// A draft that was set aside becomes the prompt before `text`, so that ↑ still finds it.
     pub fn add(&mut self, text: &str) {
-        self.shown = None;
+        if let Some((_, draft)) = self.shown.take() {
+            self.add(draft.trim_end());
+        }
         if !text.is_empty() && self.prompts.front().is_none_or(|last| last != text) {
             self.prompts.push_front(text.to_owned());
         }
     }
 
-    /// The draft that is set aside while an earlier prompt is shown.
-    pub fn draft(&self) -> Option<&str> {
-        self.shown.as_ref().map(|(_, draft)| draft.as_str())
+    /// All that has been typed and not sent, given the text in the composer.
+    pub fn unsent(&self, text: String) -> String {
+        match self.shown.as_ref().filter(|(_, draft)| !draft.is_empty()) {
+            Some((index, draft)) if self.prompts[*index] == text => draft.clone(),
+            Some((_, draft)) => format!("{draft}\n\n{text}"),
+            None => text,
+        }
     }
 
     pub fn older(&mut self, current: String, reader: &Reader) -> Option<String> {
@@ -122,5 +129,16 @@ mod tests {
             history.add(text);
         }
         assert_eq!(history.prompts, ["second", "first"]);
+    }
+
+    #[test]
+    fn a_draft_that_was_set_aside_is_not_lost() {
+        let mut history = History::default();
+        history.add("earlier");
+        history.shown = Some((0, "draft".to_owned()));
+        assert_eq!(history.unsent("earlier".to_owned()), "draft");
+        assert_eq!(history.unsent("edited".to_owned()), "draft\n\nedited");
+        history.add("edited");
+        assert_eq!(history.prompts, ["edited", "draft", "earlier"]);
     }
 }

@@ -68,7 +68,7 @@ impl Composer {
 
     /// What would be lost if the program ended now.
     pub fn draft(&self) -> String {
-        self.history.draft().filter(|draft| !draft.is_empty()).map_or_else(|| self.text(), str::to_owned)
+        self.history.unsent(self.text())
     }
 
     pub fn set_text(&mut self, text: &str) {

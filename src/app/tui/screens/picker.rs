@@ -335,7 +335,7 @@ impl Screen for Picker {
             }
             Mode::Deleting => {
                 let (key, size) = (Scope::Picker.key(Action::Delete), display::count(session.nodes, "node"));
-                let warning = format!("{key} again deletes {size}; /restore brings it back: {}", session.title);
+                let warning = format!("{key} again deletes {size}; /undelete brings it back: {}", session.title);
                 let row = text::pad(vec![text::span(&warning, theme::BAD)], selected.width.into());
                 text::draw(frame.buffer_mut(), selected, [&row.into()]);
             }

@@ -6,6 +6,7 @@ use ratatui::text::Span;
 use shuvarie::Delta;
 
 use crate::host::Event;
+use crate::host::reports::describe;
 use crate::tui::text::Spans;
 use crate::tui::theme;
 
@@ -30,8 +31,8 @@ impl Activity {
 
     pub fn follow(&mut self, event: &Event) {
         self.stage = match event {
-            Event::Requesting => Stage::Doing("Waiting for the model"),
-            Event::Compacting => Stage::Doing("Compacting session history…"),
+            Event::Requesting => Stage::Doing(describe::WAITING),
+            Event::Compacting => Stage::Doing(describe::COMPACTING),
             Event::Retrying { reason, attempt, most, wait } => {
                 Stage::Retrying { at: Instant::now() + *wait, attempt: *attempt, most: *most, reason: reason.clone() }
             }

@@ -8,7 +8,7 @@ use super::updates::{Opening, Update};
 use super::{Life, Tab};
 use crate::host::attempts::Table;
 use crate::host::reports::describe;
-use crate::host::{Detail, Ended, Event, Interrupt, Mode, Outcome, TodoList, TurnEnd, last_model};
+use crate::host::{Audience, Detail, Ended, Event, Interrupt, Mode, Outcome, TodoList, TurnEnd, last_model};
 use crate::job_thread::Pending;
 use crate::tui::composer::History;
 use crate::tui::keys::{Action, Scope};
@@ -80,9 +80,11 @@ impl Tab {
                 self.attempts = Some(*table);
             }
             Event::InAttempt(_, ref inner) if matches!(**inner, Event::Warning(_)) => {
-                self.notices.add(Notice::warning(describe::remark(&event).unwrap_or_default()));
+                self.notices.add(Notice::warning(describe::remark(&event, Audience::Interface).unwrap_or_default()));
             }
-            Event::Denied { .. } => self.notices.add(Notice::info(describe::remark(&event).unwrap_or_default())),
+            Event::Denied { .. } => {
+                self.notices.add(Notice::info(describe::remark(&event, Audience::Interface).unwrap_or_default()))
+            }
             Event::FilesRestored(report) => self.files_restored(&report, None),
             Event::Notice(text) => self.notices.add(Notice::info(text)),
             Event::Warning(text) if self.life == Life::Leaving => self.farewell.insert(0, text),
@@ -140,7 +142,7 @@ impl Tab {
         }
         // The next prompt of the queue has just been sent.
         if self.runner.is_working() && self.activity.is_none() {
-            self.activity = Some(Activity::new("Waiting for the model"));
+            self.activity = Some(Activity::new(describe::WAITING));
         }
         self.screens.iter_mut().for_each(|screen| screen.refresh());
         self.composer.tools.clone_from(&self.runner.status().tools);
@@ -156,11 +158,11 @@ impl Tab {
                 outcome.said.map(|why| Effect::Say(Notice::warning(why)))
             }
             // A screen that opened by itself now would take the keys of whoever is typing.
-            Detail::Tried(table) => {
+            Detail::Tried { table, is_kept } => {
                 let is_shown = self.show_attempts(&table);
                 let said =
                     [(!is_shown).then(|| "The attempts have ended. /try shows them.".to_owned())].into_iter().flatten();
-                let remarks = outcome.remarks.into_iter().filter(|_| !is_shown || !outcome.json["kept"].is_null());
+                let remarks = outcome.remarks.into_iter().filter(|_| !is_shown || is_kept);
                 said.chain(remarks).for_each(|said| self.notices.add(Notice::info(said)));
                 return outcome.failures.iter().for_each(|error| self.report(error));
             }
@@ -188,6 +190,7 @@ impl Tab {
             Detail::Labelled { node, label } => return self.transcript.set_label(node, label),
             Detail::Report(title) => return self.apply(Effect::open(Panel::report(&title, &words))),
             Detail::Copyable(title) => {
+                outcome.remarks.into_iter().for_each(|remark| self.notices.add(Notice::info(remark)));
                 let panel = Panel::new(title, &[Scope::Copyable, Scope::Pager]).text(&data, |_| theme::PLAIN);
                 Some(Effect::open(panel.answer(Action::Copy, Effect::Copy(data))))
             }
@@ -195,6 +198,7 @@ impl Tab {
             Detail::Clipboard => Some(Effect::Copy(data)),
             Detail::Context(report) => Some(Effect::open(Heaviest::new(&report))),
             Detail::Author { session, prompt } => {
+                outcome.said.into_iter().for_each(|said| self.notices.add(Notice::info(said)));
                 let sources = self.sources.clone();
                 let open = move |view: &SessionView| {
                     Ok(Some(Effect::open(Viewer::at(&sources, &view.info()?, prompt, Focus::Start))))

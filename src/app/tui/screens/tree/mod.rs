@@ -287,7 +287,7 @@ impl Tree {
             .map(|(count, noun)| display::count(count as u64, noun));
         let rewinds = if entry.active { " The active path will end just above it." } else { "" };
         let text = format!(
-            "This node and all below it go to the trash: {prompts} on {branches}.{rewinds} /restore brings it back."
+            "This node and all below it go to the trash: {prompts} on {branches}.{rewinds} /undelete brings it back."
         );
         Panel::confirm(format!("Delete {nodes}?"), &text, Effect::run(DeleteNode(entry.id)))
     }
