@@ -115,7 +115,7 @@ fn a_secret_files_text_is_masked_however_an_agent_came_by_it() {
         let (mut call, mut reply) = (ToolCall::new("call", "tool", arguments), Reply::default());
         call.result = ToolResult::new(ToolStatus::Ok, VALUE);
         call.result.details = Some(json!({ "before": VALUE }));
-        reply.parts.push(Part::Call(call));
+        reply.parts.push(Part::Call(call.into()));
         session.append(reply).unwrap();
     }
     for note in ["/srv/.env:\n§", "$ cat .env\n§", "$$ echo WORD=§ >> .env\n"] {
