@@ -178,7 +178,7 @@ pub enum Error {
         /// What is wrong.
         detail: String,
     },
-    /// The same, for a ref of which the session cannot be told.
+    /// A ref on the remote breaks the rules of its layout, and its session is unknown.
     #[error("the remote's {name} is broken: {detail}")]
     BrokenRef {
         /// The ref.

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// Only such work as the first scan of a large folder takes longer.
-const PARTING: Duration = Duration::from_secs(1);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Why a front end is woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl Waker {
     /// store open when the process ended would leave the store's log behind.
     pub fn outlast_threads(&self) {
         let started = Instant::now();
-        while Arc::strong_count(&self.jobs) > 1 && started.elapsed() < PARTING {
+        while Arc::strong_count(&self.jobs) > 1 && started.elapsed() < SHUTDOWN_TIMEOUT {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

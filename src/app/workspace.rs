@@ -42,7 +42,7 @@ struct Shared {
     /// The project as it was opened, under which its sessions are filed.
     project: PathBuf,
     /// The folder that has the store, unless that is global.
-    keeper: PathBuf,
+    store_owner: PathBuf,
     environment: Environment,
     config: Config,
     secrets: Secrets,
@@ -69,13 +69,13 @@ impl Workspace {
         if main.is_some() && project::has_store(&project) {
             config.warnings.push(IN_A_WORKTREE.to_owned());
         }
-        let keeper = main.filter(|_| !project::has_store(&project)).unwrap_or_else(|| project.clone());
+        let store_owner = main.filter(|_| !project::has_store(&project)).unwrap_or_else(|| project.clone());
         let listed = launch.workspace_file.as_deref().map(|file| code_workspace::folders(file, &mut config.warnings));
         let other_folders = listed.transpose()?.unwrap_or_default();
         let secrets = Secrets::of([config.connections.keys(&environment), sync_keys::all(&environment)].concat());
         let config_file = launch.config_file.clone();
         let shared =
-            Shared { project: project.clone(), keeper, environment, config, secrets, config_file, other_folders };
+            Shared { project: project.clone(), store_owner, environment, config, secrets, config_file, other_folders };
         Ok(Self {
             shared: Arc::new(shared),
             dir: dir.into(),
@@ -148,7 +148,7 @@ impl Workspace {
 
     /// What this project's sessions are filed under, if the store has other projects' too.
     pub fn filed_under(&self) -> Option<&Path> {
-        (self.is_global() || self.shared.keeper != self.shared.project).then_some(&self.shared.project)
+        (self.is_global() || self.shared.store_owner != self.shared.project).then_some(&self.shared.project)
     }
 
     /// The session of `-c`. In a repository's store, those of its linked worktrees are theirs.
@@ -240,10 +240,12 @@ impl Workspace {
         if self.is_global() {
             return Ok(self.environment().data_dir.clone());
         }
-        let folder = Store::project_folder(&self.shared.keeper);
+        let folder = Store::project_folder(&self.shared.store_owner);
         // A cloned repository can hold links, and must not be able to steer writes out of itself.
         for path in [folder.clone(), folder.join("data.db"), folder.join("locks")] {
-            if path.is_symlink() && !files::real_path(&path).is_ok_and(|real| real.starts_with(&self.shared.keeper)) {
+            if path.is_symlink()
+                && !files::real_path(&path).is_ok_and(|real| real.starts_with(&self.shared.store_owner))
+            {
                 return Err(failure(
                     format!("{} is a link that leads out of the work folder", path.display()),
                     "remove the link; to keep sessions elsewhere, put `db { global-store #true }` in config.kdl",

@@ -38,7 +38,7 @@ pub enum Blob {
 
 impl Repository {
     /// Newest first. There are none if the reflog is off.
-    pub fn moves_of_head(&self, most: usize) -> Vec<Moved> {
+    pub(crate) fn moves_of_head(&self, most: usize) -> Vec<Moved> {
         let most = format!("-{most}");
         let arguments =
             ["log", "-g", "-z", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", &most, "HEAD", "--"];
@@ -51,7 +51,7 @@ impl Repository {
         String::from_utf8_lossy(&self.printed(arguments)).split('\0').filter_map(read).collect()
     }
 
-    pub fn head_commit(&self) -> Option<String> {
+    pub(crate) fn head_commit(&self) -> Option<String> {
         let printed = String::from_utf8(self.printed(["rev-parse", "-q", "--verify", "HEAD"])).ok()?;
         Some(printed.trim().to_owned()).filter(|commit| !commit.is_empty())
     }
@@ -68,7 +68,7 @@ impl Repository {
     }
 
     /// The commits that its history starts from. A shallow clone does not know them.
-    pub fn root_commits(&self) -> Vec<String> {
+    pub(crate) fn root_commits(&self) -> Vec<String> {
         if self.common_folder.join("shallow").exists() {
             return Vec::new();
         }
@@ -76,22 +76,22 @@ impl Repository {
         String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect()
     }
 
-    pub fn is_merging(&self) -> bool {
+    pub(crate) fn is_merging(&self) -> bool {
         SIGNS_OF_A_MERGE.iter().any(|name| self.own_folder.join(name).exists())
     }
 
     /// It shrinks when an entry is popped.
-    pub fn stash_size(&self) -> u64 {
+    pub(crate) fn stash_size(&self) -> u64 {
         self.common_folder.join("logs/refs/stash").metadata().map_or(0, |log| log.len())
     }
 
     /// The paths that the index has otherwise than `HEAD`, relative to the top.
-    pub fn staged(&self) -> Vec<Vec<u8>> {
+    pub(crate) fn staged(&self) -> Vec<Vec<u8>> {
         let printed = self.printed(["diff-index", "--cached", "--name-only", "--no-renames", "-z", "HEAD", "--"]);
         printed.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect()
     }
 
-    pub fn commit(&self, revision: &str) -> Option<Commit> {
+    pub(crate) fn commit(&self, revision: &str) -> Option<Commit> {
         let id = self.printed(["rev-parse", "--verify", "--end-of-options", revision]);
         let id = format!("{}^{{commit}}", str::from_utf8(&id).ok()?.trim());
         let facts = String::from_utf8(self.printed(["rev-list", "--timestamp", "--parents", "-1", &id, "--"])).ok()?;
@@ -100,12 +100,12 @@ impl Repository {
         Some(Commit { latest_time, id: facts.next()?, parent: facts.next() })
     }
 
-    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+    pub(crate) fn merge_base(&self, one: &str, other: &str) -> Option<String> {
         String::from_utf8(self.printed(["merge-base", one, other])).ok()?.lines().next().map(str::to_owned)
     }
 
     /// Each file that differs in `to`, by its name before and its name there.
-    pub fn changed_paths(&self, from: Option<&str>, to: &str) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    pub(crate) fn changed_paths(&self, from: Option<&str>, to: &str) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
         let mut git = self.git();
         match from {
             Some(from) => git.args(["diff-tree", "-r", "-z", "-M", "--name-status", from, to]),
@@ -126,7 +126,7 @@ impl Repository {
         Ok(pairs.collect())
     }
 
-    pub fn blobs(&self) -> io::Result<Blobs> {
+    pub(crate) fn blobs(&self) -> io::Result<Blobs> {
         let mut child =
             self.git().args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         Ok(Blobs(BufReader::new(child.stdout.take().expect("it is piped")), child))

@@ -5,6 +5,8 @@
 
 pub(crate) mod commits;
 pub(crate) mod lines;
+pub(crate) mod network;
+pub(crate) mod own;
 mod repository;
 mod rules;
 pub(crate) mod secret;
@@ -14,12 +16,12 @@ mod write;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::OFlags;
 
 pub use self::lines::{changed_lines, unified_diff};
-pub(crate) use self::repository::Repository;
+pub use self::repository::Repository;
 pub use self::rules::IgnoreOptions;
 pub(crate) use self::rules::{FolderRules, Rules};
 pub use self::secret::{has_secret_name, is_secret};
@@ -27,32 +29,6 @@ pub use self::walk::{Entry, Walk};
 pub(crate) use self::walk::{Folder, NEVER_ENTERED};
 pub use self::write::write;
 pub(crate) use self::write::{STAGED_PREFIX, replace, replace_keeping_links, replace_with_link};
-
-/// The folders of the repository that `folder` is in.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct GitPlaces {
-    /// The top of the work tree.
-    pub top: PathBuf,
-    /// Has this work tree's `HEAD` and index.
-    pub own_folder: PathBuf,
-    /// Has what all the work trees share.
-    pub common_folder: PathBuf,
-}
-
-/// Finds the repository at or above `folder`, without running git.
-pub fn git_places(folder: &Path) -> Option<GitPlaces> {
-    Repository::around(folder).map(|Repository { top, own_folder, common_folder }| GitPlaces {
-        top,
-        own_folder,
-        common_folder,
-    })
-}
-
-/// The git branch that `folder` is on, if it is on one.
-pub fn git_branch(folder: &Path) -> Option<String> {
-    Repository::around(folder)?.branch()
-}
 
 /// Opens a regular file to read, through any links. A store's own database is refused too.
 pub fn open(path: &Path) -> io::Result<File> {

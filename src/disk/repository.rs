@@ -21,9 +21,11 @@ type Listed = ((u64, u64, i64, i64), Arc<Tracked>);
 /// The last list of each work tree. Git takes tens of milliseconds to list a large index, and every scan needs it.
 static TRACKED: LazyLock<Mutex<HashMap<PathBuf, Listed>>> = LazyLock::new(Mutex::default);
 
-/// A work tree.
+/// A git work tree, as far as its files tell without running git.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Repository {
+    /// The top of the work tree.
     pub top: PathBuf,
     /// Has this work tree's `HEAD` and index.
     pub own_folder: PathBuf,
@@ -52,19 +54,19 @@ impl Repository {
     }
 
     /// The one whose top is `folder`.
-    pub fn at(folder: &Path) -> Option<Self> {
+    pub(crate) fn at(folder: &Path) -> Option<Self> {
         let entry = folder.join(".git");
         let own_folder = if entry.is_dir() { entry.canonicalize().ok()? } else { follow(&entry, "gitdir:")? };
         let common_folder = follow(&own_folder.join("commondir"), "").unwrap_or_else(|| own_folder.clone());
         own_folder.join("HEAD").exists().then(|| Self { top: folder.to_owned(), own_folder, common_folder })
     }
 
-    pub fn exclude_file(&self) -> PathBuf {
+    pub(crate) fn exclude_file(&self) -> PathBuf {
         self.common_folder.join("info/exclude")
     }
 
     /// Without git, there are none.
-    pub fn ignore_settings(&self) -> IgnoreSettings {
+    pub(crate) fn ignore_settings(&self) -> IgnoreSettings {
         let mut settings = IgnoreSettings::default();
         let printed = self.printed(["config", "-z", "--path", "--get-regexp", r"^core\.(excludesfile|ignorecase)$"]);
         for entry in printed.split(|byte| *byte == 0) {
@@ -78,7 +80,7 @@ impl Repository {
     }
 
     /// Without git, nothing is tracked.
-    pub fn tracked(&self) -> Arc<Tracked> {
+    pub(crate) fn tracked(&self) -> Arc<Tracked> {
         let Ok(index) = self.own_folder.join("index").metadata() else { return Arc::default() };
         let stat = (index.ino(), index.len(), index.ctime(), index.ctime_nsec());
         let lists = || TRACKED.lock().unwrap_or_else(PoisonError::into_inner);
@@ -93,7 +95,7 @@ impl Repository {
     }
 
     /// Whether git ignores `path` and tracks nothing in it. `None` if git does not say.
-    pub fn ignores(&self, path: &Path) -> Option<bool> {
+    pub(crate) fn ignores(&self, path: &Path) -> Option<bool> {
         // After `./`, no name is taken for the syntax of a pathspec.
         let relative = Path::new(".").join(path.strip_prefix(&self.top).ok()?);
         match self.ask(["check-ignore".as_ref(), "-q".as_ref(), relative.as_os_str()])?.status.code()? {
@@ -111,7 +113,7 @@ impl Repository {
         self.git().args(arguments).output().ok()
     }
 
-    pub fn git(&self) -> Command {
+    pub(crate) fn git(&self) -> Command {
         let mut git = Command::new("git");
         REPOSITORY_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
         // An unpacked archive can bring its own `.git/config`, and reading the index would run the monitor it names.

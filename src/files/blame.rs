@@ -8,7 +8,7 @@ use rusqlite::params;
 
 use super::entry::{Entry, Key, path_of};
 use super::matching::Credits;
-use super::steps::{Origin, Recorded, Step, StepId, select_changes, select_steps};
+use super::steps::{ContentSource, Recorded, Step, StepId, select_changes, select_steps};
 use super::{Files, content, merge, project_of};
 use crate::disk::{self, changed_lines, lines};
 use crate::tree::spelled;
@@ -208,7 +208,7 @@ impl Files {
             // Bringing an earlier version back writes nothing.
             let is_new = change.after.content().is_some_and(|hash| !seen.contains(&hash));
             seen.extend(change.before.content());
-            if is_new && !matches!(origin, Origin::Commit | Origin::Stash) {
+            if is_new && !matches!(origin, ContentSource::Commit | ContentSource::Stash) {
                 authored.push(recorded);
             }
         }

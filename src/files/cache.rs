@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
+use crate::disk::own;
 use crate::store::sql::{self, Sql, SqlResult, damaged};
 use crate::store::{self, migrations, open};
 use crate::{Error, Result, Store};
@@ -15,14 +16,14 @@ const SCHEMA: &str = concat!(include_str!("cache.sql"), include_str!("cache_sinc
 const UPGRADE: &str = concat!(include_str!("cache_since_2.sql"), include_str!("version_1_to_2.sql"));
 
 pub fn path_beside(store: &Store) -> Option<PathBuf> {
-    store.path().map(|database| database.with_file_name("files.db"))
+    store.path().map(|database| database.with_file_name(open::FILES_DATABASE))
 }
 
 pub struct Cache {
     connection: Connection,
     path: Option<PathBuf>,
-    /// In version 1 it does, and the connection shows them as the store's tables.
-    has_steps: Cell<bool>,
+    /// Version 1 held the steps, and the connection then shows them as the store's tables.
+    is_version_1: Cell<bool>,
 }
 
 impl Cache {
@@ -50,9 +51,9 @@ impl Cache {
             Ok(connection)
         });
         Ok(Self {
-            connection: connection.map_err(|error| store::explain(Path::new("files.db"), error.into()))?,
+            connection: connection.map_err(|error| store::explain(Path::new(open::FILES_DATABASE), error.into()))?,
             path: None,
-            has_steps: Cell::new(false),
+            is_version_1: Cell::new(false),
         })
     }
 
@@ -80,17 +81,17 @@ impl Cache {
             }
             Ok((connection, found == 1))
         };
-        let (connection, has_steps) = connect().map_err(|fault| store::explain(&path, fault))?;
-        Ok(Self { connection, path: Some(path), has_steps: Cell::new(has_steps) })
+        let (connection, is_version_1) = connect().map_err(|fault| store::explain(&path, fault))?;
+        Ok(Self { connection, path: Some(path), is_version_1: Cell::new(is_version_1) })
     }
 
-    pub fn has_steps(&self) -> bool {
-        self.has_steps.get()
+    pub fn is_version_1(&self) -> bool {
+        self.is_version_1.get()
     }
 
     /// For one of version 1, whose file has been upgraded.
     pub fn forget_steps(&self) -> Result<()> {
-        self.has_steps.set(false);
+        self.is_version_1.set(false);
         self.explained(migrations::drop_stand_ins(&self.connection))
     }
 
@@ -98,8 +99,8 @@ impl Cache {
     pub fn drop_steps(&self) -> Result<()> {
         self.forget_steps()?;
         let backup = migrations::backup_of(self.name(), 1);
-        open::unless_absent(std::fs::remove_file(&backup)).map_err(Error::at(&backup))?;
-        open::private_file().create_new(true).open(&backup).map_err(open::unwritable(&backup))?;
+        own::unless_absent(std::fs::remove_file(&backup)).map_err(Error::at(&backup))?;
+        own::private_file().create_new(true).open(&backup).map_err(own::unwritable(&backup))?;
         let copied = self.connection.execute("VACUUM INTO CAST(? AS TEXT)", [backup.as_os_str().as_encoded_bytes()]);
         self.explained(copied.map_err(Into::into))?;
         self.write(|sql| Ok(sql.0.execute_batch(UPGRADE)?))
@@ -123,7 +124,7 @@ impl Cache {
     }
 
     fn name(&self) -> &Path {
-        self.path.as_deref().unwrap_or(Path::new("files.db"))
+        self.path.as_deref().unwrap_or(Path::new(open::FILES_DATABASE))
     }
 
     /// The row of the folder with this name. If it has none and cannot be given one, a number that matches nothing.
@@ -145,9 +146,9 @@ fn create(path: &Path) -> Result<()> {
     for leftover in
         [open::side_file(path, "wal"), open::side_file(path, "shm"), open::side_file(&staged, "wal"), staged.clone()]
     {
-        open::unless_absent(std::fs::remove_file(&leftover)).map_err(Error::at(leftover))?;
+        own::unless_absent(std::fs::remove_file(&leftover)).map_err(Error::at(leftover))?;
     }
-    open::private_file().create_new(true).open(&staged).map_err(open::unwritable(&staged))?;
+    own::private_file().create_new(true).open(&staged).map_err(own::unwritable(&staged))?;
     let build = || -> SqlResult<()> {
         let connection = Connection::open(&staged)?;
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")?;
@@ -156,7 +157,7 @@ fn create(path: &Path) -> Result<()> {
         Ok(connection.close().map_err(|(_, error)| error)?)
     };
     build().map_err(|fault| store::explain(path, fault))?;
-    open::sync(&staged)?;
+    own::sync(&staged)?;
     std::fs::rename(&staged, path).map_err(Error::at(path))
 }
 

@@ -8,10 +8,11 @@ use rusqlite::params;
 
 use super::entry::{Change, Entry, Key, SkipReason, Skipped, folders_of, is_inside, path_of};
 use super::runs::{Draft, Sum};
-use super::steps::{Origin, Recorded};
+use super::steps::{ContentSource, Recorded};
 use super::timeline::Tick;
 use super::{Files, merge, patch};
 use crate::disk::lines;
+use crate::disk::own;
 use crate::tree::spelled;
 use crate::{Error, Kind, NodeId, OutlineEntry, Result, SessionView};
 
@@ -301,7 +302,7 @@ fn without_others_stashes(all: impl Iterator<Item = Recorded>) -> Vec<Change> {
     let mut stashed = HashSet::new();
     let is_own = |it: &Recorded| {
         stashed.extend(it.may_be_stashing().then(|| it.change.key.clone()));
-        it.origin != Origin::Stash || stashed.contains(&it.change.key)
+        it.origin != ContentSource::Stash || stashed.contains(&it.change.key)
     };
     all.filter(is_own).map(|it| it.change).collect()
 }
@@ -320,7 +321,7 @@ pub(super) fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result
 
     match entry {
         Entry::File { mode, .. } => {
-            let mut file = crate::store::open::private_file().create_new(true).open(path)?;
+            let mut file = own::private_file().create_new(true).open(path)?;
             file.write_all(bytes)?;
             file.set_permissions(fs::Permissions::from_mode(mode.into()))
         }

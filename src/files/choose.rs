@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use super::Files;
 use super::entry::{Change, Entry, Key, SkipReason, path_of};
 use super::git::GitRemark;
-use super::look::Looks;
+use super::look::LookupCache;
 use super::report::ConflictReason;
 use super::restore::RestoreOptions;
 use super::restore_log::RestoreKind;
-use super::steps::{self, ChangeId, Origin, Recorded, Step, StepId};
+use super::steps::{self, ChangeId, ContentSource, Recorded, Step, StepId};
 use crate::{BlobHash, Error, NodeId, Result, SessionView};
 
 /// What a restore is to bring about.
@@ -28,7 +28,7 @@ pub enum Goal {
 }
 
 /// A change in the direction that it is to be made.
-pub struct Shift {
+pub struct DirectedChange {
     pub change: Change,
     /// Why it should not be made unless it is forced.
     pub doubt: Option<ConflictReason>,
@@ -36,9 +36,9 @@ pub struct Shift {
 
 /// What is to happen to one path.
 #[derive(Default)]
-pub struct Course {
+pub struct PathChanges {
     /// In the order to make them.
-    pub shifts: Vec<Shift>,
+    pub shifts: Vec<DirectedChange>,
     /// Each change, and whether it will be on disk.
     pub marks: Vec<(ChangeId, bool)>,
     /// The changes that it has to hold afterwards, if that is to be checked.
@@ -49,7 +49,7 @@ pub struct Course {
 
 #[derive(Default)]
 pub struct Chosen {
-    pub paths: BTreeMap<Key, Course>,
+    pub paths: BTreeMap<Key, PathChanges>,
     /// What was found to be on disk now, where the record had no state or a wrong one.
     pub inferred: Vec<(ChangeId, bool)>,
     pub unrecorded: Vec<NodeId>,
@@ -128,19 +128,19 @@ impl Files {
         })?;
 
         let mut chosen = Chosen::default();
-        let mut looks = Looks::default();
+        let mut lookups = LookupCache::default();
         let is_named = |key: &Key| only.is_empty() || only.iter().any(|path| path_of(key).starts_with(path));
         let mut from_elsewhere: HashSet<ChangeId> = HashSet::new();
         for (_, history) in
             histories.iter_mut().filter(|(key, history)| is_named(key) && history.iter().any(is_concerned))
         {
             from_elsewhere.extend(history.iter().filter(|it| it.is_on_disk.is_none()).map(|it| it.id));
-            chosen.inferred.extend(self.infer(history, |it| depth(&on_active, it).is_some(), &mut looks)?);
+            chosen.inferred.extend(self.infer(history, |it| depth(&on_active, it).is_some(), &mut lookups)?);
             if !is_move {
                 chosen.inferred.extend(self.notice_returned(
                     history,
                     |it| depth(&on_wanted, it).is_some(),
-                    &mut looks,
+                    &mut lookups,
                 )?);
             }
         }
@@ -153,24 +153,25 @@ impl Files {
             let reversed = history.iter().rev().filter(is_reversed).map(|it| (it, false));
             let applied =
                 wanted.iter().filter(|it| is_concerned(it) && it.is_on_disk == Some(false)).map(|it| (*it, true));
-            let mut course = Course { is_edited_in_place: true, ..Course::default() };
+            let mut course = PathChanges { is_edited_in_place: true, ..PathChanges::default() };
             for (it, is_applied) in reversed.chain(applied) {
                 if is_applied && from_elsewhere.contains(&it.id) {
                     let edit = edit_before(it, history).filter(|(earlier, _)| depth(&on_wanted, earlier).is_some());
-                    course.shifts.extend(edit.map(|(_, change)| Shift { change, doubt: None }));
+                    course.shifts.extend(edit.map(|(_, change)| DirectedChange { change, doubt: None }));
                 }
-                let is_uncertain = steps[&it.id.0].is_uncertain || it.origin == Origin::Unsure;
+                let is_uncertain = steps[&it.id.0].is_uncertain || it.origin == ContentSource::Unsure;
                 let doubt = only_copies.contains(&it.id).then_some(ConflictReason::OnlyCopy);
                 let change = if is_applied { it.change.clone() } else { it.change.reversed() };
-                course
-                    .shifts
-                    .push(Shift { change, doubt: doubt.or(is_uncertain.then_some(ConflictReason::Uncertain)) });
+                course.shifts.push(DirectedChange {
+                    change,
+                    doubt: doubt.or(is_uncertain.then_some(ConflictReason::Uncertain)),
+                });
                 course.marks.push((it.id, is_applied));
-                course.is_edited_in_place &= it.origin == Origin::Edit;
+                course.is_edited_in_place &= it.origin == ContentSource::Edit;
             }
             if !is_move {
                 // Putting a file back to its commit, as a stash does, writes nothing that the file has to keep.
-                let written = wanted.rsplit(|it| it.origin == Origin::Commit).next().unwrap_or_default();
+                let written = wanted.rsplit(|it| it.origin == ContentSource::Commit).next().unwrap_or_default();
                 course.expected = written.iter().map(|it| it.change.clone()).collect();
             }
             chosen.paths.insert(key.clone(), course);
@@ -208,13 +209,13 @@ impl Files {
             let Some(written) = change.after.content().filter(|hash| *hash != BlobHash::of(b"")) else { continue };
             let is_new = change.before.content().is_none();
             let has_lost_source = match origin {
-                Origin::MovedIn => true,
+                ContentSource::MovedIn => true,
                 // Reversing what was stashed too brings it back.
-                Origin::Stash => !stashed.contains(&change.key),
-                Origin::Command | Origin::Unsure => {
+                ContentSource::Stash => !stashed.contains(&change.key),
+                ContentSource::Command | ContentSource::Unsure => {
                     removers.contains(&id.0) || is_new && steps[&id.0].sources.iter().any(|path| self.has_gone(path))
                 }
-                Origin::Edit | Origin::Commit => false,
+                ContentSource::Edit | ContentSource::Commit => false,
             };
             // Later steps can edit it, or move it on.
             let builds_on_one = change.before.content().is_some_and(|hash| last_copies.contains(&hash));

@@ -19,10 +19,11 @@ use rustix::fs::OFlags;
 
 use super::cache::Cache;
 use super::entry::{Entry, Key, folder_of, is_inside, path_of};
-use super::look::{Sight, Stat};
-use super::origin::Origin;
+use super::look::{PathState, Stat};
+use super::origin::CopySource;
 use super::timeline::{Tick, Version};
 use super::{Files, changes, content, copy_git};
+use crate::store::open;
 use crate::{Error, NodeId, Result, SessionView, disk, threads};
 
 /// What the record does not hold is shared, and not copied, from this many files or bytes on.
@@ -106,7 +107,7 @@ impl Files {
             items.insert(key, Item { key, entry: draft.entry, stat: None, bytes: draft.bytes.clone() });
         }
 
-        let mut seen: Vec<(&[u8], Sight)> = Vec::new();
+        let mut seen: Vec<(&[u8], PathState)> = Vec::new();
         let (mut folders, mut files) = (std::collections::HashSet::from([&b""[..]]), Vec::new());
         for item in items.into_values() {
             // So that nothing is written through a link.
@@ -122,7 +123,7 @@ impl Files {
                 }
                 Entry::Unknown(_) => {
                     self.copy_unrecorded(path_of(item.key), &root, baseline, options)?;
-                    seen.push((item.key, Sight { stat: fresh_stat(path.symlink_metadata()), ..item.entry.into() }));
+                    seen.push((item.key, PathState { stat: fresh_stat(path.symlink_metadata()), ..item.entry.into() }));
                 }
                 _ => files.push(item),
             }
@@ -137,7 +138,7 @@ impl Files {
                     Stat::default()
                 }
             };
-            seen.push((item.key, Sight { stat, ..item.entry.into() }));
+            seen.push((item.key, PathState { stat, ..item.entry.into() }));
         }
         // The work folder's own has been seen to.
         for entry in git_entries(&baseline.paths).skip(1) {
@@ -146,8 +147,8 @@ impl Files {
             }
         }
 
-        let cache = Cache::open_at(folder.join("files.db"))?;
-        let origin = Origin::new(self, (below, baseline.tick), options.shares_large, folder)?;
+        let cache = Cache::open_at(folder.join(open::FILES_DATABASE))?;
+        let origin = CopySource::new(self, (below, baseline.tick), options.shares_large, folder)?;
         let copy = Self::of_copy(origin, folder, cache)?;
         copy.cache.write(|sql| {
             let timeline = copy.timeline(sql);

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use super::copy::copy_tree;
 use crate::disk::Repository;
+use crate::disk::own;
 
 /// Makes the empty folder for a copy of `root` in `folder`, and returns where that is.
 ///
@@ -16,7 +17,7 @@ pub fn prepare(root: &Path, folder: &Path, is_shared: bool) -> io::Result<PathBu
     let inside = root.strip_prefix(top).unwrap_or(Path::new(""));
     let new_top = Path::new("tree").join(top.file_name().unwrap_or("root".as_ref()));
     let below: PathBuf = new_top.components().chain(inside.components()).collect();
-    crate::store::open::private_folder(folder).map_err(io::Error::other)?;
+    own::private_folder(folder).map_err(io::Error::other)?;
     fs::create_dir_all(folder.join(&below))?;
 
     let Some(repository) = &repository else {
@@ -51,12 +52,12 @@ fn make_stub(repository: &Repository, git: &Path, aside: &Path) -> io::Result<()
 fn make_private(repository: &Repository, git: &Path) -> io::Result<()> {
     copy_tree(&repository.common_folder, git, &[])?;
     // Those lead to the user's own folders.
-    crate::store::open::unless_absent(fs::remove_dir_all(git.join("worktrees")))?;
+    own::unless_absent(fs::remove_dir_all(git.join("worktrees")))?;
     if repository.top.join(".git").is_dir() {
         return Ok(());
     }
     for name in ["HEAD", "index"] {
-        crate::store::open::unless_absent(fs::remove_file(git.join(name)))?;
+        own::unless_absent(fs::remove_file(git.join(name)))?;
         copy_tree(&repository.own_folder.join(name), &git.join(name), &[])?;
     }
     // A submodule's settings name its work tree, and a bare repository's say that it has none.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::content::FILE_BYTES;
 use super::entry::{Change, Entry, Key, folders_of, path_of};
 use super::merge::{self, OnOverlap};
-use super::steps::Origin;
+use super::steps::ContentSource;
 use super::{Files, content};
 use crate::disk::Repository;
 use crate::disk::commits::{Blob, Blobs, Moved};
@@ -23,7 +23,7 @@ const MOVES_NOTED: usize = 8;
 const MOST_MOVES: usize = 2000;
 const LARGE_FILE_POINTER: &[u8] = b"version https://git-lfs";
 
-type OwnChange = (Change, Origin);
+type OwnChange = (Change, ContentSource);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Head {
@@ -71,7 +71,7 @@ struct Transition {
 }
 
 /// What a command did to one repository.
-struct Doings {
+struct RepositoryEffects {
     repository: Repository,
     transitions: Vec<Transition>,
     /// The last commit that the work tree was given, before the command made any.
@@ -116,7 +116,7 @@ impl Head {
     }
 }
 
-impl Doings {
+impl RepositoryEffects {
     fn find(repository: Repository, folder: &[u8], before: &Before) -> Self {
         let mut moves = repository.moves_of_head(MOVES_NOTED);
         if moves != before.last_moves {
@@ -212,8 +212,9 @@ impl Files {
         began_second: i64,
     ) -> Result<(Vec<OwnChange>, Vec<HeadMove>)> {
         // By folder, for each that has been asked whether it is a repository.
-        let mut repositories: HashMap<Key, Option<Doings>> = HashMap::new();
-        repositories.insert(Key::new(), Repository::around(&self.root).map(|own| Doings::find(own, b"", before)));
+        let mut repositories: HashMap<Key, Option<RepositoryEffects>> = HashMap::new();
+        repositories
+            .insert(Key::new(), Repository::around(&self.root).map(|own| RepositoryEffects::find(own, b"", before)));
         let mut own = Vec::new();
         let mut folders_of_git: HashSet<Key> = HashSet::new();
         for change in changes {
@@ -221,49 +222,53 @@ impl Files {
                 let inner = || {
                     let repository = Repository::at(&self.root.join(path_of(folder)))?;
                     let before = Before::guess(&repository, began_second);
-                    Some(Doings::find(repository, folder, &before))
+                    Some(RepositoryEffects::find(repository, folder, &before))
                 };
                 repositories.entry(folder.to_vec()).or_insert_with(inner).is_some()
             };
             let folder = folders_of(&change.key).rev().find(&mut is_repository).unwrap_or_default();
-            let Some(Some(doings)) = repositories.get_mut(folder) else {
-                own.push((change, Origin::Command));
+            let Some(Some(effects)) = repositories.get_mut(folder) else {
+                own.push((change, ContentSource::Command));
                 continue;
             };
-            match self.own_part(&change, doings)? {
+            match self.own_part(&change, effects)? {
                 Some(part) => own.push(part),
                 None => folders_of_git.extend(folders_of(&change.key).map(<[u8]>::to_vec)),
             }
         }
         own.retain(|(change, _)| change.has_content() || !folders_of_git.contains(&change.key));
-        let mut head_moves: Vec<HeadMove> = repositories.into_values().filter_map(|doings| doings?.head_move).collect();
+        let mut head_moves: Vec<HeadMove> =
+            repositories.into_values().filter_map(|effects| effects?.head_move).collect();
         head_moves.sort_by(|one, other| one.folder.cmp(&other.folder));
         Ok((own, head_moves))
     }
 
     /// `None` if commits brought all of `change`.
-    fn own_part(&self, change: &Change, doings: &mut Doings) -> Result<Option<OwnChange>> {
+    fn own_part(&self, change: &Change, effects: &mut RepositoryEffects) -> Result<Option<OwnChange>> {
         let in_folder = self.root.join(path_of(&change.key));
-        let path = in_folder.strip_prefix(&doings.repository.top).unwrap_or(&in_folder).as_os_str().as_encoded_bytes();
+        let path = in_folder.strip_prefix(&effects.repository.top).unwrap_or(&in_folder).as_os_str().as_encoded_bytes();
         if !change.has_content() && change.unknown().is_none() {
-            return Ok(Some((change.clone(), Origin::Command)));
+            return Ok(Some((change.clone(), ContentSource::Command)));
         }
-        let brought = doings.brought(path)?;
+        let brought = effects.brought(path)?;
         let is_mode_only = change.has_content() && change.before.content() == change.after.content();
         let cannot_be_parted =
-            !brought.is_empty() && change.unknown().is_some() || is_mode_only && !doings.transitions.is_empty();
-        if cannot_be_parted || doings.merged.contains(path) {
+            !brought.is_empty() && change.unknown().is_some() || is_mode_only && !effects.transitions.is_empty();
+        if cannot_be_parted || effects.merged.contains(path) {
             return Ok(None);
         }
         if change.unknown().is_some() {
-            return Ok(Some((change.clone(), Origin::Command)));
+            return Ok(Some((change.clone(), ContentSource::Command)));
         }
 
         let text_of = |entry: Entry| entry.content().map(|_| self.content(entry)).transpose();
-        let checked_out = doings.checked_out.clone();
-        let committed = doings.blob(checked_out.as_deref(), path)?;
+        let checked_out = effects.checked_out.clone();
+        let committed = effects.blob(checked_out.as_deref(), path)?;
         if brought.is_empty() && committed == Blob::Absent {
-            return Ok(Some((change.clone(), if doings.has_popped_stash { Origin::Stash } else { Origin::Command })));
+            return Ok(Some((
+                change.clone(),
+                if effects.has_popped_stash { ContentSource::Stash } else { ContentSource::Command },
+            )));
         }
         let (before, after) = (text_of(change.before)?, text_of(change.after)?);
         let has_crlf =
@@ -273,7 +278,7 @@ impl Files {
             Blob::Absent | Blob::TooLarge(_) => None,
         };
 
-        let mut origin = Origin::Command;
+        let mut origin = ContentSource::Command;
         // The file as it would be if the command had only moved `HEAD`.
         let mut moved = before.clone();
         let was_clean =
@@ -288,19 +293,19 @@ impl Files {
                 continue;
             }
             if has_overlap && (was_clean == Some(true) || !is_reset && next != after) {
-                origin = Origin::Unsure;
+                origin = ContentSource::Unsure;
             }
             moved = next;
         }
         if moved == after && !is_mode_only {
             return Ok(None);
         }
-        if doings.has_aborted_merge {
-            origin = Origin::Unsure;
-        } else if origin == Origin::Command && doings.has_popped_stash {
-            origin = Origin::Stash;
-        } else if origin == Origin::Command && after.is_some() && in_work_tree(committed) == after {
-            origin = Origin::Commit;
+        if effects.has_aborted_merge {
+            origin = ContentSource::Unsure;
+        } else if origin == ContentSource::Command && effects.has_popped_stash {
+            origin = ContentSource::Stash;
+        } else if origin == ContentSource::Command && after.is_some() && in_work_tree(committed) == after {
+            origin = ContentSource::Commit;
         }
         let before = if moved == before { change.before } else { self.entry_like(change, moved)? };
         Ok(Some((Change { before, ..change.clone() }, origin)))

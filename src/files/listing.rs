@@ -52,7 +52,7 @@ pub struct Listing {
 
 /// What the listings of one scan are checked against.
 #[derive(Clone, Copy)]
-pub struct Witness {
+pub struct ScanStart {
     /// A time before anything was looked at.
     pub now: Timestamp,
     /// The work folder's. What is mounted inside it may not keep its folders' times.
@@ -61,17 +61,17 @@ pub struct Witness {
 
 impl Listing {
     /// What its digest would be now. `None` if anything has changed too lately for its stat to prove it unchanged.
-    pub fn digest_now(&self, path: &Path, rules: &FolderRules, witness: Witness) -> Option<i64> {
+    pub fn digest_now(&self, path: &Path, rules: &FolderRules, scan_start: ScanStart) -> Option<i64> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let folder = rustix::fs::open(path, flags, Mode::empty()).ok()?;
         #[allow(clippy::unnecessary_cast, reason = "the field's type differs between systems")]
-        let own = rustix::fs::fstat(&folder).ok().filter(|own| own.st_dev as u64 == witness.device)?;
+        let own = rustix::fs::fstat(&folder).ok().filter(|own| own.st_dev as u64 == scan_start.device)?;
         let files = self.files.iter().map(|name| rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok());
 
         let mut digest = FixedState::default().build_hasher();
         (rules, &self.folders.0).hash(&mut digest);
         for stat in std::iter::once(Some(own)).chain(files) {
-            let stat = Some(Stat::of_raw(&stat?, witness.now)).filter(|stat| stat.is_settled)?;
+            let stat = Some(Stat::of_raw(&stat?, scan_start.now)).filter(|stat| stat.is_settled)?;
             digest.write_i64(stat.hash);
         }
         Some(digest.finish().cast_signed())

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::OFlags;
 
-use crate::store::{self, open};
+use crate::disk::own;
+use crate::store::{self};
 use crate::{BlobHash, Error, Result, Store};
 
 /// Held until it is dropped, or its process ends.
@@ -44,14 +45,14 @@ pub fn looking(store: &Store, folder: i64) -> Result<Lock> {
 type Take = fn(&File) -> Result<(), TryLockError>;
 
 fn wait_for(store: &Store, name: &str, take: Take) -> Result<Lock> {
-    lock_within(store::PATIENCE, store, name, take)?.ok_or(Error::Busy { holders: Vec::new() })
+    lock_within(store::BUSY_TIMEOUT, store, name, take)?.ok_or(Error::Busy { holders: Vec::new() })
 }
 
-fn lock_within(patience: Duration, store: &Store, name: &str, take: Take) -> Result<Option<Lock>> {
+fn lock_within(timeout: Duration, store: &Store, name: &str, take: Take) -> Result<Option<Lock>> {
     let started = Instant::now();
     loop {
         match try_lock(store, name, take)? {
-            None if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(2)),
+            None if started.elapsed() < timeout => std::thread::sleep(Duration::from_millis(2)),
             lock => return Ok(lock),
         }
     }
@@ -64,10 +65,10 @@ fn try_lock(store: &Store, name: &str, take: Take) -> Result<Option<Lock>> {
         store.sync()?;
     }
     let folder = database.with_file_name("locks");
-    open::private_folder(&folder)?;
+    own::private_folder(&folder)?;
     let path = folder.join(name);
     let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-    let file = open::private_file().create(true).custom_flags(flags).open(&path).map_err(open::unwritable(&folder))?;
+    let file = own::private_file().create(true).custom_flags(flags).open(&path).map_err(own::unwritable(&folder))?;
     match take(&file) {
         Ok(()) => Ok(Some(Lock(Some(file)))),
         Err(TryLockError::WouldBlock) => Ok(None),

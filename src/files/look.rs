@@ -56,14 +56,14 @@ impl Stat {
     }
 }
 
-pub struct Sight {
+pub struct PathState {
     pub entry: Entry,
     pub stat: Stat,
     /// Of a file or a link.
     pub bytes: Vec<u8>,
 }
 
-impl From<Entry> for Sight {
+impl From<Entry> for PathState {
     fn from(entry: Entry) -> Self {
         Self { entry, stat: Stat::default(), bytes: Vec::new() }
     }
@@ -71,12 +71,12 @@ impl From<Entry> for Sight {
 
 /// What a series of looks has learned, while nothing is being written.
 #[derive(Default)]
-pub struct Looks {
+pub struct LookupCache {
     rules: Option<disk::Rules>,
     listings: HashMap<PathBuf, HashSet<OsString>>,
 }
 
-impl Looks {
+impl LookupCache {
     fn listed_name(&mut self, folder: &Path, name: &OsStr) -> Option<OsString> {
         let list = || fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
         let names = self.listings.entry(folder.to_owned()).or_insert_with(list);
@@ -88,7 +88,7 @@ impl Looks {
 impl Files {
     /// Whether the file at `path`, given with every link followed, is one whose content a step would store.
     pub fn would_store(&self, path: &Path) -> bool {
-        self.look(self.key_of(path), &mut Looks::default()).entry.content().is_some()
+        self.look(self.key_of(path), &mut LookupCache::default()).entry.content().is_some()
     }
 
     /// A copy may be mounted at the path of its work folder.
@@ -102,14 +102,14 @@ impl Files {
     }
 
     /// What a scan would find at `key`. On a disk that ignores case, a file under another spelling is not at `key`.
-    pub(super) fn look(&self, key: &[u8], looks: &mut Looks) -> Sight {
+    pub(super) fn look(&self, key: &[u8], lookups: &mut LookupCache) -> PathState {
         if !is_inside(key) {
             return Entry::Unknown(SkipReason::Outside).into();
         }
-        if self.as_spelled(key, looks) != key {
+        if self.as_spelled(key, lookups) != key {
             return Entry::Absent.into();
         }
-        let rules = looks.rules.get_or_insert_with(|| disk::Rules::new(&self.root, &self.ignore_options()));
+        let rules = lookups.rules.get_or_insert_with(|| disk::Rules::new(&self.root, &self.ignore_options()));
         for folder in folders_of(key).map(|folder| self.root.join(path_of(folder))) {
             if !fs::symlink_metadata(&folder).is_ok_and(|found| found.is_dir()) {
                 return Entry::Absent.into();
@@ -123,7 +123,7 @@ impl Files {
     }
 
     /// `key` with each name that exists spelled as its folder lists it.
-    pub(super) fn as_spelled(&self, key: &[u8], looks: &mut Looks) -> Key {
+    pub(super) fn as_spelled(&self, key: &[u8], lookups: &mut LookupCache) -> Key {
         let mut path = self.root.clone();
         for name in path_of(key) {
             let flip = |byte: &u8| if byte.is_ascii_alphabetic() { byte ^ 0x20 } else { *byte };
@@ -131,7 +131,7 @@ impl Files {
             // On most disks this settles it, and the folder need not be listed.
             let may_ignore_case =
                 [path_of(&flipped), name.as_ref()].iter().all(|name| path.join(name).symlink_metadata().is_ok());
-            let listed = may_ignore_case.then(|| looks.listed_name(&path, name)).flatten();
+            let listed = may_ignore_case.then(|| lookups.listed_name(&path, name)).flatten();
             path.push(listed.as_deref().unwrap_or(name));
         }
         path.strip_prefix(&self.root).unwrap_or(&path).as_os_str().as_encoded_bytes().to_owned()
@@ -146,7 +146,7 @@ impl Files {
     }
 
     /// `is_ignored` is told whether the path is a folder.
-    pub(super) fn read(&self, path: &Path, is_ignored: impl FnOnce(bool) -> bool) -> Sight {
+    pub(super) fn read(&self, path: &Path, is_ignored: impl FnOnce(bool) -> bool) -> PathState {
         let now = Timestamp::now();
         let file = match fs::symlink_metadata(path) {
             Ok(file) => file,
@@ -158,7 +158,7 @@ impl Files {
         } else {
             self.entry(path, &file, &mut bytes).unwrap_or_else(|error| failed(&error))
         };
-        Sight { entry, stat: Stat::of(&file, now), bytes }
+        PathState { entry, stat: Stat::of(&file, now), bytes }
     }
 
     fn entry(&self, path: &Path, file: &Metadata, bytes: &mut Vec<u8>) -> io::Result<Entry> {

@@ -10,7 +10,7 @@ use rusqlite::params;
 use super::Files;
 use super::blame::{Author, Dated, Evidence};
 use super::entry::path_of;
-use super::steps::{Origin, Recorded, select_changes};
+use super::steps::{ContentSource, Recorded, select_changes};
 use crate::disk::lines;
 use crate::store::lines::{Logged, is_telling, squeezed};
 use crate::{Result, SessionView, Timestamp};
@@ -122,7 +122,8 @@ impl Files {
             sql.all(query, params![self.name, key, until.map_or(i64::MAX, Timestamp::as_microsecond)], Recorded::read)
         })?;
         all.retain(|it| {
-            it.change.unknown().is_none() && !matches!(it.origin, Origin::Commit | Origin::Stash | Origin::MovedIn)
+            it.change.unknown().is_none()
+                && !matches!(it.origin, ContentSource::Commit | ContentSource::Stash | ContentSource::MovedIn)
         });
         if until.is_none() {
             all.retain(|recorded| recorded.is_on_disk == Some(true));

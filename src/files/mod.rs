@@ -38,7 +38,6 @@
 // Restoring: merge, runs, belief, choose, plan, report, write, restore, restore_log.
 // Who wrote a line: blame, matching, why.
 // The rest only read, copy or tidy up.
-mod belief;
 mod blame;
 mod cache;
 mod changes;
@@ -48,6 +47,7 @@ mod copy;
 mod copy_git;
 mod entry;
 mod git;
+mod inference;
 mod listing;
 mod locks;
 mod look;
@@ -66,9 +66,9 @@ mod sources;
 mod standing;
 mod steps;
 mod survey;
+pub(crate) mod syncing;
 mod timeline;
 mod transfer;
-pub(crate) mod travel;
 mod upkeep;
 mod why;
 mod write;
@@ -92,7 +92,7 @@ pub use self::restore_log::{LoggedRestore, RestoreKind};
 pub use self::scan::ScanLimit;
 pub use self::standing::Standing;
 pub use self::steps::{RecordSize, only_reads};
-pub(crate) use self::transfer::bring_along;
+pub(crate) use self::transfer::copy_record;
 pub use self::transfer::upgrade;
 pub(crate) use self::upkeep::sweep;
 pub use self::upkeep::{check, gc};
@@ -124,7 +124,7 @@ pub struct Files {
     folder: i64,
     options: FilesOptions,
     /// For a copy.
-    origin: Option<Box<origin::Origin>>,
+    origin: Option<Box<origin::CopySource>>,
 }
 
 impl Files {
@@ -163,12 +163,12 @@ impl Files {
 
     /// Reads the tables of steps and restores, which an earlier release kept in `files.db`.
     fn read_record<T>(&self, work: impl FnOnce(Sql) -> SqlResult<T>) -> Result<T> {
-        if self.cache.has_steps() { self.cache.read(work) } else { self.store.read_rows(work) }
+        if self.cache.is_version_1() { self.cache.read(work) } else { self.store.read_rows(work) }
     }
 
     /// Whatever writes begins with this.
     fn lock_for_adding(&self) -> Result<locks::Lock> {
-        if self.cache.has_steps() {
+        if self.cache.is_version_1() {
             upgrade(&self.store)?;
             self.cache.forget_steps()?;
         }

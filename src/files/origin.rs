@@ -10,17 +10,18 @@ use super::cache::Cache;
 use super::entry::{Entry, Key, path_of};
 use super::timeline::{LATEST, Tick};
 use super::{Files, FilesOptions};
+use crate::store::open;
 use crate::{Error, Result, Store};
 
 const FILE: &str = "origin.json";
 
-pub struct Origin {
+pub struct CopySource {
     pub files: Files,
-    noted: Noted,
+    manifest: Manifest,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Noted {
+struct Manifest {
     /// Where the copy is in its folder.
     below: Key,
     tick: Tick,
@@ -31,11 +32,11 @@ struct Noted {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EditsSince(Vec<(Key, Entry)>);
 
-impl Origin {
+impl CopySource {
     pub fn new(files: Files, (below, tick): (PathBuf, Tick), shares_large: bool, folder: &Path) -> Result<Self> {
-        let noted = Noted { below: below.into_os_string().into_encoded_bytes(), tick, shares_large };
-        fs::write(folder.join(FILE), serde_json::json!(noted).to_string()).map_err(Error::at(folder))?;
-        Ok(Self { files, noted })
+        let manifest = Manifest { below: below.into_os_string().into_encoded_bytes(), tick, shares_large };
+        fs::write(folder.join(FILE), serde_json::json!(manifest).to_string()).map_err(Error::at(folder))?;
+        Ok(Self { files, manifest })
     }
 }
 
@@ -43,13 +44,13 @@ impl Files {
     /// Opens the record of the [copy](Self::copy) of `work_dir` that is in `folder`.
     pub fn open_copy(store: &Store, work_dir: &Path, folder: &Path, options: FilesOptions) -> Result<Self> {
         let read = || Ok(serde_json::from_slice(&fs::read(folder.join(FILE))?)?);
-        let noted = read().map_err(Error::at::<std::io::Error>(folder))?;
-        let origin = Origin { files: Self::open(store, work_dir, options)?, noted };
-        Self::of_copy(origin, folder, Cache::open_at(folder.join("files.db"))?)
+        let manifest = read().map_err(Error::at::<std::io::Error>(folder))?;
+        let origin = CopySource { files: Self::open(store, work_dir, options)?, manifest };
+        Self::of_copy(origin, folder, Cache::open_at(folder.join(open::FILES_DATABASE))?)
     }
 
-    pub(super) fn of_copy(origin: Origin, folder: &Path, cache: Cache) -> Result<Self> {
-        let root = folder.join(path_of(&origin.noted.below));
+    pub(super) fn of_copy(origin: CopySource, folder: &Path, cache: Cache) -> Result<Self> {
+        let root = folder.join(path_of(&origin.manifest.below));
         let copy = Self::new(&origin.files.store, &root, origin.files.options.clone(), cache)?;
         Ok(Self { origin: Some(Box::new(origin)), ..copy })
     }
@@ -76,12 +77,13 @@ impl Files {
     /// Otherwise a build tool could take what the user has built since for a build of the copy. [`begin`](Self::begin)
     /// does this before each command.
     pub fn touch_differing(&self) -> Result<EditsSince> {
-        let Some(Origin { files: origin, noted }) = self.origin.as_deref().filter(|it| it.noted.shares_large) else {
+        let Some(CopySource { files: origin, manifest }) = self.origin.as_deref().filter(|it| it.manifest.shares_large)
+        else {
             return Ok(EditsSince::default());
         };
         let edits = {
             let _locks = (origin.lock_for_adding()?, origin.lock_looking()?);
-            origin.scan().and_then(|_| origin.written_since(noted.tick))?
+            origin.scan().and_then(|_| origin.written_since(manifest.tick))?
         };
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         let times = Timestamps { last_access: now, last_modification: now };

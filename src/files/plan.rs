@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::choose::{Chosen, Course, Shift};
+use super::choose::{Chosen, DirectedChange, PathChanges};
 use super::entry::{Change, Entry, Key, SkipReason, Skipped, folders_of, path_of};
-use super::look::Looks;
+use super::look::LookupCache;
 use super::merge::{self, OnOverlap};
 use super::report::{Conflict, ConflictReason, Report, Restored};
 use super::runs::{Draft, Presence, runs};
@@ -42,7 +42,7 @@ pub struct Plan<'a> {
     files: &'a Files,
     pub chosen: &'a Chosen,
     on_overlap: OnOverlap,
-    looks: Looks,
+    lookups: LookupCache,
     paths: BTreeMap<Key, Planned>,
     /// Content that is not in the record: outside edits, and merges with them.
     unstored: HashMap<BlobHash, Vec<u8>>,
@@ -55,8 +55,8 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// A path with a conflict is planned to stay as it is.
     pub fn new(files: &'a Files, chosen: &'a Chosen, on_overlap: OnOverlap) -> Result<Self> {
-        let (looks, paths, unstored, skipped, conflicts, gone) = Default::default();
-        let mut plan = Self { files, chosen, on_overlap, looks, paths, unstored, skipped, conflicts, gone };
+        let (lookups, paths, unstored, skipped, conflicts, gone) = Default::default();
+        let mut plan = Self { files, chosen, on_overlap, lookups, paths, unstored, skipped, conflicts, gone };
         for (key, course) in &chosen.paths {
             if let Some(reason) = course.shifts.iter().find_map(|shift| shift.change.unknown()) {
                 plan.skipped.insert(key.clone(), reason);
@@ -80,7 +80,7 @@ impl<'a> Plan<'a> {
         if let Some(planned) = self.paths.get(key) {
             return Ok(*planned);
         }
-        let sight = self.files.look(key, &mut self.looks);
+        let sight = self.files.look(key, &mut self.lookups);
         if let Some(hash) = sight.entry.content()
             && !self.files.read_record(|sql| content::has(sql, hash))?
         {
@@ -106,7 +106,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn shift(&mut self, key: &Key, course: &Course) -> Result<()> {
+    fn shift(&mut self, key: &Key, course: &PathChanges) -> Result<()> {
         let now = self.planned(key)?.now;
         if let Some(reason) = now.unknown() {
             self.skipped.insert(key.clone(), reason);
@@ -136,13 +136,14 @@ impl<'a> Plan<'a> {
     }
 
     /// Makes the shifts a run at a time, so that a thousand edits of one file are one merge.
-    fn follow(&mut self, key: &[u8], course: &Course, on_overlap: OnOverlap) -> Result<Verdict> {
+    fn follow(&mut self, key: &[u8], course: &PathChanges, on_overlap: OnOverlap) -> Result<Verdict> {
         let now = self.planned(key)?.now;
         let (mut file, mut treatment) = (self.draft(now), Treatment::Exact);
         let is_forced = on_overlap == OnOverlap::Force;
         // Whatever the other runs say, the only copy is at stake.
         let is_only_copy = |(run, shifts): (Change, &[_])| {
-            run.before != run.after && shifts.iter().any(|shift: &Shift| shift.doubt == Some(ConflictReason::OnlyCopy))
+            run.before != run.after
+                && shifts.iter().any(|shift: &DirectedChange| shift.doubt == Some(ConflictReason::OnlyCopy))
         };
         if now.content().is_some() && runs(&course.shifts, |shift| &shift.change).any(is_only_copy) {
             if !is_forced {
@@ -261,7 +262,7 @@ impl<'a> Plan<'a> {
         }
         // On a disk that ignores case, another spelling has to go before this one can come.
         for Change { key, .. } in Vec::from_iter(self.changes().filter(|change| change.before == Entry::Absent)) {
-            let other = self.files.as_spelled(&key, &mut self.looks);
+            let other = self.files.as_spelled(&key, &mut self.lookups);
             let is_there = other != key && self.files.root.join(path_of(&other)).symlink_metadata().is_ok();
             if is_there && self.paths.get(&other).is_none_or(|planned| planned.wanted != Entry::Absent) {
                 self.conflicts.insert(key, ConflictReason::Blocked);

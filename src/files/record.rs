@@ -8,12 +8,12 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Change, Entry, Key, SkipReason, folders_of, is_inside};
-use super::look::Looks;
-use super::steps::{self, Origin, Step};
+use super::look::LookupCache;
+use super::steps::{self, ContentSource, Step};
 use super::timeline::{LATEST, Tick};
 use super::{Files, git, merge};
 use crate::store::sql::{Sql, SqlResult, session_at};
-use crate::{Error, NodeId, Result, SessionId, SessionView};
+use crate::{NodeId, Result, SessionId, SessionView};
 
 /// What a call can write.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,7 @@ pub struct OpenStep(Option<i64>);
 
 /// What is noted before a command, besides the files.
 #[derive(Default, Serialize, Deserialize)]
-struct Noted {
+struct BeforeCommand {
     git: git::Before,
     sources: Vec<PathBuf>,
     unscanned: Vec<(Key, Option<SystemTime>)>,
@@ -45,7 +45,7 @@ struct Running {
     step: Step,
     reach: Option<Key>,
     since: Tick,
-    noted: Option<Noted>,
+    noted: Option<BeforeCommand>,
 }
 
 impl Files {
@@ -72,7 +72,7 @@ impl Files {
         let (key, since) = match reach {
             Reach::Nothing => return step.save(&self.store, &[], None).map(|_| OpenStep(None)),
             Reach::File(path) => {
-                let key = self.as_spelled(self.key_of(path), &mut Looks::default());
+                let key = self.as_spelled(self.key_of(path), &mut LookupCache::default());
                 let since = self.scan_paths([&key], false)?;
                 (Some(key), since)
             }
@@ -89,7 +89,7 @@ impl Files {
             let content = session.node(reply)?.content;
             let named = content.calls().nth(call).map(|call| self.named_in(&call.arguments)).unwrap_or_default();
             let (sources, unscanned) = (self.unrecorded_among(&named), self.unscanned_among(&named));
-            let before = Noted { git: git::Before::note(&self.root), sources, unscanned };
+            let before = BeforeCommand { git: git::Before::note(&self.root), sources, unscanned };
             noted = serde_json::to_string(&before).ok();
         }
         self.cache.write(|sql| {
@@ -123,10 +123,12 @@ impl Files {
             .read(|sql| sql.all("SELECT id, session FROM open_step WHERE folder = ?", [self.folder], read))?;
         let mut abandoned = Vec::new();
         for (id, session) in open {
-            let is_held = match self.store.view(session) {
-                Err(Error::UnknownSession(_)) => false,
-                view => view?.info()?.holder.is_some(),
-            };
+            let is_held = self
+                .store
+                .view_if_known(session)?
+                .map(|view| view.info())
+                .transpose()?
+                .is_some_and(|info| info.holder.is_some());
             abandoned.extend((session == own || !is_held).then_some(id));
         }
         Ok(abandoned)
@@ -157,7 +159,7 @@ impl Files {
 
         let found = self.cache.read(|sql| self.changed_since(sql, since, reach.as_ref()))?;
         let mut changes;
-        if let Some(Noted { git, sources, unscanned }) = noted {
+        if let Some(BeforeCommand { git, sources, unscanned }) = noted {
             (changes, step.head_moves) = self.without_commits(found, &git, step.began / 1_000_000)?;
             self.mark_moved_in(&mut changes, SystemTime::UNIX_EPOCH + Duration::from_micros(step.began.unsigned_abs()));
             if changes.iter().any(|(change, _)| change.before == Entry::Absent && change.has_content()) {
@@ -165,7 +167,7 @@ impl Files {
             }
             changes.extend(self.written_unscanned(unscanned));
         } else {
-            let origin = if reach.is_some() { Origin::Edit } else { Origin::Command };
+            let origin = if reach.is_some() { ContentSource::Edit } else { ContentSource::Command };
             changes = found.into_iter().map(|change| (change, origin)).collect();
         }
         step.is_uncertain |= was_abandoned;
@@ -220,7 +222,7 @@ impl Files {
     }
 
     /// How the turn's counts of added and removed lines change, so that their sum is that of the turn's patch.
-    fn lines_added_to_turn(&self, turn: Option<NodeId>, change: &Change, origin: Origin) -> Result<[i64; 2]> {
+    fn lines_added_to_turn(&self, turn: Option<NodeId>, change: &Change, origin: ContentSource) -> Result<[i64; 2]> {
         const EARLIER: &str = "SELECT path, before, after, turn FROM file_change CROSS JOIN file_step ON id = step
                                WHERE path = ? AND is_whole ORDER BY step DESC, place DESC";
         // The file before the turn's changes that lead straight to this one.
@@ -233,7 +235,7 @@ impl Files {
                 Ok(leads_here)
             })
         })?;
-        if change.unknown().or(first.unknown()).is_some() || origin == Origin::Stash && first == change.before {
+        if change.unknown().or(first.unknown()).is_some() || origin == ContentSource::Stash && first == change.before {
             return Ok([0, 0]);
         }
         let start = self.content(first)?;

@@ -92,7 +92,7 @@ impl Files {
     /// Puts right what a process left when it died: a restore is rolled back, and a step is closed. Call it before a
     /// turn or a move of the leaf, when `session` has no step open.
     pub fn recover(&self, session: &SessionView) -> Result<()> {
-        if !self.cache.has_steps() && self.open_journals()?.is_empty() && self.abandoned(session.id())?.is_empty() {
+        if !self.cache.is_version_1() && self.open_journals()?.is_empty() && self.abandoned(session.id())?.is_empty() {
             return Ok(());
         }
         let _adding = self.lock_for_adding()?;
@@ -142,7 +142,7 @@ impl Files {
     fn roll_back_journals(&self) -> Result<()> {
         for (restore, session) in self.open_journals()? {
             // Otherwise it is nothing that this store did.
-            if !matches!(self.store.view(session), Err(Error::UnknownSession(_))) {
+            if self.store.view_if_known(session)?.is_some() {
                 let chosen = self.reversal_of(restore)?;
                 self.remove_staged(chosen.paths.keys().map(Key::as_slice))?;
                 self.write(&Plan::new(self, &chosen, OnOverlap::Refuse)?)?;

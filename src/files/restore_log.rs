@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::Files;
-use super::choose::{Chosen, Course, Shift};
+use super::choose::{Chosen, DirectedChange, PathChanges};
 use super::entry::{Change, Key};
 use super::plan::Treatment;
 use super::report::Restored;
@@ -105,7 +105,7 @@ impl Files {
         let mut chosen = Chosen { reverses: Some(restore), ..Chosen::default() };
         self.read_record(|sql| {
             sql.each(MARKS, [restore], |row| {
-                let in_place = || Course { is_edited_in_place: true, ..Course::default() };
+                let in_place = || PathChanges { is_edited_in_place: true, ..PathChanges::default() };
                 let course = chosen.paths.entry(row.get(0)?).or_insert_with(in_place);
                 course.marks.push(((row.get(1)?, row.get(2)?), row.get(3)?));
                 course.is_edited_in_place &= row.get::<_, bool>(4)?;
@@ -113,7 +113,7 @@ impl Files {
             })?;
             for (change, _) in written_by(sql, restore)? {
                 let course = chosen.paths.entry(change.key.clone()).or_default();
-                course.shifts.push(Shift { change: change.reversed(), doubt: None });
+                course.shifts.push(DirectedChange { change: change.reversed(), doubt: None });
             }
             Ok(())
         })?;

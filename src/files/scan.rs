@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::entry::{Entry, Key, SkipReason, folder_of, folders_of, is_inside, path_of};
-use super::look::Looks;
-use super::survey::{Findings, Suspect};
+use super::look::LookupCache;
+use super::survey::{Findings, MaybeChanged};
 use super::timeline::{LATEST, Tick};
 use super::{Files, cache, listing};
 use crate::Result;
@@ -57,13 +57,13 @@ impl Files {
 
     /// Reads what the survey could not prove unchanged.
     fn examine(&self, findings: Findings) -> Result<Option<ScanLimit>> {
-        let Findings { suspects, outdated, mut listings } = findings;
+        let Findings { maybe_changed, outdated, mut listings } = findings;
         if !outdated.is_empty() {
             self.cache.write(|sql| outdated.iter().try_for_each(|key| listing::forget(sql, self.folder, key)))?;
         }
-        let mut suspects = suspects.into_iter();
+        let mut maybe_changed = maybe_changed.into_iter();
         while self.cache.read(|sql| cache::stored_bytes(sql, self.folder))? <= MOST_BYTES {
-            if suspects.len() == 0 {
+            if maybe_changed.len() == 0 {
                 self.cache.write(|sql| listings.iter().try_for_each(|(key, new)| new.save(sql, self.folder, key)))?;
                 return Ok(None);
             }
@@ -72,7 +72,7 @@ impl Files {
                 let tick = timeline.advance()?;
                 let started = Instant::now();
                 let mut added = 0;
-                for Suspect { key, last, is_ignored, known } in suspects.by_ref() {
+                for MaybeChanged { key, last, is_ignored, known } in maybe_changed.by_ref() {
                     let sight =
                         known.map_or_else(|| self.read(&self.root.join(path_of(&key)), |_| is_ignored), Into::into);
                     // What could not be read is tried again by every scan.
@@ -95,7 +95,7 @@ impl Files {
         let inside = keys.into_iter().filter(|key| is_inside(key));
         let keys: std::collections::BTreeSet<&[u8]> =
             inside.flat_map(|key| folders_of(key).chain([key.as_slice()])).collect();
-        let mut looks = Looks::default();
+        let mut lookups = LookupCache::default();
         self.cache.write(|sql| {
             let timeline = self.timeline(sql);
             let tick = timeline.advance()?;
@@ -105,7 +105,7 @@ impl Files {
                 let parent = folders_of(key).next_back().map(|parent| timeline.entry_at(parent, LATEST)).transpose()?;
                 // What is in a folder that scans do not enter has no rows.
                 let sight =
-                    if parent.is_some_and(Entry::hides) { Entry::Absent.into() } else { self.look(key, &mut looks) };
+                    if parent.is_some_and(Entry::hides) { Entry::Absent.into() } else { self.look(key, &mut lookups) };
                 added += timeline.note(key, last, &sight, tick, is_claimed)?;
                 listing::forget(sql, self.folder, folder_of(key))?;
                 listing::forget(sql, self.folder, key)?;

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::Files;
 use super::entry::{Change, Entry, Key, SkipReason, folders_of, is_inside, path_of};
-use super::look::Looks;
-use super::steps::Origin;
+use super::look::LookupCache;
+use super::steps::ContentSource;
 
 const MOST_WORDS: usize = 200;
 /// A file system's clock lags behind the system's.
@@ -36,12 +36,12 @@ impl Files {
 
     /// Those of `paths` that exist and are not recorded.
     pub(super) fn unrecorded_among(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
-        let mut looks = Looks::default();
+        let mut lookups = LookupCache::default();
         let mut is_unrecorded = |path: &&PathBuf| {
             let Ok(real) = self.root.join(path).canonicalize() else { return false };
             match real.strip_prefix(&self.root) {
                 Ok(inside) if inside == Path::new("") => false,
-                Ok(inside) => self.look(inside.as_os_str().as_encoded_bytes(), &mut looks).entry.unknown().is_some(),
+                Ok(inside) => self.look(inside.as_os_str().as_encoded_bytes(), &mut lookups).entry.unknown().is_some(),
                 Err(_) => true,
             }
         };
@@ -50,21 +50,21 @@ impl Files {
 
     /// Those of `paths` that are in a folder which scans do not enter, each with when it was last written.
     pub(super) fn unscanned_among(&self, paths: &[PathBuf]) -> Vec<(Key, Option<SystemTime>)> {
-        let mut looks = Looks::default();
+        let mut lookups = LookupCache::default();
         let unscanned = |path: &PathBuf| {
             let whole: PathBuf = self.root.join(path).components().collect();
             let key = whole.strip_prefix(&self.root).ok()?.as_os_str().as_encoded_bytes();
             let folder = folders_of(key).next_back().filter(|_| is_inside(key))?;
-            self.look(folder, &mut looks).entry.hides().then(|| (key.to_owned(), self.written_at(key)))
+            self.look(folder, &mut lookups).entry.hides().then(|| (key.to_owned(), self.written_at(key)))
         };
         paths.iter().filter_map(unscanned).collect()
     }
 
     /// A change for each of the `unscanned` that has been written since, so that a restore can name it.
-    pub(super) fn written_unscanned(&self, unscanned: Vec<(Key, Option<SystemTime>)>) -> Vec<(Change, Origin)> {
+    pub(super) fn written_unscanned(&self, unscanned: Vec<(Key, Option<SystemTime>)>) -> Vec<(Change, ContentSource)> {
         let ignored = Entry::Unknown(SkipReason::Ignored);
         let written = unscanned.into_iter().filter(|(key, then)| self.written_at(key) != *then);
-        written.map(|(key, _)| (Change { key, before: ignored, after: ignored }, Origin::Command)).collect()
+        written.map(|(key, _)| (Change { key, before: ignored, after: ignored }, ContentSource::Command)).collect()
     }
 
     fn written_at(&self, key: &[u8]) -> Option<SystemTime> {
@@ -72,7 +72,7 @@ impl Files {
     }
 
     /// Marks the files that are older than their command, unless it took a recorded file away that they could be.
-    pub(super) fn mark_moved_in(&self, changes: &mut [(Change, Origin)], began: SystemTime) {
+    pub(super) fn mark_moved_in(&self, changes: &mut [(Change, ContentSource)], began: SystemTime) {
         let afters: HashSet<_> = changes.iter().filter_map(|(change, _)| change.after.content()).collect();
         let befores: HashSet<_> = changes.iter().filter_map(|(change, _)| change.before.content()).collect();
         let is_lost = |change: &Change| {
@@ -81,12 +81,12 @@ impl Files {
         if changes.iter().any(|(change, _)| is_lost(change)) {
             return;
         }
-        for (change, origin) in changes.iter_mut().filter(|(_, origin)| *origin == Origin::Command) {
+        for (change, origin) in changes.iter_mut().filter(|(_, origin)| *origin == ContentSource::Command) {
             let is_new =
                 change.before == Entry::Absent && change.after.content().is_some_and(|hash| !befores.contains(&hash));
             let born = || self.root.join(path_of(&change.key)).symlink_metadata().and_then(|file| file.created());
             if is_new && born().is_ok_and(|born| born + CLOCK_SLACK < began) {
-                *origin = Origin::MovedIn;
+                *origin = ContentSource::MovedIn;
             }
         }
     }

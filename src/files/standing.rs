@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Files;
 use super::choose::Chosen;
 use super::entry::{Change, Key, SkipReason, Skipped, path_of};
-use super::look::Looks;
+use super::look::LookupCache;
 use super::merge::{self, OnOverlap};
 use super::plan::Plan;
 use crate::{NodeId, Result, SessionView};
@@ -49,13 +49,13 @@ impl Files {
         let gone =
             |is_overwritten| paths(plan.gone.iter().filter(|(_, it)| **it == is_overwritten).map(|(key, _)| key));
         let unknown = plan.skipped.iter().filter(|(_, reason)| **reason != SkipReason::Ignored);
-        let mut looks = Looks::default();
+        let mut lookups = LookupCache::default();
         let marked = self.once_marked(session)?;
         Ok(Standing {
             pending: pending(&plan),
             gone: gone(false),
             overwritten: gone(true),
-            marked: paths(marked.iter().filter(|key| merge::has_marks(&self.look(key, &mut looks).bytes))),
+            marked: paths(marked.iter().filter(|key| merge::has_marks(&self.look(key, &mut lookups).bytes))),
             unknown: unknown.map(|(key, reason)| Skipped::new(key, *reason)).collect(),
             is_torn: !self.open_journals()?.is_empty(),
         })

@@ -66,7 +66,7 @@ pub struct Step {
 
 /// Where a change's new content came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum ContentSource {
     /// A tool that writes one file.
     Edit,
     Command,
@@ -80,7 +80,7 @@ pub enum Origin {
     Unsure,
 }
 
-spelled!(Origin {
+spelled!(ContentSource {
     Edit => "edit",
     Command => "command",
     Commit => "commit",
@@ -96,7 +96,7 @@ pub type ChangeId = (StepId, u32);
 pub struct Recorded {
     pub id: ChangeId,
     pub change: Change,
-    pub origin: Origin,
+    pub origin: ContentSource,
     /// `None` if it has never been made or taken back in the folder.
     pub is_on_disk: Option<bool>,
 }
@@ -160,7 +160,12 @@ impl Step {
     /// Saves it with its changes, whose content the store has, unless it is there. Returns its row.
     ///
     /// `folder` is the name of a work folder, and whether that has the changes.
-    pub fn save(&self, store: &Store, changes: &[(Change, Origin)], folder: Option<(&[u8], bool)>) -> Result<StepId> {
+    pub fn save(
+        &self,
+        store: &Store,
+        changes: &[(Change, ContentSource)],
+        folder: Option<(&[u8], bool)>,
+    ) -> Result<StepId> {
         const FIND: &str = "SELECT id, is_whole FROM file_step WHERE node = ? AND call = ? AND began = ?";
         let mut batches = changes.chunks(BATCH_ROWS);
         let mut place = 0;
@@ -211,11 +216,11 @@ impl Step {
 impl Recorded {
     /// Whether it did to its file what `git stash` does.
     pub fn may_be_stashing(&self) -> bool {
-        self.origin == Origin::Commit || self.change.after == Entry::Absent
+        self.origin == ContentSource::Commit || self.change.after == Entry::Absent
     }
 
     pub fn read(row: &Row) -> rusqlite::Result<Self> {
-        let origin = sql::word(row, 3, Origin::from_word)?;
+        let origin = sql::word(row, 3, ContentSource::from_word)?;
         Ok(Self { id: (row.get(4)?, row.get(5)?), change: Change::read(row)?, origin, is_on_disk: row.get(6)? })
     }
 }

@@ -7,17 +7,17 @@ use jiff::Timestamp;
 
 use super::Files;
 use super::entry::{Entry, Key, SkipReason, folder_of, path_of};
-use super::listing::{self, Listing, Witness};
+use super::listing::{self, Listing, ScanStart};
 use super::look::Stat;
 use super::timeline::{LATEST, Version};
+use crate::disk::network;
 use crate::disk::{self, Folder, FolderRules, STAGED_PREFIX};
-use crate::store::open;
 use crate::{Error, Result};
 
 const MOST_FILES: u32 = 100_000;
 
 /// A path whose stat does not prove it unchanged.
-pub struct Suspect {
+pub struct MaybeChanged {
     pub key: Key,
     pub last: Option<Version>,
     pub is_ignored: bool,
@@ -27,7 +27,7 @@ pub struct Suspect {
 
 #[derive(Default)]
 pub struct Findings {
-    pub suspects: Vec<Suspect>,
+    pub maybe_changed: Vec<MaybeChanged>,
     /// The folders whose listings no longer hold.
     pub outdated: Vec<Key>,
     /// What will hold once the suspects are noted.
@@ -35,13 +35,13 @@ pub struct Findings {
 }
 
 /// The paths of the last scan, in order, each with its version until this scan meets it.
-struct Unmet {
+struct UnvisitedPaths {
     paths: Vec<(Key, Option<Version>)>,
     /// A folder is listed in nearly the same order, so this is usually the one that is met.
     next: usize,
 }
 
-impl Unmet {
+impl UnvisitedPaths {
     fn new(all: Vec<(Key, Version)>) -> Self {
         Self { paths: all.into_iter().map(|(key, version)| (key, Some(version))).collect(), next: 0 }
     }
@@ -64,13 +64,13 @@ struct Survey<'a> {
     files: &'a Files,
     now: Timestamp,
     /// `None` where a folder's times cannot be trusted to tell of its names.
-    witness: Option<Witness>,
+    scan_start: Option<ScanStart>,
     /// Those that have not been found to hold.
     listings: HashMap<Key, Listing>,
     /// The folders whose listings hold.
-    quiet: HashSet<Key>,
+    unchanged_folders: HashSet<Key>,
     /// Read when the first folder has to be listed.
-    unmet: Option<Unmet>,
+    unvisited: Option<UnvisitedPaths>,
     /// The folders to visit, each with the rules of the one above it.
     waiting: Vec<(Key, FolderRules)>,
     counted: u32,
@@ -85,10 +85,10 @@ impl Files {
         let mut survey = Survey {
             files: self,
             now,
-            witness: open::is_surely_local(&self.root).then_some(Witness { now, device }),
+            scan_start: network::is_surely_local(&self.root).then_some(ScanStart { now, device }),
             listings: self.cache.read(|sql| listing::all(sql, self.folder))?,
-            quiet: HashSet::default(),
-            unmet: None,
+            unchanged_folders: HashSet::default(),
+            unvisited: None,
             waiting: vec![(Key::new(), FolderRules::above(&self.root, &self.ignore_options()))],
             counted: 0,
             findings: Findings::default(),
@@ -108,15 +108,17 @@ impl Files {
 impl Survey<'_> {
     /// Returns whether the folder's listing holds.
     fn pass_by(&mut self, key: &[u8], outer: &FolderRules) -> bool {
-        let Some((witness, (key, listing))) = self.witness.zip(self.listings.remove_entry(key)) else { return false };
+        let Some((scan_start, (key, listing))) = self.scan_start.zip(self.listings.remove_entry(key)) else {
+            return false;
+        };
         let path = self.files.root.join(path_of(&key));
         let rules = if listing.has_rules { &outer.clone().within(&path) } else { outer };
-        if listing.digest_now(&path, rules, witness) != Some(listing.digest) {
+        if listing.digest_now(&path, rules, scan_start) != Some(listing.digest) {
             self.listings.insert(key, listing);
             return false;
         }
         self.enter_later(&key, &listing, rules);
-        self.quiet.insert(key);
+        self.unchanged_folders.insert(key);
         true
     }
 
@@ -142,7 +144,9 @@ impl Survey<'_> {
             self.meet(join(&key, name), &found)?;
         }
         self.enter_later(&key, &listing, &folder.rules);
-        if let Some(digest) = self.witness.and_then(|witness| listing.digest_now(&path, &folder.rules, witness)) {
+        if let Some(digest) =
+            self.scan_start.and_then(|scan_start| listing.digest_now(&path, &folder.rules, scan_start))
+        {
             self.findings.listings.insert(key, Listing { digest, ..listing });
         }
         Ok(())
@@ -158,17 +162,17 @@ impl Survey<'_> {
 
     /// For a folder that was entered, or is `known` not to be readable.
     fn meet_folder(&mut self, key: Key, known: Option<Entry>) -> Result<()> {
-        let last = self.unmet()?.meet(&key);
+        let last = self.unvisited()?.meet(&key);
         let mode = self.files.root.join(path_of(&key)).symlink_metadata().map_or(0, |folder| folder.mode() & 0o777);
         let is_same = known.is_none() && last.is_some_and(|last| last.entry == Entry::Folder(mode as u16));
         if !is_same && !key.is_empty() {
-            self.findings.suspects.push(Suspect { key, last, is_ignored: false, known });
+            self.findings.maybe_changed.push(MaybeChanged { key, last, is_ignored: false, known });
         }
         Ok(())
     }
 
     fn meet(&mut self, key: Key, found: &disk::Entry) -> Result<()> {
-        let last = self.unmet()?.meet(&key);
+        let last = self.unvisited()?.meet(&key);
         let is_same = last.is_some_and(|last| {
             let was_ignored = last.entry == Entry::Unknown(SkipReason::Ignored);
             // An earlier release may have drawn the line round secret files elsewhere.
@@ -181,25 +185,25 @@ impl Survey<'_> {
         });
         let name = found.path.file_name().unwrap_or_default().as_encoded_bytes();
         if !is_same && !name.starts_with(STAGED_PREFIX.as_bytes()) {
-            self.findings.suspects.push(Suspect { key, last, is_ignored: found.is_ignored, known: None });
+            self.findings.maybe_changed.push(MaybeChanged { key, last, is_ignored: found.is_ignored, known: None });
         }
         Ok(())
     }
 
-    fn unmet(&mut self) -> Result<&mut Unmet> {
-        let unmet = match self.unmet.take() {
-            Some(unmet) => unmet,
-            None => Unmet::new(self.files.cache.read(|sql| self.files.timeline(sql).all_at(LATEST))?),
+    fn unvisited(&mut self) -> Result<&mut UnvisitedPaths> {
+        let unvisited = match self.unvisited.take() {
+            Some(unvisited) => unvisited,
+            None => UnvisitedPaths::new(self.files.cache.read(|sql| self.files.timeline(sql).all_at(LATEST))?),
         };
-        Ok(self.unmet.insert(unmet))
+        Ok(self.unvisited.insert(unvisited))
     }
 
     /// What was neither met nor passed by has gone.
     fn finish(mut self) -> Findings {
-        for (key, last) in self.unmet.into_iter().flat_map(Unmet::rest) {
-            if !self.quiet.contains(folder_of(&key)) && !self.quiet.contains(&key) {
+        for (key, last) in self.unvisited.into_iter().flat_map(UnvisitedPaths::rest) {
+            if !self.unchanged_folders.contains(folder_of(&key)) && !self.unchanged_folders.contains(&key) {
                 let known = Some(Entry::Absent);
-                self.findings.suspects.push(Suspect { key, last: Some(last), is_ignored: false, known });
+                self.findings.maybe_changed.push(MaybeChanged { key, last: Some(last), is_ignored: false, known });
             }
         }
         Findings { outdated: self.listings.into_keys().collect(), ..self.findings }

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::entry::{Entry, Key, folders_of};
-use super::look::{Sight, Stat};
+use super::look::{PathState, Stat};
 use super::{Files, content};
 use crate::store::sql::{Sql, SqlResult};
 
@@ -99,7 +99,13 @@ impl Timeline<'_> {
     }
 
     /// Adds a version, and not its content.
-    pub fn insert(self, key: &[u8], Sight { entry, stat, .. }: &Sight, tick: Tick, is_claimed: bool) -> SqlResult<()> {
+    pub fn insert(
+        self,
+        key: &[u8],
+        PathState { entry, stat, .. }: &PathState,
+        tick: Tick,
+        is_claimed: bool,
+    ) -> SqlResult<()> {
         let query = "INSERT OR REPLACE INTO version VALUES (?, ?, ?, ?, ?, ?, ?)";
         self.sql.run(query, params![self.folder, key, tick, entry, stat.hash, stat.is_settled, is_claimed]).map(drop)
     }
@@ -109,11 +115,11 @@ impl Timeline<'_> {
         self,
         key: &[u8],
         last: Option<Version>,
-        sight: &Sight,
+        sight: &PathState,
         tick: Tick,
         is_claimed: bool,
     ) -> SqlResult<u64> {
-        let Sight { entry, stat, bytes } = sight;
+        let PathState { entry, stat, bytes } = sight;
         match last {
             None if *entry == Entry::Absent => return Ok(0),
             // Of an unknown file, the stat is all that tells of a change.

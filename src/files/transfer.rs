@@ -9,8 +9,9 @@ use super::cache::Cache;
 use super::entry::{Change, Entry, Key, path_of};
 use super::steps::{self, Step, StepId, select_steps};
 use super::{content, folder_name, locks, project_of, restore_log, upkeep};
+use crate::store::open;
 use crate::store::sql::{Sql, SqlResult, session_at};
-use crate::{Cancel, Error, Result, Store};
+use crate::{Cancel, Result, Store};
 
 /// A database with the tables of the record.
 enum Source<'a> {
@@ -21,19 +22,19 @@ enum Source<'a> {
 /// Moves the steps that release 0.7.0 kept in `files.db` into the store. Whatever records or restores does this first,
 /// so call it only before a [`Store::backup`].
 pub fn upgrade(store: &Store) -> Result<()> {
-    if !Cache::open_existing(store)?.is_some_and(|cache| cache.has_steps()) {
+    if !Cache::open_existing(store)?.is_some_and(|cache| cache.is_version_1()) {
         return Ok(());
     }
     let _alone = locks::alone(store)?;
     // Another process may have done it meanwhile.
-    let Some(cache) = Cache::open_existing(store)?.filter(Cache::has_steps) else { return Ok(()) };
+    let Some(cache) = Cache::open_existing(store)?.filter(Cache::is_version_1) else { return Ok(()) };
     copy_version_1(&cache, store, &|name| name, &Cancel::default())?;
     store.sync()?;
     cache.drop_steps()
 }
 
 /// Gives `store` the record of the nodes that it has got from `source`, which is a copy of the database at `origin`.
-pub fn bring_along(source: &Store, origin: &Path, store: &Store, cancel: &Cancel) -> Result<()> {
+pub fn copy_record(source: &Store, origin: &Path, store: &Store, cancel: &Cancel) -> Result<()> {
     cancel.check()?;
     upgrade(store)?;
     let _adding = locks::adding(store)?;
@@ -44,8 +45,8 @@ pub fn bring_along(source: &Store, origin: &Path, store: &Store, cancel: &Cancel
         }
         None => name,
     };
-    let beside = origin.with_file_name("files.db");
-    match beside.is_file().then(|| Cache::connect(beside).ok()).flatten().filter(Cache::has_steps) {
+    let beside = origin.with_file_name(open::FILES_DATABASE);
+    match beside.is_file().then(|| Cache::connect(beside).ok()).flatten().filter(Cache::is_version_1) {
         Some(cache) => copy_version_1(&cache, store, &rename, cancel),
         None => copy(&Source::Store(source), store, &rename, cancel),
     }
@@ -138,7 +139,7 @@ fn copy_restores(
         let read = |row: &rusqlite::Row| Ok((row.get::<_, StepId>(0)?, row.get::<_, u32>(1)?, row.get::<_, bool>(2)?));
         let rows = source.read(|sql| Ok((restore_log::written_by(sql, id)?, sql.all(MARKS, [id], read)?)));
         let Ok((written, marks)) = rows else { continue };
-        let is_here = !matches!(store.view(session), Err(Error::UnknownSession(_)));
+        let is_here = store.view_if_known(session)?.is_some();
         if !is_here || !source.copy_content(written.iter().map(|(change, _)| change), store)? {
             continue;
         }

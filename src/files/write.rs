@@ -6,9 +6,9 @@ use std::{fs, io};
 
 use super::Files;
 use super::entry::{Change, Entry, folder_of, path_of};
-use super::look::Looks;
+use super::look::LookupCache;
 use super::plan::Plan;
-use crate::store::open;
+use crate::disk::own;
 use crate::{Error, Result, disk};
 
 impl Files {
@@ -54,7 +54,7 @@ impl Files {
         }
         let folders =
             parents(changes.iter().map(|change| &change.key[..])).map(|folder| self.root.join(path_of(folder)));
-        folders.filter(|folder| folder.is_dir()).try_for_each(|folder| open::sync(&folder))?;
+        folders.filter(|folder| folder.is_dir()).try_for_each(|folder| own::sync(&folder))?;
         for change in changes.iter().rev() {
             if let Entry::Folder(mode @ 1..) = change.after {
                 let path = self.root.join(path_of(&change.key));
@@ -66,9 +66,9 @@ impl Files {
 
     /// Removes the files in the making that a killed restore of `keys` has left.
     pub(super) fn remove_staged<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        let mut looks = Looks::default();
+        let mut lookups = LookupCache::default();
         for folder in
-            parents(keys).filter(|folder| folder.is_empty() || self.look(folder, &mut looks).entry.is_folder())
+            parents(keys).filter(|folder| folder.is_empty() || self.look(folder, &mut lookups).entry.is_folder())
         {
             for entry in fs::read_dir(self.root.join(path_of(folder))).into_iter().flatten().flatten() {
                 if entry.file_name().as_encoded_bytes().starts_with(disk::STAGED_PREFIX.as_bytes()) {

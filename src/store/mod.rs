@@ -24,7 +24,7 @@ use jiff::Timestamp;
 
 use self::db::Db;
 pub(crate) use self::db::lock::FORK_TO_EXEC;
-pub(crate) use self::db::{PATIENCE, explain, let_others_in, migrations, open, sql, staging, transact};
+pub(crate) use self::db::{BUSY_TIMEOUT, explain, let_others_in, migrations, open, sql, staging, transact};
 pub(crate) use self::read::frozen_view::{FrozenView, Scope};
 pub use self::read::spending::{ModelSpending, SpendingFilter};
 pub use self::read::view::SessionView;
@@ -43,6 +43,7 @@ pub use self::write::place::PlaceWriter;
 pub use self::write::session::Session;
 pub use self::write::trash::Deletion;
 pub(crate) use self::write::{imports, load};
+use crate::disk::network;
 use crate::{Attachment, Result};
 
 /// A database of sessions. Clones share one connection; open the folder again for one that reads beside a writer.
@@ -120,7 +121,7 @@ impl Store {
 
     /// Whether it is on 9p or FUSE. Such a disk is safe only if no other machine opens the store.
     pub fn may_be_on_network(&self) -> bool {
-        self.path().is_some_and(open::may_be_network)
+        self.path().is_some_and(network::may_be_network)
     }
 
     /// The bytes of an attachment, or `None` if its source had only its name.
@@ -129,6 +130,14 @@ impl Store {
             Some(bytes) => Ok(Some(bytes.to_vec())),
             None => self.db.read(|sql| body::read_blob(sql, attachment.hash)),
         }
+    }
+
+    /// For content that is to be written somewhere else.
+    fn load_attachments(&self, content: &mut crate::Content) -> Result<()> {
+        for attachment in content.attachments_mut() {
+            attachment.bytes = self.attachment(attachment)?.map(Into::into);
+        }
+        Ok(())
     }
 
     /// Makes every commit so far outlast a power cut. Without it a commit outlasts its process, however that ends.

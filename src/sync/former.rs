@@ -13,7 +13,7 @@ use super::push::{Refusal, Update};
 use super::round::Round;
 use super::sealed::Commit;
 use super::{Progress, layout1};
-use crate::files::travel;
+use crate::files::syncing;
 use crate::store::replica::{Arrival, Common, Cursor, State};
 use crate::{Result, SessionId};
 
@@ -85,7 +85,7 @@ impl Round<'_> {
         let session = *session.insert(manifest.session);
         let arrival = self.arrival(session, &manifest.state, commons);
         if let Some(_held) = self.merge(session, &arrival, manifest.entries(objects, commit, None))? {
-            travel::receive(self.store, session, manifest.parcels(objects, commit, None))?;
+            syncing::receive(self.store, session, manifest.records(objects, commit, None))?;
         }
         Ok(())
     }
@@ -153,5 +153,5 @@ impl Round<'_> {
 fn read_back(objects: &mut Objects, commit: Commit) -> Result<()> {
     let manifest = Manifest::read(objects, commit)?;
     manifest.entries(objects, commit, None).try_for_each(|entry| entry.map(drop))?;
-    manifest.parcels(objects, commit, None).try_for_each(|parcel| parcel.map(drop))
+    manifest.records(objects, commit, None).try_for_each(|record| record.map(drop))
 }

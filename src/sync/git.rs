@@ -16,7 +16,7 @@ use super::{SyncOptions, settings};
 use crate::{BlobHash, Error, Result};
 
 /// How often a wait looks whether it has been cancelled.
-pub const GLANCE: Duration = Duration::from_millis(20);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const ALL_REFS: &str = "refs/shuvarie/";
 /// A hook or a script of the user's may have set these for another repository.
 const FOREIGN_VARIABLES: [&str; 7] = [
@@ -126,7 +126,7 @@ impl<'a> Git<'a> {
         let (sender, ended) = mpsc::channel();
         std::thread::spawn(move || sender.send(git.wait_with_output()).is_ok());
         loop {
-            if let Ok(output) = ended.recv_timeout(GLANCE) {
+            if let Ok(output) = ended.recv_timeout(POLL_INTERVAL) {
                 // Ctrl+C in a terminal ends git too, which is no failure of git's.
                 self.options.cancel.check()?;
                 return output.map_err(not_run);

@@ -1,11 +1,11 @@
 //! What a machine remembers of each remote: its keys, or that it needs none.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use super::Key;
-use crate::store::open;
+use crate::disk::own;
 use crate::{BlobHash, Error, Result, disk};
 
 const PLAIN: &str = "plain";
@@ -47,15 +47,9 @@ impl Keyring {
     pub(super) fn write(&self, remote: &str, remembered: &Remembered) -> Result<()> {
         let lines = remembered.keys.iter().map(Key::to_hex).chain(remembered.is_plain.then(|| PLAIN.to_owned()));
         let (text, path) = (String::from_iter(lines.map(|line| line + "\n")), self.path(remote));
-        open::private_folder(&self.0)?;
-        let save = || -> io::Result<()> {
-            let mut staged = tempfile::NamedTempFile::new_in(&self.0)?;
-            staged.write_all(text.as_bytes())?;
-            staged.as_file().sync_all()?;
-            Ok(staged.persist(&path).map(drop)?)
-        };
-        save().map_err(Error::at(&path))?;
-        open::sync(&self.0)
+        own::private_folder(&self.0)?;
+        disk::replace(&path, text.as_bytes(), 0o600).map_err(Error::at(&path))?;
+        own::sync(&self.0)
     }
 
     /// An address can hold a password. The ending makes it a [secret file](crate::disk::is_secret).

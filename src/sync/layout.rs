@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::Objects;
 use super::sealed::{Commit, LogWriter, NewCommit};
-use crate::files::travel::Parcel;
-use crate::store::replica::{Common, Copied, Entry, Position, State, Travelling};
+use crate::files::syncing::SyncRecord;
+use crate::store::replica::{Common, Copied, Entry, Position, State, SyncedNode};
 use crate::{BlobHash, Result, SessionId, Spend};
 
 const MANIFEST: &str = "session";
@@ -34,7 +34,7 @@ pub struct Manifest {
 enum Line {
     /// In base64, before the node that holds it.
     Attachment(String),
-    Node(Box<Travelling>),
+    Node(Box<SyncedNode>),
     Copy(Copied),
     Spend(Spend),
 }
@@ -84,12 +84,12 @@ impl Manifest {
     }
 
     /// The steps after those that are `known`, with their content.
-    pub fn parcels<'a>(
+    pub fn records<'a>(
         &self,
         objects: &'a mut Objects,
         commit: Commit<'a>,
         known: Option<&Common>,
-    ) -> impl Iterator<Item = Result<Parcel>> + use<'a> {
+    ) -> impl Iterator<Item = Result<SyncRecord>> + use<'a> {
         let read = move |text: Vec<u8>| {
             let lines = serde_json::Deserializer::from_slice(&text).into_iter();
             lines.map(|line| line.map_err(|error| commit.broken(STEPS, error))).collect()

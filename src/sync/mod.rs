@@ -43,8 +43,8 @@ pub use self::key::Key;
 pub use self::keyring::Keyring;
 pub use self::options::SyncOptions;
 pub use self::report::{Notable, Progress, Synced};
-use self::round::{Ending, Memory, Round};
-use crate::store::open;
+use self::round::{Ending, Round, SyncState};
+use crate::disk::own;
 pub use crate::store::replica::Change;
 use crate::{BlobHash, Error, Result, Store, files};
 
@@ -82,8 +82,8 @@ pub fn sync_with_progress(
     let mut git = Git::new(remote, options, &cache)?;
     fs::write(&under_way, "").map_err(Error::at(&under_way))?;
 
-    let mut memory = Memory::default();
-    let outcome = until_taken(store, &mut git, options, progress, &mut memory);
+    let mut memory = SyncState::default();
+    let outcome = run_rounds(store, &mut git, options, progress, &mut memory);
     // As after a kill, the next run clears up.
     options.cancel.check()?;
     if memory.has_erased || was_killed && !options.dry_run {
@@ -105,25 +105,25 @@ pub fn sync_with_progress(
 
 /// One sync at a time uses a cache.
 fn lock(cache: &Path, options: &SyncOptions) -> Result<File> {
-    open::private_folder(cache)?;
+    own::private_folder(cache)?;
     let path = cache.join("lock");
-    let lock = open::private_file().create(true).open(&path).map_err(Error::at(&path))?;
+    let lock = own::private_file().create(true).open(&path).map_err(Error::at(&path))?;
     while let Err(refusal) = lock.try_lock() {
         if let TryLockError::Error(cause) = refusal {
             return Err(Error::at(&path)(cause));
         }
         options.cancel.check()?;
-        std::thread::sleep(git::GLANCE);
+        std::thread::sleep(git::POLL_INTERVAL);
     }
     Ok(lock)
 }
 
-fn until_taken(
+fn run_rounds(
     store: &Store,
     git: &mut Git,
     options: &SyncOptions,
     progress: &mut dyn FnMut(Progress),
-    memory: &mut Memory,
+    memory: &mut SyncState,
 ) -> Result<()> {
     let remote = &BlobHash::of(git.remote.as_bytes()).to_string();
     let mut opener = Opener::new(options, store.has_synced_with(remote)?);

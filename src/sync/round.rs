@@ -10,13 +10,13 @@ use super::objects::{Objects, Script};
 use super::push::{Refusal, Update};
 use super::sealed::{Commit, NewCommit};
 use super::{Notable, Progress, SyncOptions, Synced};
-use crate::files::travel::{self, StepName};
+use crate::files::syncing::{self, StepName};
 use crate::store::replica::{Arrival, Common, Cursor, Entry, Findings, Local, Merged};
 use crate::{Error, Result, SessionId, Store};
 
 /// What lasts from one round to the next.
 #[derive(Default)]
-pub struct Memory {
+pub struct SyncState {
     pub synced: Synced,
     pub has_erased: bool,
     /// Whether the cache may hold what has been erased.
@@ -40,7 +40,7 @@ pub struct Round<'a> {
     pub remote: &'a str,
     pub options: &'a SyncOptions,
     pub progress: &'a mut dyn FnMut(Progress),
-    pub memory: &'a mut Memory,
+    pub memory: &'a mut SyncState,
 }
 
 pub enum Ending {
@@ -198,8 +198,8 @@ impl Round<'_> {
             (Ok(None), _) if task.commit.is_some() => return Ok(None),
             (Ok(None), _) => {}
             (Err(error), Some(session)) if self.options.force && is_about_remote_copy(&error) => {
-                let is_whole_here = self.store.locals(self.remote)?.iter().any(|local| local.id == session);
-                is_whole_here.then_some(()).ok_or(error)?;
+                let is_stored_here = self.store.locals(self.remote)?.iter().any(|local| local.id == session);
+                is_stored_here.then_some(()).ok_or(error)?;
                 let replaced =
                     format!("the remote's copy of session {} is broken, so this one replaces it", session.short());
                 self.memory.synced.warnings.push(replaced);
@@ -230,7 +230,7 @@ impl Round<'_> {
         let Some(merged) = self.merge(session, &arrival, manifest.entries(objects, commit, known))? else {
             return Ok(None);
         };
-        let steps = travel::receive(self.store, session, manifest.parcels(objects, commit, known))?;
+        let steps = syncing::receive(self.store, session, manifest.records(objects, commit, known))?;
         Ok(Some((merged, Theirs { manifest, sent, steps })))
     }
 
@@ -309,8 +309,8 @@ impl Round<'_> {
         (common.sent.step, common.lacks_steps) = (from.step, !self.carries_steps());
         if self.carries_steps() {
             let mut log = manifest.step_writer();
-            let add = |parcel| cancel.check().and_then(|()| log.add(&mut commit, [parcel]));
-            common.sent.step = travel::send(self.store, id, from, &steps, add)?;
+            let add = |record| cancel.check().and_then(|()| log.add(&mut commit, [record]));
+            common.sent.step = syncing::send(self.store, id, from, &steps, add)?;
             manifest.steps = log.flush(&mut commit)?;
         }
         if commit.has_begun || is_news {

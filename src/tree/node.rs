@@ -225,7 +225,7 @@ pub struct Note {
     /// Images and documents.
     #[serde(skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
-    /// The same for programs, such as how a check went. No model gets it.
+    /// Data for programs, such as how a check went. No model gets it.
     #[serde(skip_serializing_if = "is_default")]
     pub details: Option<Value>,
     #[serde(skip_serializing_if = "is_default")]

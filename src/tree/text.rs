@@ -45,7 +45,7 @@ pub fn valid_name(name: &str) -> Result<&str> {
     } else {
         return Ok(name);
     };
-    Err(Error::BadName(broken.to_string()))
+    Err(Error::BadName(broken))
 }
 
 #[cfg(test)]

@@ -52,7 +52,7 @@ fn find_words(text: &str, mut emit: impl FnMut(Range<usize>, Role)) {
             Class::Spaced => {
                 emit(start..at, Role::Main);
                 if has_inner_capital && at - start <= LONGEST_WORD_BYTES {
-                    humps(text, start..at, &mut emit);
+                    camel_case_pieces(text, start..at, &mut emit);
                 }
             }
         }
@@ -98,7 +98,7 @@ fn pairs(text: &str, run: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role
 }
 
 /// The pieces of `parseHTTPHeader`, if it has more than one, and what is left of it from each.
-fn humps(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role)) {
+fn camel_case_pieces(text: &str, word: Range<usize>, emit: &mut impl FnMut(Range<usize>, Role)) {
     let mut characters = text[word.clone()].char_indices().peekable();
     let (mut start, mut after_capital) = (word.start, true);
     while let Some((offset, character)) = characters.next() {

@@ -124,7 +124,9 @@ impl Agent {
         for workspace in self.workspaces.values().chain([&self.defaults.workspace]) {
             let Some(store) = workspace.store()? else { continue };
             if store.view(session).and_then(|view| view.info()).is_ok_and(|info| !info.trashed) {
-                Host::new(workspace.clone(), Audience::Editor).with_store(store).run_unheard(DeleteSession(session))?;
+                Host::new(workspace.clone(), Audience::Editor)
+                    .with_store(store)
+                    .run_without_frontend(DeleteSession(session))?;
                 break;
             }
         }

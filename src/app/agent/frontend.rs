@@ -23,7 +23,7 @@ impl TurnId {
     }
 }
 
-/// One turn's line to the user.
+/// Receives one turn's events, and answers its questions.
 pub trait Frontend {
     /// The turn whose events and questions come by this line.
     fn turn(&self) -> TurnId;

@@ -43,8 +43,9 @@ impl Chat {
         let on_day = |day: Date| format!("[Today is {day}.]");
         let today = on_day(ZonedDateTime::now().date());
         let day = Topic { leads: &["[Today is "], assumed: on_day(first_day(self.view())), now: today };
-        let branch =
-            disk::git_branch(self.setup.workspace.dir()).map(|branch| format!("[Git is on the branch {branch:?}.]"));
+        let branch = disk::Repository::around(self.setup.workspace.dir())
+            .and_then(|git| git.branch())
+            .map(|branch| format!("[Git is on the branch {branch:?}.]"));
         let branch =
             Topic { leads: &["[Git is on "], assumed: NO_BRANCH.into(), now: branch.unwrap_or(NO_BRANCH.into()) };
         self.remark(end, [day, branch].into_iter().chain(self.topics_of_any_turn(end)).collect())

@@ -138,9 +138,9 @@ impl Printer {
                 if let Some(more) = node.content.as_reply().and_then(|reply| reply.usage) {
                     let cost = self.usage.map_or(more.cost, |so_far| Some(so_far.cost? + more.cost?));
                     let usage = self.usage.get_or_insert_default();
-                    usage.input += more.input;
-                    usage.cached += more.cached;
-                    usage.output += more.output;
+                    usage.input = usage.input.saturating_add(more.input);
+                    usage.cached = usage.cached.saturating_add(more.cached);
+                    usage.output = usage.output.saturating_add(more.output);
                     usage.cost = cost;
                 }
                 self.answer.push(Node::clone(node));

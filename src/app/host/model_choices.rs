@@ -34,7 +34,7 @@ impl Status {
     }
 
     /// A warning, if the server of the model in use has a list that lacks it.
-    pub fn doubt_about_model(&self, interrupt: &Interrupt) -> Option<String> {
+    pub fn unlisted_model_warning(&self, interrupt: &Interrupt) -> Option<String> {
         let environment = self.setup.workspace.environment();
         let model = self.setup.model().ok().filter(|model| model.is_unlisted(environment, interrupt))?;
         let provider = model.provider()?;

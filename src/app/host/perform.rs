@@ -13,12 +13,12 @@ impl Host {
     /// Carries out a command that sets the host up, before anything is shown. Nobody hears its events, and the disk is
     /// not waited for.
     pub fn prepare(&mut self, command: impl Into<Command>) -> Result<Outcome> {
-        self.perform(&command.into(), &mut Link::unheard(&mut drop))
+        self.perform(&command.into(), &mut Link::without_frontend(&mut drop))
     }
 
     /// As [`prepare`](Self::prepare), but it waits for the disk.
-    pub fn run_unheard(&mut self, command: impl Into<Command>) -> Result<Outcome> {
-        self.run(&command.into(), &mut Link::unheard(&mut drop))
+    pub fn run_without_frontend(&mut self, command: impl Into<Command>) -> Result<Outcome> {
+        self.run(&command.into(), &mut Link::without_frontend(&mut drop))
     }
 
     /// Returns once what the command changed would outlast a power cut.

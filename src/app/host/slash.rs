@@ -17,11 +17,11 @@ pub struct Slash {
     pub arguments: &'static str,
     pub help: &'static str,
     pub(super) parse: fn(&str) -> Result<Parsed>,
-    pub(super) offered: Offered,
+    pub(super) offered: Availability,
 }
 
 #[derive(PartialEq)]
-pub(super) enum Offered {
+pub(super) enum Availability {
     Everywhere,
     /// It is about screens, or may change to another session, which is an editor's own business.
     InTerminal,
@@ -77,7 +77,7 @@ impl Slash {
     }
 
     pub fn is_offered_to(&self, audience: Audience) -> bool {
-        audience == Audience::Interface || self.offered == Offered::Everywhere
+        audience == Audience::Interface || self.offered == Availability::Everywhere
     }
 
     pub fn parse(&self, arguments: &str, audience: Audience) -> Result<Parsed> {

@@ -10,7 +10,7 @@
 use std::sync::Arc;
 
 use super::commands::*;
-use super::slash::{Offered, Slash};
+use super::slash::{Availability, Slash};
 use super::{Command, DuringTurn};
 
 macro_rules! table {
@@ -33,8 +33,8 @@ macro_rules! table {
             }
         })?)+
     };
-    (@offered) => { Offered::Everywhere };
-    (@offered terminal) => { Offered::InTerminal };
+    (@offered) => { Availability::Everywhere };
+    (@offered terminal) => { Availability::InTerminal };
 }
 
 use super::reports::describe::{COMPACTING, WAITING};

@@ -11,8 +11,8 @@ use shuvarie::{Delta, Usage};
 use sse_core::{SseDecoder, SseEvent};
 
 use super::dialect::{Ask, Decoder, Dialect, Incoming};
-use super::http::{self, EVENT_BYTES, Line};
-use super::{Failure, Interrupt, Stop, Trouble, refusal};
+use super::http::{self, EVENT_BYTES, EndpointClient};
+use super::{Failure, FailureKind, Interrupt, Stop, refusal};
 
 /// A local server may read a long prompt for minutes before its first byte, and a model may think as long.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -32,12 +32,12 @@ pub fn send(
     receive: Receive,
 ) -> Result<Stop, Failure> {
     let dialect = Dialect::of(ask.endpoint);
-    let line = Line { endpoint: ask.endpoint, interrupt, patience: SILENCE_TIMEOUT };
+    let client = EndpointClient { endpoint: ask.endpoint, interrupt, timeout: SILENCE_TIMEOUT };
     let mut exchange =
-        Exchange { line, decoder: dialect.decoder(ask.endpoint.kind), reply: Incoming::default(), receive };
+        Exchange { client, decoder: dialect.decoder(ask.endpoint.kind), reply: Incoming::default(), receive };
     let (mut sampling, mut usage, mut continuations) = (ask.sampling.clone(), None::<Usage>, 0..MOST_CONTINUATIONS);
     let mut read = loop {
-        let response = open(line, dialect, Ask { sampling: &sampling, ..ask });
+        let response = open(client, dialect, Ask { sampling: &sampling, ..ask });
         let read = response.and_then(|response| exchange.read(response, sampling.whole));
         let reply = &mut exchange.reply;
         usage = [usage, reply.usage.take().map(&price)].into_iter().flatten().reduce(added_up);
@@ -75,14 +75,14 @@ fn added_up(earlier: Usage, mut later: Usage) -> Usage {
 }
 
 /// OpenAI gives summaries of reasoning only to organisations that it has verified. The others get their reply without.
-fn open(line: Line, dialect: Dialect, ask: Ask) -> Result<Response, Failure> {
+fn open(client: EndpointClient, dialect: Dialect, ask: Ask) -> Result<Response, Failure> {
     static UNVERIFIED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let unverified = || UNVERIFIED.lock().unwrap_or_else(PoisonError::into_inner);
     let (path, mut body) = dialect.request(ask);
     let asks_unbidden = dialect == Dialect::Responses && !ask.sampling.extra.contains_key("reasoning");
     if !asks_unbidden || !unverified().contains(&ask.endpoint.provider) {
-        match line.send(&path, Some(&body)) {
-            Err(failure) if asks_unbidden && failure.trouble == Trouble::NoSummaries => {
+        match client.send(&path, Some(&body)) {
+            Err(failure) if asks_unbidden && failure.kind == FailureKind::NoSummaries => {
                 unverified().push(ask.endpoint.provider.clone())
             }
             sent => return sent,
@@ -91,11 +91,11 @@ fn open(line: Line, dialect: Dialect, ask: Ask) -> Result<Response, Failure> {
     if let Some(fields) = body.as_object_mut() {
         fields.shift_remove("reasoning");
     }
-    line.send(&path, Some(&body))
+    client.send(&path, Some(&body))
 }
 
 struct Exchange<'a> {
-    line: Line<'a>,
+    client: EndpointClient<'a>,
     decoder: Box<dyn Decoder>,
     reply: Incoming,
     receive: Receive<'a>,
@@ -104,13 +104,13 @@ struct Exchange<'a> {
 impl Exchange<'_> {
     fn read(&mut self, mut response: Response, is_whole: bool) -> Result<(), Failure> {
         if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html")) {
-            return Err(Failure::not_a_reply(self.line.endpoint));
+            return Err(Failure::not_a_reply(self.client.endpoint));
         }
-        let mut next = self.line.wait(SILENCE_TIMEOUT, response.chunk())?;
+        let mut next = self.client.wait(SILENCE_TIMEOUT, response.chunk())?;
         // Some servers answer in one piece whatever they are asked.
         if is_whole || next.as_ref().is_some_and(|start| start.starts_with(b"{")) {
-            let bytes = self.line.rest(&mut response, next.unwrap_or_default().into(), EVENT_BYTES)?;
-            let whole = http::parse(&bytes)?.ok_or_else(|| Failure::not_a_reply(self.line.endpoint))?;
+            let bytes = self.client.rest(&mut response, next.unwrap_or_default().into(), EVENT_BYTES)?;
+            let whole = http::parse(&bytes)?.ok_or_else(|| Failure::not_a_reply(self.client.endpoint))?;
             self.decoder.whole(&whole, &mut self.reply);
             self.note_error(whole);
             return self.pass_on();
@@ -131,15 +131,15 @@ impl Exchange<'_> {
                 }
             }
             self.pass_on()?;
-            let Some(patience) = SILENCE_TIMEOUT.checked_sub(heard_at.elapsed()) else {
-                return Err(Failure::silence(self.line.endpoint));
+            let Some(timeout) = SILENCE_TIMEOUT.checked_sub(heard_at.elapsed()) else {
+                return Err(Failure::silence(self.client.endpoint));
             };
             if self.reply.has_ended {
                 break;
             }
-            next = match self.line.wait(patience, response.chunk()) {
+            next = match self.client.wait(timeout, response.chunk()) {
                 // Some servers drop the connection once they have given the reason.
-                Err(failure) if failure.trouble != Trouble::Interrupted && self.reply.reason.is_some() => None,
+                Err(failure) if failure.kind != FailureKind::Interrupted && self.reply.reason.is_some() => None,
                 next => next?,
             };
         }
@@ -151,7 +151,7 @@ impl Exchange<'_> {
             self.reply.has_ended = true;
         } else if !data.trim().is_empty() {
             // Passing over it could leave a hole in the text or in a call.
-            let unreadable = || Failure::new(Trouble::Passing { wait: None }, "an event of the reply is not JSON");
+            let unreadable = || Failure::new(FailureKind::Passing { wait: None }, "an event of the reply is not JSON");
             let event = http::parse(data.as_bytes())?.ok_or_else(unreadable)?;
             self.decoder.event(&event, &mut self.reply);
             self.note_error(event);
@@ -173,7 +173,7 @@ impl Exchange<'_> {
             return Err(Failure::interrupted());
         }
         match &self.reply.error {
-            Some(error) => Err(refusal::read(self.line.endpoint, None, &error.to_string(), &HeaderMap::new())),
+            Some(error) => Err(refusal::read(self.client.endpoint, None, &error.to_string(), &HeaderMap::new())),
             None => Ok(()),
         }
     }

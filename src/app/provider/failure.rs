@@ -7,13 +7,13 @@ use crate::config::Endpoint;
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    pub trouble: Trouble,
+    pub kind: FailureKind,
     /// In the provider's words where it gave any. Never holds the key.
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Trouble {
+pub enum FailureKind {
     /// The user stopped it.
     Interrupted,
     /// Nothing answered. Worth trying again.
@@ -47,36 +47,36 @@ pub enum Trouble {
 }
 
 impl Failure {
-    pub fn new(trouble: Trouble, message: impl Into<String>) -> Self {
-        Self { trouble, message: message.into() }
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
     }
 
     /// What kind of failure `error` is, if a request caused it.
-    pub fn trouble_of(error: &anyhow::Error) -> Option<Trouble> {
-        error.downcast_ref::<Self>().map(|failure| failure.trouble)
+    pub fn kind_of(error: &anyhow::Error) -> Option<FailureKind> {
+        error.downcast_ref::<Self>().map(|failure| failure.kind)
     }
 
     pub fn interrupted() -> Self {
-        Self::new(Trouble::Interrupted, "interrupted")
+        Self::new(FailureKind::Interrupted, "interrupted")
     }
 
     pub fn cut_stream() -> Self {
-        Self::new(Trouble::Passing { wait: None }, "the connection ended before the reply did")
+        Self::new(FailureKind::Passing { wait: None }, "the connection ended before the reply did")
     }
 
     pub(super) fn silence(endpoint: &Endpoint) -> Self {
-        Self::new(Trouble::Passing { wait: None }, format!("{} fell silent", endpoint.provider))
+        Self::new(FailureKind::Passing { wait: None }, format!("{} fell silent", endpoint.provider))
     }
 
     pub(super) fn not_a_reply(endpoint: &Endpoint) -> Self {
         Self::new(
-            Trouble::Refused,
+            FailureKind::Refused,
             format!("{} answered with something that is not a model's reply", endpoint.provider),
         )
     }
 
     pub(super) fn too_large(what: &str, limit: usize) -> Self {
-        Self::new(Trouble::TooLarge, format!("{what} is larger than the limit of {} MiB", limit >> 20))
+        Self::new(FailureKind::TooLarge, format!("{what} is larger than the limit of {} MiB", limit >> 20))
     }
 
     pub(super) fn transport(error: &reqwest::Error, endpoint: &Endpoint) -> Self {
@@ -84,29 +84,32 @@ impl Failure {
         let origin = endpoint.url.origin().ascii_serialization();
         let cause = root_cause(error);
         if !error.is_connect() {
-            Self::new(Trouble::Passing { wait: None }, format!("{}: the connection broke ({cause})", endpoint.provider))
+            Self::new(
+                FailureKind::Passing { wait: None },
+                format!("{}: the connection broke ({cause})", endpoint.provider),
+            )
         } else if cause.contains("certificate") {
-            Self::new(Trouble::Untrusted, format!("cannot trust {origin}: {cause}"))
+            Self::new(FailureKind::Untrusted, format!("cannot trust {origin}: {cause}"))
         } else {
-            Self::new(Trouble::Unreachable, format!("cannot reach {origin}: {cause}"))
+            Self::new(FailureKind::Unreachable, format!("cannot reach {origin}: {cause}"))
         }
     }
 
     /// What the user can do about it.
     pub fn hint(&self) -> &'static str {
-        match self.trouble {
-            Trouble::Unreachable => "check that the server is running and that its address is right",
-            Trouble::Spent => "raise the limit or add credit with the provider, or use another model",
-            Trouble::Filtered => "undo and reword the prompt, or use another model",
-            Trouble::Interrupted | Trouble::Garbled | Trouble::Passing { .. } => "try again in a while",
-            Trouble::Overflow { .. } => "undo and send less, or use a model with a larger window",
-            Trouble::BadKey => "check the provider's key, in connections.kdl or its variable",
-            Trouble::TooManyTools => "offer fewer with `option set --included-tools`, or leave an MCP server out",
-            Trouble::Untrusted => {
+        match self.kind {
+            FailureKind::Unreachable => "check that the server is running and that its address is right",
+            FailureKind::Spent => "raise the limit or add credit with the provider, or use another model",
+            FailureKind::Filtered => "undo and reword the prompt, or use another model",
+            FailureKind::Interrupted | FailureKind::Garbled | FailureKind::Passing { .. } => "try again in a while",
+            FailureKind::Overflow { .. } => "undo and send less, or use a model with a larger window",
+            FailureKind::BadKey => "check the provider's key, in connections.kdl or its variable",
+            FailureKind::TooManyTools => "offer fewer with `option set --included-tools`, or leave an MCP server out",
+            FailureKind::Untrusted => {
                 "if a private authority signed its certificate, name that one's file in SSL_CERT_FILE"
             }
-            Trouble::TooLarge => "ask for less at a time",
-            Trouble::Media | Trouble::NoSummaries | Trouble::Refused => {
+            FailureKind::TooLarge => "ask for less at a time",
+            FailureKind::Media | FailureKind::NoSummaries | FailureKind::Refused => {
                 "check the model's name (`shuvarie models` lists them) and the session's options"
             }
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
 
 use super::failure::root_cause;
-use super::{Failure, Interrupt, Trouble, refusal};
+use super::{Failure, FailureKind, Interrupt, refusal};
 use crate::config::{Endpoint, Kind};
 
 /// One event, or a response that is not streamed. The largest attachment fits, in Base64.
@@ -57,23 +57,23 @@ pub fn client(url: &Url) -> Result<Client, Failure> {
         }
         builder.build().map_err(|error| root_cause(&error))
     });
-    client.clone().map_err(|cause| Failure::new(Trouble::Refused, format!("cannot set up HTTPS: {cause}")))
+    client.clone().map_err(|cause| Failure::new(FailureKind::Refused, format!("cannot set up HTTPS: {cause}")))
 }
 
 /// Requests to one endpoint, which an interrupt or too long a wait ends.
 #[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
+pub(super) struct EndpointClient<'a> {
     pub endpoint: &'a Endpoint,
     pub interrupt: &'a Interrupt,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
-impl Line<'_> {
+impl EndpointClient<'_> {
     /// Posts `body`, or gets if there is none. Any status but success is a failure.
     pub fn send(self, path: &str, body: Option<&Value>) -> Result<Response, Failure> {
         let joined = self.endpoint.url.join(path);
         let mut url =
-            joined.map_err(|error| Failure::new(Trouble::Refused, format!("{path} makes no address: {error}")))?;
+            joined.map_err(|error| Failure::new(FailureKind::Refused, format!("{path} makes no address: {error}")))?;
         // Azure has its version there.
         if self.endpoint.url.query().is_some() {
             url.query_pairs_mut().extend_pairs(self.endpoint.url.query_pairs());
@@ -83,7 +83,7 @@ impl Line<'_> {
             Some(body) => client.post(url).json(body),
             None => client.get(url),
         });
-        let mut response = self.wait(self.patience, async { request.send().await })?;
+        let mut response = self.wait(self.timeout, async { request.send().await })?;
         if response.status().is_success() {
             return Ok(response);
         }
@@ -103,7 +103,7 @@ impl Line<'_> {
 
     /// Adds all that is left of `response` to `bytes`.
     pub fn rest(self, response: &mut Response, mut bytes: Vec<u8>, limit: usize) -> Result<Vec<u8>, Failure> {
-        while let Some(chunk) = self.wait(self.patience, response.chunk())? {
+        while let Some(chunk) = self.wait(self.timeout, response.chunk())? {
             if bytes.len() + chunk.len() > limit {
                 return Err(Failure::too_large("the response", limit));
             }
@@ -112,11 +112,9 @@ impl Line<'_> {
         Ok(bytes)
     }
 
-    pub fn wait<T>(self, patience: Duration, work: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
-        let ended = self
-            .interrupt
-            .run(async { tokio::time::timeout(patience, work).await })
-            .ok_or_else(Failure::interrupted)?;
+    pub fn wait<T>(self, timeout: Duration, work: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+        let ended =
+            self.interrupt.run(async { tokio::time::timeout(timeout, work).await }).ok_or_else(Failure::interrupted)?;
         ended.map_err(|_| Failure::silence(self.endpoint))?.map_err(|error| Failure::transport(&error, self.endpoint))
     }
 
@@ -141,7 +139,7 @@ pub fn has_too_many_values(json: &[u8]) -> bool {
 pub(super) fn parse(bytes: &[u8]) -> Result<Option<Value>, Failure> {
     if has_too_many_values(bytes) {
         return Err(Failure::new(
-            Trouble::TooLarge,
+            FailureKind::TooLarge,
             format!("the response has more than the limit of {EVENT_VALUES} values"),
         ));
     }

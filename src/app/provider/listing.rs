@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use shuvarie::disk;
 
-use super::http::Line;
+use super::http::EndpointClient;
 use super::{Failure, Interrupt, catalogue};
 use crate::config::{Config, Endpoint, Environment, Kind};
 use crate::files;
 
 /// These answers are conveniences, and not worth a long wait.
-const PATIENCE: Duration = Duration::from_secs(3);
-const LOADING_PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(3);
+const LOADING_TIMEOUT: Duration = Duration::from_secs(300);
 const MOST_PAGES: usize = 20;
 /// A hosted service is asked again for a model that its list lacked, but not for every request.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
@@ -91,11 +91,11 @@ pub fn offers(config: &Config, environment: &Environment, interrupt: &Interrupt)
 
 /// Newest first.
 pub fn list(endpoint: &Endpoint, environment: &Environment, interrupt: &Interrupt) -> Result<Vec<Offered>, Failure> {
-    let line = Line { endpoint, interrupt, patience: PATIENCE };
+    let client = EndpointClient { endpoint, interrupt, timeout: TIMEOUT };
     let mut entries = Vec::new();
     let mut path = "models".to_owned();
     for _ in 0..MOST_PAGES {
-        let page = line.json(&path, None)?;
+        let page = client.json(&path, None)?;
         entries.extend(page["data"].as_array().or(page["models"].as_array()).into_iter().flatten().cloned());
         let mut next = endpoint.url.clone();
         match (page["nextPageToken"].as_str(), page["last_id"].as_str().filter(|_| page["has_more"] == true)) {
@@ -150,7 +150,7 @@ fn kept_list(endpoint: &Endpoint, environment: &Environment) -> Option<PathBuf> 
 
 /// The window that the server gives the model. llama.cpp and Ollama often run with less than the model has.
 pub fn window(endpoint: &Endpoint, model: &str, environment: &Environment, interrupt: &Interrupt) -> Option<u32> {
-    let line = Line { endpoint, interrupt, patience: PATIENCE };
+    let client = EndpointClient { endpoint, interrupt, timeout: TIMEOUT };
     let find = |models: &[Offered]| models.iter().find(|offered| offered.model == model)?.window;
     match endpoint.kind {
         // Those run elsewhere, with all of their window.
@@ -159,12 +159,12 @@ pub fn window(endpoint: &Endpoint, model: &str, environment: &Environment, inter
                 || model.ends_with(":cloud")
                 || endpoint.url.host_str() == Some("ollama.com") =>
         {
-            let shown = line.json(&beside_api(endpoint, "api/show"), Some(&json!({ "model": model }))).ok()?;
+            let shown = client.json(&beside_api(endpoint, "api/show"), Some(&json!({ "model": model }))).ok()?;
             let mut facts = shown["model_info"].as_object()?.iter();
             return tokens(facts.find(|(name, _)| name.ends_with(".context_length"))?.1);
         }
         Kind::Ollama => {
-            let running = line.json(&beside_api(endpoint, "api/ps"), None).ok()?;
+            let running = client.json(&beside_api(endpoint, "api/ps"), None).ok()?;
             let is_ours = |entry: &&Value| {
                 entry["name"].as_str().is_some_and(|name| name == model || name.strip_suffix(":latest") == Some(model))
             };
@@ -175,7 +175,7 @@ pub fn window(endpoint: &Endpoint, model: &str, environment: &Environment, inter
         Kind::Google | Kind::OpenRouter => {}
         _ if endpoint.is_official => {}
         _ => {
-            let props = line.json(&beside_api(endpoint, "props"), None).unwrap_or_default();
+            let props = client.json(&beside_api(endpoint, "props"), None).unwrap_or_default();
             if let Some(window) = tokens(&props["default_generation_settings"]["n_ctx"]) {
                 return Some(window);
             }
@@ -193,8 +193,8 @@ pub fn window(endpoint: &Endpoint, model: &str, environment: &Environment, inter
 
 /// Has Ollama load the model, as the next request would. If that fails, so will the request, and it says why.
 pub fn load(endpoint: &Endpoint, model: &str, interrupt: &Interrupt) {
-    let line = Line { endpoint, interrupt, patience: LOADING_PATIENCE };
-    let _ = line.json(&beside_api(endpoint, "api/generate"), Some(&json!({ "model": model, "stream": false })));
+    let client = EndpointClient { endpoint, interrupt, timeout: LOADING_TIMEOUT };
+    let _ = client.json(&beside_api(endpoint, "api/generate"), Some(&json!({ "model": model, "stream": false })));
 }
 
 fn beside_api(endpoint: &Endpoint, path: &str) -> String {

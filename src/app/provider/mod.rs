@@ -18,7 +18,7 @@ mod stop;
 pub use self::catalogue::code as catalogue_code;
 pub use self::dialect::Sampling;
 pub use self::embedding::embed;
-pub use self::failure::{Failure, Trouble, root_cause};
+pub use self::failure::{Failure, FailureKind, root_cause};
 pub use self::interrupt::Interrupt;
 pub use self::listing::{Offered, Offers, offers};
 pub use self::model::{Model, Window, WindowSource, how_to_connect};

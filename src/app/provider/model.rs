@@ -201,7 +201,7 @@ impl Model {
         match &outcome {
             Ok(stop) => log::info!("response after {:.0?}: {stop:?}", started.elapsed()),
             Err(failure) => {
-                log::warn!("request failed after {:.0?}: {:?}: {failure}", started.elapsed(), failure.trouble)
+                log::warn!("request failed after {:.0?}: {:?}: {failure}", started.elapsed(), failure.kind)
             }
         }
         outcome

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::{Failure, Trouble};
+use super::{Failure, FailureKind};
 use crate::config::Endpoint;
 use crate::display;
 
@@ -72,7 +72,7 @@ pub fn read(endpoint: &Endpoint, status: Option<u16>, body: &str, headers: &Head
         let inner: Value = serde_json::from_str(raw).unwrap_or_default();
         words += &format!(": {}", words_of(error_in(&inner)).unwrap_or(raw));
     }
-    let trouble = classify(status, &format!("{body} {words}").to_lowercase(), error, headers);
+    let kind = classify(status, &format!("{body} {words}").to_lowercase(), error, headers);
     if let Some(key) = endpoint.key.as_ref().filter(|key| key.len() > 3) {
         words = words.replace(key, "[key]");
     }
@@ -82,7 +82,7 @@ pub fn read(endpoint: &Endpoint, status: Option<u16>, body: &str, headers: &Head
         endpoint.provider,
         if words.is_empty() { "no reason given" } else { &words }
     );
-    Failure::new(trouble, display::shorten(&display::clean_line(&message), LONGEST_MESSAGE))
+    Failure::new(kind, display::shorten(&display::clean_line(&message), LONGEST_MESSAGE))
 }
 
 fn error_in(body: &Value) -> &Value {
@@ -100,35 +100,35 @@ fn title_of(page: &str) -> Option<&str> {
     Some(rest.split_once("</title>")?.0)
 }
 
-fn classify(status: Option<u16>, lowered: &str, error: &Value, headers: &HeaderMap) -> Trouble {
+fn classify(status: Option<u16>, lowered: &str, error: &Value, headers: &HeaderMap) -> FailureKind {
     let says = |signs: &[&[&str]]| signs.iter().any(|phrases| phrases.iter().all(|phrase| lowered.contains(phrase)));
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
     let may_pass = status.map_or(!says(&LASTING), |status| matches!(status, 408 | 409 | 429 | 500..));
     if says(&OVERFLOW) || status == Some(413) {
-        Trouble::Overflow {
+        FailureKind::Overflow {
             window: error["n_ctx"].as_u64().and_then(|window| window.try_into().ok()).filter(|window| *window > 0),
         }
     } else if says(&SPENT) || status == Some(402) {
-        Trouble::Spent
+        FailureKind::Spent
     } else if says(&FILTERED) || status == Some(403) && error["metadata"]["reasons"].is_array() {
-        Trouble::Filtered
+        FailureKind::Filtered
     } else if says(&TOO_MANY_TOOLS) {
-        Trouble::TooManyTools
+        FailureKind::TooManyTools
     } else if says(&[&["reasoning.summary"], &["verified", "reasoning summaries"]]) {
-        Trouble::NoSummaries
+        FailureKind::NoSummaries
     } else if matches!(status, Some(401 | 403)) || says(&[&["authentication_error"], &["api key not valid"]]) {
-        Trouble::BadKey
+        FailureKind::BadKey
     } else if says(&[&["image"], &["multimodal"], &["vision "], &["pdf"]]) && (!may_pass || says(&[&["not support"]])) {
-        Trouble::Media
+        FailureKind::Media
     } else if header("x-should-retry").map_or(may_pass, |advice| advice == "true") {
         let milliseconds =
             header("retry-after-ms").and_then(|value| value.parse::<f64>().ok()).map(|wait| wait / 1000.0);
         let mut details = error["details"].as_array().into_iter().flatten();
         let googles = details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
         let seconds = milliseconds.or_else(|| header("retry-after").and_then(seconds_until)).or(googles);
-        Trouble::Passing { wait: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok()) }
+        FailureKind::Passing { wait: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok()) }
     } else {
-        Trouble::Refused
+        FailureKind::Refused
     }
 }
 
@@ -142,7 +142,7 @@ fn seconds_until(value: &str) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn trouble(status: Option<u16>, body: &str, headers: &[(&'static str, &str)]) -> Trouble {
+    fn kind(status: Option<u16>, body: &str, headers: &[(&'static str, &str)]) -> FailureKind {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         classify(status, &body.to_lowercase(), error_in(&serde_json::from_str(body).unwrap_or_default()), &headers)
     }
@@ -150,11 +150,11 @@ mod tests {
     #[test]
     fn overflow_is_told_before_the_status() {
         let llama = r#"{"error":{"code":500,"type":"exceed_context_size_error","n_ctx":4096}}"#;
-        assert_eq!(trouble(Some(500), llama, &[]), Trouble::Overflow { window: Some(4096) });
+        assert_eq!(kind(Some(500), llama, &[]), FailureKind::Overflow { window: Some(4096) });
         for body in
             ["prompt is too long: 9 tokens", "The input token count (9) exceeds the maximum", "maximum context length"]
         {
-            assert_eq!(trouble(Some(400), body, &[]), Trouble::Overflow { window: None });
+            assert_eq!(kind(Some(400), body, &[]), FailureKind::Overflow { window: None });
         }
     }
 
@@ -166,33 +166,33 @@ mod tests {
 
     #[test]
     fn only_what_may_pass_is_retried() {
-        let passing = Trouble::Passing { wait: None };
+        let passing = FailureKind::Passing { wait: None };
         for status in [408, 409, 429, 500, 503, 529] {
-            assert_eq!(trouble(Some(status), "", &[]), passing);
+            assert_eq!(kind(Some(status), "", &[]), passing);
         }
-        assert_eq!(trouble(None, r#"{"error":{"type":"overloaded_error"}}"#, &[]), passing);
-        assert_eq!(trouble(Some(400), "", &[("x-should-retry", "true")]), passing);
-        assert_eq!(trouble(Some(500), "", &[("x-should-retry", "false")]), Trouble::Refused);
-        assert_eq!(trouble(Some(429), r#"{"error":{"code":"insufficient_quota"}}"#, &[]), Trouble::Spent);
-        assert_eq!(trouble(None, r#"{"error":{"type":"invalid_request_error"}}"#, &[]), Trouble::Refused);
+        assert_eq!(kind(None, r#"{"error":{"type":"overloaded_error"}}"#, &[]), passing);
+        assert_eq!(kind(Some(400), "", &[("x-should-retry", "true")]), passing);
+        assert_eq!(kind(Some(500), "", &[("x-should-retry", "false")]), FailureKind::Refused);
+        assert_eq!(kind(Some(429), r#"{"error":{"code":"insufficient_quota"}}"#, &[]), FailureKind::Spent);
+        assert_eq!(kind(None, r#"{"error":{"type":"invalid_request_error"}}"#, &[]), FailureKind::Refused);
         for status in [None, Some(403)] {
             assert_eq!(
-                trouble(status, r#"{"error":{"code":"misalignment_policy_violation"}}"#, &[]),
-                Trouble::Filtered
+                kind(status, r#"{"error":{"code":"misalignment_policy_violation"}}"#, &[]),
+                FailureKind::Filtered
             );
         }
-        assert_eq!(trouble(None, r#"{"error":{"code":"data_residency_mismatch"}}"#, &[]), Trouble::Refused);
-        assert_eq!(trouble(Some(413), "", &[]), Trouble::Overflow { window: None });
-        assert_eq!(trouble(Some(400), "Invalid 'tools': array too long.", &[]), Trouble::TooManyTools);
-        assert_eq!(trouble(Some(404), "", &[]), Trouble::Refused);
-        assert_eq!(trouble(Some(401), "", &[]), Trouble::BadKey);
+        assert_eq!(kind(None, r#"{"error":{"code":"data_residency_mismatch"}}"#, &[]), FailureKind::Refused);
+        assert_eq!(kind(Some(413), "", &[]), FailureKind::Overflow { window: None });
+        assert_eq!(kind(Some(400), "Invalid 'tools': array too long.", &[]), FailureKind::TooManyTools);
+        assert_eq!(kind(Some(404), "", &[]), FailureKind::Refused);
+        assert_eq!(kind(Some(401), "", &[]), FailureKind::BadKey);
     }
 
     #[test]
     fn waits_come_as_milliseconds_seconds_or_dates() {
-        let wait = |milliseconds| Trouble::Passing { wait: Some(Duration::from_millis(milliseconds)) };
-        assert_eq!(trouble(Some(429), "", &[("retry-after", "7"), ("retry-after-ms", "250")]), wait(250));
-        assert_eq!(trouble(Some(429), "", &[("retry-after", "7")]), wait(7000));
-        assert_eq!(trouble(Some(429), "", &[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")]), wait(0));
+        let wait = |milliseconds| FailureKind::Passing { wait: Some(Duration::from_millis(milliseconds)) };
+        assert_eq!(kind(Some(429), "", &[("retry-after", "7"), ("retry-after-ms", "250")]), wait(250));
+        assert_eq!(kind(Some(429), "", &[("retry-after", "7")]), wait(7000));
+        assert_eq!(kind(Some(429), "", &[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")]), wait(0));
     }
 }

@@ -1,6 +1,6 @@
 //! Why a model stopped writing. Only a reason that is known to mean success lets its calls run.
 
-use super::{Failure, Trouble};
+use super::{Failure, FailureKind};
 use crate::display;
 
 /// How a response that was not cut off ended.
@@ -74,13 +74,16 @@ impl Stop {
             Ok(Self::Paused)
         } else if is_among(&GARBLED) {
             Err(Failure::new(
-                Trouble::Garbled,
+                FailureKind::Garbled,
                 format!("the model wrote what the provider could not read ({named}){more}"),
             ))
         } else if is_among(&FILTERED) {
             Ok(Self::Early(EarlyStop::Filtered { reason: named, more }))
         } else if is_among(&WORTH_RETRYING) {
-            Err(Failure::new(Trouble::Passing { wait: None }, format!("the provider gave up in mid-reply ({named})")))
+            Err(Failure::new(
+                FailureKind::Passing { wait: None },
+                format!("the provider gave up in mid-reply ({named})"),
+            ))
         } else {
             Ok(Self::Early(EarlyStop::Unknown { reason: named, more }))
         }

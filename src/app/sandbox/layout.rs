@@ -116,7 +116,9 @@ impl Private {
         let Some(shared) = &self.shared else { return Vec::new() };
         let mut folders = Vec::from_iter(shared.iter().map(|path| project.join(path)).filter(|path| path.is_dir()));
         // A linked worktree's repository is outside it, and so is that of a project below the top.
-        folders.extend(disk::git_places(project).map(|git| git.common_folder).filter(|git| !git.starts_with(project)));
+        folders.extend(
+            disk::Repository::around(project).map(|git| git.common_folder).filter(|git| !git.starts_with(project)),
+        );
         folders.into_iter().enumerate().map(|(index, folder)| (folder, self.layers.join(index.to_string()))).collect()
     }
 
@@ -196,7 +198,9 @@ impl Mounts {
         let environment = workspace.environment();
         let mut needed = Vec::from_iter(std::env::split_paths(environment.get("PATH").unwrap_or_default()));
         needed.extend(environment.home.iter().chain(workspace.other_folders()).cloned());
-        needed.extend(disk::git_places(workspace.project()).into_iter().flat_map(|git| [git.top, git.common_folder]));
+        needed.extend(
+            disk::Repository::around(workspace.project()).into_iter().flat_map(|git| [git.top, git.common_folder]),
+        );
         needed.extend(Path::new("/etc/resolv.conf").canonicalize().ok().filter(|_| has_network));
         needed.retain(|path| path.exists() && emptied.iter().any(|folder| path.starts_with(folder) && path != folder));
         needed.sort();
@@ -287,7 +291,7 @@ fn private_places(workspace: &Workspace) -> Vec<PathBuf> {
     places.extend(workspace.user_settings().chain(workspace.store_folder().ok()));
     // The guard against `git clean` can keep a second name for the store there.
     places.extend(
-        disk::git_places(workspace.project())
+        disk::Repository::around(workspace.project())
             .iter()
             .flat_map(|git| [&git.own_folder, &git.common_folder])
             .map(|git| git.join("shuvarie")),

@@ -33,7 +33,7 @@ use self::wire::Request;
 use crate::display;
 use crate::error::failure;
 use crate::file_access::{Entries, Facts, FileAccess};
-use crate::supervisor::Minded;
+use crate::supervisor::SupervisedCommand;
 use crate::workspace::Workspace;
 
 const ISOLATION: [&str; 7] =
@@ -138,8 +138,8 @@ impl Sandbox {
     }
 
     /// Starts `command` in `folder`.
-    pub fn run(&self, command: &str, folder: &Path) -> io::Result<Minded> {
-        Minded::start(command, |streams| {
+    pub fn run(&self, command: &str, folder: &Path) -> io::Result<SupervisedCommand> {
+        SupervisedCommand::start(command, |streams| {
             let (mut answers, request) = (self.connect(&streams)?, Request::Run(folder.to_owned()));
             wire::send(&answers, &request, None)?;
             wire::receive::<wire::Answer<()>>(&mut answers)?.0?;

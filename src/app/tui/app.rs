@@ -22,7 +22,7 @@ const NARROWEST_LABEL: usize = 8;
 
 /// What only the terminal can do.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum TerminalRequest {
     Copy(String),
     Redraw,
     Edit(String),
@@ -37,22 +37,22 @@ pub struct App {
     shown: usize,
     /// Tabs that are off the screen, and still have something to finish.
     closing: Vec<Tab>,
-    farewell: Vec<String>,
-    orders: Vec<Order>,
+    exit_messages: Vec<String>,
+    terminal_requests: Vec<TerminalRequest>,
     /// Whether the window is in front, if the terminal has said.
     pub has_focus: Option<bool>,
 }
 
 impl App {
     pub fn new(host: Host, waker: &Waker) -> Result<Self> {
-        let (closing, farewell, orders) = Default::default();
+        let (closing, exit_messages, terminal_requests) = Default::default();
         Ok(Self {
             waker: waker.clone(),
             tabs: vec![Tab::new(host, waker)?],
             shown: 0,
             closing,
-            farewell,
-            orders,
+            exit_messages,
+            terminal_requests,
             has_focus: None,
         })
     }
@@ -62,8 +62,8 @@ impl App {
         let Some(tab) = self.tabs.get_mut(self.shown) else { return };
         let key = if let Input::Key(key) = &input { Some(key) } else { None };
         match key.and_then(|key| key.action(&[Scope::Everywhere])) {
-            Some(Action::Suspend) => self.orders.push(Order::Suspend),
-            Some(Action::Redraw) => self.orders.push(Order::Redraw),
+            Some(Action::Suspend) => self.terminal_requests.push(TerminalRequest::Suspend),
+            Some(Action::Redraw) => self.terminal_requests.push(TerminalRequest::Redraw),
             Some(Action::NextTab) => self.shown = (self.shown + 1) % count,
             Some(Action::PreviousTab) => self.shown = (self.shown + count - 1) % count,
             Some(Action::GoToTab) => {
@@ -78,7 +78,7 @@ impl App {
     /// Takes in all that has come from other threads.
     pub fn poll(&mut self) {
         self.tabs.iter_mut().chain(&mut self.closing).for_each(Tab::poll);
-        self.farewell.extend(self.closing.extract_if(.., |tab| tab.has_closed()).flat_map(Tab::farewell));
+        self.exit_messages.extend(self.closing.extract_if(.., |tab| tab.has_closed()).flat_map(Tab::exit_messages));
         self.serve_requests();
     }
 
@@ -86,7 +86,7 @@ impl App {
         for request in self.tabs.iter_mut().flat_map(Tab::take_requests).collect::<Vec<_>>() {
             match request {
                 _ if self.has_quit() => {}
-                Request::Copy(text) => self.orders.push(Order::Copy(text)),
+                Request::Copy(text) => self.terminal_requests.push(TerminalRequest::Copy(text)),
                 Request::NewTab(host, first) => match Tab::new(*host, &self.waker) {
                     Ok(mut tab) => {
                         if let Some(effect) = first {
@@ -115,12 +115,12 @@ impl App {
                     self.closing.push(tab);
                     self.shown = self.shown.min(self.tabs.len() - 1);
                 }
-                Request::Edit(draft) => self.orders.push(Order::Edit(draft)),
+                Request::Edit(draft) => self.terminal_requests.push(TerminalRequest::Edit(draft)),
                 Request::Attention(why, waited) => {
                     let may_be_away = self
                         .has_focus
                         .map_or(waited.is_none_or(|waited| waited >= LOOKS_AWAY_AFTER), |has_focus| !has_focus);
-                    self.orders.extend(may_be_away.then_some(Order::Notify(why)));
+                    self.terminal_requests.extend(may_be_away.then_some(TerminalRequest::Notify(why)));
                 }
                 Request::QuitIfAlone
                     if self.tabs.iter().enumerate().any(|(index, tab)| index != self.shown && tab.is_busy()) =>
@@ -140,8 +140,8 @@ impl App {
         self.tabs[self.shown].apply(Effect::Say(notice));
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        std::mem::take(&mut self.orders)
+    pub fn take_orders(&mut self) -> Vec<TerminalRequest> {
+        std::mem::take(&mut self.terminal_requests)
     }
 
     /// When it needs another frame even if nothing happens.
@@ -192,8 +192,8 @@ impl App {
     }
 
     /// What to print once the terminal is restored.
-    pub fn farewell(mut self) -> Vec<String> {
-        self.farewell.extend(self.closing.into_iter().flat_map(Tab::farewell));
-        self.farewell
+    pub fn exit_messages(mut self) -> Vec<String> {
+        self.exit_messages.extend(self.closing.into_iter().flat_map(Tab::exit_messages));
+        self.exit_messages
     }
 }

@@ -14,7 +14,7 @@ use super::keys::Key;
 use crate::job_thread::{Wake, Waker};
 
 const ROWS_A_NOTCH: isize = 3;
-const GLANCE: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Whoever holds this reads the terminal.
 pub static KEYBOARD: std::sync::Mutex<()> = std::sync::Mutex::new(());
@@ -86,7 +86,7 @@ fn forward_input(send: &dyn Fn(Message)) -> io::Result<()> {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     // A poll that runs out of time, or meets a signal, says no without looking at what it has parsed.
-    while event::poll(GLANCE)? || event::poll(GLANCE)? {
+    while event::poll(POLL_INTERVAL)? || event::poll(POLL_INTERVAL)? {
         let is_two_bytes = std::mem::take(&mut bytes) == 2;
         let event = event::read()?;
         let events = match event.as_key_press_event().is_some_and(|key| key.code == KeyCode::Esc) {

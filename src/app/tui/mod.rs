@@ -6,8 +6,8 @@
 //!                    └────► readers, highlighter                 each a `JobThread`, whose results wake the loop
 //! ```
 //!
-//! The loop sleeps until a message comes, takes all that have, and draws once. Only a running turn, a watched session
-//! and the first of two key presses set a timer.
+//! The loop sleeps until a message comes, takes all that have, and draws once. Only a running turn, a new question, a
+//! watched session and the first of two key presses set a timer.
 
 mod app;
 mod composer;
@@ -39,7 +39,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use self::app::{App, Order};
+use self::app::{App, TerminalRequest};
 use self::input::Message;
 use self::notices::Notice;
 use self::screens::Effect;
@@ -89,7 +89,7 @@ pub fn run(host: Host, start: Vec<Start>) -> Result<()> {
     while !app.has_closed() && messages.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {
         app.poll();
     }
-    for line in app.farewell() {
+    for line in app.exit_messages() {
         // After a hang-up there is nowhere to write.
         let _ = writeln!(std::io::stderr(), "{line}");
     }
@@ -134,9 +134,9 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
         app.poll();
         for order in app.take_orders() {
             match order {
-                Order::Copy(text) => terminal.copy(&text)?,
-                Order::Notify(why) => terminal.notify(why)?,
-                Order::Edit(draft) => match terminal.lend(|| outside_editor::edit(&draft))? {
+                TerminalRequest::Copy(text) => terminal.copy(&text)?,
+                TerminalRequest::Notify(why) => terminal.notify(why)?,
+                TerminalRequest::Edit(draft) => match terminal.lend(|| outside_editor::edit(&draft))? {
                     Ok(edited) => {
                         if let Some(tab) = app.shown() {
                             tab.set_draft(&edited);
@@ -144,9 +144,9 @@ fn interact(app: &mut App, sender: &Sender<Message>, messages: &Receiver<Message
                     }
                     Err(error) => app.say(Notice::error(&error)),
                 },
-                Order::Redraw => terminal.forget_screen()?,
+                TerminalRequest::Redraw => terminal.forget_screen()?,
                 // To the whole job, as Ctrl+Z does outside raw mode. Our own share comes back as `Stop`.
-                Order::Suspend => rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?,
+                TerminalRequest::Suspend => rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?,
             }
         }
     }

@@ -15,7 +15,7 @@ pub struct Sources {
     pub quick: Reader,
     /// For the tree, which reads a whole session's skeleton.
     pub outlines: Reader,
-    /// For searches, exports and indexing, which must hold neither up.
+    /// For searches, indexing and lists of models, which must not hold up the other two.
     pub slow: Reader,
     pub highlighter: Highlighter,
 }
@@ -60,7 +60,7 @@ impl Reader {
     }
 
     /// Other work that can wait its turn here.
-    pub fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
+    pub fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
         self.0.ask(|_| work())
     }
 

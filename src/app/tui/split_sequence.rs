@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crossterm::event::{self, Event, KeyCode, KeyModifiers, MouseEvent, MouseEventKind};
 
-const PATIENCE: Duration = Duration::from_millis(30);
+const SEQUENCE_TIMEOUT: Duration = Duration::from_millis(30);
 
 /// After an Esc, the events that it and whatever follows at once really are.
 pub fn after_escape(escape: Event) -> io::Result<Vec<Event>> {
@@ -48,7 +48,7 @@ fn paste() -> io::Result<Event> {
 }
 
 fn next() -> io::Result<Option<Event>> {
-    event::poll(PATIENCE)?.then(event::read).transpose()
+    event::poll(SEQUENCE_TIMEOUT)?.then(event::read).transpose()
 }
 
 fn typed(event: &Event) -> Option<char> {

@@ -11,6 +11,7 @@ use std::path::Path;
 use self::redact::Redactor;
 use self::share::{html, markdown, summary};
 use super::snapshot;
+use crate::disk::own;
 use crate::store::staging::Staging;
 use crate::store::{FrozenView, Scope, open};
 use crate::{Attachment, Error, Node, Result, SessionView};
@@ -101,7 +102,7 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
         return Err(Error::Invalid(format!("{} is not a regular file; choose another destination", path.display())));
     }
     if let Some(database) = session.store().path().and_then(|database| database.canonicalize().ok())
-        && [database.clone(), database.with_file_name("files.db")].iter().any(|database| {
+        && [database.clone(), database.with_file_name(open::FILES_DATABASE)].iter().any(|database| {
             ["db", "db-wal", "db-shm"].iter().any(|extension| target == database.with_extension(extension))
         })
     {
@@ -117,7 +118,7 @@ pub fn export_to_file(session: &SessionView, path: &Path, options: &ExportOption
         io::ErrorKind::AlreadyExists => Error::Exists(path.to_owned()),
         _ => Error::at(path)(failure.error),
     })?;
-    open::sync(folder)?;
+    own::sync(folder)?;
     Ok(exported)
 }
 
@@ -129,9 +130,9 @@ fn write(session: &SessionView, out: impl Write, name: &Path, options: &ExportOp
         Format::Markdown | Format::Summary => Scope::Path,
         Format::Html => Scope::TreeAndPath,
     };
-    let moment = session.moment(scope)?;
+    let frozen = session.frozen(scope)?;
     let redactor = Redactor::new(options.redact || options.format == Format::Summary);
-    let mut job = Job { session, moment: &moment, options, redactor, exported: Exported::default() };
+    let mut job = Job { session, frozen: &frozen, options, redactor, exported: Exported::default() };
     let written = match options.format {
         Format::Json => snapshot::write(&mut job, &mut out),
         Format::Markdown => markdown::write(&mut job, &mut out),
@@ -159,7 +160,7 @@ pub(super) type Written = Result<(), Failure>;
 /// One export under way.
 pub(super) struct Job<'a> {
     pub session: &'a SessionView,
-    pub moment: &'a FrozenView,
+    pub frozen: &'a FrozenView,
     pub options: &'a ExportOptions,
     pub redactor: Redactor,
     pub exported: Exported,
@@ -168,7 +169,7 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// Gives `write` each sealed node, redacted if that was asked for. A second thread reads ahead.
     pub fn each(&mut self, mut write: impl FnMut(Node) -> Written) -> Written {
-        self.moment.nodes.read_ahead(|nodes| {
+        self.frozen.nodes.read_ahead(|nodes| {
             for node in nodes {
                 let mut node = node?;
                 if node.content.is_open() {
@@ -188,7 +189,7 @@ impl Job<'_> {
                 write(node)?;
                 // An erased attachment reads like one that never had bytes.
                 if has_attachments {
-                    self.moment.nodes.ensure_kept(id)?;
+                    self.frozen.nodes.ensure_kept(id)?;
                 }
             }
             Ok(())
@@ -219,9 +220,9 @@ impl Job<'_> {
 
     /// The session's title, redacted if that was asked for.
     pub fn title(&mut self) -> String {
-        let mut title = self.moment.info.title.clone();
+        let mut title = self.frozen.info.title.clone();
         let quoted =
-            self.moment.first_prompt.as_ref().filter(|prompt| self.redactor.is_on() && prompt.title() == title);
+            self.frozen.first_prompt.as_ref().filter(|prompt| self.redactor.is_on() && prompt.title() == title);
         let Some(mut prompt) = quoted.cloned() else {
             self.redactor.shortened(&mut title);
             return title;

@@ -11,6 +11,7 @@ use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::{Map, Value};
 
 use super::input;
+use crate::disk::own;
 use crate::store::open;
 use crate::store::staging::Staging;
 use crate::{Error, Result};
@@ -28,7 +29,7 @@ impl Database {
     pub fn copy(name: &Path, bytes: impl Read, file: Option<&Path>, scratch: &Path, limit: u64) -> Result<Self> {
         let folder = Staging::new_in(scratch)?;
         let create =
-            |name| open::private_file().create_new(true).open(folder.path().join(name)).map_err(Error::at(scratch));
+            |name| own::private_file().create_new(true).open(folder.path().join(name)).map_err(Error::at(scratch));
         input::copy(name, bytes, &mut create("copy")?, limit)?;
         if let Some(log) = file.map(|file| open::side_file(file, "wal")) {
             match File::open(&log) {

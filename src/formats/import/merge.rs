@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::foreign::{ParsedSession, READER, Stub};
 use crate::store::imports::{Known, Revision};
-use crate::{Content, Error, NodeId, Result, SessionId, SessionView, Store};
+use crate::{Content, NodeId, Result, SessionId, SessionView, Store};
 
 /// In the meta of a session whose source has no id: its last node when it was first imported.
 const ENDED_ON: &str = "ended_on";
@@ -15,21 +15,14 @@ pub fn prepare(store: &Store, session: &mut ParsedSession) -> Result<()> {
     if let Some(spare_id) = session.spare_id {
         choose_id(store, session, spare_id)?;
     }
-    stored(store, session.header.id)?.map_or(Ok(()), |view| catch_up(&view, session))
-}
-
-fn stored(store: &Store, id: SessionId) -> Result<Option<SessionView>> {
-    match store.view(id) {
-        Err(Error::UnknownSession(_)) => Ok(None),
-        other => other.map(Some),
-    }
+    store.view_if_known(session.header.id)?.map_or(Ok(()), |view| catch_up(&view, session))
 }
 
 /// A conversation without an id is known by how it opens, so that it can grow. But two that both open with "hi" are
 /// not branches of one: unless one is the start of the other, the second gets an id from all of its content.
 fn choose_id(store: &Store, session: &mut ParsedSession, spare_id: SessionId) -> Result<()> {
     let Some(last) = session.stubs.last().map(|stub| stub.id) else { return Ok(()) };
-    if let Some(view) = stored(store, session.header.id)? {
+    if let Some(view) = store.view_if_known(session.header.id)? {
         let meta = view.meta()?.unwrap_or_default();
         let ended_on = meta["source"][ENDED_ON].as_str().and_then(|id| id.parse::<NodeId>().ok());
         if !session.stubs.iter().any(|stub| Some(stub.id) == ended_on) && view.node(last).is_err() {
@@ -44,7 +37,7 @@ fn choose_id(store: &Store, session: &mut ParsedSession, spare_id: SessionId) ->
 pub fn take_back(store: &Store, session: &mut ParsedSession) -> Result<()> {
     let begins = session.stubs.first().and_then(|stub| stub.created_at);
     let Some(handed) = store.handover(session.fact("id").unwrap_or_default(), begins)? else { return Ok(()) };
-    if stored(store, handed.session)?.is_none() {
+    if store.view_if_known(handed.session)?.is_none() {
         return Ok(());
     }
     let is_copied = |stub: &Stub| stub.created_at.is_some_and(|at| handed.times.contains(&at.as_millisecond()));
@@ -139,11 +132,11 @@ fn stale(nodes: &[Known], stubs: &[Stub], successors: &[(NodeId, NodeId)], is_al
 }
 
 /// Moves the session that release 0.6.0 made of the same file to the trash, unless something has been added to it.
-pub fn retire(store: &Store, mut misread: ParsedSession) -> Result<Option<String>> {
+pub fn trash_misread(store: &Store, mut misread: ParsedSession) -> Result<Option<String>> {
     if let Some(spare_id) = misread.spare_id {
         choose_id(store, &mut misread, spare_id)?;
     }
-    let Some(view) = stored(store, misread.header.id)? else { return Ok(None) };
+    let Some(view) = store.view_if_known(misread.header.id)? else { return Ok(None) };
     let info = view.info()?;
     let from_file: HashSet<NodeId> = misread.stubs.iter().map(|stub| stub.id).collect();
     if info.trashed || info.holder.is_some() || !view.outline()?.iter().all(|node| from_file.contains(&node.id)) {
@@ -155,7 +148,7 @@ pub fn retire(store: &Store, mut misread: ParsedSession) -> Result<Option<String
 
 /// Whether an import would make the session, and how many nodes it would add.
 pub fn count_new(store: &Store, session: &ParsedSession) -> Result<(bool, u64)> {
-    let known = stored(store, session.header.id)?.map(|view| view.known()).transpose()?;
+    let known = store.view_if_known(session.header.id)?.map(|view| view.known()).transpose()?;
     let is_new = known.is_none();
     let (nodes, erased) = known.unwrap_or_default();
     let had: HashSet<NodeId> = nodes.iter().map(|node| node.id).chain(erased).collect();

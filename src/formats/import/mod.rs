@@ -126,7 +126,7 @@ impl Importer {
         let records = stubs.into_iter().map(move |stub| stub.into_record(&mut contents));
         let imported = self.load(path, header, records, &mut |written| progress(written, nodes))?;
         if let Some(misread) = misread_as.filter(|_| !self.options.copy) {
-            warnings.extend(merge::retire(&self.store, *misread)?);
+            warnings.extend(merge::trash_misread(&self.store, *misread)?);
         }
         warnings.extend(imported.warnings);
         Ok(Imported { warnings, ..imported })

@@ -10,7 +10,7 @@ use crate::formats::import::input::{self, SPOOL_MEMORY_BYTES, Spool};
 use crate::limits::{self, SNAPSHOT_BYTES};
 use crate::{Error, Result};
 
-pub enum Kept {
+pub enum SnapshotText {
     /// A private copy.
     Copy(Spool),
     /// The file itself, with how it was before the first pass.
@@ -30,7 +30,7 @@ impl Stamp {
     }
 }
 
-impl Kept {
+impl SnapshotText {
     /// Keeps `text`, which comes from `file` if there is one.
     pub fn new(name: &Path, file: Option<&Path>, text: impl Read) -> Result<Self> {
         match file.and_then(worth_reading_in_place) {

@@ -79,14 +79,14 @@ pub fn from_node(store: &Store, node: Node, id: u64, parent_id: Option<u64>) -> 
             message.summary = true;
             message.content = if kept.is_some() { text.clone() } else { take(text) };
         }
-        Content::Reply(reply) => calls = hollow(reply, &mut message),
+        Content::Reply(reply) => calls = move_text_out(reply, &mut message),
     }
     message.shuvarie = Some(NodeExtras { id: node_id, at: created_at, label, meta, content });
     Ok((message, calls))
 }
 
 /// Moves a reply's long strings into format 1's keys.
-fn hollow(reply: &mut Reply, message: &mut Message) -> Vec<Call> {
+fn move_text_out(reply: &mut Reply, message: &mut Message) -> Vec<Call> {
     message.content = reply.text().into_owned();
     let mut calls = Vec::new();
     for part in &mut reply.parts {
@@ -97,7 +97,7 @@ fn hollow(reply: &mut Reply, message: &mut Message) -> Vec<Call> {
                 let duration_ms = Some(duration_ms.unwrap_or_default());
                 message.reasoning.push(Segment { after_tool, text: take(text), duration_ms });
             }
-            Part::Call(call) => calls.push(Call { message_id: message.id, seq: after_tool, ..hollow_call(call) }),
+            Part::Call(call) => calls.push(Call { message_id: message.id, seq: after_tool, ..move_call_out(call) }),
             Part::Media(_) => {}
         }
     }
@@ -107,7 +107,7 @@ fn hollow(reply: &mut Reply, message: &mut Message) -> Vec<Call> {
     calls
 }
 
-fn hollow_call(call: &mut ToolCall) -> Call {
+fn move_call_out(call: &mut ToolCall) -> Call {
     let result = &mut call.result;
     let mut wire = Call {
         name: take(&mut call.name),
@@ -197,8 +197,9 @@ pub fn to_record(
         return Ok(Record { id, parent, created_at: None, content, label: None, meta });
     };
     if fill(&mut content, &mut message, &mut calls) {
-        for hollow in content.attachments_mut() {
-            hollow.bytes = attachments.iter().find(|full| full.hash == hollow.hash).and_then(|full| full.bytes.clone());
+        for move_text_out in content.attachments_mut() {
+            move_text_out.bytes =
+                attachments.iter().find(|full| full.hash == move_text_out.hash).and_then(|full| full.bytes.clone());
         }
     } else {
         // Someone has edited the file, and format 1's keys are the ones that they could see.

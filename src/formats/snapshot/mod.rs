@@ -12,6 +12,6 @@ mod read;
 pub mod wire;
 mod write;
 
-pub use self::kept::Kept;
+pub use self::kept::SnapshotText;
 pub use self::read::{Collector, Snapshot, format_of};
 pub(super) use self::write::write;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::kept::Kept;
+use super::kept::SnapshotText;
 use super::message;
 use super::order::{self, Link, Order};
 use super::wire::{self, Call, EXTRAS_VERSION, FORMAT, Message, Scroll, SessionExtras};
@@ -76,7 +76,12 @@ impl Collector {
     }
 
     /// Ends the first pass over `text`. What does not fit the tree is set right, and listed as a fault.
-    pub fn finish(mut self, path: &Path, text: Kept, session: wire::Session) -> Result<(Snapshot, Vec<String>)> {
+    pub fn finish(
+        mut self,
+        path: &Path,
+        text: SnapshotText,
+        session: wire::Session,
+    ) -> Result<(Snapshot, Vec<String>)> {
         let mut order = order::order(&self.links).map_err(|detail| broken(path, detail))?;
         let mut faults = std::mem::take(&mut order.faults);
         self.calls.sort_by_key(|&(message, seq, _)| (message, seq));
@@ -147,7 +152,7 @@ pub struct Snapshot {
 
 pub struct Body {
     path: PathBuf,
-    text: Kept,
+    text: SnapshotText,
     session: wire::Session,
     order: Order,
     numbers: Vec<u64>,
@@ -164,7 +169,7 @@ impl Snapshot {
             found => return Err(Error::Newer { path: path.to_owned(), found }),
         }
         let mut collector = Collector::default();
-        let mut text = Kept::new(path, file, text)?;
+        let mut text = SnapshotText::new(path, file, text)?;
         let session = scan(path, &mut Scanner::new(text.whole().map_err(Error::at(path))?), &mut collector);
         let session = session.map_err(|fault| fault.into_error(|detail| broken(path, detail)))?;
         let (snapshot, faults) = collector.finish(path, text, session)?;
@@ -237,7 +242,7 @@ struct Window {
 }
 
 impl Window {
-    fn fetch<T: DeserializeOwned>(&mut self, path: &Path, text: &mut Kept, span: Span) -> Result<T> {
+    fn fetch<T: DeserializeOwned>(&mut self, path: &Path, text: &mut SnapshotText, span: Span) -> Result<T> {
         let end = self.start + self.bytes.len() as u64;
         if span.start < self.start || span.start + span.length as u64 > end {
             // In a file that is in another order, reading ahead would be wasted.

@@ -53,17 +53,17 @@ fn write_ledger(session: &SessionView, end: i64, out: &mut impl Write) -> Writte
 
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
-    let moment = job.moment;
-    let info = moment.info.clone();
+    let frozen = job.frozen;
+    let info = frozen.info.clone();
     let mut extras = SessionExtras {
-        version: if moment.has_marks { EXTRAS_VERSION } else { EXTRAS_VERSION_WITHOUT_MARKS },
+        version: if frozen.has_marks { EXTRAS_VERSION } else { EXTRAS_VERSION_WITHOUT_MARKS },
         title_source: info.title_source,
         name: info.name,
         origin: info.origin,
-        options: moment.options.clone(),
-        meta: moment.meta.clone(),
-        redo: moment.redo.clone(),
-        place: moment.place.clone(),
+        options: frozen.options.clone(),
+        meta: frozen.meta.clone(),
+        redo: frozen.redo.clone(),
+        place: frozen.place.clone(),
     };
     let redactor = &mut job.redactor;
     extras.name.iter_mut().chain([&mut extras.place.draft]).for_each(|text| redactor.text(text));
@@ -96,7 +96,7 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
         }
         let has_tail = matches!(node.content, Content::Summary(Summary { kept: Some(_), .. }));
         let (mut message, calls) = message::from_node(session.store(), node, number, parent)?;
-        if has_tail && keeps_results && (tail_room > 0 || moment.last_summary == Some(id)) {
+        if has_tail && keeps_results && (tail_room > 0 || frozen.last_summary == Some(id)) {
             let tail = tail(session, id, &mut uncounted)?;
             tail_room -= tail.len() as i64;
             message.content += &tail;
@@ -108,9 +108,9 @@ pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     })?;
     out.write_all(b"]")?;
     all_calls.write_as("tool_calls", out)?;
-    write_ledger(session, moment.ledger_end, out)?;
+    write_ledger(session, frozen.ledger_end, out)?;
 
-    let leaf_id = moment.leaf.and_then(|leaf| numbers.get(&leaf).copied());
+    let leaf_id = frozen.leaf.and_then(|leaf| numbers.get(&leaf).copied());
     let header = Session {
         id: info.id,
         title: job.title(),

@@ -11,12 +11,13 @@
 //! another command start an empty store there, the old log never meets the new database, and a second run finishes.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::original;
+use crate::disk::own;
 use crate::formats::import::database::Database;
 use crate::formats::{ImportOptions, Imported, Importer};
 use crate::store::open::{self, DATABASE, ORIGINAL_TABLE};
@@ -74,15 +75,15 @@ pub fn adopt(
 
     let kept = interrupted.map_or_else(|| keep(folder, &staging), Ok)?;
     for side_file in SIDE_FILES.map(|ending| open::side_file(&database, ending)) {
-        open::unless_absent(fs::remove_file(&side_file)).map_err(Error::at(side_file))?;
+        own::unless_absent(fs::remove_file(&side_file)).map_err(Error::at(side_file))?;
     }
     if folder.join(".gitignore").symlink_metadata().is_err() {
         fs::rename(staging.join(".gitignore"), folder.join(".gitignore")).map_err(Error::at(folder))?;
     }
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).map_err(Error::at(folder))?;
-    open::sync(folder)?;
+    own::sync(folder)?;
     fs::rename(staging.join(DATABASE), &database).map_err(Error::at(&database))?;
-    open::sync(folder)?;
+    own::sync(folder)?;
     remove_folder(&staging)?;
 
     sessions.sort_by_key(Imported::is_worker);
@@ -128,7 +129,7 @@ fn build(
             detail: "its log could not be folded in; is the disk full?".into(),
         });
     }
-    open::sync(&built)?;
+    own::sync(&built)?;
     Ok((sessions, original::orphaned_messages(&old)?))
 }
 
@@ -146,27 +147,27 @@ fn keep(folder: &Path, staging: &Path) -> Result<PathBuf> {
     };
     let name = names.into_iter().find(is_free).unwrap_or_default();
     let kept = folder.join(&name);
-    open::private_folder(&kept)?;
+    own::private_folder(&kept)?;
     for (from, to) in with_side_files(&database).zip(with_side_files(&kept.join(DATABASE))) {
         // A link that is right stays, as the next run knows the folder by it.
         if inode(&from) != inode(&to) {
-            open::unless_absent(fs::remove_file(&to)).map_err(Error::at(&to))?;
+            own::unless_absent(fs::remove_file(&to)).map_err(Error::at(&to))?;
         }
         if from.exists() {
             let from = from.canonicalize().map_err(Error::at(&from))?;
             if !to.exists() {
                 fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)).map_err(Error::at(&to))?;
             }
-            open::sync(&to)?;
+            own::sync(&to)?;
         }
     }
-    open::sync(&kept)?;
+    own::sync(&kept)?;
     let note = staging.join("note");
     fs::write(&note, format!("{}{name}", note_start())).map_err(Error::at(&note))?;
-    open::sync(&note)?;
-    open::sync(folder)?;
+    own::sync(&note)?;
+    own::sync(folder)?;
     fs::rename(&note, &database).map_err(Error::at(&database))?;
-    open::sync(folder).map(|()| kept)
+    own::sync(folder).map(|()| kept)
 }
 
 /// It has the mark of the old store, so that it is refused in the same words.
@@ -188,10 +189,7 @@ fn fingerprint(database: &Path) -> [Option<(u64, Option<SystemTime>)>; 2] {
 }
 
 fn remove_folder(folder: &Path) -> Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(open::unwritable(folder)(error)),
-        _ => Ok(()),
-    }
+    own::unless_absent(fs::remove_dir_all(folder)).map_err(own::unwritable(folder))
 }
 
 fn with_side_files(database: &Path) -> impl Iterator<Item = PathBuf> {

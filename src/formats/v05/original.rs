@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::formats::import::database::Database;
 use crate::formats::import::input::{self, Spool};
 use crate::formats::import::scanner::Span;
-use crate::formats::snapshot::{Collector, Kept, Snapshot, wire};
+use crate::formats::snapshot::{Collector, Snapshot, SnapshotText, wire};
 use crate::{Error, Origin, OriginReason, Result, SessionId};
 
 /// The rows of its sessions, oldest first.
@@ -81,7 +81,7 @@ pub fn read(path: &Path, database: &Database, row: &Value) -> Result<(Snapshot, 
         updated_at: time("updated_at"),
     };
     let text = spool.text.into_inner().map_err(|failure| input::spool_error(failure.into_error()))?;
-    let (mut snapshot, more_faults) = collector.finish(path, Kept::Copy(text), session)?;
+    let (mut snapshot, more_faults) = collector.finish(path, SnapshotText::Copy(text), session)?;
     let parent = session_id(&row["parent_id"]).filter(|_| row["session_type"] == "worker");
     snapshot.header.origin = parent.map(|session| Origin { session, node: None, reason: OriginReason::Worker });
     faults.extend(more_faults);

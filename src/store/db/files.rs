@@ -12,9 +12,10 @@ use std::time::Duration;
 use rusqlite::Connection;
 use rustix::fs::AtFlags;
 
-use super::open::{self, Identity};
+use super::open;
 use super::sql::SqlResult;
 use crate::Error;
+use crate::disk::own::{self, Identity};
 
 /// Whatever deletes a folder takes a moment, and would fail or take the new files too.
 const DELETION_ENDS_WITHIN: Duration = Duration::from_millis(100);
@@ -77,9 +78,9 @@ impl OpenFiles {
             let _alone = open::exclude_other_openers(folder)?;
             if !self.database.exists() {
                 open::copy(connection, &self.database)?;
-                open::private_folder(&folder.join("locks"))?;
+                own::private_folder(&folder.join("locks"))?;
                 let note = self.successor_note();
-                fs::write(&note, format!("{:?}", open::identity(&self.database))).map_err(Error::at(note))?;
+                fs::write(&note, format!("{:?}", own::identity(&self.database))).map_err(Error::at(note))?;
                 WRITTEN_BACK.fetch_add(1, Relaxed);
             }
         }
@@ -95,11 +96,11 @@ impl OpenFiles {
     }
 
     fn have_successor(&self) -> bool {
-        let expected = format!("{:?}", open::identity(&self.database));
+        let expected = format!("{:?}", own::identity(&self.database));
         fs::read_to_string(self.successor_note()).is_ok_and(|noted| noted == expected)
     }
 }
 
 fn identify(database: &Path) -> [Option<Identity>; 2] {
-    [database, &open::side_file(database, "wal")].map(open::identity)
+    [database, &open::side_file(database, "wal")].map(own::identity)
 }

@@ -20,12 +20,13 @@ use rustix::fs::OFlags;
 
 use super::open::{self, DATABASE, PROJECT_FOLDER};
 use crate::BlobHash;
+use crate::disk::own;
 use crate::disk::{self, Repository};
 
 const STUB: &str = "shuvarie";
 const EXCLUSION: &str = ".shuvarie/";
 const ANCHOR_PREFIX: &str = "guard-";
-const DATABASES: [&str; 2] = ["files.db", DATABASE];
+const DATABASES: [&str; 2] = [open::FILES_DATABASE, DATABASE];
 const TEXT_BYTES: u64 = 1 << 20;
 
 struct Guard<'a> {
@@ -34,13 +35,13 @@ struct Guard<'a> {
 }
 
 /// Does nothing unless `folder` is a project's store, in a repository of this user's.
-pub fn put_up(folder: &Path) -> io::Result<()> {
+pub fn install(folder: &Path) -> io::Result<()> {
     let Some(guard) = Guard::of(folder) else { return Ok(()) };
     // The pointer comes last, so that git works wherever this is cut short.
     let is_excluded = guard.exclude().is_ok();
     guard.make_stub()?;
     if guard.repository.ignores(folder).unwrap_or(is_excluded) {
-        open::unless_absent(fs::remove_dir_all(guard.spares()))?;
+        own::unless_absent(fs::remove_dir_all(guard.spares()))?;
         guard.point_to_stub()
     } else {
         guard.remove_pointer()?;
@@ -127,7 +128,7 @@ impl<'a> Guard<'a> {
     fn remove_pointer(&self) -> io::Result<()> {
         let pointer = self.folder.join(".git");
         if read(&pointer).is_ok_and(|text| text.ends_with(format!("/{STUB}\n").as_bytes())) {
-            open::unless_absent(fs::remove_file(pointer))?;
+            own::unless_absent(fs::remove_file(pointer))?;
         }
         for entry in fs::read_dir(self.folder)?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(ANCHOR_PREFIX) {
@@ -141,8 +142,8 @@ impl<'a> Guard<'a> {
         let spares = self.spares();
         fs::create_dir_all(&spares)?;
         for (database, spare) in DATABASES.map(|name| (self.folder.join(name), spares.join(name))) {
-            if database.exists() && open::identity(&database) != open::identity(&spare) {
-                open::unless_absent(fs::remove_file(&spare))?;
+            if database.exists() && own::identity(&database) != own::identity(&spare) {
+                own::unless_absent(fs::remove_file(&spare))?;
                 fs::hard_link(database, spare)?;
             }
         }

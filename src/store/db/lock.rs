@@ -16,8 +16,9 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 use uuid::Uuid;
 
+use super::Db;
 use super::sql::{self, SessionKey, Sql, SqlResult};
-use super::{Db, open};
+use crate::disk::own;
 use crate::{Error, Holder, Result, SessionId, disk};
 
 /// How long a child may take to start its program on a busy machine. It has its parent's locks until then.
@@ -38,9 +39,9 @@ pub struct LockFiles(Arc<Mutex<HashMap<Token, (File, PathBuf)>>>);
 impl LockFiles {
     fn make(&self, db: &Db, token: Token) -> Result<()> {
         let Some(folder) = db.locks_folder() else { return Ok(()) };
-        open::private_folder(&folder)?;
+        own::private_folder(&folder)?;
         let path = folder.join(hex::encode(token));
-        let file = open::private_file().create_new(true).open(&path).map_err(open::unwritable(&folder))?;
+        let file = own::private_file().create_new(true).open(&path).map_err(own::unwritable(&folder))?;
         file.lock().map_err(Error::at(&path))?;
         self.all().insert(token, (file, path));
         Ok(())

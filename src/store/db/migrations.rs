@@ -11,6 +11,7 @@ use rusqlite::Connection;
 use super::open;
 use super::sql::{Sql, SqlResult};
 use crate::Error;
+use crate::disk::own;
 
 /// Oldest first. Each sets `user_version` to its number, and none changes once released.
 const MIGRATIONS: [&str; 3] = [
@@ -73,7 +74,7 @@ pub fn backup_of(path: &Path, version: u32) -> PathBuf {
 
 /// The copies that migrations have left beside the store.
 pub fn backups(path: &Path) -> Vec<PathBuf> {
-    let of_files = backup_of(&path.with_file_name("files.db"), 1);
+    let of_files = backup_of(&path.with_file_name(open::FILES_DATABASE), 1);
     (1..CURRENT).map(|version| backup_of(path, version)).chain([of_files]).filter(|backup| backup.is_file()).collect()
 }
 
@@ -88,7 +89,7 @@ pub fn upgrade(connection: &mut Connection, path: &Path) -> SqlResult<()> {
         return drop_stand_ins(connection);
     }
     let backup = backup_of(path, found);
-    open::unless_absent(fs::remove_file(&backup)).map_err(Error::at(&backup))?;
+    own::unless_absent(fs::remove_file(&backup)).map_err(Error::at(&backup))?;
     open::copy(connection, &backup)?;
 
     drop_stand_ins(connection)?;

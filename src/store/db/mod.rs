@@ -28,7 +28,7 @@ pub const IN_MEMORY: &str = ":memory:";
 /// How long a long job keeps the write lock at a time.
 pub const BATCH: Duration = Duration::from_millis(50);
 /// How long to wait for other processes.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// With [`wait_for_writer`]'s pauses, about as long.
 const BUSY_TRIES: i32 = 40_000;
 
@@ -78,7 +78,7 @@ impl Db {
 
     /// A repository that cannot be written to is no reason to refuse a session.
     pub fn guard_against_git(&self) {
-        let _unguarded = self.path().and_then(Path::parent).map(git_guard::put_up);
+        let _unguarded = self.path().and_then(Path::parent).map(git_guard::install);
     }
 
     /// Whether only this connection still has the store's content.

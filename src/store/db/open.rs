@@ -4,9 +4,7 @@
 //! header always says whose it is. Anything else by that name is refused before SQLite may write to it.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File};
-use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rusqlite::config::DbConfig;
@@ -16,10 +14,13 @@ use rustix::fs::Access;
 use super::sql::{Sql, SqlResult, damaged};
 use super::staging::Staging;
 use super::{git_guard, migrations};
+use crate::disk::{network, own};
 use crate::store::db::{self, Db};
 use crate::{Error, Result, disk};
 
 pub const DATABASE: &str = "data.db";
+/// What scans have seen of each work folder.
+pub const FILES_DATABASE: &str = "files.db";
 /// The name of the folder of a project's own store.
 pub const PROJECT_FOLDER: &str = ".shuvarie";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Shur");
@@ -31,17 +32,10 @@ pub fn exists(folder: &Path) -> Result<bool> {
     Ok(path.try_exists().map_err(Error::at(path))? || git_guard::bring_back(folder))
 }
 
-/// A file's device and inode.
-pub type Identity = (u64, u64);
-
-pub fn identity(path: &Path) -> Option<Identity> {
-    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
-}
-
 /// Makes a folder for a store: private, and ignored by git.
 pub fn prepare_folder(folder: &Path) -> Result<()> {
-    private_folder(folder)?;
-    refuse_network_disk(folder)?;
+    own::private_folder(folder)?;
+    network::refuse_network_disk(folder)?;
     let ignore = folder.join(".gitignore");
     if ignore.symlink_metadata().is_err() {
         let staged = tempfile::NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
@@ -64,9 +58,9 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
     let (path, staged) = (folder.join(DATABASE), folder.join("data.db.new"));
     set_log_aside(&path)?;
     for leftover in ["data.db.new", "data.db.new-journal", "data.db.new-wal", "data.db.new-shm"] {
-        unless_absent(fs::remove_file(folder.join(leftover))).map_err(Error::at(folder))?;
+        own::unless_absent(fs::remove_file(folder.join(leftover))).map_err(Error::at(folder))?;
     }
-    private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
+    own::private_file().create_new(true).open(&staged).map_err(Error::at(&staged))?;
     let build = || -> SqlResult<()> {
         let mut connection = Connection::open(&staged)?;
         connection.execute_batch("PRAGMA synchronous = OFF")?;
@@ -75,9 +69,9 @@ pub fn create_if_missing(folder: &Path) -> Result<()> {
         Ok(connection.close().map_err(|(_, error)| error)?)
     };
     build().map_err(|fault| db::explain(&path, fault))?;
-    sync(&staged)?;
+    own::sync(&staged)?;
     fs::rename(&staged, &path).map_err(Error::at(&path))?;
-    sync(folder)
+    own::sync(folder)
 }
 
 pub fn connect(folder: &Path) -> Result<Db> {
@@ -86,7 +80,7 @@ pub fn connect(folder: &Path) -> Result<Db> {
     let path = path.canonicalize().map_err(Error::at(path))?;
     let folder = path.parent().unwrap_or(folder);
     ensure_regular(&path)?;
-    refuse_network_disk(folder)?;
+    network::refuse_network_disk(folder)?;
     let (connection, version) = connection(&path).map_err(|fault| db::explain(&path, fault))?;
     Ok(Db::new(connection, Some(path), version))
 }
@@ -124,7 +118,8 @@ pub fn connection(path: &Path) -> SqlResult<(Connection, u32)> {
 pub fn ensure_regular(database: &Path) -> Result<()> {
     let sides = ["wal", "shm", "journal"].map(|ending| side_file(database, ending));
     for file in [database.to_owned()].into_iter().chain(sides) {
-        unless_absent(fs::metadata(&file).and_then(|found| disk::ensure_regular(&found))).map_err(Error::at(file))?;
+        own::unless_absent(fs::metadata(&file).and_then(|found| disk::ensure_regular(&found)))
+            .map_err(Error::at(file))?;
     }
     Ok(())
 }
@@ -148,8 +143,8 @@ fn put_to_use(folder: &Path, path: &Path) -> SqlResult<()> {
 /// For a log that outlived its database. It may hold someone's work, so it is kept.
 fn set_log_aside(database: &Path) -> Result<()> {
     let orphan = side_file(database, &format!("wal.orphan-{}", jiff::Timestamp::now().as_second()));
-    unless_absent(fs::rename(side_file(database, "wal"), &orphan)).map_err(Error::at(orphan))?;
-    unless_absent(fs::remove_file(side_file(database, "shm"))).map_err(Error::at(database))
+    own::unless_absent(fs::rename(side_file(database, "wal"), &orphan)).map_err(Error::at(orphan))?;
+    own::unless_absent(fs::remove_file(side_file(database, "shm"))).map_err(Error::at(database))
 }
 
 /// `data.db-wal` and the like.
@@ -234,7 +229,7 @@ pub fn written_by_original(path: &Path) -> bool {
     [path.to_owned(), side_file(path, "wal")].iter().any(|path| {
         let mut start = Vec::new();
         let read = File::open(path).and_then(|file| file.take(16 << 20).read_to_end(&mut start));
-        read.is_ok() && start.windows(ORIGINAL_TABLE.len()).any(|window| window == ORIGINAL_TABLE.as_bytes())
+        read.is_ok() && memchr::memmem::find(&start, ORIGINAL_TABLE.as_bytes()).is_some()
     })
 }
 
@@ -274,85 +269,12 @@ pub(in crate::store) fn copy(connection: &Connection, destination: &Path) -> Sql
         Ok(copy.close().map_err(|(_, error)| error)?)
     };
     fill().map_err(|fault| db::explain(destination, fault))?;
-    sync(staged.path())?;
+    own::sync(staged.path())?;
     staged.persist_noclobber(destination).map_err(Error::at(destination))?;
-    Ok(sync(folder)?)
+    Ok(own::sync(folder)?)
 }
 
 /// Held while a store is made, migrated or adopted. The lock is on the folder, so it needs no file.
 pub fn exclude_other_openers(folder: &Path) -> Result<File> {
     File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(Error::at(folder))
-}
-
-pub fn private_folder(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unwritable(folder))
-}
-
-pub fn private_file() -> fs::OpenOptions {
-    let mut options = File::options();
-    options.write(true).mode(0o600);
-    options
-}
-
-pub fn unwritable(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
-    let path = PathBuf::from(path);
-    move |error| match error.kind() {
-        ErrorKind::PermissionDenied => Error::ReadOnly(path),
-        _ => Error::at(path)(error),
-    }
-}
-
-pub fn sync(path: &Path) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).map_err(Error::at(path))
-}
-
-pub fn unless_absent(result: std::io::Result<()>) -> std::io::Result<()> {
-    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-}
-
-/// 9p and FUSE are as often local as not, so they are not refused.
-pub fn may_be_network(folder: &Path) -> bool {
-    #[cfg(target_os = "linux")]
-    return rustix::fs::statfs(folder).is_ok_and(|found| [0x0102_1997, 0x6573_5546].contains(&(found.f_type as u32)));
-    #[cfg(not(target_os = "linux"))]
-    return {
-        let _ = folder;
-        false
-    };
-}
-
-/// Whether it is a disk of this machine, whose folders' times change with what they hold.
-pub fn is_surely_local(folder: &Path) -> bool {
-    !may_be_network(folder) && refuse_network_disk(folder).is_ok()
-}
-
-/// The log's index is shared memory, which two machines cannot share.
-fn refuse_network_disk(folder: &Path) -> Result<()> {
-    let file_system = rustix::fs::statfs(folder).map_err(Error::at(folder))?;
-    if is_network(&file_system) { Err(Error::NetworkDisk(folder.to_owned())) } else { Ok(()) }
-}
-
-#[cfg(target_os = "linux")]
-fn is_network(file_system: &rustix::fs::StatFs) -> bool {
-    // NFS, SMB, SMB2, CIFS, AFS, Ceph and Lustre, from statfs(2).
-    const NETWORK: [u32; 7] = [0x6969, 0x517B, 0xFE53_4D42, 0xFF53_4D42, 0x5346_414F, 0x00C3_6400, 0x0BD0_0BD0];
-    NETWORK.contains(&(file_system.f_type as u32))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_network(file_system: &rustix::fs::StatFs) -> bool {
-    const MNT_LOCAL: u64 = 0x1000;
-    u64::from(file_system.f_flags) & MNT_LOCAL == 0
-}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    #[test]
-    fn nfs_and_smb_are_told_from_local_file_systems() {
-        let mut file_system = rustix::fs::statfs(std::env::temp_dir()).unwrap();
-        for (magic, is_network) in [(0x6969_u32, true), (0xFE53_4D42, true), (0xEF53, false), (0x0102_1994, false)] {
-            file_system.f_type = magic as _;
-            assert_eq!(super::is_network(&file_system), is_network, "{magic:x}");
-        }
-    }
 }

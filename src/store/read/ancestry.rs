@@ -7,6 +7,7 @@ use rusqlite::params;
 use super::view;
 use crate::store::db::sql;
 use crate::store::db::sql::{SessionKey, Sql, SqlResult};
+use crate::store::rows::derivations;
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::{nodes, sessions};
 use crate::store::{SessionView, Store};
@@ -44,7 +45,7 @@ impl SessionView {
     /// Where [`Session::redo`](crate::Session::redo) would put the leaf.
     pub fn redo_target(&self) -> Result<Option<NodeId>> {
         self.read(|sql, head| {
-            let leaf = head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?;
+            let leaf = head.leaf_id(sql)?;
             let target = view::redo_stack(sql, head)?.into_iter().rfind(|target| *target != leaf);
             Ok(target.ok_or(Error::NothingToRedo)?)
         })
@@ -117,8 +118,8 @@ impl SessionView {
 
     /// Each node that was picked or amended within this session, with its original.
     pub(crate) fn copies(&self) -> Result<Vec<(NodeId, NodeId)>> {
-        let query = "SELECT id, original FROM derivation CROSS JOIN node USING (session, seq) WHERE session = ?";
-        self.db().read(|sql| sql.all(query, [self.key()], |row| Ok((NodeId(row.get(0)?), NodeId(row.get(1)?)))))
+        let copies = self.db().read(|sql| derivations::all(sql, self.key(), 0))?;
+        Ok(copies.into_iter().map(|copied| (copied.node, copied.original)).collect())
     }
 
     /// The node, or a copy of it if it has been deleted or lies on a branch that a fork left behind.

@@ -76,10 +76,10 @@ impl SessionView {
         stream(self.read(|sql, head| self.pin(sql, head, Scope::Tree)))
     }
 
-    pub(crate) fn moment(&self, scope: Scope) -> Result<FrozenView> {
+    pub(crate) fn frozen(&self, scope: Scope) -> Result<FrozenView> {
         self.read(|sql, head| {
             let nodes = self.pin(sql, head, scope)?;
-            let leaf = head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?;
+            let leaf = head.leaf_id(sql)?;
             let growing = nodes.open.iter().find(|reply| Some(reply.id) == leaf && reply.content.is_open());
             let leaf = growing.map_or(leaf, |reply| reply.parent);
             let mut active = HashSet::new();

@@ -14,6 +14,14 @@ use crate::{Error, Result, SessionId, SessionInfo};
 pub const CANDIDATES: i64 = 8;
 
 impl Store {
+    /// As [`view`](Self::view), but a session that is not here is no error.
+    pub(crate) fn view_if_known(&self, id: SessionId) -> Result<Option<SessionView>> {
+        match self.view(id) {
+            Err(Error::UnknownSession(_)) => Ok(None),
+            view => view.map(Some),
+        }
+    }
+
     /// Opens a session for reading, whether or not it is held or in the trash.
     pub fn view(&self, id: SessionId) -> Result<SessionView> {
         match self.db.read(|sql| locate(sql, id))? {
@@ -73,7 +81,7 @@ impl Store {
 
     /// The sessions, most recently updated first, without workers.
     pub fn sessions(&self) -> Result<Vec<SessionInfo>> {
-        self.sift(self.list(State::Live, -1)?)
+        self.keep_filtered(self.list(State::Live, -1)?)
     }
 
     /// Gives `visit` each of [`sessions`](Self::sessions).
@@ -85,7 +93,7 @@ impl Store {
     pub fn sessions_with_workers(&self) -> Result<Vec<SessionInfo>> {
         let query =
             select_info!("state = 'live' AND (?1 IS NULL OR workspace = ?1) ORDER BY updated_at DESC, key DESC");
-        self.sift(self.listed(query, [&self.workspace])?)
+        self.keep_filtered(self.listed(query, [&self.workspace])?)
     }
 
     /// The first of [`sessions`](Self::sessions), without reading the others.
@@ -98,7 +106,7 @@ impl Store {
 
     /// The sessions in the trash, most recently updated first.
     pub fn trashed_sessions(&self) -> Result<Vec<SessionInfo>> {
-        self.sift(self.list(State::Trashed, -1)?)
+        self.keep_filtered(self.list(State::Trashed, -1)?)
     }
 
     fn list(&self, state: State, limit: i64) -> Result<Vec<SessionInfo>> {

@@ -69,7 +69,7 @@ impl SessionView {
 
     /// The end of the active path, or `None` if the path is empty.
     pub fn leaf(&self) -> Result<Option<NodeId>> {
-        self.read(|sql, head| head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose())
+        self.read(|sql, head| head.leaf_id(sql))
     }
 
     /// Whether `node` is on the active path.

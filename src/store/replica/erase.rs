@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
-use super::trash::{self, Bone};
+use super::trash::{self, TreeRow};
 use crate::store::Session;
 use crate::store::db::sql::{Sql, SqlResult};
 use crate::store::rows::body::Packed;
@@ -63,8 +63,8 @@ impl Session {
     /// Erases the nodes in `erased`, as gc would have. Returns whether there were any, and whether the title or the
     /// draft quoted them.
     pub(super) fn erase(&self, erased: &Tombstones) -> Result<(bool, bool)> {
-        let bones = self.read(trash::skeleton)?;
-        let has_any = bones.iter().any(|bone| erased.contains_key(&bone.id));
+        let tree_rows = self.read(trash::read_tree_rows)?;
+        let has_any = tree_rows.iter().any(|tree_row| erased.contains_key(&tree_row.id));
         let mut unquoted = Unquoted::default();
         if has_any {
             unquoted = Unquoted::of(self, |node, _| erased.contains_key(&node))?;
@@ -73,7 +73,7 @@ impl Session {
             erased.iter().try_for_each(|(node, parent)| tombstones::add(sql, self.key(), *node, *parent))?;
             if has_any {
                 unquoted.save(self, sql)?;
-                cut_out(sql, &mut Head::load(sql, self.key())?, &bones, erased)?;
+                cut_out(sql, &mut Head::load(sql, self.key())?, &tree_rows, erased)?;
             }
             Ok(())
         })?;
@@ -82,51 +82,53 @@ impl Session {
     }
 }
 
-fn cut_out(sql: Sql, head: &mut Head, bones: &[Bone], erased: &Tombstones) -> SqlResult<()> {
+fn cut_out(sql: Sql, head: &mut Head, tree_rows: &[TreeRow], erased: &Tombstones) -> SqlResult<()> {
     let mut deletions = trash::deletions(sql, head)?;
     let query = "SELECT seq FROM node WHERE session = ? AND kind = 'note' AND preview = ?";
     let stand_ins: HashSet<Seq> = sql.values(query, params![head.key, STAND_IN])?.into_iter().collect();
-    let is_erased = |index: usize| erased.contains_key(&bones[index].id);
-    let hangs_from_parent = |index: usize| !is_erased(index) && !stand_ins.contains(&bones[index].seq);
-    let needed: HashSet<usize> =
-        (0..bones.len()).filter(|index| hangs_from_parent(*index)).filter_map(|index| bones[index].parent).collect();
+    let is_erased = |index: usize| erased.contains_key(&tree_rows[index].id);
+    let hangs_from_parent = |index: usize| !is_erased(index) && !stand_ins.contains(&tree_rows[index].seq);
+    let needed: HashSet<usize> = (0..tree_rows.len())
+        .filter(|index| hangs_from_parent(*index))
+        .filter_map(|index| tree_rows[index].parent)
+        .collect();
 
     // For each node, the nearest at or above it that is not erased. A stand-in is passed over too, since a machine that
     // hears of two erasures at once never makes the first one's.
-    let mut anchors: Vec<Option<usize>> = Vec::with_capacity(bones.len());
-    let mut depths: Vec<u32> = Vec::with_capacity(bones.len());
+    let mut anchors: Vec<Option<usize>> = Vec::with_capacity(tree_rows.len());
+    let mut depths: Vec<u32> = Vec::with_capacity(tree_rows.len());
     let mut replaced = HashMap::new();
-    for (index, bone) in bones.iter().enumerate() {
-        let above = bone.parent.and_then(|parent| anchors[parent]);
-        let stays = hangs_from_parent(index) || !is_erased(index) && !bone.parent.is_some_and(is_erased);
-        let parent = if stays { bone.parent } else { above };
+    for (index, tree_row) in tree_rows.iter().enumerate() {
+        let above = tree_row.parent.and_then(|parent| anchors[parent]);
+        let stays = hangs_from_parent(index) || !is_erased(index) && !tree_row.parent.is_some_and(is_erased);
+        let parent = if stays { tree_row.parent } else { above };
         anchors.push(if hangs_from_parent(index) { Some(index) } else { above });
         depths.push(parent.map_or(0, |parent| depths[parent] + 1));
         let query = "UPDATE node SET parent = ?1, depth = ?2 WHERE session = ?3 AND seq = ?4 AND (parent, depth) IS NOT (?1, ?2)";
-        sql.run(query, params![parent.map(|parent| bones[parent].seq), depths[index], head.key, bone.seq])?;
+        sql.run(query, params![parent.map(|parent| tree_rows[parent].seq), depths[index], head.key, tree_row.seq])?;
         if is_erased(index) && needed.contains(&index) {
-            let id = stand_in_id(bone.id, erased);
-            replace(sql, head, bone, id)?;
-            replaced.insert(bone.id, id);
+            let id = stand_in_id(tree_row.id, erased);
+            replace(sql, head, tree_row, id)?;
+            replaced.insert(tree_row.id, id);
         } else if is_erased(index) {
-            sql.run("UPDATE node SET trash = ? WHERE session = ? AND seq = ?", [FINAL, head.key, bone.seq])?;
+            sql.run("UPDATE node SET trash = ? WHERE session = ? AND seq = ?", [FINAL, head.key, tree_row.seq])?;
         }
     }
 
     for taken in deletions.values_mut().filter_map(|deletion| deletion.value.as_mut()) {
         *taken = taken.iter().map(|node| replaced.get(node).copied().unwrap_or(*node)).collect();
     }
-    let leaf = head.leaf.and_then(|leaf| bones.iter().position(|bone| bone.seq == leaf.seq));
+    let leaf = head.leaf.and_then(|leaf| tree_rows.iter().position(|tree_row| tree_row.seq == leaf.seq));
     let leaf =
-        leaf.and_then(|leaf| if is_erased(leaf) { anchors[leaf] } else { Some(leaf) }).map(|leaf| bones[leaf].seq);
+        leaf.and_then(|leaf| if is_erased(leaf) { anchors[leaf] } else { Some(leaf) }).map(|leaf| tree_rows[leaf].seq);
     trash::recount(sql, head, leaf)?;
     trash::settle(sql, head, &deletions, leaf)?;
     head.save(sql, None)
 }
 
 /// Turns a node's row into the stand-in, since a new row could not come before its children's.
-fn replace(sql: Sql, head: &Head, bone: &Bone, id: NodeId) -> SqlResult<()> {
-    let place = [head.key, bone.seq];
+fn replace(sql: Sql, head: &Head, tree_row: &TreeRow, id: NodeId) -> SqlResult<()> {
+    let place = [head.key, tree_row.seq];
     for query in [
         "DELETE FROM embedding WHERE body = (SELECT body FROM node WHERE session = ? AND seq = ?)",
         "DELETE FROM body WHERE id = (SELECT body FROM node WHERE session = ? AND seq = ?)",
@@ -137,12 +139,12 @@ fn replace(sql: Sql, head: &Head, bone: &Bone, id: NodeId) -> SqlResult<()> {
         sql.run(query, place)?;
     }
     let packed = Packed::new(stand_in())?;
-    let body = packed.store(sql, head.key, bone.seq)?;
+    let body = packed.store(sql, head.key, tree_row.seq)?;
     sql.run(
         "UPDATE node SET id = ?, kind = 'note', cut = 0, body = ?, bytes = ?, preview = ?, label = NULL, meta = NULL
          WHERE session = ? AND seq = ?",
-        params![id.0, body, packed.bytes, packed.preview, head.key, bone.seq],
+        params![id.0, body, packed.bytes, packed.preview, head.key, tree_row.seq],
     )?;
-    node_ids::remove(sql, head.key, bone.id)?;
-    node_ids::add(sql, head.key, id, bone.seq)
+    node_ids::remove(sql, head.key, tree_row.id)?;
+    node_ids::add(sql, head.key, id, tree_row.seq)
 }

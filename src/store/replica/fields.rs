@@ -42,7 +42,7 @@ pub fn read(session: &SessionView, sql: Sql) -> SqlResult<State> {
         origin: info.origin,
         meta: sessions::meta(sql, key)?,
         workspace: info.workspace.map(|folder| folder.to_string_lossy().into_owned()),
-        leaf: head.leaf.map(|leaf| head.id_of(sql, leaf.seq)).transpose()?,
+        leaf: head.leaf_id(sql)?,
         title: Stamped { clock: clock(Field::Title)?, value: (info.title_source, info.title) },
         name: Stamped { clock: clock(Field::Name)?, value: info.name },
         options: Stamped { clock: clock(Field::Options)?, value: sessions::options(sql, key)? },

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::leaf::{Bearing, Leaves, Newness};
+use super::leaf::{LeafRelation, Leaves, Newness};
 use super::{Arrival, Entry, Findings, State, fields, keep, trash};
 use crate::store::db::sql::SqlResult;
 use crate::store::rows::head::Head;
@@ -15,7 +15,7 @@ impl Store {
     pub(crate) fn count_nodes(&self, id: SessionId) -> Result<u64> {
         self.db.read(|sql| {
             let Some((key, _)) = sessions::locate(sql, id)? else { return Ok(0) };
-            Ok(trash::skeleton(sql, &Head::load(sql, key)?)?.len() as u64)
+            Ok(trash::read_tree_rows(sql, &Head::load(sql, key)?)?.len() as u64)
         })
     }
 
@@ -26,14 +26,14 @@ impl Store {
         arrival: &Arrival,
         entries: impl Iterator<Item = Result<Entry>>,
     ) -> Result<(Findings, u64)> {
-        let (own, bones, erasure, leaf_time) = self.db.read(|sql| -> SqlResult<(State, _, _, _)> {
+        let (own, tree_rows, erasure, leaf_time) = self.db.read(|sql| -> SqlResult<(State, _, _, _)> {
             let found = sessions::locate(sql, id)?.filter(|(_, state)| *state != RowState::Importing);
             let Some((key, _)) = found else { return Ok((State::default(), Vec::new(), None, None)) };
             let (head, own) = (Head::load(sql, key)?, fields::read(&SessionView::new(self.clone(), key, id), sql)?);
             let time =
                 "SELECT node.created_at FROM session CROSS JOIN node ON session = key AND seq = leaf WHERE key = ?";
             let erasure = keep::erasure(sql, &head, &own, arrival)?;
-            Ok((own, trash::skeleton(sql, &head)?, erasure, sql.value(time, [key])?))
+            Ok((own, trash::read_tree_rows(sql, &head)?, erasure, sql.value(time, [key])?))
         })?;
         let theirs = arrival.theirs;
         let is_erased = |node: &NodeId| {
@@ -41,8 +41,9 @@ impl Store {
                 || theirs.generation >= own.generation && theirs.erased.contains_key(node)
         };
 
-        let parent = |bone: &trash::Bone| bone.parent.map(|parent| bones[parent].id);
-        let mut parents: HashMap<NodeId, Option<NodeId>> = bones.iter().map(|bone| (bone.id, parent(bone))).collect();
+        let parent = |tree_row: &trash::TreeRow| tree_row.parent.map(|parent| tree_rows[parent].id);
+        let mut parents: HashMap<NodeId, Option<NodeId>> =
+            tree_rows.iter().map(|tree_row| (tree_row.id, parent(tree_row))).collect();
         let (mut remote, mut received, mut there) = (HashSet::new(), 0, Newness::default());
         for entry in entries {
             if let Entry::Node(node) = entry?
@@ -57,17 +58,17 @@ impl Store {
                 }
             }
         }
-        let is_unsent = |bone: &&trash::Bone| bone.seq >= arrival.sent.seq && !remote.contains(&bone.id);
-        let sent = bones.iter().filter(is_unsent).filter(|bone| !is_erased(&bone.id)).count() as u64;
+        let is_unsent = |tree_row: &&trash::TreeRow| tree_row.seq >= arrival.sent.seq && !remote.contains(&tree_row.id);
+        let sent = tree_rows.iter().filter(is_unsent).filter(|tree_row| !is_erased(&tree_row.id)).count() as u64;
 
         let mut findings = Findings { received, title: own.title.value.1.clone(), ..Findings::default() };
         findings.changes.extend(erasure.into_iter().chain(keep::own_erasure(&own, theirs)));
-        if !bones.is_empty() && theirs.leaf.is_none_or(|leaf| parents.contains_key(&leaf)) && !theirs.is_erased {
+        if !tree_rows.is_empty() && theirs.leaf.is_none_or(|leaf| parents.contains_key(&leaf)) && !theirs.is_erased {
             // A remote can hold anything, a loop of parents too.
             let path = |end| std::iter::successors(end, |node| *parents.get(node)?).take(parents.len() + 1);
             let leaf = path(own.leaf).find(|node| !is_erased(node));
             let leads_to = |node: Option<NodeId>, end| node.is_none_or(|node| path(end).any(|it| it == node));
-            let place = |node| bones.iter().find(|bone| Some(bone.id) == node).map(|bone| bone.seq);
+            let place = |node| tree_rows.iter().find(|tree_row| Some(tree_row.id) == node).map(|tree_row| tree_row.seq);
             if let Some(seq) = place(theirs.leaf) {
                 let query = "SELECT node.created_at FROM session CROSS JOIN node ON session = key
                              WHERE session.id = ? AND seq = ?";
@@ -77,8 +78,8 @@ impl Store {
             let was_sent = own.leaf.is_some_and(|leaf| remote.contains(&leaf));
             let is_unseen = !was_sent && place(leaf).is_some_and(|seq| seq >= arrival.sent.seq);
             let here = Newness { is_unseen, created_at: leaf_time.unwrap_or_default() };
-            let bearing = Bearing::of(leads_to(leaf, theirs.leaf), leads_to(theirs.leaf, leaf));
-            findings.changes.extend(Leaves { arrival, own: own.leaf, bearing, here, there }.changes());
+            let relation = LeafRelation::of(leads_to(leaf, theirs.leaf), leads_to(theirs.leaf, leaf));
+            findings.changes.extend(Leaves { arrival, own: own.leaf, relation, here, there }.changes());
         }
         Ok((findings, sent))
     }

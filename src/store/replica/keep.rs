@@ -5,8 +5,8 @@ use super::{Arrival, Change, trash};
 use crate::store::Session;
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::{Sql, SqlResult};
+use crate::store::rows::derivations;
 use crate::store::rows::head::Head;
-use crate::store::write::fork::COPY_DERIVATIONS;
 use crate::store::write::load::{Arrives, Header, Record};
 use crate::{Result, SessionId};
 
@@ -17,10 +17,10 @@ pub fn erasure(sql: Sql, head: &Head, own: &State, arrival: &Arrival) -> SqlResu
     if !is_news || own.is_erased || theirs.generation < own.generation {
         return Ok(None);
     }
-    let bones = trash::skeleton(sql, head)?;
-    let taken = Vec::from_iter(bones.iter().filter(|bone| theirs.erased.contains_key(&bone.id)));
-    let is_whole = theirs.is_erased && taken.len() == bones.len();
-    let is_in_sight = own.trashed.value.is_none() && taken.iter().any(|bone| bone.trash.is_none());
+    let tree_rows = trash::read_tree_rows(sql, head)?;
+    let taken = Vec::from_iter(tree_rows.iter().filter(|tree_row| theirs.erased.contains_key(&tree_row.id)));
+    let is_whole = theirs.is_erased && taken.len() == tree_rows.len();
+    let is_in_sight = own.trashed.value.is_none() && taken.iter().any(|tree_row| tree_row.trash.is_none());
     let revision = super::revision(sql, head.key)?;
     let is_touched = arrival.common.is_none_or(|common| common.revision != revision);
     let change = Change::Erased { nodes: taken.len() as u64, is_whole, is_kept: is_in_sight && is_touched, copy: None };
@@ -48,10 +48,10 @@ impl Session {
             ..Header::new(SessionId::random())
         };
         let copy = store.hold(header.id, Claim::IfFree, |sql| store.insert_row(sql, header.id))?;
-        let keys = [self.key(), copy.key()];
+        let key = copy.key();
         let mut finish = |sql: Sql| {
-            sql.run(COPY_DERIVATIONS, keys)?;
-            let head = Head::load(sql, keys[1])?;
+            derivations::copy(sql, self.key(), key)?;
+            let head = Head::load(sql, key)?;
             let trashed =
                 Stamped { clock: store.now().as_millisecond(), value: Some(trash::visible_nodes(sql, &head)?) };
             trash::settle_session(sql, &head, &State { trashed, ..State::default() }).map(drop)

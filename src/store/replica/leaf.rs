@@ -12,7 +12,7 @@ use crate::{Exclusion, NodeId, Timestamp};
 
 /// Where the remote's leaf lies, seen from this store's.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Bearing {
+pub enum LeafRelation {
     Same,
     Ahead,
     Behind,
@@ -31,7 +31,7 @@ pub struct Leaves<'a> {
     pub arrival: &'a Arrival<'a>,
     /// Where this store's was when the sync began.
     pub own: Option<NodeId>,
-    pub bearing: Bearing,
+    pub relation: LeafRelation,
     pub here: Newness,
     pub there: Newness,
 }
@@ -41,22 +41,22 @@ impl Leaves<'_> {
     /// wins.
     pub fn follows(&self) -> bool {
         let is_agreed = |leaf| self.arrival.common.is_some_and(|common| common.leaf == leaf);
-        match self.bearing {
-            Bearing::Same => false,
+        match self.relation {
+            LeafRelation::Same => false,
             _ if is_agreed(self.arrival.theirs.leaf) => false,
             _ if is_agreed(self.own) && self.arrival.is_continuous => true,
-            Bearing::Ahead => true,
-            Bearing::Behind => false,
-            Bearing::Aside => self.there > self.here,
+            LeafRelation::Ahead => true,
+            LeafRelation::Behind => false,
+            LeafRelation::Aside => self.there > self.here,
         }
     }
 
     fn is_split(&self) -> bool {
-        self.bearing == Bearing::Aside && self.here.is_unseen && self.there.is_unseen
+        self.relation == LeafRelation::Aside && self.here.is_unseen && self.there.is_unseen
     }
 
     pub fn changes(&self) -> impl Iterator<Item = Change> + use<> {
-        let is_moved = self.follows() && self.bearing != Bearing::Ahead;
+        let is_moved = self.follows() && self.relation != LeafRelation::Ahead;
         self.is_split().then_some(Change::Split).into_iter().chain(is_moved.then_some(Change::Moved))
     }
 }
@@ -107,7 +107,7 @@ pub fn choose(
     let leaves = Leaves {
         arrival,
         own,
-        bearing: Bearing::of(shared == here, shared == there),
+        relation: LeafRelation::of(shared == here, shared == there),
         here: newness(here, if was_own_sent { Seq::MAX } else { arrival.sent.seq })?,
         there: newness(there, first_new)?,
     };
@@ -126,7 +126,7 @@ pub fn choose(
     Ok(choice)
 }
 
-impl Bearing {
+impl LeafRelation {
     /// Given whether each leaf lies on the path to the other.
     pub fn of(is_here_on_their_path: bool, is_there_on_our_path: bool) -> Self {
         match (is_here_on_their_path, is_there_on_our_path) {

@@ -22,27 +22,20 @@ pub use self::state::State;
 use crate::store::Store;
 use crate::store::db::lock::LockRow;
 use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
+pub use crate::store::rows::derivations::Copied;
 use crate::store::rows::head::Seq;
 use crate::store::rows::sessions::{self, State as RowState};
 use crate::{BlobHash, Content, NodeId, Result, SessionId, Spend, Timestamp};
 
 /// A node or a request, on its way to or from another machine.
 pub enum Entry {
-    Node(Box<Travelling>),
+    Node(Box<SyncedNode>),
     Copy(Copied),
     Spend(Spend),
 }
 
-/// A node that `pick` or `amend` made. Its steps are those of its original.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Copied {
-    node: NodeId,
-    original: NodeId,
-    is_pick: bool,
-}
-
 #[derive(Serialize, Deserialize)]
-pub struct Travelling {
+pub struct SyncedNode {
     pub id: NodeId,
     pub parent: Option<NodeId>,
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use rusqlite::params;
-
-use super::{Common, Cursor, Entry, State, Travelling, erase, fields, keep, leaf, trash};
+use super::{Common, Cursor, Entry, State, SyncedNode, erase, fields, keep, leaf, trash};
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::{self, Sql, SqlResult};
+use crate::store::rows::derivations;
 use crate::store::rows::head::{Head, Seq};
 use crate::store::rows::sessions::{self, State as RowState};
 use crate::store::rows::stamps::{self, Field};
@@ -151,7 +150,7 @@ impl Store {
                 if before.leaf == Some(node.id) {
                     was_leaf_sent.get_or_init(|| ());
                 }
-                let Travelling { id, parent, at, content, meta } = *node;
+                let SyncedNode { id, parent, at, content, meta } = *node;
                 let mut record = Record { id, parent, created_at: Some(at), content, label: None, meta };
                 if erased.contains_key(&id) {
                     return Vec::new();
@@ -204,11 +203,9 @@ impl Store {
 
 /// For what is not a node, and so is saved once the nodes are there.
 fn save(sql: Sql, head: &Head, entry: &Entry) -> SqlResult<()> {
-    const DERIVE: &str = "INSERT OR IGNORE INTO derivation
-                          SELECT session, seq, ?, iif(?, 'pick', 'amend') FROM node_id WHERE session = ? AND id = ?";
     match entry {
         Entry::Node(_) => Ok(()),
-        Entry::Copy(it) => sql.run(DERIVE, params![it.original.0, it.is_pick, head.key, it.node.0]).map(drop),
+        Entry::Copy(copied) => derivations::add(sql, head.key, copied),
         Entry::Spend(spend) => ledger::insert(sql, head.key, spend),
     }
 }

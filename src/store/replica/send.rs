@@ -1,6 +1,7 @@
 //! Reading what a remote lacks of one session.
 
-use super::{Common, Copied, Cursor, Entry, Merged, State, Travelling};
+use super::{Common, Cursor, Entry, Merged, State, SyncedNode};
+use crate::store::rows::derivations;
 use crate::store::rows::head::Seq;
 use crate::store::rows::nodes;
 use crate::{NodeId, Result};
@@ -45,19 +46,12 @@ impl Merged {
                 .db()
                 .read(|sql| page.iter().map(|seq| nodes::read(session.db(), sql, session.key(), *seq)).collect())?;
             for mut node in nodes {
-                for attachment in node.content.attachments_mut() {
-                    attachment.bytes = session.store().attachment(attachment)?.map(Into::into);
-                }
+                session.store().load_attachments(&mut node.content)?;
                 let crate::Node { id, parent, created_at, content, meta, .. } = node;
-                send(Entry::Node(Box::new(Travelling { id, parent, at: created_at, content, meta })))?;
+                send(Entry::Node(Box::new(SyncedNode { id, parent, at: created_at, content, meta })))?;
             }
         }
-        let query = "SELECT id, original, how = 'pick' FROM derivation CROSS JOIN node USING (session, seq)
-                     WHERE session = ? AND seq >= ?";
-        let read = |row: &rusqlite::Row| {
-            Ok(Copied { node: NodeId(row.get(0)?), original: NodeId(row.get(1)?), is_pick: row.get(2)? })
-        };
-        let copies = session.db().read(|sql| sql.all(query, [session.key(), from.seq], read))?;
+        let copies = session.db().read(|sql| derivations::all(sql, session.key(), from.seq))?;
         let unsent = copies.into_iter().filter(|copied| with_seen || !self.seen.copies.contains(&copied.node));
         unsent.map(Entry::Copy).try_for_each(&mut send)?;
 

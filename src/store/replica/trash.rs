@@ -16,26 +16,26 @@ pub type Deletions = BTreeMap<NodeId, Stamped<Taken>>;
 
 /// A node's place in the tree.
 #[derive(Clone, Copy)]
-pub struct Bone {
+pub struct TreeRow {
     pub seq: Seq,
     pub id: NodeId,
-    /// An index into the same skeleton.
+    /// An index into the same list.
     pub parent: Option<usize>,
     pub trash: Option<i64>,
 }
 
 /// Every node that can be seen or restored, parents first.
-pub fn skeleton(sql: Sql, head: &Head) -> SqlResult<Vec<Bone>> {
+pub fn read_tree_rows(sql: Sql, head: &Head) -> SqlResult<Vec<TreeRow>> {
     let query = "SELECT seq, id, parent, trash FROM node WHERE session = ?1 AND seq < ?2
                  AND (trash IS NULL OR trash IN (SELECT id FROM trash WHERE session = ?1)) ORDER BY seq";
-    let mut bones: Vec<Bone> = Vec::new();
+    let mut tree_rows: Vec<TreeRow> = Vec::new();
     sql.each(query, [head.key, head.next_seq], |row| {
         let parent: Option<Seq> = row.get(2)?;
-        let parent = parent.and_then(|parent| bones.binary_search_by_key(&parent, |bone| bone.seq).ok());
-        bones.push(Bone { seq: row.get(0)?, id: NodeId(row.get(1)?), parent, trash: row.get(3)? });
+        let parent = parent.and_then(|parent| tree_rows.binary_search_by_key(&parent, |tree_row| tree_row.seq).ok());
+        tree_rows.push(TreeRow { seq: row.get(0)?, id: NodeId(row.get(1)?), parent, trash: row.get(3)? });
         Ok(true)
     })?;
-    Ok(bones)
+    Ok(tree_rows)
 }
 
 pub fn visible_nodes(sql: Sql, head: &Head) -> SqlResult<BTreeSet<NodeId>> {
@@ -54,9 +54,9 @@ pub fn deletions(sql: Sql, head: &Head) -> SqlResult<Deletions> {
     let tops = sql.all(query, [head.key], |row| Ok((row.get::<_, i64>(0)?, NodeId(row.get(1)?))))?;
     let tops: HashMap<i64, NodeId> = tops.into_iter().collect();
     if !tops.is_empty() {
-        for bone in skeleton(sql, head)? {
-            if let Some(top) = bone.trash.and_then(|deletion| tops.get(&deletion)) {
-                deletions.entry(*top).or_default().value.get_or_insert_default().insert(bone.id);
+        for tree_row in read_tree_rows(sql, head)? {
+            if let Some(top) = tree_row.trash.and_then(|deletion| tops.get(&deletion)) {
+                deletions.entry(*top).or_default().value.get_or_insert_default().insert(tree_row.id);
             }
         }
     }
@@ -75,28 +75,28 @@ pub fn settle(sql: Sql, head: &mut Head, deletions: &Deletions, leaf: Option<Seq
         return head.move_to(sql, leaf.map(|leaf| head.visible(sql, leaf)).transpose()?.flatten());
     }
 
-    let bones = skeleton(sql, head)?;
-    let owners = owners(&bones, deletions);
+    let tree_rows = read_tree_rows(sql, head)?;
+    let owners = owners(&tree_rows, deletions);
     // What is left of a deletion may be several subtrees, and each becomes a deletion of its own.
-    let mut tops: Vec<Option<usize>> = Vec::with_capacity(bones.len());
-    for (index, bone) in bones.iter().enumerate() {
-        let above = bone.parent.filter(|parent| owners[*parent] == owners[index]);
+    let mut tops: Vec<Option<usize>> = Vec::with_capacity(tree_rows.len());
+    for (index, tree_row) in tree_rows.iter().enumerate() {
+        let above = tree_row.parent.filter(|parent| owners[*parent] == owners[index]);
         tops.push(owners[index].and(above.map_or(Some(index), |parent| tops[parent])));
     }
-    let mut clocks = vec![0; bones.len()];
+    let mut clocks = vec![0; tree_rows.len()];
     let mut order = Vec::new();
-    for (index, bone) in bones.iter().enumerate().rev() {
+    for (index, tree_row) in tree_rows.iter().enumerate().rev() {
         if let Some(owner) = owners[index].filter(|_| tops[index] == Some(index)) {
             let mut clock = deletions[&owner].clock;
-            if owner != bone.id {
-                clock = clock.max(deletions.get(&bone.id).map_or(0, |own| own.clock)).saturating_add(1);
-                stamps::set(sql, head.key, Field::Trash(Some(bone.id)), clock)?;
+            if owner != tree_row.id {
+                clock = clock.max(deletions.get(&tree_row.id).map_or(0, |own| own.clock)).saturating_add(1);
+                stamps::set(sql, head.key, Field::Trash(Some(tree_row.id)), clock)?;
             }
             clocks[index] = clocks[index].max(clock);
             order.push((clocks[index], Reverse(index)));
         }
         // The last deletion is restored first, so one that has another inside it has to come after that.
-        if let Some(parent) = bone.parent {
+        if let Some(parent) = tree_row.parent {
             clocks[parent] = clocks[parent].max(clocks[index]);
         }
     }
@@ -105,35 +105,38 @@ pub fn settle(sql: Sql, head: &mut Head, deletions: &Deletions, leaf: Option<Seq
     sql.run("DELETE FROM trash WHERE session = ? AND root IS NOT NULL", [head.key])?;
     let mut rows = HashMap::new();
     for (_, Reverse(top)) in order {
-        let root = bones[top].seq;
+        let root = tree_rows[top].seq;
         let query = "INSERT INTO trash (session, root, former_leaf) VALUES (?, ?, ?)";
         rows.insert(top, sql.insert(query, params![head.key, root, former_leaves.get(&root).copied().flatten()])?);
     }
-    for (bone, top) in bones.iter().zip(&tops).filter(|(bone, top)| bone.trash.is_some() || top.is_some()) {
+    for (tree_row, top) in
+        tree_rows.iter().zip(&tops).filter(|(tree_row, top)| tree_row.trash.is_some() || top.is_some())
+    {
         let row = top.map(|top| rows[&top]);
-        sql.run("UPDATE node SET trash = ? WHERE session = ? AND seq = ?", params![row, head.key, bone.seq])?;
+        sql.run("UPDATE node SET trash = ? WHERE session = ? AND seq = ?", params![row, head.key, tree_row.seq])?;
     }
 
-    let mut leaf = leaf.and_then(|leaf| bones.binary_search_by_key(&leaf, |bone| bone.seq).ok());
+    let mut leaf = leaf.and_then(|leaf| tree_rows.binary_search_by_key(&leaf, |tree_row| tree_row.seq).ok());
     while let Some(taken) = leaf.filter(|leaf| tops[*leaf].is_some()) {
-        leaf = bones[taken].parent;
+        leaf = tree_rows[taken].parent;
     }
-    recount(sql, head, leaf.map(|leaf| bones[leaf].seq))
+    recount(sql, head, leaf.map(|leaf| tree_rows[leaf].seq))
 }
 
 /// For each node, the top of the innermost deletion that takes it.
-fn owners(bones: &[Bone], deletions: &Deletions) -> Vec<Option<NodeId>> {
-    let index_of: HashMap<NodeId, usize> = bones.iter().enumerate().map(|(index, bone)| (bone.id, index)).collect();
+fn owners(tree_rows: &[TreeRow], deletions: &Deletions) -> Vec<Option<NodeId>> {
+    let index_of: HashMap<NodeId, usize> =
+        tree_rows.iter().enumerate().map(|(index, tree_row)| (tree_row.id, index)).collect();
     let mut outermost_first: Vec<_> = deletions.iter().collect();
     outermost_first.sort_by_key(|(top, _)| index_of.get(top));
-    let mut owners = vec![None; bones.len()];
+    let mut owners = vec![None; tree_rows.len()];
     for (top, deletion) in outermost_first {
         for index in deletion.value.iter().flatten().filter_map(|node| index_of.get(node)) {
             owners[*index] = Some(*top);
         }
     }
-    for (index, bone) in bones.iter().enumerate().rev() {
-        if let Some(parent) = bone.parent.filter(|_| owners[index].is_none()) {
+    for (index, tree_row) in tree_rows.iter().enumerate().rev() {
+        if let Some(parent) = tree_row.parent.filter(|_| owners[index].is_none()) {
             owners[parent] = None;
         }
     }

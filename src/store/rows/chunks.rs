@@ -4,11 +4,29 @@ use rusqlite::params;
 
 use super::head::Seq;
 use crate::store::db::sql::{SessionKey, Sql, SqlResult, damaged};
+use crate::tree::spelled;
 use crate::{Delta, Reply, ReplyState};
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ChunkKind {
+    /// The reply as it was opened, in JSON.
+    #[default]
+    Start,
+    Text,
+    Reasoning,
+    Output,
+    /// Any other delta, in JSON.
+    Delta,
+}
+
+spelled!(ChunkKind { Start => "start", Text => "text", Reasoning => "reasoning", Output => "output", Delta => "delta" });
+
 /// Returns the row's id.
-pub fn add(sql: Sql, (session, seq): (SessionKey, Seq), kind: &str, data: &str) -> SqlResult<i64> {
-    sql.insert("INSERT INTO chunk (session, seq, kind, data) VALUES (?, ?, ?, ?)", params![session, seq, kind, data])
+pub fn add(sql: Sql, (session, seq): (SessionKey, Seq), kind: ChunkKind, data: &str) -> SqlResult<i64> {
+    sql.insert(
+        "INSERT INTO chunk (session, seq, kind, data) VALUES (?, ?, ?, ?)",
+        params![session, seq, kind.as_str(), data],
+    )
 }
 
 /// Oldest first.
@@ -30,12 +48,12 @@ pub fn fold(sql: Sql, session: SessionKey, seq: Seq) -> SqlResult<Reply> {
     let mut reply = Reply::default();
     sql.each("SELECT kind, data FROM chunk WHERE session = ? AND seq = ? ORDER BY id", [session, seq], |row| {
         let (kind, data): (String, String) = (row.get(0)?, row.get(1)?);
-        match kind.as_str() {
-            "start" => reply = serde_json::from_str(&data).map_err(damaged)?,
-            "text" => reply.apply(Delta::Text(data)),
-            "reasoning" => reply.apply(Delta::Reasoning(data)),
-            "output" => reply.apply(Delta::CallOutput(data)),
-            _ => reply.apply(serde_json::from_str(&data).map_err(damaged)?),
+        match ChunkKind::from_word(&kind).ok_or_else(|| damaged("a chunk's kind is unknown"))? {
+            ChunkKind::Start => reply = serde_json::from_str(&data).map_err(damaged)?,
+            ChunkKind::Text => reply.apply(Delta::Text(data)),
+            ChunkKind::Reasoning => reply.apply(Delta::Reasoning(data)),
+            ChunkKind::Output => reply.apply(Delta::CallOutput(data)),
+            ChunkKind::Delta => reply.apply(serde_json::from_str(&data).map_err(damaged)?),
         }
         Ok(true)
     })?;

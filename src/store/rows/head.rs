@@ -102,6 +102,10 @@ impl Head {
         }
     }
 
+    pub fn leaf_id(&self, sql: Sql) -> SqlResult<Option<NodeId>> {
+        self.leaf.map(|leaf| self.id_of(sql, leaf.seq)).transpose()
+    }
+
     pub fn id_of(&self, sql: Sql, seq: Seq) -> SqlResult<NodeId> {
         let id = sql.value("SELECT id FROM node WHERE session = ? AND seq = ?", [self.key, seq])?;
         id.map(NodeId).ok_or_else(|| damaged("a node is missing"))

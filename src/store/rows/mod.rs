@@ -2,6 +2,7 @@
 
 pub mod body;
 pub mod chunks;
+pub mod derivations;
 pub mod head;
 pub mod ledger;
 pub mod marks;

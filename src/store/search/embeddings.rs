@@ -86,7 +86,7 @@ impl Store {
             })?;
             scored.sort_by(|one, other| other.0.total_cmp(&one.0));
             let mut found = Vec::new();
-            let sieve = self.sieve(sql)?;
+            let resolved = self.resolved(sql)?;
             for (score, body) in scored {
                 if found.len() == limit {
                     break;
@@ -94,8 +94,8 @@ impl Store {
                 let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
                 if let Some((session, seq)) =
                     sql.first(select_visible!("body", "body.id = ?2"), params![self.workspace, body], read)?
-                    && sieve.may_pass(sql, session, seq)?
-                    && let Some(node) = self.sifted(sql, &sieve, session, seq)?
+                    && resolved.may_pass(sql, session, seq)?
+                    && let Some(node) = self.filtered_node(sql, &resolved, session, seq)?
                 {
                     found.push(Found::new(session, &node, score, Snippet::opening(&passage_of(&node.content))));
                 }

@@ -19,7 +19,7 @@ use crate::{Agent, Node, Result, SessionId, SessionInfo, ToolCall};
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Filter {
-    /// This session, with its workers.
+    /// This session, with its workers unless `active_path` is set.
     pub session: Option<SessionId>,
     /// Sessions that began in this program.
     pub source: Option<Agent>,
@@ -38,7 +38,7 @@ pub struct Filter {
 }
 
 /// A filter, worked out for one search.
-pub struct Sieve<'a> {
+pub struct ResolvedFilter<'a> {
     filter: &'a Filter,
     /// `None` is every session.
     sessions: Option<HashSet<SessionKey>>,
@@ -46,7 +46,7 @@ pub struct Sieve<'a> {
 
 impl Store {
     /// Those of `sessions` that pass.
-    pub(in crate::store) fn sift(&self, mut sessions: Vec<SessionInfo>) -> Result<Vec<SessionInfo>> {
+    pub(in crate::store) fn keep_filtered(&self, mut sessions: Vec<SessionInfo>) -> Result<Vec<SessionInfo>> {
         let filter = &*self.filter;
         if *filter == Filter::default() {
             return Ok(sessions);
@@ -59,10 +59,10 @@ impl Store {
                 && filter.until.is_none_or(|until| session.created_at < until)
         });
         self.db.read(|sql| {
-            let sieve = self.sieve(sql)?;
+            let resolved = self.resolved(sql)?;
             let mut passed = Vec::new();
             for session in sessions {
-                if sessions::locate(sql, session.id)?.is_some_and(|(key, _)| sieve.has(key)) {
+                if sessions::locate(sql, session.id)?.is_some_and(|(key, _)| resolved.has(key)) {
                     passed.push(session);
                 }
             }
@@ -70,10 +70,10 @@ impl Store {
         })
     }
 
-    pub(super) fn sieve(&self, sql: Sql) -> SqlResult<Sieve<'_>> {
+    pub(super) fn resolved(&self, sql: Sql) -> SqlResult<ResolvedFilter<'_>> {
         let filter = &*self.filter;
         if filter.session.is_none() && filter.source.is_none() && filter.model.is_none() && filter.file.is_none() {
-            return Ok(Sieve { filter, sessions: None });
+            return Ok(ResolvedFilter { filter, sessions: None });
         }
         let query = select_info!(
             "(?1 IS NULL OR id = ?1 OR origin_reason = 'worker' AND origin_session = ?1 AND NOT ?3)
@@ -91,7 +91,7 @@ impl Store {
         if let Some(file) = &filter.file {
             keys = self.that_touched(sql, file.trim_start_matches("./"), &keys)?;
         }
-        Ok(Sieve { filter, sessions: Some(keys) })
+        Ok(ResolvedFilter { filter, sessions: Some(keys) })
     }
 
     /// The index says which nodes have the path's words, and their calls say whether they mean that path.
@@ -128,7 +128,7 @@ fn touches(call: &ToolCall, file: &str) -> bool {
     names(&call.arguments.replace("\\n", " ")) || call.result.change.as_ref().is_some_and(|change| names(&change.path))
 }
 
-impl Sieve<'_> {
+impl ResolvedFilter<'_> {
     pub fn has(&self, session: SessionKey) -> bool {
         self.sessions.as_ref().is_none_or(|sessions| sessions.contains(&session))
     }

@@ -19,7 +19,7 @@ pub struct Bucket(u16);
 
 impl Bucket {
     pub fn of(word: &str) -> Self {
-        let hash = word.bytes().fold(0x811c_9dc5, |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        let hash = super::fnv1a(word);
         Self((hash ^ hash >> 16) as u16)
     }
 }

@@ -54,9 +54,8 @@ fn words_in(file: &Path) -> impl Fn(&str) -> String + use<> {
     move |line| format!("+{name}{}", hash(line))
 }
 
-/// FNV-1a, since what is stored needs a hash that no release of a library changes.
 fn hash(text: &str) -> String {
-    let hash = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = super::fnv1a(text);
     (0..HASH_CHARS).map(|place| char::from(b'0' + (hash >> (2 + 6 * place) & 63) as u8)).collect()
 }
 
@@ -81,7 +80,7 @@ impl Store {
         self.db.read(|sql| {
             let words = Vec::from_iter(BTreeSet::from_iter(open.keys().cloned()));
             let mut candidates = Vec::new();
-            for ((session, seq), holds) in self.holders(sql, &words, is_current)? {
+            for ((session, seq), holds) in self.nodes_with(sql, &words, is_current)? {
                 const MADE: &str = "SELECT created_at, id FROM node WHERE session = ?1 AND seq = ?2 AND kind = 'reply'
                                     AND NOT EXISTS (SELECT 1 FROM derivation WHERE session = ?1 AND seq = ?2)";
                 let made = sql.first(MADE, [session, seq], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)))?;
@@ -109,7 +108,7 @@ impl Store {
     }
 
     /// The nodes that have any of `words`, each with the places of those that it has, if the index knows.
-    fn holders(&self, sql: Sql, words: &[String], is_indexed: bool) -> SqlResult<Holders> {
+    fn nodes_with(&self, sql: Sql, words: &[String], is_indexed: bool) -> SqlResult<NodesWithWords> {
         // An earlier release's index has no such words.
         if !is_indexed {
             let read = |row: &rusqlite::Row| Ok(((row.get(0)?, row.get(1)?), None));
@@ -121,12 +120,12 @@ impl Store {
                 _ = of_body.entry(body.cast_unsigned()).or_default().insert(place)
             })?;
         }
-        let mut holders = Vec::from_iter(self.unindexed_nodes(sql)?.into_iter().map(|node| (node, None)));
+        let mut nodes_with = Vec::from_iter(self.unindexed_nodes(sql)?.into_iter().map(|node| (node, None)));
         self.each_visible(sql, &Bodies::from_iter(of_body.keys()), |body, session, seq| {
-            holders.push(((session, seq), of_body.remove(&body.cast_unsigned())));
+            nodes_with.push(((session, seq), of_body.remove(&body.cast_unsigned())));
             Ok(true)
         })?;
-        Ok(holders)
+        Ok(nodes_with)
     }
 
     /// Latest first.
@@ -145,4 +144,4 @@ impl Store {
     }
 }
 
-type Holders = Vec<((SessionKey, Seq), Option<BTreeSet<usize>>)>;
+type NodesWithWords = Vec<((SessionKey, Seq), Option<BTreeSet<usize>>)>;

@@ -34,7 +34,7 @@ impl Matches {
         let mut in_prose = Vec::new();
         let mut whole_in_prose = Vec::new();
         for (word, is_prefix) in query.words() {
-            let holders = Holders::of(sql, &segments, word, is_prefix)?;
+            let holders = Postings::of(sql, &segments, word, is_prefix)?;
             let prose = &holders.whole_in_prose | holders.longer_in_prose;
             anywhere.push(&prose | holders.in_tools);
             in_prose.push(prose);
@@ -51,7 +51,7 @@ impl Matches {
     /// Sets of the matches in prose that hints favour, likeliest to rank high first.
     pub fn favoured(&self, sql: Sql, query: &Query) -> SqlResult<Vec<Bodies>> {
         let having = |hint: Hint| -> SqlResult<Bodies> {
-            let holders = Holders::of(sql, &self.segments, &Hint::word_of(hint.number()), false)?;
+            let holders = Postings::of(sql, &self.segments, &Hint::word_of(hint.number()), false)?;
             Ok(holders.whole_in_prose & &self.whole_in_prose)
         };
         let each = |hints: Vec<Hint>| hints.into_iter().map(having).collect::<SqlResult<Vec<_>>>();
@@ -68,13 +68,13 @@ impl Matches {
 
 /// The bodies that have one word.
 #[derive(Default)]
-struct Holders {
+struct Postings {
     whole_in_prose: Bodies,
     longer_in_prose: Bodies,
     in_tools: Bodies,
 }
 
-impl Holders {
+impl Postings {
     fn of(sql: Sql, segments: &[Run], word: &str, is_prefix: bool) -> SqlResult<Self> {
         let mut holders = Self::default();
         for run in segments {

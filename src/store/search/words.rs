@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::params;
 
-use super::filter::Sieve;
+use super::filter::ResolvedFilter;
 use super::index;
 use super::matches::{Bodies, Matches};
 use super::text::Searchable;
@@ -61,10 +61,10 @@ impl Store {
         let Some(query) = Query::new(query) else { return Ok(Vec::new()) };
         self.try_to_index()?;
         self.db.read(|sql| {
-            let sieve = self.sieve(sql)?;
-            let mut found = if self.filter.active_path { Vec::new() } else { self.in_titles(sql, &query, &sieve)? };
-            for (session, seq) in self.candidates(sql, &query, &sieve, limit)? {
-                let Some(node) = self.sifted(sql, &sieve, session, seq)? else { continue };
+            let resolved = self.resolved(sql)?;
+            let mut found = if self.filter.active_path { Vec::new() } else { self.in_titles(sql, &query, &resolved)? };
+            for (session, seq) in self.candidates(sql, &query, &resolved, limit)? {
+                let Some(node) = self.filtered_node(sql, &resolved, session, seq)? else { continue };
                 let text = Searchable::of(&node.content);
                 if let Some((score, snippet)) = query.rank(node.content.kind(), &text.prose, &text.tools) {
                     found.push(Found::new(session, &node, score, snippet));
@@ -75,10 +75,16 @@ impl Store {
     }
 
     /// As much of a node as the filter lets through. One that is damaged must not stop a search.
-    pub(super) fn sifted(&self, sql: Sql, sieve: &Sieve, session: SessionKey, seq: Seq) -> SqlResult<Option<Node>> {
+    pub(super) fn filtered_node(
+        &self,
+        sql: Sql,
+        resolved: &ResolvedFilter,
+        session: SessionKey,
+        seq: Seq,
+    ) -> SqlResult<Option<Node>> {
         match nodes::read(&self.db, sql, session, seq) {
             Err(Fault::Damaged(_)) => Ok(None),
-            node => sieve.pass(sql, session, node?),
+            node => resolved.pass(sql, session, node?),
         }
     }
 
@@ -95,7 +101,7 @@ impl Store {
     }
 
     /// A session whose title, name or source's id matches is found at its first node.
-    fn in_titles(&self, sql: Sql, query: &Query, sieve: &Sieve) -> SqlResult<Vec<Found>> {
+    fn in_titles(&self, sql: Sql, query: &Query, resolved: &ResolvedFilter) -> SqlResult<Vec<Found>> {
         // A title that quotes the first prompt is found there.
         let described = "SELECT key, seq, concat_ws(' · ', name, iif(title_source = 'prompt', NULL, title),
                       iif(json_valid(meta), meta ->> '$.source.id', NULL)), title_source = 'model' FROM session
@@ -105,7 +111,7 @@ impl Store {
         sql.each(described, [&self.workspace], |row| {
             let (session, seq, is_drafted) = (row.get(0)?, row.get(1)?, row.get::<_, bool>(3)?);
             if let Some((score, snippet)) = query.rank(Kind::Prompt, &row.get::<_, String>(2)?, "")
-                && sieve.may_pass(sql, session, seq)?
+                && resolved.may_pass(sql, session, seq)?
                 && !(is_drafted && titles::shown_info(&self.db, sql, session)?.title_source == TitleSource::Prompt)
                 && let Ok(node) = nodes::read(&self.db, sql, session, seq)
             {
@@ -128,11 +134,17 @@ impl Store {
     }
 
     /// Newest first.
-    fn candidates(&self, sql: Sql, query: &Query, sieve: &Sieve, limit: usize) -> SqlResult<Vec<(SessionKey, Seq)>> {
+    fn candidates(
+        &self,
+        sql: Sql,
+        query: &Query,
+        resolved: &ResolvedFilter,
+        limit: usize,
+    ) -> SqlResult<Vec<(SessionKey, Seq)>> {
         let newest = |bodies: &Bodies, most: usize| -> SqlResult<Vec<(BodyId, (SessionKey, Seq))>> {
             let mut chosen = Vec::new();
             self.each_visible(sql, bodies, |body, session, seq| {
-                if sieve.may_pass(sql, session, seq)? {
+                if resolved.may_pass(sql, session, seq)? {
                     chosen.push((body, (session, seq)));
                 }
                 Ok(chosen.len() < most)
@@ -152,7 +164,7 @@ impl Store {
         }
         let mut candidates = Vec::new();
         for (session, seq) in self.unindexed_nodes(sql)? {
-            candidates.extend(sieve.may_pass(sql, session, seq)?.then_some((session, seq)));
+            candidates.extend(resolved.may_pass(sql, session, seq)?.then_some((session, seq)));
         }
         candidates.extend(BTreeMap::from_iter(chosen).into_values().rev());
         Ok(candidates)

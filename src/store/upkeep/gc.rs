@@ -10,6 +10,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::quotes::Unquoted;
+use crate::disk::own;
 use crate::store::Store;
 use crate::store::db::lock::{self, Claim};
 use crate::store::db::sql::{self, Sql, SqlResult};
@@ -150,7 +151,7 @@ impl Store {
             // So long a log sets off any other writer's checkpoint, and SQLite does not wait for one of those.
             let started = Instant::now();
             while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-                if started.elapsed() > db::PATIENCE {
+                if started.elapsed() > db::BUSY_TIMEOUT {
                     return Err(Error::Busy { holders: Vec::new() }.into());
                 }
                 db::let_others_in();
@@ -161,13 +162,14 @@ impl Store {
 
     pub(crate) fn remove_backups(&self) -> Result<()> {
         for backup in self.path().map(migrations::backups).unwrap_or_default() {
-            open::unless_absent(fs::remove_file(&backup)).map_err(Error::at(backup))?;
+            own::unless_absent(fs::remove_file(&backup)).map_err(Error::at(backup))?;
         }
         Ok(())
     }
 
     fn bytes_on_disk(&self) -> u64 {
-        let databases = self.path().into_iter().flat_map(|path| [path.to_owned(), path.with_file_name("files.db")]);
+        let databases =
+            self.path().into_iter().flat_map(|path| [path.to_owned(), path.with_file_name(open::FILES_DATABASE)]);
         let files = databases.flat_map(|path| [open::side_file(&path, "wal"), path]);
         files.filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum()
     }

@@ -10,12 +10,14 @@ use std::path::Path;
 
 use rustix::fs::OFlags;
 
+use crate::disk::own;
 use crate::store::db::open;
 use crate::store::db::sql::{self, SessionKey};
 use crate::store::db::staging::Staging;
+use crate::store::rows::derivations;
 use crate::store::rows::head::Seq;
 use crate::store::rows::{body, nodes, sessions, tombstones};
-use crate::store::write::load::{Header, Record};
+use crate::store::write::load::{Header, Loaded, Record};
 use crate::store::{SessionView, Store};
 use crate::{Cancel, Error, NodeId, Note, Result, SessionId, disk};
 
@@ -63,7 +65,7 @@ impl Store {
         for (from, to) in
             [(damaged.clone(), copy.clone()), [&damaged, &copy].map(|file| open::side_file(file, "wal")).into()]
         {
-            open::unless_absent(copy_until(&from, &to, cancel)).map_err(Error::at(from))?;
+            own::unless_absent(copy_until(&from, &to, cancel)).map_err(Error::at(from))?;
             cancel.check()?;
         }
         let source = Self::new(open::connect_damaged(&copy, &damaged)?);
@@ -82,7 +84,7 @@ impl Store {
         let salvage =
             |key| self.salvage_session(&source, key, &|seq| bodies.get(&(key, seq)).copied(), &damaged, cancel);
         let salvaged: Vec<_> = keys.into_iter().take_while(|_| cancel.check().is_ok()).map(salvage).collect();
-        crate::files::bring_along(&source, &damaged, self, cancel)?;
+        crate::files::copy_record(&source, &damaged, self, cancel)?;
         self.sync().and(salvaged.into_iter().collect())
     }
 
@@ -144,23 +146,10 @@ impl Store {
             Ok(record)
         });
         let home = info.workspace.map_or_else(|| self.clone(), |workspace| self.within(Some(&workspace)));
-        let added = home.load(header, records, &mut |_| {})?.added;
-        self.salvage_derivations(&view)?;
+        let Loaded { session, added, .. } = home.load(header, records, &mut |_| {})?;
+        let copies = view.db().read(|sql| derivations::all(sql, view.key(), 0)).unwrap_or_default();
+        session.write(|sql| copies.iter().try_for_each(|copied| derivations::add(sql, session.key(), copied)))?;
         Ok(Salvaged { session: info.id, added, lost })
-    }
-
-    /// Without these, an amended or picked turn would lose its changes to files.
-    fn salvage_derivations(&self, source: &SessionView) -> Result<()> {
-        const READ: &str =
-            "SELECT id, original, how FROM derivation CROSS JOIN node USING (session, seq) WHERE session = ?";
-        const WRITE: &str = "INSERT OR IGNORE INTO derivation SELECT session, seq, ?, ? FROM node_id
-                             WHERE session = (SELECT key FROM session WHERE id = ?) AND id = ?";
-        let read = |row: &rusqlite::Row| Ok((NodeId(row.get(0)?), NodeId(row.get(1)?), row.get::<_, String>(2)?));
-        for (copy, original, how) in source.db().read(|sql| sql.all(READ, [source.key()], read)).unwrap_or_default() {
-            self.db
-                .write(|sql| sql.run(WRITE, rusqlite::params![original.0, how, source.id().0.as_bytes(), copy.0]))?;
-        }
-        Ok(())
     }
 }
 

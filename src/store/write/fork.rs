@@ -5,15 +5,11 @@ use super::moves;
 use crate::store::db::lock::Claim;
 use crate::store::db::sql::Sql;
 use crate::store::read::paging;
+use crate::store::rows::derivations;
 use crate::store::rows::{marks, nodes};
 use crate::store::{Session, SessionView};
 use crate::tree::Marks;
 use crate::{Content, NodeId, Note, Origin, OriginReason, Result, SessionId, Summary, TitleSource};
-
-/// From the session `?1` to its fork `?2`, or the fork's picked and amended nodes would lose their changes to files.
-pub const COPY_DERIVATIONS: &str = "INSERT INTO derivation SELECT ?2, forked.seq, original, how
-    FROM derivation CROSS JOIN node USING (session, seq) CROSS JOIN node_id AS forked ON forked.session = ?2 AND forked.id = node.id
-    WHERE derivation.session = ?1";
 
 impl SessionView {
     /// Copies a path into a new session, and holds that. The path is the one that [`Session::fork`] at `node` would
@@ -76,8 +72,8 @@ impl SessionView {
         let records = path.map(|node| node.map(Record::from)).chain(added.into_iter().map(Ok));
         let store = self.store();
         let fork = store.hold(header.id, Claim::IfFree, |sql| store.insert_row(sql, header.id))?;
-        let keys = [self.key(), fork.key()];
-        let mut keep_derivations = |sql: Sql| sql.run(COPY_DERIVATIONS, keys).map(drop);
+        let key = fork.key();
+        let mut keep_derivations = |sql: Sql| derivations::copy(sql, self.key(), key);
         Ok(store.load_into(fork, Arrives::New, header, records, &mut |_| {}, &mut keep_derivations)?.session)
     }
 }

@@ -8,7 +8,7 @@ use rusqlite::params;
 use serde_json::Value;
 
 use super::imports::{self, Revision};
-use super::pipeline::{self, Placed, Survey};
+use super::pipeline::{self, LoadTotals, Placed};
 use super::{moves, place};
 use crate::limits::NAME_CHARS;
 use crate::store::db::lock::Claim;
@@ -146,26 +146,26 @@ impl Store {
                 Ok((NodeId(row.get(0)?), Placed { seq: row.get(1)?, depth: row.get(2)?, trash: row.get(3)? }))
             })?;
             let erased = tombstones::all(sql, head.key)?.into_keys().filter(|_| !lifts_erasure).collect();
-            Ok((head.next_seq, Survey { placed: placed.into_iter().collect(), erased, ..Survey::default() }))
+            Ok((head.next_seq, LoadTotals { placed: placed.into_iter().collect(), erased, ..LoadTotals::default() }))
         })?;
 
         let undated = header.created_at.unwrap_or_else(|| self.now());
         let written = pipeline::write(&session, records, known, first_seq, undated, progress);
-        let published = written.and_then(|survey| {
-            let added = survey.placed.iter().filter(|(_, placed)| placed.seq >= first_seq);
+        let published = written.and_then(|totals| {
+            let added = totals.placed.iter().filter(|(_, placed)| placed.seq >= first_seq);
             enter_ids(&session, added.map(|(id, placed)| (*id, placed.seq)).collect())?;
             let warnings = session.write(|sql| {
                 if lifts_erasure {
                     tombstones::clear(sql, session.key())?;
                     stamps::touch(sql, session.key(), Field::Generation, self.now())?;
                 }
-                let warnings = self.publish(sql, &session, &header, &survey, is_new)?;
+                let warnings = self.publish(sql, &session, &header, &totals, is_new)?;
                 finish(sql).map(|()| warnings)
             })?;
-            let is_added = |leaf: &NodeId| survey.placed.get(leaf).is_some_and(|placed| placed.seq >= first_seq);
+            let is_added = |leaf: &NodeId| totals.placed.get(leaf).is_some_and(|placed| placed.seq >= first_seq);
             let leaf_here = session.leaf()?;
             let other_leaf = header.leaf.filter(|leaf| is_added(leaf) && Some(*leaf) != leaf_here);
-            Ok((survey.parents.len() as u64, other_leaf, warnings))
+            Ok((totals.parents.len() as u64, other_leaf, warnings))
         });
         match published {
             Ok((added, other_leaf, warnings)) => Ok(Loaded { session, is_new, added, other_leaf, warnings }),
@@ -183,36 +183,36 @@ impl Store {
         sql: Sql,
         session: &Session,
         header: &Header,
-        survey: &Survey,
+        totals: &LoadTotals,
         is_new: bool,
     ) -> SqlResult<Vec<String>> {
         let mut head = Head::load(sql, session.key())?;
         let first_seq = head.next_seq;
-        head.next_seq += survey.parents.len() as Seq;
-        head.nodes += survey.visible_nodes;
-        head.bytes += survey.visible_bytes;
+        head.next_seq += totals.parents.len() as Seq;
+        head.nodes += totals.visible_nodes;
+        head.bytes += totals.visible_bytes;
         header.ledger.iter().try_for_each(|spend| ledger::insert(sql, head.key, spend))?;
 
-        let visible = |id: &NodeId| survey.placed.get(id).filter(|placed| placed.trash.is_none());
+        let visible = |id: &NodeId| totals.placed.get(id).filter(|placed| placed.trash.is_none());
         if let Some(leaf) = header.leaf.as_ref().and_then(visible).filter(|leaf| leaf.seq >= first_seq) {
-            advance_leaf(sql, &mut head, *leaf, first_seq, &survey.parents)?;
+            advance_leaf(sql, &mut head, *leaf, first_seq, &totals.parents)?;
         }
-        for (&id, &parent) in header.tombstones.iter().filter(|(id, _)| !survey.placed.contains_key(id)) {
+        for (&id, &parent) in header.tombstones.iter().filter(|(id, _)| !totals.placed.contains_key(id)) {
             tombstones::add(sql, head.key, id, parent)?;
         }
         let mut warnings = Vec::new();
-        if survey.left_out > 0 {
-            let nodes = if survey.left_out == 1 { "node was" } else { "nodes were" };
+        if totals.left_out > 0 {
+            let nodes = if totals.left_out == 1 { "node was" } else { "nodes were" };
             warnings.push(format!(
                 "{} {nodes} left out, since gc erased that branch here; importing it as a copy brings all of it",
-                survey.left_out
+                totals.left_out
             ));
         }
         if !is_new {
-            warnings.extend(not_taken(self, sql, &head, header, survey)?);
+            warnings.extend(not_taken(self, sql, &head, header, totals)?);
         }
         if is_new {
-            self.describe(sql, &head, header, survey)?;
+            self.describe(sql, &head, header, totals)?;
             for leaf in header.redo.iter().filter(|leaf| leaf.as_ref().is_none_or(|leaf| visible(leaf).is_some())) {
                 moves::remember(sql, &head, leaf.as_ref().and_then(visible).map(|leaf| leaf.seq))?;
             }
@@ -221,15 +221,15 @@ impl Store {
                 other => other?,
             }
         } else if head.untitled {
-            sql.run("UPDATE session SET title = coalesce(?, '') WHERE key = ?", params![survey.title, head.key])?;
+            sql.run("UPDATE session SET title = coalesce(?, '') WHERE key = ?", params![totals.title, head.key])?;
         }
         let title =
-            header.title.as_ref().map(|(title, _)| text::one_line(title, NAME_CHARS)).or(survey.first_title.clone());
+            header.title.as_ref().map(|(title, _)| text::one_line(title, NAME_CHARS)).or(totals.first_title.clone());
         imports::revise(sql, &mut head, header, title.as_deref(), self.now())?;
-        head.new_model.clone_from(&survey.model);
+        head.new_model.clone_from(&totals.model);
         head.save(sql, None)?;
-        if is_new || !survey.parents.is_empty() {
-            let updated_at = header.updated_at.or(survey.times.map(|(_, last)| last)).unwrap_or_else(|| self.now());
+        if is_new || !totals.parents.is_empty() {
+            let updated_at = header.updated_at.or(totals.times.map(|(_, last)| last)).unwrap_or_else(|| self.now());
             // A time in the future would make it the most recent session for good.
             let updated_at = updated_at.min(self.now()).as_millisecond();
             let query = "UPDATE session SET updated_at = iif(?1, ?2, max(updated_at, ?2)) WHERE key = ?3";
@@ -239,12 +239,12 @@ impl Store {
     }
 
     /// Fills in the row of a session that is new here.
-    fn describe(&self, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> SqlResult<()> {
+    fn describe(&self, sql: Sql, head: &Head, header: &Header, totals: &LoadTotals) -> SqlResult<()> {
         let given = header.title.as_ref().map(|(title, source)| (text::one_line(title, NAME_CHARS), *source));
         let (title, source) = given
             .filter(|(title, _)| !title.is_empty())
-            .unwrap_or_else(|| (survey.title.clone().unwrap_or_default(), TitleSource::Prompt));
-        let created_at = header.created_at.or(survey.times.map(|(first, _)| first)).unwrap_or_else(|| self.now());
+            .unwrap_or_else(|| (totals.title.clone().unwrap_or_default(), TitleSource::Prompt));
+        let created_at = header.created_at.or(totals.times.map(|(first, _)| first)).unwrap_or_else(|| self.now());
         let origin = header.origin.as_ref();
         sql.run(
             "UPDATE session SET state = 'live', workspace = ?, title = ?, title_source = ?, created_at = ?, options = ?,
@@ -267,11 +267,11 @@ impl Store {
 }
 
 /// What is local wins, and the user should hear what lost.
-fn not_taken(store: &Store, sql: Sql, head: &Head, header: &Header, survey: &Survey) -> SqlResult<Option<String>> {
+fn not_taken(store: &Store, sql: Sql, head: &Head, header: &Header, totals: &LoadTotals) -> SqlResult<Option<String>> {
     let mut lost = Vec::new();
-    for (id, label) in &survey.known_labels {
+    for (id, label) in &totals.known_labels {
         let here: Option<String> =
-            sql.value("SELECT label FROM node WHERE session = ? AND seq = ?", [head.key, survey.placed[id].seq])?;
+            sql.value("SELECT label FROM node WHERE session = ? AND seq = ?", [head.key, totals.placed[id].seq])?;
         if here.as_deref() != Some(&text::one_line(label, NAME_CHARS)) {
             lost.push(format!("the label \"{label}\" on {}", id.short()));
         }

@@ -47,12 +47,12 @@ struct Row<Body> {
     body: Body,
 }
 
-/// A parcel that a thread is packing.
-type Promised = Receiver<Result<Vec<Row<Packed>>>>;
+/// A batch that a thread is packing.
+type PendingBatch = Receiver<Result<Vec<Row<Packed>>>>;
 
 /// What is learnt on the way through the records.
 #[derive(Default)]
-pub struct Survey {
+pub struct LoadTotals {
     pub placed: HashMap<NodeId, Placed, RandomState>,
     /// The nodes that gc erased here, and the arrivals that grew from those.
     pub erased: HashSet<NodeId>,
@@ -75,20 +75,20 @@ pub struct Survey {
 pub fn write(
     session: &Session,
     records: impl Iterator<Item = Result<Record>> + Send,
-    known: Survey,
+    known: LoadTotals,
     first_seq: Seq,
     undated: Timestamp,
     progress: &mut dyn FnMut(u64),
-) -> Result<Survey> {
+) -> Result<LoadTotals> {
     let is_small = records.size_hint().1.is_some_and(|most| most <= SMALL_NODES);
-    let mut placer = Placer { records: records.fuse(), survey: known, first_seq, undated };
+    let mut placer = Placer { records: records.fuse(), totals: known, first_seq, undated };
     if is_small {
         while let Some(parcel) = placer.next_parcel()? {
             let rows = pack(parcel)?;
             session.write(|sql| insert(sql, session, &rows))?;
         }
-        progress(placer.survey.parents.len() as u64);
-        return Ok(placer.survey);
+        progress(placer.totals.parents.len() as u64);
+        return Ok(placer.totals);
     }
     let shared = Mutex::new(&mut placer);
     std::thread::scope(|scope| {
@@ -98,11 +98,14 @@ pub fn write(
         }
         write_parcels(session, parcels, progress)
     })?;
-    Ok(placer.survey)
+    Ok(placer.totals)
 }
 
 /// A thread packs what it has read itself, while that is still in its core's cache.
-fn place_and_pack(placer: &Mutex<&mut Placer<impl Iterator<Item = Result<Record>>>>, to_writer: SyncSender<Promised>) {
+fn place_and_pack(
+    placer: &Mutex<&mut Placer<impl Iterator<Item = Result<Record>>>>,
+    to_writer: SyncSender<PendingBatch>,
+) {
     while let Ok(mut placer) = placer.lock()
         && let Some(parcel) = placer.next_parcel().transpose()
     {
@@ -119,7 +122,7 @@ fn place_and_pack(placer: &Mutex<&mut Placer<impl Iterator<Item = Result<Record>
 /// Gives each record that the session lacks its place.
 struct Placer<Records> {
     records: Records,
-    survey: Survey,
+    totals: LoadTotals,
     first_seq: Seq,
     undated: Timestamp,
 }
@@ -144,44 +147,44 @@ impl<Records: Iterator<Item = Result<Record>>> Placer<Records> {
     /// `None` if it is here already, or was erased here.
     fn place(&mut self, record: Record) -> Result<Option<Row<Content>>> {
         let Record { id, parent, created_at, content, label, meta } = record;
-        let survey = &mut self.survey;
-        if let (None, Content::Prompt(prompt)) = (&survey.first_title, &content) {
-            survey.first_title = Some(prompt.title());
+        let totals = &mut self.totals;
+        if let (None, Content::Prompt(prompt)) = (&totals.first_title, &content) {
+            totals.first_title = Some(prompt.title());
         }
-        if survey.placed.contains_key(&id) {
-            survey.known_labels.extend(label.map(|label| (id, label)));
+        if totals.placed.contains_key(&id) {
+            totals.known_labels.extend(label.map(|label| (id, label)));
             return Ok(None);
         }
-        if survey.erased.contains(&id) || parent.is_some_and(|parent| survey.erased.contains(&parent)) {
-            survey.erased.insert(id);
-            survey.left_out += 1;
+        if totals.erased.contains(&id) || parent.is_some_and(|parent| totals.erased.contains(&parent)) {
+            totals.erased.insert(id);
+            totals.left_out += 1;
             return Ok(None);
         }
         let orphan = || Error::Orphan(id);
-        let parent = parent.map(|parent| survey.placed.get(&parent).copied().ok_or_else(orphan)).transpose()?;
+        let parent = parent.map(|parent| totals.placed.get(&parent).copied().ok_or_else(orphan)).transpose()?;
         // What grows from a deleted node joins it in the trash.
         let placed = Placed {
-            seq: self.first_seq + survey.parents.len() as Seq,
+            seq: self.first_seq + totals.parents.len() as Seq,
             depth: parent.map_or(0, |parent| parent.depth + 1),
             trash: parent.and_then(|parent| parent.trash),
         };
         match &content {
-            Content::Prompt(prompt) if survey.title.as_ref().is_none_or(String::is_empty) => {
-                survey.title = Some(prompt.title())
+            Content::Prompt(prompt) if totals.title.as_ref().is_none_or(String::is_empty) => {
+                totals.title = Some(prompt.title())
             }
-            Content::Reply(reply) if reply.model.is_some() => survey.model.clone_from(&reply.model),
+            Content::Reply(reply) if reply.model.is_some() => totals.model.clone_from(&reply.model),
             _ => {}
         }
         if let Some(time) = created_at {
-            survey.times = Some(survey.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+            totals.times = Some(totals.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         }
         if placed.trash.is_none() {
-            survey.visible_nodes += 1;
-            survey.visible_bytes += content.text_bytes() as i64;
+            totals.visible_nodes += 1;
+            totals.visible_bytes += content.text_bytes() as i64;
         }
         let spot = Spot { seq: placed.seq, depth: placed.depth, parent: parent.map(|parent| parent.seq) };
-        survey.placed.insert(id, placed);
-        survey.parents.push(spot.parent);
+        totals.placed.insert(id, placed);
+        totals.parents.push(spot.parent);
 
         let trash = placed.trash.map(i64::from);
         let created_at = created_at.unwrap_or(self.undated);
@@ -197,7 +200,7 @@ fn pack(parcel: Vec<Row<Content>>) -> Result<Vec<Row<Packed>>> {
     parcel.into_iter().map(pack).collect()
 }
 
-fn write_parcels(session: &Session, parcels: Receiver<Promised>, progress: &mut dyn FnMut(u64)) -> Result<()> {
+fn write_parcels(session: &Session, parcels: Receiver<PendingBatch>, progress: &mut dyn FnMut(u64)) -> Result<()> {
     let mut written = 0;
     let mut late = None;
     // Long waits are outside the transaction: others want to write, and reading records may need the connection.

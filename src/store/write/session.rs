@@ -70,7 +70,7 @@ impl Store {
             if stream::cut_all(sql, &mut head)? {
                 head.save(sql, None)?;
             }
-            // Of an import that never finished.
+            // Nodes from `next_seq` on were left by an import that never finished.
             let leftover = "SELECT seq FROM node WHERE session = ? AND seq >= ?";
             Ok((key, sql.value::<Seq>(leftover, [key, head.next_seq])?.is_some()))
         })?;

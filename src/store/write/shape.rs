@@ -65,9 +65,7 @@ impl Session {
         edit.remember_leaf();
         let mut leaf = Err(Error::Invalid(format!("there is no message to pick at {}", node.short())));
         for mut original in turn {
-            for attachment in original.content.attachments_mut() {
-                attachment.bytes = from.store().attachment(attachment)?.map(Into::into);
-            }
+            from.store().load_attachments(&mut original.content)?;
             if let Content::Prompt(prompt) = &mut original.content {
                 // It was about the files of that branch.
                 prompt.remark = None;

@@ -8,6 +8,7 @@ use rusqlite::params;
 use crate::limits::{self, NODE_BYTES};
 use crate::store::db::sql::{self, SessionKey, Sql, SqlResult};
 use crate::store::rows::body::{Blob, Packed};
+use crate::store::rows::chunks::ChunkKind;
 use crate::store::rows::head::{Head, Seq, Spot};
 use crate::store::rows::{chunks, ledger};
 use crate::tree::RequestId;
@@ -21,7 +22,7 @@ pub struct OpenReply {
     pub seq: Seq,
     /// The last row of the log.
     row: i64,
-    kind: &'static str,
+    kind: ChunkKind,
     row_bytes: usize,
     reply_bytes: u64,
     /// What the running call has printed, which its result will replace.
@@ -50,7 +51,7 @@ impl OpenReply {
         for attachment in reply.parts.iter().flat_map(Part::attachments) {
             Blob::of(attachment)?.store(sql, session, seq)?;
         }
-        chunks::add(sql, (session, seq), "start", start).map(drop)
+        chunks::add(sql, (session, seq), ChunkKind::Start, start).map(drop)
     }
 
     /// A reply is refused as it passes a limit, while it can still be sealed.
@@ -65,10 +66,10 @@ fn to_json(value: &impl serde::Serialize) -> String {
 
 pub fn log(sql: Sql, session: SessionKey, open: &mut OpenReply, delta: &Delta) -> SqlResult<()> {
     let (kind, data) = match delta {
-        Delta::Text(text) => ("text", text),
-        Delta::Reasoning(text) => ("reasoning", text),
-        Delta::CallOutput(text) => ("output", text),
-        other => ("delta", &to_json(other)),
+        Delta::Text(text) => (ChunkKind::Text, text),
+        Delta::Reasoning(text) => (ChunkKind::Reasoning, text),
+        Delta::CallOutput(text) => (ChunkKind::Output, text),
+        other => (ChunkKind::Delta, &to_json(other)),
     };
     let text_bytes = match delta {
         Delta::Text(text) | Delta::Reasoning(text) => text.len(),
@@ -82,7 +83,7 @@ pub fn log(sql: Sql, session: SessionKey, open: &mut OpenReply, delta: &Delta) -
         Delta::CallFinished(_) => open.output_bytes = 0,
         _ => {}
     }
-    if kind == "delta" {
+    if kind == ChunkKind::Delta {
         open.detail_bytes += (data.len() - text_bytes) as u64;
     }
     open.ensure_sealable()?;
@@ -99,7 +100,7 @@ pub fn log(sql: Sql, session: SessionKey, open: &mut OpenReply, delta: &Delta) -
         Blob::of(attachment)?.store(sql, session, open.seq)?;
     }
 
-    if kind == open.kind && kind != "delta" && open.row_bytes + data.len() <= CHUNK_BYTES {
+    if kind == open.kind && kind != ChunkKind::Delta && open.row_bytes + data.len() <= CHUNK_BYTES {
         sql.run("UPDATE chunk SET data = data || ? WHERE id = ?", params![data, open.row])?;
         open.row_bytes += data.len();
     } else {

@@ -10,8 +10,8 @@ use shuvarie::files::{CopyOptions, Files, Span};
 use shuvarie::{Branch, SessionView};
 
 use super::check::Checker;
-use super::place::{Place, Site};
-use super::{Attempt, News, Order, Table, Verdict, flags};
+use super::place::{CopySource, ProjectCopy};
+use super::{Attempt, News, Table, TryOptions, Verdict, flags};
 use crate::agent::permissions::Mode;
 use crate::agent::turn::announce_prompt;
 use crate::agent::{Answer, Event, Frontend, Interrupt, Question, Role, Setup, Steer, Turn, TurnEnd, TurnId};
@@ -31,16 +31,16 @@ pub struct Limits {
 }
 
 pub struct Work<'a> {
-    pub site: &'a Site,
-    pub order: &'a Order,
+    pub site: &'a CopySource,
+    pub order: &'a TryOptions,
     pub checker: &'a Checker<'a>,
     pub limits: &'a Limits,
     pub table: Table,
     pub index: usize,
 }
 
-/// The attempt's line to the front end, which also keeps its row up to date.
-struct Line<'a> {
+/// Passes an attempt's events on, and keeps its row up to date.
+struct AttemptFrontend<'a> {
     work: &'a Work<'a>,
     turn: TurnId,
     session: SessionView,
@@ -67,7 +67,8 @@ impl Work<'_> {
     pub fn run(&self, setup: &Setup, branch: Branch, news: Sender<News>) {
         let (session, row) = (branch.session().clone(), self.table.attempts[self.index].clone());
         let files = self.site.workspace.files(&self.site.store).ok();
-        let mut line = Line { work: self, turn: TurnId::fresh(), session, files, row, changed_tests: Vec::new(), news };
+        let mut line =
+            AttemptFrontend { work: self, turn: TurnId::fresh(), session, files, row, changed_tests: Vec::new(), news };
         let began = Instant::now();
         let (mut branch, end) = self.work(setup, branch, &mut line);
         line.row.findings.duration_ms = Some(began.elapsed().as_millis() as u64);
@@ -91,7 +92,7 @@ impl Work<'_> {
     }
 
     /// Gives the branch back, with why the model did not finish if it did not.
-    fn work(&self, setup: &Setup, branch: Branch, line: &mut Line) -> (Branch, Result<()>) {
+    fn work(&self, setup: &Setup, branch: Branch, line: &mut AttemptFrontend) -> (Branch, Result<()>) {
         let session = branch.session().clone();
         let announced = announce_prompt(&session, line.row.prompt, line);
         let place =
@@ -120,7 +121,7 @@ impl Work<'_> {
     }
 
     /// Sets the verdict of an attempt that has finished. Returns the output of a check that failed.
-    fn judge(&self, line: &mut Line) -> Result<Option<String>> {
+    fn judge(&self, line: &mut AttemptFrontend) -> Result<Option<String>> {
         line.row.findings.verdict =
             if line.row.findings.files.is_empty() { Verdict::Unchanged } else { Verdict::Unchecked };
         if line.row.findings.verdict == Verdict::Unchanged || self.order.check.is_none() {
@@ -147,7 +148,7 @@ impl Work<'_> {
 }
 
 /// Writing to a private copy needs no leave in any mode.
-fn in_place(setup: &Setup, place: &Place) -> Setup {
+fn in_place(setup: &Setup, place: &ProjectCopy) -> Setup {
     let mode = match setup.permissions.working_mode() {
         _ if place.sandbox.is_some() => Mode::Sandbox,
         Mode::Yolo => Mode::Yolo,
@@ -163,7 +164,7 @@ fn in_place(setup: &Setup, place: &Place) -> Setup {
     }
 }
 
-impl Line<'_> {
+impl AttemptFrontend<'_> {
     fn show(&self) {
         // The receiver outlasts every attempt.
         let _ = self.news.send(News::Row(Box::new(self.row.clone())));
@@ -207,7 +208,7 @@ impl Line<'_> {
     }
 }
 
-impl Frontend for Line<'_> {
+impl Frontend for AttemptFrontend<'_> {
     fn turn(&self) -> TurnId {
         self.turn
     }

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use shuvarie::files::CopyOptions;
 
-use super::place::{Place, Site};
-use super::{Order, Verdict};
+use super::place::{CopySource, ProjectCopy};
+use super::{TryOptions, Verdict};
 use crate::agent::Interrupt;
 use crate::agent::commands::output::Printed;
 use crate::agent::commands::{self, Running, with_line};
@@ -22,8 +22,8 @@ const NOT_FOUND: i32 = 127;
 
 /// Runs one check at a time, so that none is slowed or tripped by another.
 pub struct Checker<'a> {
-    site: &'a Site,
-    order: &'a Order,
+    site: &'a CopySource,
+    order: &'a TryOptions,
     interrupt: Interrupt,
     /// Has a token while no check runs.
     turns: (SyncSender<()>, Mutex<Receiver<()>>),
@@ -41,7 +41,7 @@ pub struct Checked {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(site: &'a Site, order: &'a Order, interrupt: Interrupt) -> Self {
+    pub fn new(site: &'a CopySource, order: &'a TryOptions, interrupt: Interrupt) -> Self {
         let (free, waiting) = mpsc::sync_channel(1);
         drop(CheckTurn(free.clone()));
         Self { site, order, interrupt, turns: (free, Mutex::new(waiting)), untouched: OnceLock::new() }
@@ -75,7 +75,7 @@ impl<'a> Checker<'a> {
         Ok(checked)
     }
 
-    fn run_in(&self, place: &Place, interrupt: &Interrupt) -> Result<Checked> {
+    fn run_in(&self, place: &ProjectCopy, interrupt: &Interrupt) -> Result<Checked> {
         let mut running =
             Running::start(self.order.check.as_deref().unwrap_or_default(), &place.workspace, place.sandbox.clone())?;
         running.keep_nothing_running()?;

@@ -26,7 +26,7 @@ use self::attempt::Limits;
 use self::check::Checker;
 pub use self::flags::{Tests, is_settings};
 pub use self::folders::sweep;
-use self::place::Site;
+use self::place::CopySource;
 pub use self::table::{Attempt, Table, Verdict};
 use super::turn::spent;
 use super::{Answer, Chat, Event, Frontend, Question};
@@ -37,10 +37,10 @@ use crate::sandbox;
 
 pub const MOST_ATTEMPTS: usize = 8;
 const LEAST_FREE_BYTES: u64 = 1 << 30;
-const GLANCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What to try.
-pub struct Order {
+pub struct TryOptions {
     /// One for each attempt.
     pub models: Vec<Model>,
     pub check: Option<String>,
@@ -65,8 +65,8 @@ impl Chat {
     /// Runs the attempts under the leaf, which stays where it is, as do the user's files.
     pub fn try_ways(
         &mut self,
-        site: &Site,
-        order: &Order,
+        site: &CopySource,
+        order: &TryOptions,
         mut prompt: Prompt,
         frontend: &mut dyn Frontend,
     ) -> Result<Table> {
@@ -99,7 +99,7 @@ impl Chat {
     }
 
     /// Refuses whatever cannot work, before anything is stored or paid for. Then it makes the session if there is none.
-    pub fn prepare_attempts(&mut self, order: &Order) -> Result<Site> {
+    pub fn prepare_attempts(&mut self, order: &TryOptions) -> Result<CopySource> {
         let workspace = self.setup.workspace.clone();
         if let Some(model) = order.models.iter().find(|model| order.most_cost.is_some() && !model.is_priced()) {
             let hint = "give its price under `models` in config.kdl, or leave out --max-cost";
@@ -115,7 +115,7 @@ impl Chat {
             let Explained { message, hint, .. } = explain(&error);
             failure(message, format!("{}; --no-sandbox does without one", hint.unwrap_or_default()))
         })?;
-        let site = Site::new(&workspace, self.store()?, support, order.has_network)?;
+        let site = CopySource::new(&workspace, self.store()?, support, order.has_network)?;
         if site.free_bytes() < LEAST_FREE_BYTES {
             let folder = workspace.environment().data_dir.display();
             return Err(failure(format!("less than 1 GiB is free for copies in {folder}"), "make room there"));
@@ -127,8 +127,8 @@ impl Chat {
 
 /// Returns when every attempt has its verdict.
 fn run_all(
-    site: &Site,
-    order: &Order,
+    site: &CopySource,
+    order: &TryOptions,
     setup: &super::Setup,
     branches: Vec<Branch>,
     table: &mut Table,
@@ -150,7 +150,7 @@ fn run_all(
         }
         drop(sender);
         loop {
-            match news.recv_timeout(GLANCE) {
+            match news.recv_timeout(POLL_INTERVAL) {
                 Ok(news) => pass_on(news, table, frontend),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use shuvarie::files::{Baseline, CopyOptions, Files};
 use shuvarie::{Store, disk};
 
-use super::Order;
+use super::TryOptions;
 use super::folders::{self, Folder};
 use crate::agent::turn::recorder;
 use crate::error::failure;
@@ -16,7 +16,7 @@ use crate::sandbox::{Layout, Private, Sandbox, Support};
 use crate::workspace::Workspace;
 
 /// What all the places of one `try` are made from.
-pub struct Site {
+pub struct CopySource {
     pub workspace: Workspace,
     pub store: Store,
     pub baseline: Baseline,
@@ -27,7 +27,7 @@ pub struct Site {
 }
 
 /// All that runs in it ends, and its folder goes, when it is dropped.
-pub struct Place {
+pub struct ProjectCopy {
     pub workspace: Workspace,
     pub sandbox: Option<Arc<Sandbox>>,
     pub files: Files,
@@ -39,7 +39,7 @@ pub struct Place {
 /// A folder that goes when this is dropped.
 struct Removed(PathBuf);
 
-impl Site {
+impl CopySource {
     pub fn new(workspace: &Workspace, store: Store, support: Option<Support>, has_network: bool) -> Result<Self> {
         folders::sweep(workspace);
         let files = workspace.files_for_writing(&store)?;
@@ -73,7 +73,7 @@ impl Site {
     }
 
     /// What the model has to know of where it works, on one line.
-    pub fn briefing(&self, order: &Order) -> String {
+    pub fn briefing(&self, order: &TryOptions) -> String {
         let mut said = "[This is one of several attempts, each in a private copy of the project. Nobody will answer a \
                         question, so decide for yourself. Only changes to files that git does not ignore are kept."
             .to_owned();
@@ -93,7 +93,7 @@ impl Site {
     }
 
     /// With overlays where those work, and otherwise with a copy of everything.
-    pub fn place(&self, name: &str, options: CopyOptions) -> Result<Place> {
+    pub fn place(&self, name: &str, options: CopyOptions) -> Result<ProjectCopy> {
         if self.support.as_ref().is_some_and(|support| support.has_overlays) {
             match self.make(name, options, true) {
                 Err(error) if !error.is::<shuvarie::Error>() => {
@@ -105,13 +105,13 @@ impl Site {
         self.make(name, options, false)
     }
 
-    fn make(&self, name: &str, mut options: CopyOptions, has_overlays: bool) -> Result<Place> {
+    fn make(&self, name: &str, mut options: CopyOptions, has_overlays: bool) -> Result<ProjectCopy> {
         let folder = Removed(self.folder.path.join(name));
         options.shares_large = has_overlays;
         let files = self.workspace.files_for_writing(&self.store)?.copy(&self.baseline, &folder.0, &options)?;
         let Some(support) = &self.support else {
             let workspace = self.workspace.with_folder(files.root()).in_copy(&folder.0, Arc::new(Direct));
-            return Ok(Place { workspace, sandbox: None, files, overlays: Vec::new(), _folder: folder });
+            return Ok(ProjectCopy { workspace, sandbox: None, files, overlays: Vec::new(), _folder: folder });
         };
         let shared = has_overlays.then(|| self.baseline.large().to_vec());
         let private = Private { root: files.root().to_owned(), shared, layers: folder.0.join("layers") };
@@ -120,21 +120,21 @@ impl Site {
         support.has_overlays = has_overlays;
         let sandbox = Arc::new(Sandbox::start(&self.workspace, &support, &layout)?);
         let workspace = self.workspace.in_copy(&folder.0, sandbox.clone());
-        Ok(Place { workspace, sandbox: Some(sandbox), files, overlays, _folder: folder })
+        Ok(ProjectCopy { workspace, sandbox: Some(sandbox), files, overlays, _folder: folder })
     }
 }
 
-impl Place {
+impl ProjectCopy {
     /// What has been written here that no step holds: commits, and files in the large ignored folders.
     pub fn unrecorded_work(&self) -> Vec<String> {
         let original = self.workspace.original();
-        let git = disk::git_places(original.project());
-        let head_log = |git: &disk::GitPlaces| git.own_folder.join("logs/HEAD");
+        let git = disk::Repository::around(original.project());
+        let head_log = |git: &disk::Repository| git.own_folder.join("logs/HEAD");
         let length = |path: &Path| path.metadata().map(|log| log.len()).ok();
         let own_log =
             git.as_ref().and_then(|git| match self.overlays.iter().find(|(folder, _)| *folder == git.common_folder) {
                 Some((folder, layer)) => Some(layer.join("upper").join(head_log(git).strip_prefix(folder).ok()?)),
-                None => disk::git_places(self.files.root()).as_ref().map(head_log),
+                None => disk::Repository::around(self.files.root()).as_ref().map(head_log),
             });
         let has_committed = own_log.and_then(|log| length(&log)) > git.as_ref().and_then(|git| length(&head_log(git)));
 
@@ -147,7 +147,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for ProjectCopy {
     fn drop(&mut self) {
         self.sandbox.iter().for_each(|sandbox| sandbox.end());
     }

@@ -13,15 +13,15 @@ use anyhow::{Context, Result, bail};
 
 use self::output::Printed;
 use crate::sandbox::Sandbox;
-use crate::supervisor::{self, LONGEST_COMMAND_BYTES, Minded, TICK};
+use crate::supervisor::{self, LONGEST_COMMAND_BYTES, SupervisedCommand, TICK};
 use crate::workspace::Workspace;
 
 /// After the shell has gone, how long its last output may take. Something it left running may hold the pipe for ever.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A command that is under way. Dropping it before its end kills all that it started.
 pub struct Running {
-    minded: Minded,
+    minded: SupervisedCommand,
     /// Which has to last as long as the command.
     _sandbox: Option<Arc<Sandbox>>,
 }
@@ -33,7 +33,7 @@ impl Running {
         }
         let minded = match &sandbox {
             Some(sandbox) => sandbox.run(command, workspace.dir()),
-            None => Minded::start(command, |streams| {
+            None => SupervisedCommand::start(command, |streams| {
                 let mut supervisor = supervisor::command(streams, workspace.dir())?;
                 supervisor.env_clear().envs(workspace.variables_for_commands()).spawn().map(Some)
             }),
@@ -57,7 +57,7 @@ impl Running {
             let is_open = self.minded.collect(|bytes| printed.add(bytes))?;
             let is_wanted = goes_on(printed);
             if let Some(status) = self.minded.status().context("the command's end was not seen")? {
-                return self.hear_out(|bytes| printed.add(bytes)).map(|()| Some(status));
+                return self.drain_output(|bytes| printed.add(bytes)).map(|()| Some(status));
             }
             if !is_wanted {
                 return Ok(None);
@@ -71,12 +71,12 @@ impl Running {
     /// Kills all of it, and gives `take` what it had still printed.
     pub fn kill(mut self, take: impl FnMut(&[u8])) -> Result<()> {
         self.minded.kill();
-        self.hear_out(take)
+        self.drain_output(take)
     }
 
-    fn hear_out(&mut self, mut take: impl FnMut(&[u8])) -> Result<()> {
+    fn drain_output(&mut self, mut take: impl FnMut(&[u8])) -> Result<()> {
         let ended = Instant::now();
-        while self.minded.collect(&mut take)? && ended.elapsed() < LAST_WORDS {}
+        while self.minded.collect(&mut take)? && ended.elapsed() < DRAIN_TIMEOUT {}
         Ok(())
     }
 }

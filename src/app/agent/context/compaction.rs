@@ -14,7 +14,7 @@ use crate::agent::turn::report_appended;
 use crate::agent::{Event, Frontend, Turn};
 use crate::display;
 use crate::error::failure;
-use crate::provider::{Failure, Stop, Trouble};
+use crate::provider::{Failure, FailureKind, Stop};
 
 /// With [`PIECE_TOKENS`], bounds what one compaction can cost, however large an import is.
 const MOST_PIECES: usize = 24;
@@ -96,7 +96,7 @@ impl Turn {
 
     /// A failure that will not pass by itself would otherwise be paid for again at every turn.
     pub(super) fn note_failed_compaction(&mut self, error: &anyhow::Error, frontend: &mut dyn Frontend) -> Result<()> {
-        if !matches!(Failure::trouble_of(error), Some(Trouble::Passing { .. } | Trouble::Unreachable)) {
+        if !matches!(Failure::kind_of(error), Some(FailureKind::Passing { .. } | FailureKind::Unreachable)) {
             let text = format!("{FAILED} with {}, so it rests for a while. /compact tries again.", self.model);
             let mut note = Note::new(text, false);
             note.details = Some(serde_json::json!({ FAILED_MODEL: self.model.to_string() }));
@@ -165,8 +165,8 @@ impl Turn {
         let mut halvings = 0;
         loop {
             let outcome = self.summarise_in_pieces((context, cut), instruction, halvings, frontend);
-            match outcome.as_ref().err().and_then(Failure::trouble_of) {
-                Some(Trouble::Overflow { window }) if halvings < MOST_HALVINGS => {
+            match outcome.as_ref().err().and_then(Failure::kind_of) {
+                Some(FailureKind::Overflow { window }) if halvings < MOST_HALVINGS => {
                     self.setup.windows.learn(&self.model, window);
                     halvings += 1;
                 }
@@ -217,7 +217,7 @@ impl Turn {
                 INSTRUCTION,
                 format!("{earlier}<conversation>\n{piece}\n</conversation>\n\n{merge}{request_words}"),
             );
-            summary = match self.ask_aside((&request, summary_tokens as u32), Purpose::Summary, frontend)? {
+            summary = match self.request_text((&request, summary_tokens as u32), Purpose::Summary, frontend)? {
                 (_, Stop::Early(why)) => {
                     return Err(failure(
                         format!("the summary was cut off: {why}"),

@@ -59,7 +59,8 @@ fn run(task: &str, context: &ToolContext, progress: Progress) -> Result<ToolResu
     let session = context.session.store().create_session_with(new)?;
 
     let setup = Setup { role: Role::Worker, ..context.setup.clone() };
-    let mut line = Line { turn: TurnId::fresh(), interrupt: context.interrupt.child(), progress, steps: Vec::new() };
+    let mut line =
+        WorkerFrontend { turn: TurnId::fresh(), interrupt: context.interrupt.child(), progress, steps: Vec::new() };
     let end = Turn::new(&setup, session.active_branch()?, context.workspace().project(), model).run(&mut line);
     let answer =
         session.last(1)?.pop().and_then(|last| Some(last.content.as_reply()?.text().into_owned())).unwrap_or_default();
@@ -76,14 +77,14 @@ fn run(task: &str, context: &ToolContext, progress: Progress) -> Result<ToolResu
 }
 
 /// Shows a worker's calls as the output of the call that it works for.
-struct Line<'a> {
+struct WorkerFrontend<'a> {
     turn: TurnId,
     interrupt: Interrupt,
     progress: Progress<'a>,
     steps: Vec<String>,
 }
 
-impl Frontend for Line<'_> {
+impl Frontend for WorkerFrontend<'_> {
     fn turn(&self) -> TurnId {
         self.turn
     }

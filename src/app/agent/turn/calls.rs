@@ -7,7 +7,7 @@ use anyhow::Result;
 use shuvarie::{Delta, NodeId, ToolCall, ToolResult, ToolStatus, files};
 
 use super::Turn;
-use super::leave::Leave;
+use super::approval::Approval;
 use crate::agent::commands::output::stored_bytes;
 use crate::agent::permissions::{Access, Need};
 use crate::agent::tools::delegate::{DELEGATE, MOST_AT_ONCE};
@@ -64,13 +64,13 @@ impl Turn {
             Ok(None) => return Prepared::Interrupted,
             Err(error) => return Prepared::Failed(context.failed(&error)),
         };
-        match self.get_leave(call, &plan, frontend) {
+        match self.get_approval(call, &plan, frontend) {
             _ if context.interrupt.is_fired() => Prepared::Interrupted,
-            Leave::InAnotherMode => self.prepare(call, offer, context, frontend),
-            Leave::Refused(why) => {
+            Approval::InAnotherMode => self.prepare(call, offer, context, frontend),
+            Approval::Refused(why) => {
                 Prepared::Refused(ToolResult::new(ToolStatus::Denied, context.workspace().secrets().mask(why)))
             }
-            Leave::Given => {
+            Approval::Given => {
                 self.worked_on.extend(plan.needs.iter().filter_map(|need| match need {
                     Need::Read(target) | Need::Write(target) => Some(target.real.clone()),
                     _ => None,

@@ -3,12 +3,13 @@
 //! Commit, then show. A failure never takes anything back: what had arrived stays as a cut reply, and the next
 //! request goes on from there in the same turn. Only the model ever issues a call again.
 
+mod approval;
 mod calls;
-mod leave;
 pub mod news;
 pub mod recorder;
 mod repetition;
 mod retry;
+mod side_request;
 pub mod steer;
 #[cfg(test)]
 mod tests;
@@ -27,7 +28,7 @@ use self::retry::Backoff;
 use super::context::fitting::Fitting;
 use super::tools::{Offer, Seen};
 use super::{Event, Frontend, Role, Setup};
-use crate::provider::{EarlyStop, Failure, Model, Stop, Trouble};
+use crate::provider::{EarlyStop, Failure, FailureKind, Model, Stop};
 
 const MOST_PAUSES: usize = 5;
 const MOST_OVERFLOWS: u32 = 3;
@@ -111,7 +112,7 @@ impl Turn {
         self.recorder.pass_warnings(frontend);
         let synced = self.branch.session().store().sync();
         let end = match ended {
-            Err(error) if Failure::trouble_of(&error) == Some(Trouble::Interrupted) => TurnEnd::Interrupted,
+            Err(error) if Failure::kind_of(&error) == Some(FailureKind::Interrupted) => TurnEnd::Interrupted,
             ended => ended?,
         };
         synced?;
@@ -166,13 +167,15 @@ impl Turn {
                     continue;
                 }
             };
-            match failure.trouble {
-                Trouble::Overflow { window } if fitting.overflows < MOST_OVERFLOWS && request.messages.len() > 1 => {
+            match failure.kind {
+                FailureKind::Overflow { window }
+                    if fitting.overflows < MOST_OVERFLOWS && request.messages.len() > 1 =>
+                {
                     self.setup.windows.learn(&self.model, window);
                     fitting.overflows += 1;
                     fitting.must_shrink = true;
                 }
-                Trouble::Media if self.setup.learned.rendered.leave_out_for(&self.model, &request) => {
+                FailureKind::Media if self.setup.learned.rendered.leave_out_for(&self.model, &request) => {
                     frontend.event(Event::Warning(format!(
                         "{failure}. Going on without images, and with PDFs as their text."
                     )));
@@ -223,7 +226,7 @@ impl Turn {
             // Its last call may be half written, so none of them runs.
             Ok(Stop::Early(why)) => Ok(Step::Ended(TurnEnd::Stopped(why))),
             Ok(Stop::Paused) => Ok(Step::Paused),
-            Err(failure) if failure.trouble == Trouble::Interrupted => Ok(Step::Ended(TurnEnd::Interrupted)),
+            Err(failure) if failure.kind == FailureKind::Interrupted => Ok(Step::Ended(TurnEnd::Interrupted)),
             Err(failure) => Ok(Step::Failed(failure)),
         });
 

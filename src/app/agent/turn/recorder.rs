@@ -14,7 +14,7 @@ use crate::agent::{Event, Frontend, Interrupt};
 use crate::job_thread::{JobThread, Waker};
 use crate::workspace::Workspace;
 
-const GLANCE: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long an interrupt waits for the scan after a call, which then goes on in the background.
 const GRACE: Duration = Duration::from_millis(250);
 
@@ -148,7 +148,7 @@ pub fn describe(limit: ScanLimit) -> &'static str {
 
 fn wait(job: &Receiver<()>, interrupt: &Interrupt, grace: Duration) {
     let mut uninterrupted_at = Instant::now();
-    while job.recv_timeout(GLANCE) == Err(RecvTimeoutError::Timeout) {
+    while job.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
         if !interrupt.is_fired() {
             uninterrupted_at = Instant::now();
         } else if uninterrupted_at.elapsed() > grace {

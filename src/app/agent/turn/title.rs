@@ -44,7 +44,7 @@ impl Chat {
         }
         let request = Request::question(INSTRUCTION, said.join("\n\n"));
         let (answer, stop) =
-            self.with_turn(model, |turn| turn.ask_aside((&request, MOST_TOKENS), Purpose::Title, frontend))?;
+            self.with_turn(model, |turn| turn.request_text((&request, MOST_TOKENS), Purpose::Title, frontend))?;
         // Only the first line counts, so what stopped a later one does no harm.
         if let Stop::Early(why) = stop
             && answer.lines().count() < 2

@@ -70,7 +70,7 @@ impl Perform for ForkSession {
         let forked = Outcome::of(json!({ "session": session, "leaf": leaf }))
             .said(format!("Forked into the new session {}.", session.short()))
             .detail(Detail::Forked { prompt: node.and_then(moves::as_prompt).map(|prompt| prompt.text) });
-        Ok(new::with_way_back(forked, session, host))
+        Ok(new::with_resume_command(forked, session, host))
     }
 
     fn waits(&self) -> bool {

@@ -27,7 +27,7 @@ impl Perform for New {
     fn perform(&self, host: &mut Host, _: &mut Link) -> Result<Outcome> {
         host.chat.start_new(self.name.as_deref())?;
         let session = host.chat.ensure_session()?.id();
-        Ok(with_way_back(Outcome::of(json!({ "session": session })), session, host))
+        Ok(with_resume_command(Outcome::of(json!({ "session": session })), session, host))
     }
 
     fn leaves(&self, _: Option<SessionId>) -> bool {
@@ -50,7 +50,7 @@ impl Perform for Leave {
 }
 
 /// A command line does not stay in the session that it made, so it prints the id, and how to resume it.
-pub(super) fn with_way_back(outcome: Outcome, session: SessionId, host: &Host) -> Outcome {
+pub(super) fn with_resume_command(outcome: Outcome, session: SessionId, host: &Host) -> Outcome {
     if host.audience != Audience::CommandLine {
         return outcome;
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::keep::Keep;
 use super::send::SendPrompt;
 use crate::agent::Frontend;
-use crate::agent::attempts::{MOST_ATTEMPTS, Order, Table, Tests, Verdict};
+use crate::agent::attempts::{MOST_ATTEMPTS, Table, Tests, TryOptions, Verdict};
 use crate::error::{failure, misuse};
 use crate::host::command::Perform;
 use crate::host::query::{Read, Reading};
@@ -88,7 +88,7 @@ fn dollars(text: &str) -> Result<f64, String> {
 }
 
 impl TryWays {
-    fn order(&self, host: &Host) -> Result<Order> {
+    fn order(&self, host: &Host) -> Result<TryOptions> {
         let (flags, setup) = (&self.flags, &host.chat.setup);
         let usual = if flags.models.is_empty() { USUAL_ATTEMPTS.into() } else { flags.models.len() };
         let count = flags.count.map_or(usual, usize::from);
@@ -107,7 +107,7 @@ impl TryWays {
             ));
         }
         let named = |index: usize| flags.models.get(index % flags.models.len().max(1)).map(String::as_str);
-        Ok(Order {
+        Ok(TryOptions {
             models: (0..count).map(|index| setup.model_named(named(index))).collect::<Result<_>>()?,
             check: flags.check.clone(),
             tests: Tests::new(&flags.tests)?,

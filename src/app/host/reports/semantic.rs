@@ -5,7 +5,7 @@ use shuvarie::{Hit, Passage, Store};
 
 use crate::config::Endpoint;
 use crate::error::failure;
-use crate::provider::{self, Failure, Interrupt, Trouble};
+use crate::provider::{self, Failure, FailureKind, Interrupt};
 use crate::workspace::Workspace;
 
 const PASSAGES_A_REQUEST: usize = 32;
@@ -76,6 +76,6 @@ impl Embedder {
 }
 
 fn is_about_length(failure: &Failure) -> bool {
-    matches!(failure.trouble, Trouble::Overflow { .. })
+    matches!(failure.kind, FailureKind::Overflow { .. })
         || ["too large", "too long", "length"].iter().any(|sign| failure.message.contains(sign))
 }

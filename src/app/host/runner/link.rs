@@ -27,15 +27,15 @@ pub struct Ended {
 
 impl Ended {
     /// Work that was cut off reports that as a failure, which is no news to whoever cut it off.
-    pub fn is_failure_news(&self) -> bool {
+    pub fn has_failure_to_report(&self) -> bool {
         let is_cut_off =
-            |error| Failure::trouble_of(error).is_some() || matches!(error.downcast_ref(), Some(Error::Cancelled));
+            |error| Failure::kind_of(error).is_some() || matches!(error.downcast_ref(), Some(Error::Cancelled));
         self.result.as_ref().is_err_and(|error| !(self.was_interrupted && is_cut_off(error)))
     }
 }
 
 /// What a command says while it runs.
-pub(in crate::host) enum Said {
+pub(in crate::host) enum CommandMessage {
     Event(Event),
     /// Dropping the sender answers no.
     Asks(Question, Sender<Answer>),
@@ -44,20 +44,20 @@ pub(in crate::host) enum Said {
 
 pub(in crate::host) struct Link<'a> {
     pub turn: TurnId,
-    pub tell: &'a mut dyn FnMut(Said),
+    pub tell: &'a mut dyn FnMut(CommandMessage),
     pub interrupt: Interrupt,
     pub steering: Option<mpsc::Receiver<Steer>>,
 }
 
 impl<'a> Link<'a> {
     /// For a command that nobody interrupts or steers.
-    pub fn unheard(tell: &'a mut dyn FnMut(Said)) -> Self {
+    pub fn without_frontend(tell: &'a mut dyn FnMut(CommandMessage)) -> Self {
         Self { turn: TurnId::fresh(), tell, interrupt: Interrupt::default(), steering: None }
     }
 
     /// For a command that has changed the session in hand, and has more to report.
     pub fn show_status(&mut self, host: &Host) {
-        (self.tell)(Said::Status(Box::new(host.status())));
+        (self.tell)(CommandMessage::Status(Box::new(host.status())));
     }
 
     /// The interrupt, as the engine takes it.
@@ -78,12 +78,12 @@ impl Frontend for Link<'_> {
     }
 
     fn event(&mut self, event: Event) {
-        (self.tell)(Said::Event(event));
+        (self.tell)(CommandMessage::Event(event));
     }
 
     fn ask(&mut self, question: &Question) -> Answer {
         let (sender, answer) = mpsc::channel();
-        (self.tell)(Said::Asks(question.clone(), sender));
+        (self.tell)(CommandMessage::Asks(question.clone(), sender));
         let answer = answer.recv().unwrap_or(Answer::No(None));
         let said = if matches!(answer, Answer::No(_)) { "refused" } else { "allowed" };
         log::info!("asked about call {} of {}: {said}", question.call, question.tool);

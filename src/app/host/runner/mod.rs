@@ -19,7 +19,7 @@ use anyhow::Result;
 use shuvarie::{Anchor, Place, SessionView};
 
 use self::first_draft::FirstDraft;
-use self::link::{Link, Said};
+use self::link::{CommandMessage, Link};
 use self::place::{PlaceSaver, Unsaved};
 use self::reporter::{News, Present, Reporter};
 use self::unsent::Unsent;
@@ -119,7 +119,9 @@ impl<Shown: Send + 'static> Runner<Shown> {
         let mut accepted = Accepted::Now;
         let mut unsaved = None;
         match command.during_turn(held) {
-            DuringTurn::AtOnce => return Ok(Accepted::Done(Box::new(self.status.stand_in().prepare(command)?))),
+            DuringTurn::AtOnce => {
+                return Ok(Accepted::Done(Box::new(self.status.host_without_session().prepare(command)?)));
+            }
             DuringTurn::Queue => {
                 let prompt = command.handler.prompt().map(str::to_owned);
                 if !self.is_idle() {
@@ -202,7 +204,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
                 && let Err(error) = unsaved.write()
                 && !draft.is_empty()
             {
-                reporter.tell(Said::Event(Event::Warning(format!("The draft was not saved ({error})."))));
+                reporter.tell(CommandMessage::Event(Event::Warning(format!("The draft was not saved ({error})."))));
                 reporter.send(News::Unkept(draft));
             }
             let mut link = Link {
@@ -212,7 +214,7 @@ impl<Shown: Send + 'static> Runner<Shown> {
                 steering: Some(steering),
             };
             let result = host.run(&command, &mut link);
-            reporter.tell(Said::Status(Box::new(host.status())));
+            reporter.tell(CommandMessage::Status(Box::new(host.status())));
             reporter.end(Ended { result, was_interrupted: interrupt.is_fired(), was_leaving });
         });
     }

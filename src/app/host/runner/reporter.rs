@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use shuvarie::{Kind, SessionView};
 
-use super::link::Said;
+use super::link::CommandMessage;
 use crate::host::{Answer, Detail, Ended, Event, Outcome, Report, Status, TurnEnd, TurnId};
 use crate::job_thread::Waker;
 
@@ -36,14 +36,16 @@ pub struct Reporter<Shown> {
 }
 
 impl<Shown> Reporter<Shown> {
-    pub fn tell(&mut self, said: Said) {
+    pub fn tell(&mut self, said: CommandMessage) {
         let news = match said {
-            Said::Event(Event::Appended(node)) if node.content.kind() == Kind::Prompt => {
+            CommandMessage::Event(Event::Appended(node)) if node.content.kind() == Kind::Prompt => {
                 News::PromptStored(self.show(Report::Event(self.turn, Event::Appended(node))))
             }
-            Said::Event(event) => News::Shown(self.show(Report::Event(self.turn, event))),
-            Said::Asks(question, answer) => News::Asks(question.turn, self.show(Report::Asks(question)), answer),
-            Said::Status(status) => {
+            CommandMessage::Event(event) => News::Shown(self.show(Report::Event(self.turn, event))),
+            CommandMessage::Asks(question, answer) => {
+                News::Asks(question.turn, self.show(Report::Asks(question)), answer)
+            }
+            CommandMessage::Status(status) => {
                 self.session = status.session.as_ref().map(|held| held.view.clone());
                 News::Status(status)
             }

@@ -62,7 +62,7 @@ impl Status {
     }
 
     /// A host with no session, which shares the grants and the servers.
-    pub(super) fn stand_in(&self) -> Host {
+    pub(super) fn host_without_session(&self) -> Host {
         let mut host = Host::new(self.setup.workspace.clone(), self.audience);
         host.chat.setup = self.setup.clone();
         host

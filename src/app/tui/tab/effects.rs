@@ -107,7 +107,7 @@ impl Tab {
     pub(super) fn new_tab(&mut self, folder: PathBuf, first: Option<Effect>) {
         let workspace = self.sources.workspace.clone();
         let options = self.status().options.clone();
-        self.errands.push(self.sources.quick.aside(move || {
+        self.pending_effects.push(self.sources.quick.run(move || {
             let workspace = if folder == workspace.dir() { workspace } else { workspace.elsewhere(&folder)? };
             let host = Host::new(workspace, Audience::Interface).with_options(options);
             Ok(Some(Effect::NewTab(Box::new(host), first.map(Box::new))))

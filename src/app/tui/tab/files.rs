@@ -25,7 +25,7 @@ impl Tab {
             self.run(command);
             return Ok(());
         };
-        self.errand(move |session| {
+        self.read_for_effect(move |session| {
             let report =
                 along.moves_files().map(|moving| moving.preview(session, &workspace, Audience::Interface)).transpose();
             let report = if is_asked_for { report? } else { report.unwrap_or_default() };
@@ -49,7 +49,7 @@ impl Tab {
     /// At once if the files have just been listed, and otherwise after showing the plan.
     pub(super) fn bring_files_along(&mut self) {
         let restore = RestoreFiles::TO_LEAF.into();
-        if self.out_of_step.is_empty() { self.obey(Ok(Parsed::Command(restore))) } else { self.run(restore) }
+        if self.out_of_step.is_empty() { self.run_parsed(Ok(Parsed::Command(restore))) } else { self.run(restore) }
     }
 
     pub(super) fn files_after_move(&mut self, moved: Moved) {

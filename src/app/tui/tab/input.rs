@@ -205,9 +205,9 @@ impl Tab {
             Action::CycleMode => _ = self.runner.submit(Permission::NextMode),
             Action::Background => self.run(SendToBackground.into()),
             Action::RestoreFiles => self.bring_files_along(),
-            Action::OpenTree => self.obey(Ok(Parsed::Screen(host::Screen::Tree))),
+            Action::OpenTree => self.run_parsed(Ok(Parsed::Screen(host::Screen::Tree))),
             Action::OpenSessions => self.pick_session(),
-            Action::OpenSearch => self.obey(Ok(Parsed::Screen(host::Screen::Search { query: String::new() }))),
+            Action::OpenSearch => self.run_parsed(Ok(Parsed::Screen(host::Screen::Search { query: String::new() }))),
             _ => _ = self.transcript.act(action),
         }
     }
@@ -226,14 +226,14 @@ impl Tab {
             Err(mistake) => self.report(&mistake),
             Ok(Typed::Slash(slash, arguments)) => {
                 self.composer.take();
-                self.obey(slash.parse(arguments, Audience::Interface));
+                self.run_parsed(slash.parse(arguments, Audience::Interface));
             }
             Ok(Typed::Prompt("")) if self.offers_to_continue() => self.run(Continue.into()),
             Ok(Typed::Prompt("")) if self.has_plan() => {
                 let _cannot_fail = self.runner.submit(TogglePlanning);
                 self.run(SendPrompt::new(GO_AHEAD).into());
             }
-            Ok(Typed::Prompt("")) if self.offers_models() => self.obey(Ok(Parsed::Screen(host::Screen::Models))),
+            Ok(Typed::Prompt("")) if self.offers_models() => self.run_parsed(Ok(Parsed::Screen(host::Screen::Models))),
             Ok(Typed::Prompt("")) => {}
             Ok(Typed::Prompt(prompt)) => {
                 self.composer.take();

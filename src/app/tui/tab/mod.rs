@@ -55,7 +55,7 @@ pub enum Request {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Life {
+enum CloseState {
     Open,
     /// Waiting for its jobs to end.
     Closing,
@@ -94,15 +94,15 @@ pub struct Tab {
     /// The attempts, while they run.
     attempts: Option<Table>,
     /// Reads whose results are effects.
-    errands: Vec<Pending<Result<Option<Effect>>>>,
+    pending_effects: Vec<Pending<Result<Option<Effect>>>>,
     queries: Vec<Pending<Result<Outcome>>>,
     indexing: Pending<Result<()>>,
     recovering_draft: Pending<std::io::Result<String>>,
     /// A key that acts when it is pressed twice, and was pressed once.
     armed: Option<(Action, Instant)>,
     requests: Vec<Request>,
-    life: Life,
-    farewell: Vec<String>,
+    close_state: CloseState,
+    exit_messages: Vec<String>,
 }
 
 impl Tab {
@@ -134,14 +134,14 @@ impl Tab {
             todo: TodoList::default(),
             reading_todo: Pending::default(),
             attempts: None,
-            errands: Vec::new(),
+            pending_effects: Vec::new(),
             queries: Vec::new(),
             indexing: Pending::default(),
             recovering_draft: Pending::default(),
             armed: None,
             requests: Vec::new(),
-            life: Life::Open,
-            farewell: Vec::new(),
+            close_state: CloseState::Open,
+            exit_messages: Vec::new(),
             sources,
         };
         tab.checked_model = tab.status().model.clone();
@@ -197,7 +197,7 @@ impl Tab {
     }
 
     pub fn pick_session(&mut self) {
-        self.obey(Ok(Parsed::Screen(host::Screen::Sessions { query: String::new() })));
+        self.run_parsed(Ok(Parsed::Screen(host::Screen::Sessions { query: String::new() })));
     }
 
     fn call_user(&mut self, why: &'static str, waited: Option<std::time::Duration>) {
@@ -235,8 +235,8 @@ impl Tab {
         if let Some(Ok(todo)) = self.reading_todo.take() {
             self.todo = todo;
         }
-        let results: Vec<_> = self.errands.iter_mut().filter_map(Pending::take).collect();
-        self.errands.retain(Pending::is_waiting);
+        let results: Vec<_> = self.pending_effects.iter_mut().filter_map(Pending::take).collect();
+        self.pending_effects.retain(Pending::is_waiting);
         results.into_iter().for_each(|result| self.take_result(result));
         let answers: Vec<_> = self.queries.iter_mut().filter_map(Pending::take).collect();
         self.queries.retain(Pending::is_waiting);
@@ -270,7 +270,11 @@ impl Tab {
             Some(Ok(())) if std::mem::take(&mut self.place_failed) => self.notices.not_saving = None,
             _ => {}
         }
-        if self.life == Life::Closing && self.runner.is_idle() && self.errands.is_empty() && self.queries.is_empty() {
+        if self.close_state == CloseState::Closing
+            && self.runner.is_idle()
+            && self.pending_effects.is_empty()
+            && self.queries.is_empty()
+        {
             self.leave_for_good();
         }
     }
@@ -333,31 +337,32 @@ impl Tab {
     pub fn close(&mut self) {
         self.interrupt();
         self.screens.clear();
-        self.life = Life::Closing;
+        self.close_state = CloseState::Closing;
     }
 
     fn leave_for_good(&mut self) {
-        self.life = Life::Leaving;
+        self.close_state = CloseState::Leaving;
         if let Some(session) = self.session() {
-            self.farewell.push(format!("Resume with: {}", describe::resume_command(session, &self.sources.workspace)));
+            self.exit_messages
+                .push(format!("Resume with: {}", describe::resume_command(session, &self.sources.workspace)));
             self.run(Leave.into());
         }
     }
 
     pub fn has_closed(&self) -> bool {
-        self.life == Life::Leaving && self.runner.is_idle()
+        self.close_state == CloseState::Leaving && self.runner.is_idle()
     }
 
     /// What to print once the terminal is restored.
-    pub fn farewell(mut self) -> Vec<String> {
-        if self.life != Life::Leaving {
+    pub fn exit_messages(mut self) -> Vec<String> {
+        if self.close_state != CloseState::Leaving {
             self.leave_for_good();
         }
         let draft = self.composer.draft();
         if !draft.trim().is_empty() {
             let lead = "This was not sent, and has no session to be kept in:";
-            self.farewell.push(format!("{lead}\n{}", display::clean(&draft)));
+            self.exit_messages.push(format!("{lead}\n{}", display::clean(&draft)));
         }
-        self.farewell
+        self.exit_messages
     }
 }

@@ -5,7 +5,7 @@ use shuvarie::{Delta, Error, Kind, Place, SessionView};
 use super::activity::Activity;
 use super::question::Asking;
 use super::updates::{Opening, Update};
-use super::{Life, Tab};
+use super::{CloseState, Tab};
 use crate::host::attempts::Table;
 use crate::host::reports::describe;
 use crate::host::{Audience, Detail, Ended, Event, Interrupt, Mode, Outcome, TodoList, TurnEnd, last_model};
@@ -87,7 +87,7 @@ impl Tab {
             }
             Event::FilesRestored(report) => self.files_restored(&report, None),
             Event::Notice(text) => self.notices.add(Notice::info(text)),
-            Event::Warning(text) if self.life == Life::Leaving => self.farewell.insert(0, text),
+            Event::Warning(text) if self.close_state == CloseState::Leaving => self.exit_messages.insert(0, text),
             Event::Warning(text) => self.notices.add(Notice::warning(text)),
             _ => {}
         }
@@ -116,7 +116,7 @@ impl Tab {
     }
 
     fn ended(&mut self, ended: Ended) {
-        let is_news = ended.is_failure_news();
+        let is_news = ended.has_failure_to_report();
         let was_interrupted = ended.was_interrupted;
         self.attempts = None;
         match ended.result {
@@ -125,7 +125,7 @@ impl Tab {
                 Some(&Error::InUse { session, .. }) if ended.was_leaving => {
                     let sources = self.sources.clone();
                     let ask = move |view: &SessionView| Ok(Some(Effect::open(in_use(&sources, &view.info()?))));
-                    self.errands.push(self.sources.quick.session(session, ask));
+                    self.pending_effects.push(self.sources.quick.session(session, ask));
                 }
                 _ if is_news => self.report(&error),
                 _ => {}
@@ -203,7 +203,7 @@ impl Tab {
                 let open = move |view: &SessionView| {
                     Ok(Some(Effect::open(Viewer::at(&sources, &view.info()?, prompt, Focus::Start))))
                 };
-                return self.errands.push(self.sources.quick.session(session, open));
+                return self.pending_effects.push(self.sources.quick.session(session, open));
             }
             Detail::Authors(credits) => Some(Effect::open(Chooser::prompts(&words, credits))),
             Detail::Confirm { question, then } => {
@@ -230,8 +230,9 @@ impl Tab {
             self.checked_model.clone_from(&status.model);
             last_model::remember(&self.sources.workspace, status.options.model.as_deref());
             let warn = |doubt| Effect::Say(Notice::warning(doubt));
-            self.errands
-                .push(self.sources.slow.aside(move || Ok(status.doubt_about_model(&Interrupt::default()).map(warn))));
+            self.pending_effects.push(
+                self.sources.slow.run(move || Ok(status.unlisted_model_warning(&Interrupt::default()).map(warn))),
+            );
         }
     }
 

@@ -10,7 +10,7 @@ use crate::tui::notices::Notice;
 use crate::tui::screens::{Chooser, Effect, Picker, Search, Tree, help};
 
 impl Tab {
-    pub(super) fn obey(&mut self, parsed: Result<Parsed>) {
+    pub(super) fn run_parsed(&mut self, parsed: Result<Parsed>) {
         let obeyed = parsed.and_then(|parsed| match parsed {
             Parsed::Command(command) => self.run_as_typed(command),
             Parsed::Query(query) => {
@@ -27,9 +27,12 @@ impl Tab {
     }
 
     /// Reads the session in the background, during a turn too.
-    pub(super) fn errand(&mut self, read: impl FnOnce(&SessionView) -> Result<Effect> + Send + 'static) -> Result<()> {
+    pub(super) fn read_for_effect(
+        &mut self,
+        read: impl FnOnce(&SessionView) -> Result<Effect> + Send + 'static,
+    ) -> Result<()> {
         let session = self.session().ok_or_else(host::no_session)?;
-        self.errands.push(self.sources.outlines.session(session, |session| read(session).map(Some)));
+        self.pending_effects.push(self.sources.outlines.session(session, |session| read(session).map(Some)));
         Ok(())
     }
 
@@ -40,7 +43,7 @@ impl Tab {
             Screen::Sessions { query } => self.apply(Effect::open(Picker::new(&sources, self.session(), &query))),
             Screen::Search { query } => self.apply(Effect::open(Search::new(&sources, &query))),
             Screen::Models => {
-                let choices = sources.slow.aside(move || status.model_choices(&Interrupt::default()));
+                let choices = sources.slow.run(move || status.model_choices(&Interrupt::default()));
                 self.apply(Effect::open(Chooser::models(choices)));
             }
             Screen::Scenes if sources.workspace.config().scenes.all.is_empty() => {

@@ -21,7 +21,7 @@ use regex::Regex;
 use shuvarie::{SessionId, SessionView, Store};
 use tempfile::TempDir;
 
-use super::app::{App, Order};
+use super::app::{App, TerminalRequest};
 use super::input::{self, Input, Message};
 use super::keys::Key;
 use super::text;
@@ -199,13 +199,13 @@ impl Driver {
         self.app
             .take_orders()
             .into_iter()
-            .find_map(|order| if let Order::Copy(text) = order { Some(text) } else { None })
+            .find_map(|order| if let TerminalRequest::Copy(text) = order { Some(text) } else { None })
     }
 
     fn quit(mut self) -> Vec<String> {
         self.app.quit();
         assert!(self.settle().app.has_closed());
-        self.app.farewell()
+        self.app.exit_messages()
     }
 
     fn newest_session(&self) -> SessionView {

@@ -37,7 +37,7 @@ pub struct Transcript {
     /// `None` follows the end.
     top: Option<Anchor>,
     /// Rows of scrolling that are yet to be done, at the next frame or when their page has come.
-    owed: isize,
+    pending_scroll: isize,
     /// While it follows the end, nothing down to this node is shown.
     cleared: Option<NodeId>,
     fetching: Pending<Result<(Fetch, Vec<Entry>)>>,
@@ -64,7 +64,7 @@ impl Transcript {
             window: Window::default(),
             layouts: Layouts::new(sources.highlighter.clone()),
             top: None,
-            owed: 0,
+            pending_scroll: 0,
             cleared: None,
             fetching: Pending::default(),
             stalled: false,
@@ -78,7 +78,7 @@ impl Transcript {
         self.session = page.as_ref().map(|page| page.session);
         self.window = page.map_or_else(Window::default, |page| Window::new(page.entries, page.end));
         self.top = top;
-        self.owed = 0;
+        self.pending_scroll = 0;
         self.cleared = None;
         self.fetching = Pending::default();
         self.layouts.forget();
@@ -153,13 +153,13 @@ impl Transcript {
     pub fn scroll(&mut self, rows: isize) {
         self.stalled = false;
         if rows >= 0 || self.cleared.take().is_none() {
-            self.owed += rows;
+            self.pending_scroll += rows;
         }
     }
 
     pub fn go_to_end(&mut self) {
         self.top = None;
-        self.owed = 0;
+        self.pending_scroll = 0;
         self.stalled = false;
         if let Some(end) = self.window.end.filter(|_| !self.window.has_end()) {
             self.fetch(Fetch::End(end));
@@ -213,7 +213,7 @@ impl Transcript {
 
     fn go_to_first(&mut self) {
         self.top = self.window.entries.front().map(|first| anchor(first.id(), Spot::default()));
-        self.owed = 0;
+        self.pending_scroll = 0;
         self.cleared = None;
     }
 
@@ -230,7 +230,7 @@ impl Transcript {
         let Some(fetched) = self.fetching.take() else { return Ok(()) };
         self.stalled =
             fetched.as_ref().is_ok_and(|(fetch, entries)| matches!(fetch, Fetch::Older(_)) && entries.is_empty());
-        match fetched.inspect_err(|_| (self.stalled, self.owed) = (true, 0))? {
+        match fetched.inspect_err(|_| (self.stalled, self.pending_scroll) = (true, 0))? {
             (Fetch::Older(_), entries) => self.window.prepend(entries),
             (Fetch::Newer(_), entries) => self.window.append(entries),
             (Fetch::End(_), entries) => self.window.jump(entries),
@@ -244,7 +244,7 @@ impl Transcript {
 
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect) {
         if area.is_empty() || self.window.entries.is_empty() {
-            self.owed = 0;
+            self.pending_scroll = 0;
             return;
         }
         self.height = area.height.into();
@@ -269,14 +269,14 @@ impl Transcript {
             Some(layouts.settle(window, Spot { entry: window.position(top.node)?, block, row }))
         });
         let from = anchored.unwrap_or(last_screen);
-        let (top, short) = match self.owed {
-            ..0 => layouts.up(window, from, self.owed.unsigned_abs()),
-            _ => layouts.down(window, from, self.owed.unsigned_abs()),
+        let (top, short) = match self.pending_scroll {
+            ..0 => layouts.up(window, from, self.pending_scroll.unsigned_abs()),
+            _ => layouts.down(window, from, self.pending_scroll.unsigned_abs()),
         };
         let can_page = self.session.is_some() && !self.stalled;
-        let more_that_way = can_page && if self.owed < 0 { !window.has_start() } else { !window.has_end() };
-        let scrolled_down = self.owed > 0;
-        self.owed = if more_that_way { self.owed.signum() * short.cast_signed() } else { 0 };
+        let more_that_way = can_page && if self.pending_scroll < 0 { !window.has_start() } else { !window.has_end() };
+        let scrolled_down = self.pending_scroll > 0;
+        self.pending_scroll = if more_that_way { self.pending_scroll.signum() * short.cast_signed() } else { 0 };
 
         // An excerpt stays where it was opened, even if that leaves room below.
         let stays = self.session.is_none() && !scrolled_down && anchored.is_some();
@@ -303,7 +303,8 @@ impl Transcript {
             return;
         }
         let nears_start = top == Spot::default() || self.top.is_some() && top.entry < PAGE_NODES / 3;
-        let nears_end = self.owed > 0 || self.window.entries.len() - top.entry < PAGE_NODES.max(self.height / 2);
+        let nears_end =
+            self.pending_scroll > 0 || self.window.entries.len() - top.entry < PAGE_NODES.max(self.height / 2);
         if nears_start && !self.window.has_start() {
             self.fetch(Fetch::Older(first.id()));
         } else if nears_end && !self.window.has_end() {

@@ -3,20 +3,20 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Script, Written, said};
+use super::{AgentFile, Conversation, said};
 use crate::request::{Block, Role};
 
 const LONGEST_FOLDER_NAME: usize = 200;
 
-pub fn write(script: &Script) -> Written {
+pub fn write(conversation: &Conversation) -> AgentFile {
     let mut lines = Vec::new();
-    if let Some(summary) = script.summary_with_lead() {
+    if let Some(summary) = conversation.summary_with_lead() {
         lines.push(json!({ "type": "system", "subtype": "compact_boundary", "content": "Conversation compacted", "level": "info" }));
         lines.push(
             json!({ "type": "user", "isCompactSummary": true, "message": { "role": "user", "content": summary } }),
         );
     }
-    for message in &script.messages {
+    for message in &conversation.messages {
         // Its own logs keep results apart from what the user said next, and its screen relies on that.
         let results: Vec<&Block> =
             message.blocks.iter().filter(|block| matches!(block, Block::Result { .. })).collect();
@@ -35,13 +35,17 @@ pub fn write(script: &Script) -> Written {
         line["uuid"] = json!(uuid);
         line["parentUuid"] = json!(parent.replace(uuid));
         line["isSidechain"] = false.into();
-        line["sessionId"] = json!(script.id);
-        line["timestamp"] = script.time(number).into();
-        line["cwd"] = script.folder.as_str().into();
+        line["sessionId"] = json!(conversation.id);
+        line["timestamp"] = conversation.time(number).into();
+        line["cwd"] = conversation.folder.as_str().into();
     }
-    lines.push(json!({ "type": "custom-title", "customTitle": script.title, "sessionId": script.id }));
-    let path = script.places.claude_code().join(folder_name(&script.folder)).join(format!("{}.jsonl", script.id));
-    Written { id: script.id.to_string(), path, records: lines }
+    lines.push(json!({ "type": "custom-title", "customTitle": conversation.title, "sessionId": conversation.id }));
+    let path = conversation
+        .places
+        .claude_code()
+        .join(folder_name(&conversation.folder))
+        .join(format!("{}.jsonl", conversation.id));
+    AgentFile { id: conversation.id.to_string(), path, records: lines }
 }
 
 fn block(block: &Block) -> Option<Value> {

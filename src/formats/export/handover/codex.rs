@@ -2,26 +2,26 @@
 
 use serde_json::{Value, json};
 
-use super::{Script, Written, data_url, said};
+use super::{AgentFile, Conversation, data_url, said};
 use crate::formats::import::input;
 use crate::request::{Block, Role};
 
-pub fn write(script: &Script) -> Written {
+pub fn write(conversation: &Conversation) -> AgentFile {
     let meta = json!({
-        "id": script.id,
-        "timestamp": script.time(0),
-        "cwd": script.folder,
+        "id": conversation.id,
+        "timestamp": conversation.time(0),
+        "cwd": conversation.folder,
         "originator": "shuvarie",
         "cli_version": env!("CARGO_PKG_VERSION"),
         "source": "cli",
-        "model_provider": provider(script).unwrap_or_else(|| "openai".to_owned()),
+        "model_provider": provider(conversation).unwrap_or_else(|| "openai".to_owned()),
     });
     let mut lines = vec![("session_meta", meta)];
-    if let Some(summary) = script.summary_with_lead() {
+    if let Some(summary) = conversation.summary_with_lead() {
         let kept = message("user", vec![json!({ "type": "input_text", "text": summary })]);
         lines.push(("compacted", json!({ "message": summary, "replacement_history": [kept] })));
     }
-    for turn in &script.messages {
+    for turn in &conversation.messages {
         for block in &turn.blocks {
             match block {
                 Block::Text(text) if turn.role == Role::Assistant => {
@@ -52,11 +52,12 @@ pub fn write(script: &Script) -> Written {
         }
     }
     let line =
-        |(number, (kind, payload))| json!({ "timestamp": script.time(number), "type": kind, "payload": payload });
-    let time = script.time(0);
-    let name = format!("{}/rollout-{}-{}.jsonl", time[..10].replace('-', "/"), time[..19].replace(':', "-"), script.id);
-    let path = script.places.codex().join("sessions").join(name);
-    Written { id: script.id.to_string(), path, records: lines.into_iter().enumerate().map(line).collect() }
+        |(number, (kind, payload))| json!({ "timestamp": conversation.time(number), "type": kind, "payload": payload });
+    let time = conversation.time(0);
+    let name =
+        format!("{}/rollout-{}-{}.jsonl", time[..10].replace('-', "/"), time[..19].replace(':', "-"), conversation.id);
+    let path = conversation.places.codex().join("sessions").join(name);
+    AgentFile { id: conversation.id.to_string(), path, records: lines.into_iter().enumerate().map(line).collect() }
 }
 
 fn message(role: &str, content: Vec<Value>) -> Value {
@@ -72,8 +73,9 @@ fn input_block(block: &Block) -> Option<Value> {
 }
 
 /// It refuses a session that names any provider but the user's own.
-fn provider(script: &Script) -> Option<String> {
-    let settings: Value = toml::from_slice(&input::read_file(&script.places.codex().join("config.toml")).ok()?).ok()?;
+fn provider(conversation: &Conversation) -> Option<String> {
+    let settings: Value =
+        toml::from_slice(&input::read_file(&conversation.places.codex().join("config.toml")).ok()?).ok()?;
     let profile = &settings["profiles"][settings["profile"].as_str().unwrap_or_default()];
     profile["model_provider"].as_str().or(settings["model_provider"].as_str()).map(str::to_owned)
 }

@@ -17,10 +17,10 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::redact::Redactor;
+use crate::disk::own;
 use crate::formats::Places;
 use crate::request::{self, Block, Media, Message, Prelude, Role, Target, ToolSpec};
 use crate::store::imports::Handed;
-use crate::store::open;
 use crate::{Agent, Attachment, Error, Result, SessionView};
 
 /// No agent's window comes near this.
@@ -36,7 +36,7 @@ pub struct Handover {
     pub places: Places,
     /// The real, absolute folder that it will run in.
     pub folder: PathBuf,
-    /// A file or a folder to write to instead. opencode needs one, as it only imports.
+    /// A file or a folder to write to instead. Without one, opencode's goes in the current folder, as it only imports.
     pub destination: Option<PathBuf>,
     /// Whether to mask the usual shapes of keys and tokens.
     pub redact: bool,
@@ -62,7 +62,7 @@ pub struct HandedOver {
 }
 
 /// What every agent's file is made from.
-struct Script<'a> {
+struct Conversation<'a> {
     id: Uuid,
     title: String,
     folder: String,
@@ -74,14 +74,14 @@ struct Script<'a> {
 }
 
 /// One agent's file.
-struct Written {
+struct AgentFile {
     id: String,
     /// Where that agent looks.
     path: PathBuf,
     records: Vec<Value>,
 }
 
-impl Script<'_> {
+impl Conversation<'_> {
     /// For the agents that send it as the user's own words.
     fn summary_with_lead(&self) -> Option<String> {
         Some(format!("{}\n\n{}", crate::request::SUMMARY_LEAD, self.summary.as_ref()?))
@@ -108,12 +108,13 @@ pub fn hand_over(session: &SessionView, handover: &Handover) -> Result<HandedOve
     // No format takes more than two records for a block, and a few for its header and the summary.
     let begins = ends - 2 * messages.iter().map(|message| message.blocks.len() as i64).sum::<i64>() - 8;
     let folder = handover.folder.to_string_lossy().into_owned();
-    let script = Script { id: Uuid::now_v7(), title, folder, summary, messages, places: &handover.places, begins };
-    let Written { id, mut path, records } = match handover.agent {
-        Agent::ClaudeCode => claude_code::write(&script),
-        Agent::Codex => codex::write(&script),
-        Agent::Pi => pi::write(&script),
-        Agent::Opencode => opencode::write(&script),
+    let conversation =
+        Conversation { id: Uuid::now_v7(), title, folder, summary, messages, places: &handover.places, begins };
+    let AgentFile { id, mut path, records } = match handover.agent {
+        Agent::ClaudeCode => claude_code::write(&conversation),
+        Agent::Codex => codex::write(&conversation),
+        Agent::Pi => pi::write(&conversation),
+        Agent::Opencode => opencode::write(&conversation),
         other => {
             return Err(Error::Invalid(format!(
                 "{other} cannot be given a session; claude-code, codex, pi and opencode can"
@@ -181,7 +182,7 @@ fn save(path: &Path, records: &[Value]) -> Result<()> {
         }
         _ => Error::at(path)(failure.error),
     })?;
-    open::sync(folder)
+    own::sync(folder)
 }
 
 fn data_url(media: &Media) -> String {

@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Script, Written, data_url, said};
+use super::{AgentFile, Conversation, data_url, said};
 use crate::request::{Block, Message, Role};
 
-pub fn write(script: &Script) -> Written {
-    let mut document = Document { script, messages: Vec::new(), parts: 0, prompt: Value::Null };
-    if let Some(summary) = &script.summary {
+pub fn write(conversation: &Conversation) -> AgentFile {
+    let mut document = Document { conversation, messages: Vec::new(), parts: 0, prompt: Value::Null };
+    if let Some(summary) = &conversation.summary {
         document.add(Role::User, vec![json!({ "type": "compaction", "auto": false })]);
         document.add(Role::Assistant, vec![json!({ "type": "text", "text": summary })])["summary"] = true.into();
     }
-    for (index, message) in script.messages.iter().enumerate() {
-        let at = script.millisecond(document.messages.len());
+    for (index, message) in conversation.messages.iter().enumerate() {
+        let at = conversation.millisecond(document.messages.len());
         let parts: Vec<Value> =
-            said(message).filter_map(|block| part(block, script.messages.get(index + 1), at)).collect();
+            said(message).filter_map(|block| part(block, conversation.messages.get(index + 1), at)).collect();
         if !parts.is_empty() {
             document.add(message.role, parts);
         }
@@ -24,17 +24,17 @@ pub fn write(script: &Script) -> Written {
         "id": id,
         "slug": "shuvarie",
         "projectID": "global",
-        "directory": script.folder,
-        "title": script.title,
+        "directory": conversation.folder,
+        "title": conversation.title,
         "version": env!("CARGO_PKG_VERSION"),
-        "time": { "created": script.begins, "updated": script.millisecond(document.messages.len()) },
+        "time": { "created": conversation.begins, "updated": conversation.millisecond(document.messages.len()) },
     });
     let records = vec![json!({ "info": info, "messages": document.messages })];
-    Written { path: format!("{id}.json").into(), id, records }
+    AgentFile { path: format!("{id}.json").into(), id, records }
 }
 
 struct Document<'a> {
-    script: &'a Script<'a>,
+    conversation: &'a Conversation<'a>,
     messages: Vec<Value>,
     parts: usize,
     /// The id of the last message of the user's.
@@ -44,13 +44,13 @@ struct Document<'a> {
 impl Document<'_> {
     /// Ids sort by their number, and before any that opencode makes.
     fn id(&self, kind: &str, number: usize) -> String {
-        format!("{kind}_{number:012x}{}", &self.script.id.simple().to_string()[18..])
+        format!("{kind}_{number:012x}{}", &self.conversation.id.simple().to_string()[18..])
     }
 
     /// Returns the message's `info`.
     fn add(&mut self, role: Role, mut parts: Vec<Value>) -> &mut Value {
         let number = self.messages.len();
-        let (session, id, at) = (self.id("ses", 0), self.id("msg", number), self.script.millisecond(number));
+        let (session, id, at) = (self.id("ses", 0), self.id("msg", number), self.conversation.millisecond(number));
         for part in &mut parts {
             self.parts += 1;
             part["id"] = self.id("prt", self.parts).into();
@@ -67,7 +67,7 @@ impl Document<'_> {
                 "mode": "build",
                 "providerID": "shuvarie",
                 "modelID": "unknown",
-                "path": { "cwd": self.script.folder, "root": self.script.folder },
+                "path": { "cwd": self.conversation.folder, "root": self.conversation.folder },
                 "cost": 0,
                 "tokens": { "input": 0, "output": 0, "reasoning": 0, "cache": { "read": 0, "write": 0 } },
                 "finish": if parts.iter().any(|part| part["type"] == "tool") { "tool-calls" } else { "stop" },

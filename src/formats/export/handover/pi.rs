@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{Script, Written, said};
+use super::{AgentFile, Conversation, said};
 use crate::request::{Block, Role};
 
-pub fn write(script: &Script) -> Written {
+pub fn write(conversation: &Conversation) -> AgentFile {
     let mut entries = Vec::new();
-    if let Some(summary) = &script.summary {
+    if let Some(summary) = &conversation.summary {
         entries.push(
             json!({ "type": "compaction", "summary": summary, "tokensBefore": 0, "firstKeptEntryId": entry_id(0) }),
         );
     }
-    for message in &script.messages {
+    for message in &conversation.messages {
         for block in &message.blocks {
             if let Block::Result { id, name, text, is_error } = block {
                 let content = [json!({ "type": "text", "text": text })];
@@ -27,26 +27,26 @@ pub fn write(script: &Script) -> Written {
             entries.push(json!({ "type": "message", "message": message }));
         }
     }
-    entries.push(json!({ "type": "session_info", "name": script.title }));
+    entries.push(json!({ "type": "session_info", "name": conversation.title }));
     for (number, entry) in entries.iter_mut().enumerate() {
         entry["id"] = entry_id(number).into();
         entry["parentId"] = json!(number.checked_sub(1).map(entry_id));
-        entry["timestamp"] = script.time(number).into();
+        entry["timestamp"] = conversation.time(number).into();
         if let Some(message) = entry.get_mut("message") {
-            message["timestamp"] = script.millisecond(number).into();
+            message["timestamp"] = conversation.millisecond(number).into();
         }
     }
     entries.insert(
         0,
-        json!({ "type": "session", "version": 3, "id": script.id, "timestamp": script.time(0), "cwd": script.folder }),
+        json!({ "type": "session", "version": 3, "id": conversation.id, "timestamp": conversation.time(0), "cwd": conversation.folder }),
     );
 
-    let (mut folder, has_projects) = script.places.pi();
+    let (mut folder, has_projects) = conversation.places.pi();
     if has_projects {
-        folder.push(format!("--{}--", script.folder.trim_start_matches('/').replace(['/', '\\', ':'], "-")));
+        folder.push(format!("--{}--", conversation.folder.trim_start_matches('/').replace(['/', '\\', ':'], "-")));
     }
-    let path = folder.join(format!("{}_{}.jsonl", script.time(0).replace([':', '.'], "-"), script.id));
-    Written { id: script.id.to_string(), path, records: entries }
+    let path = folder.join(format!("{}_{}.jsonl", conversation.time(0).replace([':', '.'], "-"), conversation.id));
+    AgentFile { id: conversation.id.to_string(), path, records: entries }
 }
 
 fn entry_id(number: usize) -> String {

@@ -107,7 +107,7 @@ struct Row<'a> {
 
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
     let session = job.session;
-    let FrozenView { info, active, .. } = job.moment;
+    let FrozenView { info, active, .. } = job.frozen;
     let only_path = job.options.active_path;
     let top = Top {
         title: clean(or_untitled(&job.title())),

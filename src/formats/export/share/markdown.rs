@@ -39,7 +39,7 @@ pub fn tree_markdown(session: &SessionView) -> Result<String> {
 }
 
 pub fn write(job: &mut Job, out: &mut impl Write) -> Written {
-    let info = &job.moment.info;
+    let info = &job.frozen.info;
     writeln!(out, "# {}\n", inline(or_untitled(&job.title())))?;
     writeln!(out, "Session `{}`, started {}.", info.id, minute(info.created_at))?;
     let mut last_heading = String::new();

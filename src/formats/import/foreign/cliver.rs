@@ -48,7 +48,7 @@ pub fn read_database(name: &Path, database: &Database) -> Result<Vec<ParsedSessi
         describe(&mut draft, id, &session);
         drafts.push(draft);
     }
-    super::seal(name, drafts, gaps)
+    super::into_sessions(name, drafts, gaps)
 }
 
 fn describe(draft: &mut Draft, id: String, session: &Value) {

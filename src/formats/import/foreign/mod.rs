@@ -97,7 +97,7 @@ pub fn read(name: &Path, file: Option<&Path>, text: Vec<u8>) -> Result<Vec<Parse
     if let Some((document, damage)) = Document::read(&text)? {
         gaps.absorb(damage);
         let drafts = read_document(name, document, &Beside(file), &gaps)?;
-        return seal(name, drafts, gaps);
+        return into_sessions(name, drafts, gaps);
     }
     let trial = Gaps::default();
     let Some((_, read)) = format_of(name, Lines::new(&text, &trial))? else {
@@ -108,7 +108,7 @@ pub fn read(name: &Path, file: Option<&Path>, text: Vec<u8>) -> Result<Vec<Parse
         return Err(Error::NotASession { path: name.to_owned(), reason });
     };
     let drafts = read(Lines::new(&text, &gaps), &Beside(file));
-    seal(name, drafts, gaps)
+    into_sessions(name, drafts, gaps)
 }
 
 /// As [`read`], a piece at a time, if `head` starts with a line of an agent's log. Otherwise `rest` is not touched.
@@ -121,7 +121,7 @@ pub fn read_log(name: &Path, file: Option<&Path>, head: &[u8], rest: impl Read) 
     let mut text = BufReader::new(head.chain(rest).take(IMPORT_BYTES + 1));
     let drafts = read(Lines::streamed(&mut text, name, &gaps), &Beside(file));
     limits::ensure_within("the file", IMPORT_BYTES + 1 - text.get_ref().limit(), IMPORT_BYTES)?;
-    seal(name, drafts, gaps).map(Some)
+    into_sessions(name, drafts, gaps).map(Some)
 }
 
 fn read_document(name: &Path, document: Document, beside: &Beside, gaps: &Gaps) -> Result<Vec<Draft>> {
@@ -159,10 +159,10 @@ pub fn read_live_database(name: &Path, database: &Database) -> Result<Option<Vec
     } else {
         return Ok(None);
     };
-    seal(name, drafts, gaps).map(Some)
+    into_sessions(name, drafts, gaps).map(Some)
 }
 
-fn seal(name: &Path, drafts: Vec<Draft>, gaps: Gaps) -> Result<Vec<ParsedSession>> {
+fn into_sessions(name: &Path, drafts: Vec<Draft>, gaps: Gaps) -> Result<Vec<ParsedSession>> {
     let mut gaps = gaps.finish()?;
     let (drafts, empty): (Vec<_>, Vec<_>) = drafts.into_iter().partition(Draft::has_conversation);
     gaps.extend(empty.into_iter().flat_map(|draft| draft.gaps));

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::formats::import::input;
 use crate::{Attachment, Content, Note, Part, Reasoning, Result};
 
-/// A pile that holds less than this never touches the disk.
+/// A list that holds less than this never touches the disk.
 const HELD_BYTES: u64 = 8 << 20;
 /// What an item takes besides its text.
 const OVERHEAD_BYTES: u64 = 512;

@@ -119,7 +119,7 @@ fn call(server: &Server, parameters: CallToolRequestParams, context: &ToolContex
         Some(Ok(Err(error))) => error.to_string(),
         Some(Err(_)) => format!("it did not answer within {}", display::count(server.spec.timeout.as_secs(), "second")),
     };
-    let why = http::runtime().block_on(connection.last_words.after(&cause));
+    let why = http::runtime().block_on(connection.stderr_tail.after(&cause));
     server.known().state = server.failed(&why);
     bail!("the server {} failed: {why}. The call may have had its effect, and was not repeated", server.spec.name)
 }

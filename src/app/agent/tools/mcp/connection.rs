@@ -33,19 +33,19 @@ pub type Service = RunningService<RoleClient, ClientConfig>;
 /// Dropping it ends the server's process.
 pub struct Connection {
     pub service: Service,
-    pub last_words: LastWords,
+    pub stderr_tail: StderrTail,
 }
 
 /// The end of what a server has written to stderr.
 #[derive(Clone, Default)]
-pub struct LastWords(Arc<Mutex<VecDeque<u8>>>);
+pub struct StderrTail(Arc<Mutex<VecDeque<u8>>>);
 
 impl Connection {
     pub async fn open(spec: &ServerSpec, workspace: &Workspace) -> Result<(Self, Vec<Tool>)> {
         if let Some(variable) = &spec.missing {
             bail!("${variable} is not set");
         }
-        let last_words = LastWords::default();
+        let stderr_tail = StderrTail::default();
         let opening = async {
             let service = match &spec.transport {
                 Transport::Stdio { command, arguments, variables, inherits } => {
@@ -55,14 +55,14 @@ impl Connection {
                         let inherited =
                             workspace.variables_for_programs().filter(|(name, _)| *inherits || *name == "PATH");
                         server.current_dir(workspace.dir()).env_clear().envs(inherited).envs(variables.iter().cloned());
-                        start(server, &last_words)
+                        start(server, &stderr_tail)
                     };
                     match greet(start()?, either_greeting()).await {
                         // Some older servers exit on the newer greeting.
                         Err(error)
                             if matches!(error.downcast_ref(), Some(ClientInitializeError::ConnectionClosed(_))) =>
                         {
-                            last_words.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                            stderr_tail.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
                             greet(start()?, ClientLifecycleMode::Initialize).await?
                         }
                         greeted => greeted?,
@@ -85,19 +85,19 @@ impl Connection {
         match tokio::time::timeout(CONNECT_TIMEOUT, opening).await.unwrap_or_else(late) {
             Ok((service, tools)) => {
                 // An older server complains of the newer greeting, which explains no later failure.
-                last_words.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
-                Ok((Self { service, last_words }, tools))
+                stderr_tail.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                Ok((Self { service, stderr_tail }, tools))
             }
-            Err(error) => bail!("{}", last_words.after(&error.to_string()).await),
+            Err(error) => bail!("{}", stderr_tail.after(&error.to_string()).await),
         }
     }
 }
 
-fn start(mut server: Command, last_words: &LastWords) -> Result<(ChildStdout, ChildStdin)> {
+fn start(mut server: Command, stderr_tail: &StderrTail) -> Result<(ChildStdout, ChildStdin)> {
     let mut child = server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let pipes = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
     let (pipes, stderr) = pipes.context("its pipes were not made")?;
-    tokio::spawn(last_words.clone().follow(stderr));
+    tokio::spawn(stderr_tail.clone().follow(stderr));
     tokio::spawn(async move { child.wait().await });
     Ok(pipes)
 }
@@ -141,7 +141,7 @@ pub fn cause_of(failure: &DynamicTransportError) -> String {
     }
 }
 
-impl LastWords {
+impl StderrTail {
     async fn follow(self, mut stderr: ChildStderr) {
         let mut buffer = vec![0; 16 << 10];
         while let Ok(count @ 1..) = stderr.read(&mut buffer).await {

@@ -16,7 +16,7 @@ pub struct Shape {
     outline: Vec<OutlineEntry>,
     order: Vec<TreeRow>,
     /// By index in the outline.
-    kin: Vec<Kin>,
+    kin: Vec<NodeCounts>,
     pub leaf: Option<usize>,
     pub branches: usize,
     /// Of each turn that changed files, by its prompt's index in the outline.
@@ -25,7 +25,7 @@ pub struct Shape {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Kin {
+struct NodeCounts {
     place: u32,
     /// Itself and all below it.
     size: u32,
@@ -83,7 +83,7 @@ impl Shape {
         let order = tree_rows(&outline);
         // One more stands for the parent of the roots.
         let top = outline.len();
-        let mut kin = vec![Kin::default(); top + 1];
+        let mut kin = vec![NodeCounts::default(); top + 1];
         for (index, entry) in outline.iter().enumerate() {
             let parent = &mut kin[entry.parent.unwrap_or(top)];
             parent.children += 1;
@@ -119,7 +119,7 @@ impl Shape {
         self.order[place]
     }
 
-    fn kin(&self, place: usize) -> Kin {
+    fn kin(&self, place: usize) -> NodeCounts {
         self.kin[self.order[place].index]
     }
 

@@ -13,7 +13,7 @@ const ECHO_REACH: usize = 64;
 
 #[derive(Default)]
 pub struct Records {
-    pile: SpillVec<Record>,
+    records: SpillVec<Record>,
     /// For each record, what pairs it with another.
     speeches: Vec<Option<Speech>>,
 }
@@ -38,7 +38,7 @@ impl Records {
             Says::Prose(said) => speech(false, false, said),
             _ => None,
         });
-        self.pile.push(record);
+        self.records.push(record);
     }
 
     /// Whether the file has events for what was typed.
@@ -51,11 +51,11 @@ impl Records {
     pub fn fold_echoes(mut self, gaps: &Gaps, mut take: impl FnMut(Record, bool)) {
         let event_of = self.pairs();
         let echoes: HashSet<usize> = event_of.values().copied().collect();
-        let count = self.pile.len();
+        let count = self.records.len();
         for index in 0..count {
-            let mut record = if echoes.contains(&index) { Record::blank() } else { self.pile.take(index) };
+            let mut record = if echoes.contains(&index) { Record::blank() } else { self.records.take(index) };
             if let Some(&event) = event_of.get(&index)
-                && let (Says::Typed(typed), Says::User(sent)) = (self.pile.take(event).says, &mut record.says)
+                && let (Says::Typed(typed), Says::User(sent)) = (self.records.take(event).says, &mut record.says)
             {
                 let attachments = std::mem::take(&mut sent.attachments);
                 let expanded = Some(std::mem::take(&mut sent.text)).filter(|sent| *sent != typed.text);
@@ -63,7 +63,7 @@ impl Records {
             }
             take(record, index + 1 == count);
         }
-        if let Err(error) = self.pile.ensure_whole() {
+        if let Err(error) = self.records.ensure_whole() {
             gaps.refuse(error);
         }
     }

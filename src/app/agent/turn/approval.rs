@@ -1,4 +1,4 @@
-//! Getting leave for a call: from the rules, or from the user.
+//! Getting approval for a call: from the rules, or from the user.
 
 use shuvarie::ToolCall;
 
@@ -11,7 +11,7 @@ use crate::sandbox;
 
 const NO_DETOUR: &str = "Do not try it another way; go on without it, or ask.";
 
-pub(super) enum Leave {
+pub(super) enum Approval {
     Given,
     /// With what the model is told.
     Refused(String),
@@ -20,22 +20,22 @@ pub(super) enum Leave {
 }
 
 impl Turn {
-    pub(super) fn get_leave(&self, call: &ToolCall, plan: &Plan, frontend: &mut dyn Frontend) -> Leave {
+    pub(super) fn get_approval(&self, call: &ToolCall, plan: &Plan, frontend: &mut dyn Frontend) -> Approval {
         let (permissions, workspace) = (&self.setup.permissions, &self.setup.workspace);
         let grants = match permissions.judge(&call.name, plan.access, &plan.needs) {
-            Verdict::Allow => return Leave::Given,
+            Verdict::Allow => return Approval::Given,
             Verdict::Deny(rule) => {
                 let refusal = format!("The user's rules deny this call ({rule}). {NO_DETOUR}");
                 frontend.event(Event::Denied { call: Box::new(call.clone()), subject: plan.subject.clone(), rule });
-                return Leave::Refused(refusal);
+                return Approval::Refused(refusal);
             }
             Verdict::NotWhilePlanning => {
-                return Leave::Refused(
+                return Approval::Refused(
                     "Only reading tools run in plan mode. Go on reading, and end with your plan.".to_owned(),
                 );
             }
             Verdict::Ask(_) if !self.setup.can_ask() => {
-                return Leave::Refused(
+                return Approval::Refused(
                     "This needs the user's leave, and nobody can be asked here. Go on without it.".to_owned(),
                 );
             }
@@ -61,12 +61,12 @@ impl Turn {
         };
         match frontend.ask(&question) {
             Answer::No(Some(reason)) => {
-                return Leave::Refused(format!("The user denied this call, and said: {reason}"));
+                return Approval::Refused(format!("The user denied this call, and said: {reason}"));
             }
-            Answer::No(None) => return Leave::Refused(format!("The user denied this call. {NO_DETOUR}")),
+            Answer::No(None) => return Approval::Refused(format!("The user denied this call. {NO_DETOUR}")),
             Answer::Sandbox => {
                 permissions.set_mode(Mode::Sandbox);
-                return Leave::InAnotherMode;
+                return Approval::InAnotherMode;
             }
             Answer::Project if question.can_be_kept() => {
                 if let Err(error) = kept::change(workspace, |kept| kept.extend(question.grants.clone())) {
@@ -77,7 +77,7 @@ impl Turn {
             Answer::Session | Answer::Project => permissions.remember(question.grants),
             Answer::Once => {}
         }
-        Leave::Given
+        Approval::Given
     }
 
     /// Leaves the mode `sandbox` if there can be none, and says so.

@@ -5,9 +5,9 @@
 
 use super::Files;
 use super::entry::Entry;
-use super::look::Looks;
+use super::look::LookupCache;
 use super::runs::{Draft, Presence, runs};
-use super::steps::{ChangeId, Origin, Recorded};
+use super::steps::{ChangeId, ContentSource, Recorded};
 use crate::Result;
 
 impl Files {
@@ -16,13 +16,14 @@ impl Files {
         &self,
         changes: &mut [Recorded],
         is_wanted: impl Fn(&Recorded) -> bool,
-        looks: &mut Looks,
+        lookups: &mut LookupCache,
     ) -> Result<Vec<(ChangeId, bool)>> {
-        let may_return = |it: &Recorded| it.is_on_disk == Some(false) && it.origin != Origin::Commit && !is_wanted(it);
+        let may_return =
+            |it: &Recorded| it.is_on_disk == Some(false) && it.origin != ContentSource::Commit && !is_wanted(it);
         let Some(key) = changes.iter().find(|it| may_return(it)).map(|it| &it.change.key) else {
             return Ok(Vec::new());
         };
-        let mut content = self.unchanged(key)?.unwrap_or_else(|| self.look(key, looks).entry).content();
+        let mut content = self.unchanged(key)?.unwrap_or_else(|| self.look(key, lookups).entry).content();
         // The file is then as it would be without them too.
         let is_explained = |it: &Recorded| !may_return(it) && it.change.after.content() == content;
         if changes.iter().any(is_explained) || changes[0].change.before.content() == content {
@@ -43,12 +44,12 @@ impl Files {
         &self,
         changes: &mut [Recorded],
         is_active: impl Fn(&Recorded) -> bool,
-        looks: &mut Looks,
+        lookups: &mut LookupCache,
     ) -> Result<Vec<(ChangeId, bool)>> {
         if changes.iter().all(|recorded| recorded.is_on_disk.is_some()) {
             return Ok(Vec::new());
         }
-        let sight = self.look(&changes[0].change.key, looks);
+        let sight = self.look(&changes[0].change.key, lookups);
         let file = Draft { entry: sight.entry, bytes: Some(sight.bytes) };
         // A checkout gives files permissions of its own.
         let is_like = |one: Entry, other: Entry| {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{Change, Entry, Key, SkipReason, is_inside, path_of};
 use super::git::HeadMove;
-use super::steps::{self, Origin, Step, StepId, select_steps};
+use super::steps::{self, ContentSource, Step, StepId, select_steps};
 use super::{content, locks};
 use crate::store::replica::Cursor;
 use crate::store::sql::{Sql, SqlResult};
@@ -51,7 +51,7 @@ pub type StepName = (NodeId, u32, i64);
 /// A step is followed by the content that it is the first of its session to name.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Parcel {
+pub enum SyncRecord {
     Step(Box<SentStep>),
     /// `frame` is zstd in base64, and its dictionary is the content `base`.
     Content {
@@ -80,7 +80,7 @@ struct SentChange {
     path: Key,
     before: Entry,
     after: Entry,
-    origin: Origin,
+    origin: ContentSource,
 }
 
 fn key_of(sql: Sql, session: SessionId) -> SqlResult<i64> {
@@ -94,7 +94,7 @@ pub fn send(
     session: SessionId,
     from: Cursor,
     seen: &HashSet<StepName>,
-    mut emit: impl FnMut(Parcel) -> Result<()>,
+    mut emit: impl FnMut(SyncRecord) -> Result<()>,
 ) -> Result<StepId> {
     let (key, last, unsent) = store.read_rows(|sql| {
         let key = key_of(sql, session)?;
@@ -112,7 +112,7 @@ pub fn send(
     let mut latest: HashMap<Key, Option<BlobHash>> = HashMap::new();
     for step in unsent {
         let mut recorded = store.read_rows(|sql| steps::changes_of(sql, b"", step.id))?;
-        let mut parcels = Vec::new();
+        let mut records = Vec::new();
         for Change { key: path, before, after } in recorded.iter_mut().map(|it| &mut it.change) {
             if !latest.contains_key(path) {
                 let read = |row: &rusqlite::Row| Ok((Change::read(row)?, row.get::<_, StepId>(3)?));
@@ -137,7 +137,7 @@ pub fn send(
                     };
                     let frame = content::compress(&bytes, base.as_ref().map(|(_, bytes)| bytes.as_slice()));
                     let base = base.map(|(hash, _)| hash);
-                    parcels.push(Parcel::Content { hash, base, frame: BASE64_STANDARD.encode(frame) });
+                    records.push(SyncRecord::Content { hash, base, frame: BASE64_STANDARD.encode(frame) });
                 }
                 last_read = Some((hash, bytes));
             }
@@ -151,7 +151,7 @@ pub fn send(
         let Step { node, call, began, turn, is_uncertain, added, removed, head_moves, .. } = step;
         let changes = changes.collect();
         let step = SentStep { node, call, began, turn, is_uncertain, added, removed, head_moves, changes };
-        [Parcel::Step(Box::new(step))].into_iter().chain(parcels).try_for_each(&mut emit)?;
+        [SyncRecord::Step(Box::new(step))].into_iter().chain(records).try_for_each(&mut emit)?;
     }
     Ok(last)
 }
@@ -169,14 +169,16 @@ fn unless_damaged(store: &Store, hash: BlobHash) -> Result<Option<Vec<u8>>> {
 pub fn receive(
     store: &Store,
     session: SessionId,
-    parcels: impl Iterator<Item = Result<Parcel>>,
+    records: impl Iterator<Item = Result<SyncRecord>>,
 ) -> Result<HashSet<StepName>> {
     let broken = |detail: String| Error::BrokenRemote { session, detail };
-    let mut parcels = parcels.peekable();
-    let _adding = parcels.peek().map(|_| locks::adding(store)).transpose()?;
+    let mut records = records.peekable();
+    let _adding = records.peek().map(|_| locks::adding(store)).transpose()?;
     let mut seen = HashSet::new();
-    while let Some(parcel) = parcels.next() {
-        let Parcel::Step(sent) = parcel? else { return Err(broken("a file's content belongs to no step".to_owned())) };
+    while let Some(record) = records.next() {
+        let SyncRecord::Step(sent) = record? else {
+            return Err(broken("a file's content belongs to no step".to_owned()));
+        };
         let SentStep { node, call, began, turn, is_uncertain, added, removed, head_moves, changes } = *sent;
         seen.insert((node, call, began));
         let step = Step { is_uncertain, added, removed, head_moves, ..Step::new(session, node, call, began, turn) };
@@ -194,8 +196,8 @@ pub fn receive(
             store.read_rows(|sql| sql.value(has_node, params![key_of(sql, session)?, node.0]))? == Some(true);
         let named: HashSet<BlobHash> =
             changes.iter().flat_map(|(it, _)| [it.before, it.after]).filter_map(Entry::content).collect();
-        while let Some(parcel) = parcels.next_if(|parcel| !matches!(parcel, Ok(Parcel::Step(_)))) {
-            if let Parcel::Content { hash, base, frame } = parcel?
+        while let Some(record) = records.next_if(|record| !matches!(record, Ok(SyncRecord::Step(_)))) {
+            if let SyncRecord::Content { hash, base, frame } = record?
                 && is_wanted
                 && named.contains(&hash)
                 && !take_content(store, hash, base, &frame)?
