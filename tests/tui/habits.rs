@@ -99,3 +99,12 @@ fn a_first_prompt_does_not_move_another_projects_session_here() {
     terminal.wait_for_turn("go on there").enter("/quit").wait();
     assert_eq!(sandbox.json(&[other, "list"])[0]["name"], "away");
 }
+
+#[test]
+fn choosing_the_model_that_is_in_use_makes_it_the_default() {
+    let (server, mut sandbox) = (Server::start(), Sandbox::new());
+    sandbox.set("OPENAI_BASE_URL", server.url());
+    let mut terminal = Terminal::open(&sandbox, &["-m", "openai/mock"]);
+    terminal.enter("/model openai/mock").wait_for("model  openai/mock").enter("/quit").wait();
+    assert_eq!(sandbox.ok(&["run", "go"]).stdout.trim(), "reply 1");
+}

@@ -34,6 +34,8 @@ const SECTIONS: [&str; 11] = [
     "tools",
     "scenes",
 ];
+/// Files and folders that decide what runs later, outside any sandbox.
+pub const CONTROL_NAMES: [&str; 3] = [".git", "shuvarie.kdl", ".shuvarie"];
 /// Where a project's own settings may be. The later one wins.
 pub const PROJECT_FILES: [&str; 2] = ["shuvarie.kdl", ".shuvarie/config.kdl"];
 

@@ -102,7 +102,7 @@ fn read_server(kind: &str, server: Setting, environment: &Environment) -> Result
         let command = environment.expand_home(target.as_ref()).to_string_lossy().into_owned();
         Transport::Stdio { command, arguments, variables: pairs, inherits }
     } else {
-        let url = Url::parse(&target).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = super::connections::web_address(&target);
         Transport::Http {
             url: url.ok_or_else(|| server.mistake("`url` takes an http or https address"))?,
             headers: pairs,

@@ -79,7 +79,9 @@ pub enum Detail {
         prompt: Option<String>,
     },
     /// The [`Status`](super::Status) has other options now.
-    Options,
+    Options {
+        chose_model: bool,
+    },
     Labelled {
         node: NodeId,
         label: Option<String>,

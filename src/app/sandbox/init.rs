@@ -19,7 +19,7 @@ pub const ARGUMENT: &str = "--serve-sandbox";
 /// Held to read by whoever may wait for a child of its own, so that the reaper does not take that child's status.
 static CHILDREN: RwLock<()> = RwLock::new(());
 
-/// Its stdin is the line. Returns when that closes.
+/// Its stdin is the control socket. Returns when that closes.
 pub fn serve() -> io::Result<()> {
     refuse_outside_sockets();
     let mut deaths = Signals::new([SIGCHLD])?;
@@ -29,9 +29,9 @@ pub fn serve() -> io::Result<()> {
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
         }
     });
-    let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    line.write_all(&[0])?;
-    while let Ok(mut streams) = wire::receive_handles(&line) {
+    let mut control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    control.write_all(&[0])?;
+    while let Ok(mut streams) = wire::receive_handles(&control) {
         if !streams.is_empty() {
             let connection = UnixStream::from(streams.remove(0));
             // Whoever asked sees the connection close.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use shuvarie::{Store, disk};
 
+use crate::config::CONTROL_NAMES;
 use crate::config::rules::{Effect, PathPattern, Subject};
 use crate::error::failure;
 use crate::files;
@@ -64,8 +65,6 @@ const HIDDEN: [&str; 31] = [
     ".local/share/opencode",
     ".config/goose",
 ];
-/// They decide what runs later, outside.
-const CONTROL_NAMES: [&str; 2] = [".git", "shuvarie.kdl"];
 const MOST_PATHS_WALKED: usize = 100_000;
 
 /// The default is the user's own folder, with no network.
@@ -148,8 +147,10 @@ impl Layout {
             mounts.add_copy(private, project)?;
         } else {
             let folders = walked.iter().filter(|path| path.is_dir()).map(PathBuf::as_path).chain([project]);
-            read_only.extend(folders.flat_map(|folder| CONTROL_NAMES.map(|name| folder.join(name))));
-            let controls = [CONTROL_NAMES[0], CONTROL_NAMES[1], ".shuvarie"].map(|name| project.join(name));
+            // A store's folder is hidden whole.
+            let names = CONTROL_NAMES.into_iter().filter(|name| *name != ".shuvarie");
+            read_only.extend(folders.flat_map(|folder| names.clone().map(move |name| folder.join(name))));
+            let controls = CONTROL_NAMES.map(|name| project.join(name));
             // Not a shell's history, which is replaced so often that no server would last.
             let is_watched =
                 |path: &&PathBuf| path.exists() && (path.starts_with(project) || disk::has_secret_name(path));
@@ -254,7 +255,7 @@ impl Watched {
     }
 
     pub fn made(&self) -> Vec<PathBuf> {
-        let is_control = |path: &Path| CONTROL_NAMES.iter().chain(&[".shuvarie"]).any(|name| path.ends_with(name));
+        let is_control = |path: &Path| CONTROL_NAMES.iter().any(|name| path.ends_with(name));
         let made =
             self.0.iter().filter(|(path, then)| is_control(path) && inode(path).is_some_and(|now| Some(now) != *then));
         BTreeSet::from_iter(made.map(|(path, _)| path.clone())).into_iter().collect()

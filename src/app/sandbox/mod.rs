@@ -1,13 +1,13 @@
 //! A sandbox for commands, on the system's bubblewrap.
 //!
 //! One lasts for a session or an attempt, so that a server which one command starts is there for the next. This program
-//! is its process 1, and ends when its line to us closes. The kernel then ends all else in it, however we went.
+//! is its process 1, and ends when its control socket closes. The kernel then ends all else in it, however we went.
 //!
 //! | file | job |
 //! |---|---|
 //! | `layout` | what is writable, private and hidden |
 //! | `variables` | what it gets of the environment |
-//! | `wire` | the requests that cross the line |
+//! | `wire` | the requests that cross that socket |
 //! | `init` | process 1 |
 
 pub mod init;
@@ -41,7 +41,7 @@ const ISOLATION: [&str; 7] =
 
 /// What is in it ends when it is dropped.
 pub struct Sandbox {
-    line: UnixStream,
+    control: UnixStream,
     bubblewrap: Mutex<Child>,
     watched: Watched,
 }
@@ -118,18 +118,18 @@ fn find_bubblewrap(workspace: &Workspace) -> Result<PathBuf> {
 impl Sandbox {
     pub fn start(workspace: &Workspace, support: &Support, layout: &Layout) -> Result<Self> {
         let mounts = layout.mounts(workspace, support.has_overlays)?;
-        let (mut line, their_line) = UnixStream::pair()?;
+        let (mut control, their_control) = UnixStream::pair()?;
         let mut command = Command::new(&support.program);
         command.args(ISOLATION).args((!layout.has_network).then_some("--unshare-net"));
         command.args(&mounts.arguments).args([layout::PROGRAM, init::ARGUMENT]);
         command.env_clear().envs(variables::of(workspace, layout.has_network, &mounts.cache_variables));
         // In a group of its own, which the terminal's Ctrl+C does not reach.
-        command.process_group(0).stdin(OwnedFd::from(their_line)).stdout(Stdio::null()).stderr(Stdio::piped());
+        command.process_group(0).stdin(OwnedFd::from(their_control)).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut bubblewrap = command.spawn()?;
         drop(command);
         let stderr = bubblewrap.stderr.take();
-        if line.read_exact(&mut [0]).is_ok() {
-            return Ok(Self { line, bubblewrap: Mutex::new(bubblewrap), watched: mounts.watched });
+        if control.read_exact(&mut [0]).is_ok() {
+            return Ok(Self { control, bubblewrap: Mutex::new(bubblewrap), watched: mounts.watched });
         }
         let said = stderr.map(io::read_to_string).transpose()?.unwrap_or_default();
         bubblewrap.wait()?;
@@ -154,7 +154,7 @@ impl Sandbox {
 
     /// Ends all that runs in it, and returns once its mounts have gone.
     pub fn end(&self) {
-        let _already_gone = self.line.shutdown(std::net::Shutdown::Both);
+        let _already_gone = self.control.shutdown(std::net::Shutdown::Both);
         let _ = self.bubblewrap.lock().unwrap_or_else(PoisonError::into_inner).wait();
     }
 
@@ -170,7 +170,7 @@ impl Sandbox {
     fn connect(&self, streams: &[OwnedFd]) -> io::Result<UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
         let handles = Vec::from_iter([theirs.as_fd()].into_iter().chain(streams.iter().map(AsFd::as_fd)));
-        wire::send_handles(&self.line, &handles).map_err(|_| io::Error::other("the sandbox has ended"))?;
+        wire::send_handles(&self.control, &handles).map_err(|_| io::Error::other("the sandbox has ended"))?;
         Ok(ours)
     }
 

@@ -1,4 +1,4 @@
-//! What crosses the line to a sandbox. A message is a byte that may carry open files, a length, and JSON.
+//! What crosses a sandbox's control socket. A message is a byte that may carry open files, a length, and JSON.
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
@@ -26,7 +26,7 @@ pub enum Request {
     Open(PathBuf),
     /// So many bytes follow.
     Write(PathBuf, usize),
-    /// An entry a line follows the answer.
+    /// The entries follow the answer, one a line.
     Walk {
         folder: PathBuf,
         depth: usize,

@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::config::CONTROL_NAMES;
 use crate::config::PROJECT_FILES;
 use crate::files;
 use crate::workspace::Workspace;
 
-const CONTROL_NAMES: [&str; 3] = [".git", ".shuvarie", "shuvarie.kdl"];
 const MOST_HOOKS: usize = 200;
 
 /// A link may lead to such a file or away from it, and a hard link is that file under another name.

@@ -14,6 +14,7 @@ use shuvarie::{ToolResult, ToolStatus};
 
 use super::built_in::BuiltIn;
 use super::{ToolContext, parse};
+use crate::agent::commands::with_line;
 use crate::agent::permissions::Target;
 use crate::config::rules::Pattern;
 use crate::display;
@@ -250,9 +251,11 @@ impl<'a> Listing<'a> {
         }
         self.ignored.extend((self.unsearched > 0).then(|| display::count(self.unsearched, "file")));
         if !self.ignored.is_empty() {
-            let gap = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
             let names = display::shorten(&self.ignored.join(", "), MATCH_COLUMNS).into_owned();
-            self.text += &format!("{gap}[Left out, as ignored: {names}. Name one as the path to look into it.]");
+            self.text = with_line(
+                self.text,
+                &format!("[Left out, as ignored: {names}. Name one as the path to look into it.]"),
+            );
         }
         ToolResult::new(ToolStatus::Ok, self.text)
     }

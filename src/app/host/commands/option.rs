@@ -71,7 +71,8 @@ impl Perform for OptionChange {
     fn perform(&self, host: &mut Host, _: &mut Link) -> Result<Outcome> {
         host.chat.change_options(self.clone())?;
         let setup = &host.chat.setup;
-        let outcome = Outcome::of(&setup.options).detail(Detail::Options);
+        let chose_model = matches!(self, Self::Set { model: Some(_), .. });
+        let outcome = Outcome::of(&setup.options).detail(Detail::Options { chose_model });
         Ok(match host.audience {
             Audience::CommandLine => outcome.data(describe(setup)),
             Audience::Interface | Audience::Editor => outcome.said(describe(setup)),

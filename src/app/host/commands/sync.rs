@@ -117,7 +117,7 @@ impl Perform for SyncSessions {
                     options.key = Some(ask_for_key(&remote)?);
                     Ok(sync::sync_with_progress(&store, &remote, &options, &mut follow)?)
                 }
-                Err(Error::Git(said)) => Err(Error::Git(said.replace(&remote, &shown(&remote))).into()),
+                Err(Error::Git(said)) => Err(Error::Git(without_credentials(&said, &remote)).into()),
                 done => Ok(done?),
             }
         })?;
@@ -210,10 +210,16 @@ fn address(typed: &str, audience: Audience, workspace: &Workspace) -> Result<Str
 }
 
 fn shown(remote: &str) -> String {
-    let without_secret = |(scheme, rest): (&str, &str)| {
-        // A user name may hold an `@` of its own.
-        let host_start = rest.split('/').next()?.rfind('@').filter(|_| scheme.starts_with("http"))? + 1;
-        Some(format!("{scheme}://{}", &rest[host_start..]))
+    display::clean_line(&without_credentials(remote, remote))
+}
+
+/// `text` without the user name and password that `remote` may have in it.
+fn without_credentials(text: &str, remote: &str) -> String {
+    let authority = remote.strip_prefix("http").and_then(|rest| rest.split_once("://")?.1.split('/').next());
+    let Some(credentials) = authority.and_then(|authority| authority.get(..=authority.rfind('@')?)) else {
+        return text.to_owned();
     };
-    display::clean_line(&remote.split_once("://").and_then(without_secret).unwrap_or_else(|| remote.to_owned()))
+    // Git itself hides them only up to the first `@`, and a user name may hold one.
+    let left_by_git = credentials.split_once('@').map_or("", |(_, rest)| rest);
+    text.replace(credentials, "").replace(left_by_git, "")
 }

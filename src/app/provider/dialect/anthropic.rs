@@ -21,17 +21,18 @@ pub fn body(Ask { model, request, sampling, .. }: Ask) -> Value {
     let (thinking, output_config) = match effort {
         None if always_thinks => adaptive(None),
         None => (None, None),
-        Some(Effort("none")) if model.starts_with("claude-sonnet-5-5") => {
-            (Some(json!({ "type": "between_tools" })), None)
-        }
-        Some(Effort("none")) if !always_thinks => (Some(json!({ "type": "disabled" })), None),
+        Some(Effort::Off) if model.starts_with("claude-sonnet-5-5") => (Some(json!({ "type": "between_tools" })), None),
+        Some(Effort::Off) if !always_thinks => (Some(json!({ "type": "disabled" })), None),
         // The budget is part of the reply, and has to leave room for the answer.
         Some(effort) if takes_budget => {
             let budget = Some(effort.budget().min(max_tokens / 2)).filter(|budget| *budget >= LEAST_BUDGET);
             (budget.map(|budget| json!({ "type": "enabled", "budget_tokens": budget })), None)
         }
-        Some(Effort("none" | "minimal")) => adaptive(Some("low")),
-        Some(Effort(word)) => adaptive(Some(word)),
+        Some(Effort::Off | Effort::Minimal | Effort::Low) => adaptive(Some("low")),
+        Some(Effort::Medium) => adaptive(Some("medium")),
+        Some(Effort::High) => adaptive(Some("high")),
+        Some(Effort::ExtraHigh) => adaptive(Some("xhigh")),
+        Some(Effort::Max) => adaptive(Some("max")),
     };
     let tools = request.prelude.tools.iter();
     json!({

@@ -20,7 +20,7 @@ fn takes_minimal(model: &str) -> bool {
     model.contains("flash") && version.is_some_and(|version| version < 3.8)
 }
 
-fn name(model: &str) -> (&str, Option<Effort<'_>>) {
+fn name(model: &str) -> (&str, Option<Effort>) {
     Effort::split(model.strip_prefix("models/").unwrap_or(model), "gemini-")
 }
 
@@ -32,11 +32,11 @@ pub fn path(ask: Ask) -> String {
 pub fn body(Ask { model, request, sampling, .. }: Ask) -> Value {
     let (model, effort) = name(model);
     let is_new = checks_signatures(model);
-    let level = |Effort(word)| match word {
-        "none" | "minimal" if takes_minimal(model) => "MINIMAL",
-        "none" | "minimal" | "low" => "LOW",
-        "medium" => "MEDIUM",
-        _ => "HIGH",
+    let level = |effort| match effort {
+        Effort::Off | Effort::Minimal if takes_minimal(model) => "MINIMAL",
+        Effort::Off | Effort::Minimal | Effort::Low => "LOW",
+        Effort::Medium => "MEDIUM",
+        Effort::High | Effort::ExtraHigh | Effort::Max => "HIGH",
     };
     let thinking = json!({
         "thinkingLevel": effort.filter(|_| is_new).map(level),

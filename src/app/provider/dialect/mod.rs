@@ -150,25 +150,42 @@ fn tokens(value: &Value) -> u64 {
 
 /// How hard to think, which a name may end in, as in `claude-opus-5-5-high`.
 #[derive(Clone, Copy, PartialEq)]
-struct Effort<'a>(&'a str);
+enum Effort {
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    ExtraHigh,
+    Max,
+}
 
-impl<'a> Effort<'a> {
+impl Effort {
     /// The name without it. Other makers' names end in such words too, so only those of `family` are read this way.
-    fn split(model: &'a str, family: &str) -> (&'a str, Option<Self>) {
-        match model.rsplit_once('-').filter(|_| model.starts_with(family)) {
-            Some((name, "none" | "zero")) => (name, Some(Self("none"))),
-            Some((name, word @ ("minimal" | "low" | "medium" | "high" | "xhigh" | "max"))) => (name, Some(Self(word))),
-            _ => (model, None),
-        }
+    fn split<'a>(model: &'a str, family: &str) -> (&'a str, Option<Self>) {
+        let Some((name, word)) = model.rsplit_once('-').filter(|_| model.starts_with(family)) else {
+            return (model, None);
+        };
+        let effort = match word {
+            "none" | "zero" => Self::Off,
+            "minimal" => Self::Minimal,
+            "low" => Self::Low,
+            "medium" => Self::Medium,
+            "high" => Self::High,
+            "xhigh" => Self::ExtraHigh,
+            "max" => Self::Max,
+            _ => return (model, None),
+        };
+        (name, Some(effort))
     }
 
     /// For the older models, which take a number of tokens.
     fn budget(self) -> u32 {
-        match self.0 {
-            "none" => 0,
-            "minimal" | "low" => 1024,
-            "medium" => 8000,
-            _ => 24_000,
+        match self {
+            Self::Off => 0,
+            Self::Minimal | Self::Low => 1024,
+            Self::Medium => 8000,
+            Self::High | Self::ExtraHigh | Self::Max => 24_000,
         }
     }
 }

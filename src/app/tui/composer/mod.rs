@@ -208,8 +208,8 @@ impl Composer {
         self.editor.height(columns.saturating_sub(text::width(PROMPT) as u16), most)
     }
 
-    pub fn draw(&self, frame: &mut Frame, area: Rect, placeholder: &str, focused: bool) {
-        self.editor.draw_labelled(frame, area, PROMPT, placeholder, focused);
+    pub fn draw(&self, frame: &mut Frame, area: Rect, placeholder: &str) {
+        self.editor.draw_labelled(frame, area, PROMPT, placeholder, true);
     }
 
     pub fn menu_height(&self) -> usize {

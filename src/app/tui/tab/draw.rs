@@ -45,7 +45,7 @@ impl Tab {
         let mut line_area = Rect::default();
         if !has_panel {
             let rows = self.composer.height(area.width, (area.height / 3).max(1));
-            self.composer.draw(frame, text::take_bottom(&mut area, rows.into()), self.placeholder(), true);
+            self.composer.draw(frame, text::take_bottom(&mut area, rows.into()), self.placeholder());
             line_area = text::take_bottom(&mut area, 1);
         }
         if let Some(question) = self.question.as_mut().filter(|_| !has_panel) {

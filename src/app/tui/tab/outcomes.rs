@@ -183,8 +183,8 @@ impl Tab {
                 self.recompose(prompt);
                 None
             }
-            Detail::Options => {
-                self.check_model();
+            Detail::Options { chose_model } => {
+                self.check_model(chose_model);
                 None
             }
             Detail::Labelled { node, label } => return self.transcript.set_label(node, label),
@@ -223,10 +223,10 @@ impl Tab {
         outcome.failures.iter().for_each(|error| self.report(error));
     }
 
-    /// Remembers a model that is new to this tab, and warns if its server does not list it.
-    fn check_model(&mut self) {
+    /// Remembers a model that was just chosen or is new to this tab, and warns if its server does not list it.
+    fn check_model(&mut self, was_chosen: bool) {
         let status = self.status().clone();
-        if self.checked_model != status.model {
+        if was_chosen || self.checked_model != status.model {
             self.checked_model.clone_from(&status.model);
             last_model::remember(&self.sources.workspace, status.options.model.as_deref());
             let warn = |doubt| Effect::Say(Notice::warning(doubt));
