@@ -29,7 +29,7 @@ pub fn text_of(source: impl Read, limit: u64) -> io::Result<String> {
 /// A settings file, or `None` if there is none.
 pub fn read_settings(path: &Path) -> anyhow::Result<Option<String>> {
     match disk::open(path).and_then(|file| text_of(file, SETTINGS_BYTES)) {
-        Ok(text) => Ok(Some(text)),
+        Ok(text) => Ok(Some(text.replace('\r', "\n"))),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(crate::error::failure(
             format!("cannot read {}: {error}", display::clean_line(&path.to_string_lossy())),

@@ -58,7 +58,7 @@ fn a_workspace_file_adds_its_folders() {
 fn skills_and_the_knowledge_base_are_named_and_may_be_read() {
     let server = Server::start();
     let mut sandbox = Sandbox::connected(&server, Protocol::OpenAi);
-    let skill = "---\r\nname: \"release\"\r\ndescription: >\r\n  Cut a release,\r\n  with notes.\r\n---\r\nskill-body";
+    let skill = "---\r\nname: \"release\"\rdescription: >\r\n  Cut a release,\r\n  with notes.\r\n---\r\nskill-body";
     let skill = sandbox.write(sandbox.config_dir().join("skills/r/SKILL.md"), skill);
     sandbox.write(".shuvarie/skills/triage/SKILL.md", "# Triage\n\nSort new reports.");
     let note = sandbox.write("../notes/db/wal.md", "note-body");
