@@ -1,18 +1,16 @@
-//! What differs between two points of a session, and a copy of the files at one.
+//! What differs between two points of a session.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rusqlite::params;
 
-use super::entry::{Change, Entry, Key, SkipReason, Skipped, folders_of, is_inside, path_of};
+use super::entry::{Change, Entry, Key, Skipped, path_of};
 use super::runs::{Draft, Sum};
 use super::steps::{ContentSource, Recorded};
 use super::timeline::Tick;
 use super::{Files, merge, patch};
 use crate::disk::lines;
-use crate::disk::own;
 use crate::tree::spelled;
 use crate::{Error, Kind, NodeId, OutlineEntry, Result, SessionView};
 
@@ -87,16 +85,6 @@ impl std::fmt::Display for LineCount {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "+{} −{}", self.added, self.removed)
     }
-}
-
-/// What [`Files::checkout`] wrote.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct CheckedOut {
-    /// How many files and links.
-    pub files: u64,
-    /// The paths that were there, but whose content is not in the record.
-    pub skipped: Vec<Skipped>,
 }
 
 impl Files {
@@ -204,36 +192,8 @@ impl Files {
         Ok(counts)
     }
 
-    /// Writes every known file of `node`'s state into `folder`, which has to be new or empty.
-    pub fn checkout(&self, session: &SessionView, node: NodeId, folder: &Path) -> Result<CheckedOut> {
-        let (tick, later) = self.state(session, node)?;
-        fs::create_dir_all(folder).map_err(Error::at(folder))?;
-        if fs::read_dir(folder).map_err(Error::at(folder))?.next().is_some() {
-            return Err(Error::Invalid(format!("{} is not empty; name a new folder", folder.display())));
-        }
-        let scanned = self.cache.read(|sql| self.timeline(sql).all_at(tick))?;
-        let mut all: BTreeMap<Key, Draft> = scanned.into_iter().map(|(key, it)| (key, it.entry.into())).collect();
-        all.extend(later);
-        let mut done = CheckedOut::default();
-        for (key, draft) in all.iter().filter(|(_, draft)| draft.entry != Entry::Absent) {
-            // So that nothing is written through a link.
-            let has_folder =
-                folders_of(key).all(|folder| all.get(folder).is_some_and(|folder| folder.entry.is_folder()));
-            if let Some(reason) =
-                draft.entry.unknown().or((!is_inside(key) || !has_folder).then_some(SkipReason::Outside))
-            {
-                done.skipped.push(Skipped::new(key, reason));
-                continue;
-            }
-            let path = folder.join(path_of(key));
-            done.files += u64::from(draft.entry.content().is_some());
-            create(&path, draft.entry, &self.bytes_of(draft)?).map_err(Error::at(path))?;
-        }
-        Ok(done)
-    }
-
     /// The last scan on the path to `node`, and what the steps after that wrote in a copy or on another machine.
-    fn state(&self, session: &SessionView, node: NodeId) -> Result<(Tick, BTreeMap<Key, Draft>)> {
+    pub(super) fn state(&self, session: &SessionView, node: NodeId) -> Result<(Tick, BTreeMap<Key, Draft>)> {
         const QUERY: &str = "SELECT tick FROM state WHERE folder = ? AND node = ?";
         let path = session.path_as_run(node)?;
         let (tick, later) = self.cache.read(|sql| {
@@ -313,20 +273,4 @@ fn histories(changes: Vec<Change>) -> BTreeMap<Key, Vec<Change>> {
         histories.entry(change.key.clone()).or_default().push(change);
     }
     histories
-}
-
-pub(super) fn create(path: &Path, entry: Entry, bytes: &[u8]) -> std::io::Result<()> {
-    use std::io::Write;
-    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-
-    match entry {
-        Entry::File { mode, .. } => {
-            let mut file = own::private_file().create_new(true).open(path)?;
-            file.write_all(bytes)?;
-            file.set_permissions(fs::Permissions::from_mode(mode.into()))
-        }
-        Entry::Link(_) => std::os::unix::fs::symlink(path_of(bytes), path),
-        Entry::Folder(mode @ 1..) => fs::DirBuilder::new().mode(u32::from(mode) | 0o700).create(path),
-        _ => fs::create_dir(path),
-    }
 }

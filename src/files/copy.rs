@@ -22,7 +22,7 @@ use super::entry::{Entry, Key, folder_of, is_inside, path_of};
 use super::look::{PathState, Stat};
 use super::origin::CopySource;
 use super::timeline::{Tick, Version};
-use super::{Files, changes, content, copy_git};
+use super::{Files, checkout, content, copy_git};
 use crate::store::open;
 use crate::{Error, NodeId, Result, SessionView, disk, threads};
 
@@ -117,7 +117,7 @@ impl Files {
             let path = root.join(path_of(item.key));
             match item.entry {
                 Entry::Folder(_) => {
-                    changes::create(&path, item.entry, &[]).map_err(Error::at(&path))?;
+                    checkout::create(&path, item.entry, &[]).map_err(Error::at(&path))?;
                     folders.insert(item.key);
                     seen.push((item.key, item.entry.into()));
                 }
@@ -134,7 +134,7 @@ impl Files {
                 Some(stat) => stat,
                 None => {
                     let bytes = item.bytes.clone().map_or_else(|| self.content(item.entry), Ok)?;
-                    changes::create(&path, item.entry, &bytes).map_err(Error::at(&path))?;
+                    checkout::create(&path, item.entry, &bytes).map_err(Error::at(&path))?;
                     Stat::default()
                 }
             };

@@ -35,12 +35,13 @@
 // Seeing a folder: entry, content, cache, look, timeline, listing, survey, scan.
 // Recording a call: steps, git, sources, record.
 // Copies to work in: copy, copy_git, origin.
-// Restoring: merge, runs, belief, choose, plan, report, write, restore, restore_log.
+// Restoring: merge, runs, inference, choose, plan, report, write, restore, restore_log.
 // Who wrote a line: blame, matching, why.
 // The rest only read, copy or tidy up.
 mod blame;
 mod cache;
 mod changes;
+mod checkout;
 mod choose;
 mod content;
 mod copy;
@@ -77,7 +78,8 @@ use std::path::{Path, PathBuf};
 
 pub use self::blame::{Author, BlamedLine, Evidence};
 use self::cache::Cache;
-pub use self::changes::{ChangedFile, Changes, CheckedOut, LineCount, Span, Status};
+pub use self::changes::{ChangedFile, Changes, LineCount, Span, Status};
+pub use self::checkout::CheckedOut;
 pub use self::choose::Goal;
 pub use self::copy::{Baseline, CopyOptions};
 use self::entry::{Entry, Key};

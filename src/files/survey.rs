@@ -30,7 +30,7 @@ pub struct Findings {
     pub maybe_changed: Vec<MaybeChanged>,
     /// The folders whose listings no longer hold.
     pub outdated: Vec<Key>,
-    /// What will hold once the suspects are noted.
+    /// What will hold once the paths that may have changed are noted.
     pub listings: HashMap<Key, Listing>,
 }
 

@@ -29,6 +29,7 @@
 
 mod export;
 mod import;
+mod parents_first;
 mod snapshot;
 mod v05;
 

@@ -42,7 +42,7 @@ pub use self::write::edit::Edit;
 pub use self::write::place::PlaceWriter;
 pub use self::write::session::Session;
 pub use self::write::trash::Deletion;
-pub(crate) use self::write::{imports, load};
+pub(crate) use self::write::{imports, load, revise};
 use crate::disk::network;
 use crate::{Attachment, Result};
 

@@ -118,12 +118,24 @@ fn a_secret_files_text_is_masked_however_an_agent_came_by_it() {
         reply.parts.push(Part::Call(call.into()));
         session.append(reply).unwrap();
     }
-    for note in ["/srv/.env:\n§", "$ cat .env\n§", "$$ echo WORD=§ >> .env\n"] {
+    let notes = [
+        "/srv/.env:\n§",
+        "$ cat .env\n§",
+        "$$ echo WORD=§ >> .env",
+        "<bash-input>cat .env</bash-input>",
+        "<bash-stdout>§</bash-stdout>",
+        "<bash-input>ls</bash-input>",
+        "<bash-stdout>harmless.txt</bash-stdout>",
+    ];
+    for note in notes {
         session.append(Note::new(note.replace('§', VALUE), true)).unwrap();
     }
+    let mut two_lines = Note::new(format!("$ cd api\ncat .env\n{VALUE}"), true);
+    two_lines.details = Some(json!({ "command": "cd api\ncat .env" }));
+    session.append(two_lines).unwrap();
     for format in [Format::Json, Format::Markdown, Format::Html] {
         let (text, _) = redacted(&session, format);
-        assert!(!text.contains(VALUE) && text.contains("cat .env"), "{text}");
+        assert!(!text.contains(VALUE) && text.contains("cat .env") && text.contains("harmless.txt"), "{text}");
     }
 }
 

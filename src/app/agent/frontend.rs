@@ -95,7 +95,7 @@ pub enum Event {
     Warning(String),
 }
 
-/// A tool call that needs the user's leave.
+/// A tool call that needs the user's approval.
 #[derive(Clone, Debug)]
 pub struct Question {
     /// The turn that waits for the answer.

@@ -23,8 +23,11 @@ impl Chat {
         let workspace = &self.setup.workspace;
         let most_chars = workspace.config().context.tool_output_max_chars as usize;
         let output = plan.run(&context, &mut |_| true).for_model(most_chars);
-        let text = format!("{} {}\n{output}", if in_context { "$" } else { "$$" }, workspace.secrets().mask(command));
-        let note = self.session_mut()?.append(Note::new(text, in_context))?;
+        let command = workspace.secrets().mask(command);
+        let mut note = Note::new(format!("{} {command}\n{output}", if in_context { "$" } else { "$$" }), in_context);
+        // Redaction has to tell the command from its output.
+        note.details = command.contains('\n').then(|| json!({ "command": command }));
+        let note = self.session_mut()?.append(note)?;
         report_appended(&session, note, frontend)?;
         Ok(())
     }

@@ -132,13 +132,12 @@ fn scaled(number: u64) -> (String, &'static str) {
     }
 }
 
-/// `$1.35`, `$0.0042`, or `unknown`.
-pub fn money(dollars: Option<f64>) -> String {
+/// `$1.35`, or `$0.0042`.
+pub fn money(dollars: f64) -> String {
     match dollars {
-        None => "unknown".to_owned(),
-        Some(dollars) if dollars > 0.0 && dollars < 0.0001 => "<$0.0001".to_owned(),
-        Some(dollars) if dollars > 0.0 && dollars < 0.1 => format!("${dollars:.4}"),
-        Some(dollars) => format!("${dollars:.2}"),
+        _ if dollars > 0.0 && dollars < 0.0001 => "<$0.0001".to_owned(),
+        _ if dollars > 0.0 && dollars < 0.1 => format!("${dollars:.4}"),
+        _ => format!("${dollars:.2}"),
     }
 }
 
@@ -207,7 +206,7 @@ mod tests {
     #[test]
     fn figures_round_into_the_next_unit() {
         assert_eq!([999, 1234, 9960, 999_999].map(tokens), ["999", "1.2k", "10k", "1.0M"]);
-        assert_eq!([None, Some(0.0), Some(0.00004), Some(1.35)].map(money), ["unknown", "$0.00", "<$0.0001", "$1.35"]);
+        assert_eq!([0.0, 0.00004, 1.35].map(money), ["$0.00", "<$0.0001", "$1.35"]);
     }
 
     #[test]

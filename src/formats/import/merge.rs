@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::json;
 
 use super::foreign::{ParsedSession, READER, Stub};
-use crate::store::imports::{Known, Revision};
+use crate::store::imports::Known;
+use crate::store::revise::Revision;
 use crate::{Content, NodeId, Result, SessionId, SessionView, Store};
 
 /// In the meta of a session whose source has no id: its last node when it was first imported.

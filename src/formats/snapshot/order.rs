@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 
 use super::wire::Message;
 use crate::NodeId;
+use crate::formats::parents_first::parents_first;
 
 /// What is remembered of a message between the two passes.
 pub struct Link {
@@ -72,39 +73,31 @@ pub fn order(links: &[Link]) -> Result<Order, String> {
     by_seq.sort_by_key(|&index| (links[index].seq, links[index].id));
 
     let mut placed: Vec<Option<Placed>> = vec![None; links.len()];
-    let mut met = vec![false; links.len()];
-    let (mut sequence, mut faults, mut waiting) = (Vec::with_capacity(links.len()), Vec::new(), Vec::new());
+    let parent_of = |index: usize| links[index].parent_id.and_then(|parent| index_of.get(&parent).copied());
+    let (sequence, mut faults) = (parents_first(links.len(), by_seq.iter().copied(), parent_of), Vec::new());
     let mut ranks = HashMap::new();
     let mut taken = HashSet::with_capacity_and_hasher(links.len(), RandomState::default());
-    for &start in &by_seq {
-        let mut next = Some(start);
-        while let Some(index) = next.filter(|&index| !std::mem::replace(&mut met[index], true)) {
-            waiting.push(index);
-            next = links[index].parent_id.and_then(|parent| index_of.get(&parent).copied());
+    for &index in &sequence {
+        let link = &links[index];
+        let named = parent_of(index);
+        let parent = named.filter(|&parent| placed[parent].is_some());
+        if let (Some(parent_id), None) = (link.parent_id, parent) {
+            let fault = if named.is_some() { "lies below it" } else { "is missing" };
+            faults.push(format!("the parent {parent_id} of message {} {fault}", link.id));
         }
-        while let Some(index) = waiting.pop() {
-            let link = &links[index];
-            let named = link.parent_id.and_then(|parent| index_of.get(&parent).copied());
-            let parent = named.filter(|&parent| placed[parent].is_some());
-            if let (Some(parent_id), None) = (link.parent_id, parent) {
-                let fault = if named.is_some() { "lies below it" } else { "is missing" };
-                faults.push(format!("the parent {parent_id} of message {} {fault}", link.id));
+        let above = parent.and_then(|parent| placed[parent]?.anchor);
+        let node = match link.identity {
+            Identity::Given(node) => node,
+            Identity::Fields(fields) => {
+                let rank: &mut u64 = ranks.entry((above, fields)).or_default();
+                *rank += 1;
+                NodeId::derived(&[&fields.0, above.as_ref().map_or(&[], |above| &above.0), &rank.to_le_bytes()])
             }
-            let above = parent.and_then(|parent| placed[parent]?.anchor);
-            let node = match link.identity {
-                Identity::Given(node) => node,
-                Identity::Fields(fields) => {
-                    let rank: &mut u64 = ranks.entry((above, fields)).or_default();
-                    *rank += 1;
-                    NodeId::derived(&[&fields.0, above.as_ref().map_or(&[], |above| &above.0), &rank.to_le_bytes()])
-                }
-            };
-            if !taken.insert(node) {
-                return Err(format!("two messages have the node id {node}"));
-            }
-            placed[index] = Some(Placed { node, parent, anchor: if link.is_summary { above } else { Some(node) } });
-            sequence.push(index);
+        };
+        if !taken.insert(node) {
+            return Err(format!("two messages have the node id {node}"));
         }
+        placed[index] = Some(Placed { node, parent, anchor: if link.is_summary { above } else { Some(node) } });
     }
     Ok(Order { sequence, placed: placed.into_iter().flatten().collect(), index_of, newest: by_seq.pop(), faults })
 }

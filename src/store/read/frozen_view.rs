@@ -26,7 +26,7 @@ const PAGE_BYTES: u64 = 1 << 20;
 const PAGE_NODES: usize = 512;
 const PAGES_AHEAD: usize = 2;
 
-/// Which nodes a moment holds.
+/// Which nodes a frozen view holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     Path,

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::imports::{self, Revision};
 use super::pipeline::{self, LoadTotals, Placed};
+use super::revise::{Revision, revise};
 use super::{moves, place};
 use crate::limits::NAME_CHARS;
 use crate::store::db::lock::Claim;
@@ -225,7 +225,7 @@ impl Store {
         }
         let title =
             header.title.as_ref().map(|(title, _)| text::one_line(title, NAME_CHARS)).or(totals.first_title.clone());
-        imports::revise(sql, &mut head, header, title.as_deref(), self.now())?;
+        revise(sql, &mut head, header, title.as_deref(), self.now())?;
         head.new_model.clone_from(&totals.model);
         head.save(sql, None)?;
         if is_new || !totals.parents.is_empty() {

@@ -9,6 +9,7 @@ pub mod load;
 pub mod moves;
 mod pipeline;
 pub mod place;
+pub mod revise;
 pub mod session;
 mod shape;
 mod stream;

@@ -70,7 +70,9 @@ impl Session {
 
     /// Ends the active path exactly on `leaf`, or empties it.
     pub fn set_leaf(&mut self, leaf: Option<NodeId>) -> Result<()> {
-        self.change(|sql, head| jump(sql, head, leaf.map(|leaf| head.find(sql, leaf)).transpose()?))
+        let mut edit = Edit::new();
+        edit.set_leaf(leaf);
+        self.edit(edit)
     }
 }
 
@@ -102,13 +104,6 @@ pub fn rewind(sql: Sql, head: &mut Head, target: Option<Spot>, now: Timestamp) -
     let lacking = target.map(|target| marks::lacking(sql, head, target)).transpose()?;
     let end = marks::add(sql, head, target, lacking.unwrap_or_default(), now)?;
     head.move_to(sql, end)
-}
-
-fn jump(sql: Sql, head: &mut Head, target: Option<Spot>) -> SqlResult<()> {
-    if target != head.leaf {
-        remember(sql, head, head.leaf.map(|leaf| leaf.seq))?;
-    }
-    head.move_to(sql, target)
 }
 
 /// Makes `leaf` the next place that redo returns to.

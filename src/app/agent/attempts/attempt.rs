@@ -147,7 +147,7 @@ impl Work<'_> {
     }
 }
 
-/// Writing to a private copy needs no leave in any mode.
+/// Writing to a private copy needs no approval in any mode.
 fn in_place(setup: &Setup, place: &ProjectCopy) -> Setup {
     let mode = match setup.permissions.working_mode() {
         _ if place.sandbox.is_some() => Mode::Sandbox,

@@ -62,7 +62,7 @@ pub struct CommandLine {
     /// Each simple command's words, with any `NAME=value` before it.
     pub commands: Vec<Vec<Word>>,
     /// The commands in text that those give to a shell, and the filters that read only a pipe. They can be denied, and
-    /// need no leave of their own.
+    /// need no approval of their own.
     pub inner: Vec<Vec<Word>>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
@@ -113,7 +113,7 @@ impl CommandLine {
         {
             let is_filter = input != Input::Other && line.writes.is_empty() && filters::is_filter(&words);
             if let Input::Text(text) = input {
-                // The text may be a program, so leave for the bare command does not cover it.
+                // The text may be a program, so approval of the bare command does not cover it.
                 words.push(None);
                 scripts.extend(has_shell.then_some(text));
             }

@@ -1,4 +1,4 @@
-//! What a call needs leave for, and the grants that an answer "for this session" makes.
+//! What a call needs approval for, and the grants that an answer "for this session" makes.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ pub enum Need {
     Read(Target),
     Write(Target),
     Run(Vec<Word>),
-    /// To run a command that needs no leave of its own, as one that another starts. A rule can still stop it.
+    /// To run a command that needs no approval of its own, as one that another starts. A rule can still stop it.
     RunInside(Vec<Word>),
     /// To run a line that could not be taken apart.
     RunAnything,

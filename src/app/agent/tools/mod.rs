@@ -1,4 +1,4 @@
-//! The tools. Each call is first planned, which has no effect and says what leave it needs, and then run.
+//! The tools. Each call is first planned, which has no effect and says what approval it needs, and then run.
 
 pub mod arguments;
 mod built_in;

@@ -29,7 +29,7 @@ pub fn size(row: &Attempt) -> String {
 }
 
 pub fn cost(row: &Attempt) -> String {
-    row.findings.cost.map_or("-".to_owned(), |cost| display::money(Some(cost)))
+    row.findings.cost.map_or("-".to_owned(), display::money)
 }
 
 /// What it is doing, or how it went.

@@ -67,7 +67,7 @@ impl Side {
     /// Its size, models, tokens and cost, on one line.
     pub fn figures(&self) -> String {
         let tokens = format!("{} in, {} out", display::tokens(self.input_tokens), display::tokens(self.output_tokens));
-        let cost = self.cost.map_or_else(|| "cost unknown".to_owned(), |cost| display::money(Some(cost)));
+        let cost = self.cost.map_or_else(|| "cost unknown".to_owned(), display::money);
         let figures = [display::count(self.nodes.len() as u64, "node"), self.models.join(", "), tokens, cost];
         figures.into_iter().filter(|figure| !figure.is_empty()).collect::<Vec<_>>().join(" · ")
     }

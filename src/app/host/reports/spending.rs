@@ -47,10 +47,10 @@ impl Figures {
 
     fn row(&self, name: String) -> [String; 6] {
         let cost = match (self.cost, self.unpriced_requests) {
-            (None, _) if self.known_cost == 0.0 => display::money(None),
-            (_, 0) => display::money(self.cost),
+            (None, _) if self.known_cost == 0.0 => "unknown".to_owned(),
+            (Some(cost), 0) => display::money(cost),
             (_, unpriced) => {
-                format!("{} + unknown ({})", display::money(Some(self.known_cost)), display::count(unpriced, "request"))
+                format!("{} + unknown ({})", display::money(self.known_cost), display::count(unpriced, "request"))
             }
         };
         let [requests, input, cached, output] =

@@ -52,7 +52,7 @@ impl Activity {
     }
 
     /// Why the last request is being made again.
-    pub fn kind(&self) -> Option<&str> {
+    pub fn retry_reason(&self) -> Option<&str> {
         if let Stage::Retrying { reason, .. } = &self.stage { Some(reason) } else { None }
     }
 

@@ -82,7 +82,7 @@ impl Tab {
 
     /// What is said for as long as it is so.
     fn standing_rows(&self, columns: usize) -> Vec<Row> {
-        let kind = self.activity.as_ref().and_then(|activity| activity.kind()).map(Notice::warning);
+        let retry_reason = self.activity.as_ref().and_then(|activity| activity.retry_reason()).map(Notice::warning);
         let is_recomposed =
             self.activity.is_none() && self.recomposed.as_ref().is_some_and(|prompt| *prompt == self.composer.text());
         let recomposed = is_recomposed.then(|| {
@@ -104,7 +104,7 @@ impl Tab {
             let running = table.attempts.iter().filter(|row| row.live.is_some()).count();
             Notice::info(format!("{running} of {} attempts are at work. /try shows them.", table.attempts.len()))
         });
-        let mut rows: Vec<Row> = kind
+        let mut rows: Vec<Row> = retry_reason
             .iter()
             .chain(&self.files_offer())
             .chain(&recomposed)

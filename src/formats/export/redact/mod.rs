@@ -32,11 +32,12 @@ pub fn redact_text(text: &mut String) {
 pub struct Redactor {
     on: bool,
     count: u64,
+    notes: secret_files::Notes,
 }
 
 impl Redactor {
     pub fn new(on: bool) -> Self {
-        Self { on, count: 0 }
+        Self { on, count: 0, notes: secret_files::Notes::default() }
     }
 
     pub fn is_on(&self) -> bool {
@@ -121,10 +122,11 @@ impl Redactor {
             Content::Prompt(prompt) => self.prompt(prompt),
             Content::Summary(summary) => self.text(&mut summary.text),
             Content::Note(note) => {
-                if let Some(start) = secret_files::start_in_note(&note.text) {
+                if let Some(start) = self.notes.secret_start(node.id, node.parent, note) {
                     let mut content = note.text.split_off(start);
                     self.whole(&mut content);
                     note.text += &content;
+                    note.details.take_if(|details| details["command"].is_string());
                 }
                 self.text(&mut note.text);
                 self.value(note.details.as_mut());

@@ -1,5 +1,6 @@
 //! Telling which calls and notes hold the text of a secret file, whichever agent made them.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::shapes;
 use crate::tree::edits::{CHANGES, PATH_KEYS};
-use crate::{ToolCall, disk};
+use crate::{NodeId, Note, ToolCall, disk};
 
 const COMMAND_KEYS: [&str; 2] = ["command", "cmd"];
 
@@ -30,12 +31,32 @@ pub fn only_names(key: &str, value: &Value) -> bool {
     PATH_KEYS.contains(&key) && value.is_string() || COMMAND_KEYS.contains(&key) && strings(value).all(is_plain)
 }
 
-/// Where a secret file's text starts in a note of the form `PATH:` or `$ COMMAND`, with that text below.
-pub fn start_in_note(text: &str) -> Option<usize> {
-    let (first, _) = text.split_once('\n')?;
-    let named = first.strip_suffix(':').or(first.strip_prefix('$').map(|command| command.trim_start_matches('$')));
-    let named = named.filter(|named| names_one(named))?;
-    Some(if is_plain(named) { first.len() + 1 } else { 0 })
+/// Notes that show a file or a command of the user's. It is given them parents first.
+#[derive(Default)]
+pub struct Notes {
+    /// Claude Code's commands that name no secret file. Their output is the next note.
+    harmless_commands: HashSet<NodeId>,
+}
+
+impl Notes {
+    /// Where in the note a secret file's text may start.
+    pub fn secret_start(&mut self, id: NodeId, parent: Option<NodeId>, note: &Note) -> Option<usize> {
+        let text = note.text.trim_start();
+        if text.starts_with("<bash-std") {
+            return parent.is_none_or(|parent| !self.harmless_commands.contains(&parent)).then_some(0);
+        }
+        if let Some(command) = text.strip_prefix("<bash-input>") {
+            let is_secret = names_one(command);
+            self.harmless_commands.extend((!is_secret).then_some(id));
+            return (is_secret && !is_plain(command.trim_end_matches("</bash-input>"))).then_some(0);
+        }
+        // The others are `PATH:` or `$ COMMAND`, and then the text. A command of several lines is in the details too.
+        let first = note.text.split_inclusive('\n').next()?;
+        let whole_command = note.details.as_ref().and_then(|details| details["command"].as_str());
+        let named = whole_command.or(first.trim_end().strip_suffix(':')).or(first.strip_prefix('$'));
+        let named = named.filter(|named| names_one(named))?;
+        Some(if is_plain(named.trim_end()) { first.len() } else { 0 })
+    }
 }
 
 fn strings(value: &Value) -> impl Iterator<Item = &str> {

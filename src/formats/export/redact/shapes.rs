@@ -178,7 +178,7 @@ fn looks_random(value: &str) -> bool {
         return bytes.iter().any(u8::is_ascii_alphabetic);
     }
     // Random letters turn from small to capital about every fourth time, and words in camel case far less often.
-    let camel_case_pieces =
+    let case_changes =
         bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
-    bytes.len() >= 16 && camel_case_pieces * 6 >= bytes.len()
+    bytes.len() >= 16 && case_changes * 6 >= bytes.len()
 }

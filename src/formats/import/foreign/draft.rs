@@ -149,8 +149,7 @@ impl Draft {
         match self.awaited(id) {
             Some(call) => call.result = result,
             None => {
-                gaps.at(line, "a tool's result has no call, and was kept as a note");
-                self.note(None, at, Note { attachments: result.attachments, ..Note::new(result.output, true) });
+                self.note(None, at, gaps.result_without_call(line, result));
             }
         }
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Note, Result, ToolResult};
 
 /// More than this many are counted and not listed.
 const MOST_LISTED: usize = 1000;
@@ -21,6 +21,16 @@ pub struct Gaps {
 impl Gaps {
     pub fn at(&self, line: u64, what: impl Display) {
         self.add(line, || format!("line {line}: {what}"));
+    }
+
+    pub fn missing_parent(&self, line: u64) {
+        self.at(line, "its parent is missing, so it follows whatever came before it");
+    }
+
+    /// The note that a result is kept as when its call is missing.
+    pub fn result_without_call(&self, line: u64, result: ToolResult) -> Note {
+        self.at(line, "a tool's result has no call, and was kept as a note");
+        Note { attachments: result.attachments, ..Note::new(result.output, true) }
     }
 
     /// For a record that became nothing, which is a loss if it held text.

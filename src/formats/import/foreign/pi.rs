@@ -45,7 +45,7 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
         match named("parentId") {
             Some(parent) => draft.leaf = parent.node,
             None if entry["parentId"].is_string() => {
-                gaps.at(line, "its parent is missing, so it follows whatever came before it");
+                gaps.missing_parent(line);
             }
             None if entry.get("parentId").is_some() => draft.leaf = None,
             None => {}

@@ -23,7 +23,7 @@ pub fn read(records: Lines, _: &Beside) -> Vec<Draft> {
         let Some(uuid) = record["uuid"].string().filter(|uuid| !placed.contains_key(uuid)) else { continue };
         match record["parentUuid"].as_str().map(|parent| placed.get(parent)) {
             Some(Some(parent)) => draft.leaf = *parent,
-            Some(None) => gaps.at(line, "its parent is missing, so it follows whatever came before it"),
+            Some(None) => gaps.missing_parent(line),
             None => draft.leaf = None,
         }
         draft.id = record["sessionId"].string().or(draft.id);

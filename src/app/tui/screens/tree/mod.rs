@@ -298,7 +298,7 @@ impl Tree {
         let usage = reply.and_then(|reply| reply.usage);
         let facts = [
             reply.is_none().then(|| node.content.kind().to_string()),
-            usage.and_then(|usage| usage.cost).filter(|cost| *cost > 0.0).map(|cost| display::money(Some(cost))),
+            usage.and_then(|usage| usage.cost).filter(|cost| *cost > 0.0).map(display::money),
             usage.map(|usage| format!("{} in, {} out", display::tokens(usage.input), display::tokens(usage.output))),
             reply.is_none().then(|| display::time(node.created_at)),
         ];

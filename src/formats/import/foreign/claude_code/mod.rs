@@ -17,6 +17,7 @@ use super::blocks::{Fingerprint, Loose};
 use super::spill_vec::SpillVec;
 use super::{Beside, Draft, Gaps, Lines, WORKER};
 use crate::formats::import::input;
+use crate::formats::parents_first::parents_first;
 use crate::{Agent, OriginReason, TitleSource};
 
 const FORMAT: Agent = Agent::ClaudeCode;
@@ -139,55 +140,47 @@ impl Log {
         });
         let parents: Vec<Option<usize>> = parents.collect();
         let mut placed: Vec<Option<Placed>> = vec![None; parents.len()];
-        let (mut met, mut waiting) = (vec![false; parents.len()], Vec::new());
         let (mut threads, mut workers) = (vec![Thread::new()], HashMap::new());
         // The latest line of the main conversation, and of a subagent's.
         let mut latest: [Option<Placed>; 2] = [None; 2];
-        for start in 0..parents.len() {
-            let mut next = Some(start);
-            while let Some(index) = next.filter(|&index| !std::mem::replace(&mut met[index], true)) {
-                waiting.push(index);
-                next = parents[index];
+        for index in parents_first(parents.len(), 0..parents.len(), |index| parents[index]) {
+            let line = &mut self.lines.take(index);
+            if self.queue.repeats(line) {
+                continue;
             }
-            while let Some(index) = waiting.pop() {
-                let line = &mut self.lines.take(index);
-                if self.queue.repeats(line) {
-                    continue;
+            let mut above = parents[index].and_then(|parent| placed[parent]);
+            if above.is_none() && (line.parent.is_some() || line.follows_compaction) {
+                above = latest[usize::from(line.is_sidechain)];
+                if !line.follows_compaction {
+                    gaps.missing_parent(line.number);
                 }
-                let mut above = parents[index].and_then(|parent| placed[parent]);
-                if above.is_none() && (line.parent.is_some() || line.follows_compaction) {
-                    above = latest[usize::from(line.is_sidechain)];
-                    if !line.follows_compaction {
-                        gaps.at(line.number, "its parent is missing, so it follows whatever came before it");
-                    }
-                }
-                let above = above.filter(|above| (above.thread != 0) == line.is_sidechain);
-                let thread = match above {
-                    Some(above) => above.thread,
-                    None if !line.is_sidechain => 0,
-                    None => {
-                        let id = worker_id(&self.session, line.agent.as_ref().unwrap_or(&line.uuid));
-                        *workers.entry(id.clone()).or_insert_with(|| {
-                            threads.push(Thread::new());
-                            let index = threads.len() - 1;
-                            threads[index].draft.id = Some(id);
-                            index
-                        })
-                    }
-                };
-                let kept = match &line.body {
-                    Body::Boundary(head) => {
-                        let head = head.as_ref().and_then(|head| placed[*self.index_of.get(&Fingerprint::of(head))?]);
-                        head.filter(|head| head.thread == thread).and_then(|head| head.node)
-                    }
-                    _ => above.and_then(|above| above.kept),
-                };
-                let is_summary = matches!(line.body, Body::Summary(_));
-                let context = Context { session: &self.session, kept, gaps };
-                let node = threads[thread].add(line, above.and_then(|above| above.node), context);
-                placed[index] = Some(Placed { thread, node, kept: kept.filter(|_| !is_summary) });
-                latest[usize::from(line.is_sidechain)] = placed[index];
             }
+            let above = above.filter(|above| (above.thread != 0) == line.is_sidechain);
+            let thread = match above {
+                Some(above) => above.thread,
+                None if !line.is_sidechain => 0,
+                None => {
+                    let id = worker_id(&self.session, line.agent.as_ref().unwrap_or(&line.uuid));
+                    *workers.entry(id.clone()).or_insert_with(|| {
+                        threads.push(Thread::new());
+                        let index = threads.len() - 1;
+                        threads[index].draft.id = Some(id);
+                        index
+                    })
+                }
+            };
+            let kept = match &line.body {
+                Body::Boundary(head) => {
+                    let head = head.as_ref().and_then(|head| placed[*self.index_of.get(&Fingerprint::of(head))?]);
+                    head.filter(|head| head.thread == thread).and_then(|head| head.node)
+                }
+                _ => above.and_then(|above| above.kept),
+            };
+            let is_summary = matches!(line.body, Body::Summary(_));
+            let context = Context { session: &self.session, kept, gaps };
+            let node = threads[thread].add(line, above.and_then(|above| above.node), context);
+            placed[index] = Some(Placed { thread, node, kept: kept.filter(|_| !is_summary) });
+            latest[usize::from(line.is_sidechain)] = placed[index];
         }
         threads
     }

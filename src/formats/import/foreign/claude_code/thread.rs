@@ -71,9 +71,7 @@ impl Thread {
             if let Some(call) = self.draft.awaited(&id) {
                 call.result = result;
             } else {
-                context.gaps.at(line.number, "a tool's result has no call, and was kept as a note");
-                under =
-                    self.note(line, under, Note { attachments: result.attachments, ..Note::new(result.output, true) });
+                under = self.note(line, under, context.gaps.result_without_call(line.number, result));
             }
         }
         if self.requests.is_empty() && user.command.is_some() {
