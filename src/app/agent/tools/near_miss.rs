@@ -37,6 +37,7 @@ pub fn with_like_name(error: anyhow::Error, target: &Target, context: &ToolConte
         entries.take(MOST_NAMES_COMPARED).find(|entry| outline_of(&entry.path).as_ref() == Some(&wanted))
     };
     match like_name().map(|entry| context.shown(&entry.path)) {
+        Some(name) if name.is_ascii() => anyhow!("there is no such file, but there is {name}"),
         Some(name) => anyhow!("there is no such file, but there is {name}, which is \"{}\"", name.escape_default()),
         None => error,
     }

@@ -89,6 +89,6 @@ pub fn sum(credits: &[Credit], unmatched: u64) -> String {
     match matched {
         0 if unmatched == 0 => "No line was added.".to_owned(),
         0 => format!("Of {all}, none matches an edit. `shuvarie import --discover` brings in other agents' sessions."),
-        _ => format!("Of {all}, {matched} matched an edit and {unmatched} nothing. A match by content is no proof."),
+        _ => format!("Of {all}, {matched} matched an edit and {unmatched} did not. A match by content is no proof."),
     }
 }
