@@ -10,6 +10,7 @@ use super::look::LookupCache;
 use super::report::ConflictReason;
 use super::restore::RestoreOptions;
 use super::restore_log::RestoreKind;
+use super::runs::Presence;
 use super::steps::{self, ChangeId, ContentSource, Recorded, Step, StepId};
 use crate::{BlobHash, Error, NodeId, Result, SessionView};
 
@@ -43,6 +44,8 @@ pub struct PathChanges {
     pub marks: Vec<(ChangeId, bool)>,
     /// The changes that it has to hold afterwards, if that is to be checked.
     pub expected: Vec<Change>,
+    /// The same, going back through its renames.
+    pub carried: Vec<Change>,
     /// Whether only edit tools made the shifts. Those write through hard links, so their reverse has to.
     pub is_edited_in_place: bool,
 }
@@ -147,6 +150,10 @@ impl Files {
         let is_reversed =
             |it: &&Recorded| is_concerned(it) && it.is_on_disk == Some(true) && depth(&on_wanted, it).is_none();
         let only_copies = self.only_copies(&histories, &steps, is_reversed);
+        let mut checked =
+            Vec::from_iter(histories.values().flatten().filter(|it| !is_move && depth(&on_wanted, it).is_some()));
+        checked.sort_by_cached_key(|it| (depth(&on_wanted, it), it.id));
+        let mut carried = super::renames::carried(&checked);
         for (key, history) in histories.iter().filter(|(key, _)| is_named(key)) {
             let mut wanted = Vec::from_iter(history.iter().filter(|it| depth(&on_wanted, it).is_some()));
             wanted.sort_by_key(|it| depth(&on_wanted, it));
@@ -170,13 +177,29 @@ impl Files {
                 course.is_edited_in_place &= it.origin == ContentSource::Edit;
             }
             if !is_move {
-                // Putting a file back to its commit, as a stash does, writes nothing that the file has to keep.
-                let written = wanted.rsplit(|it| it.origin == ContentSource::Commit).next().unwrap_or_default();
-                course.expected = written.iter().map(|it| it.change.clone()).collect();
+                course.carried = carried.remove(key).unwrap_or_default();
+                course.expected = self.still_written(&wanted)?;
             }
             chosen.paths.insert(key.clone(), course);
         }
         Ok(chosen)
+    }
+
+    /// Putting a file back to its commit, as a stash does, writes nothing that the file has to keep. It also ends the
+    /// changes before it, unless that commit has them.
+    fn still_written(&self, changes: &[&Recorded]) -> Result<Vec<Change>> {
+        let mut written: Vec<Change> = Vec::new();
+        for Recorded { change, origin, .. } in changes {
+            if *origin != ContentSource::Commit {
+                written.push(change.clone());
+            } else if written.is_empty()
+                || written.iter().chain([change]).any(|it| it.unknown().is_some())
+                || !matches!(self.presence(&self.sum(&written)?, &change.after.into())?, Presence::Present)
+            {
+                written.clear();
+            }
+        }
+        Ok(written)
     }
 
     /// Those of the changes to reverse that wrote what may be the last copy of something unrecorded.
@@ -192,8 +215,12 @@ impl Files {
         };
         let mut removers: HashSet<StepId> =
             histories.values().flatten().filter(has_vanished).map(|it| it.id.0).collect();
-        let mut reversed: Vec<&Recorded> = histories.values().flatten().filter(is_reversed).collect();
+        let (mut reversed, staying): (Vec<&Recorded>, Vec<_>) = histories.values().flatten().partition(is_reversed);
         reversed.sort_by_key(|it| it.id);
+        // Git can bring back one half of a rename that was taken back. Reversing that half alone leaves neither name.
+        let deletions = staying.into_iter().filter(|it| it.change.after == Entry::Absent);
+        let sources: HashMap<(StepId, BlobHash), &Key> =
+            deletions.filter_map(|it| Some(((it.id.0, it.change.before.content()?), &it.change.key))).collect();
 
         let mut last_copies: HashSet<BlobHash> = HashSet::new();
         let mut stashed: HashSet<&Key> = HashSet::new();
@@ -213,7 +240,9 @@ impl Files {
                 // Reversing what was stashed too brings it back.
                 ContentSource::Stash => !stashed.contains(&change.key),
                 ContentSource::Command | ContentSource::Unsure => {
-                    removers.contains(&id.0) || is_new && steps[&id.0].sources.iter().any(|path| self.has_gone(path))
+                    sources.get(&(id.0, written)).is_some_and(|source| self.has_gone(path_of(source)))
+                        || removers.contains(&id.0)
+                        || is_new && steps[&id.0].sources.iter().any(|path| self.has_gone(path))
                 }
                 ContentSource::Edit | ContentSource::Commit => false,
             };

@@ -26,7 +26,10 @@ impl Files {
         let mut content = self.unchanged(key)?.unwrap_or_else(|| self.look(key, lookups).entry).content();
         // The file is then as it would be without them too.
         let is_explained = |it: &Recorded| !may_return(it) && it.change.after.content() == content;
-        if changes.iter().any(is_explained) || changes[0].change.before.content() == content {
+        // What a step found before any step wrote it is the user's, even if a later one has moved it here.
+        let first =
+            changes.iter().map(|it| &it.change).find(|it| [it.before, it.after].map(Entry::content).contains(&content));
+        if changes.iter().any(is_explained) || first.is_some_and(|first| first.before.content() == content) {
             return Ok(Vec::new());
         }
         let mut returned = Vec::new();

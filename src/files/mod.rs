@@ -35,7 +35,7 @@
 // Seeing a folder: entry, content, cache, look, timeline, listing, survey, scan.
 // Recording a call: steps, git, sources, record.
 // Copies to work in: copy, copy_git, origin.
-// Restoring: merge, runs, inference, choose, plan, report, write, restore, restore_log.
+// Restoring: merge, runs, inference, renames, choose, plan, report, write, restore, restore_log.
 // Who wrote a line: blame, matching, why.
 // The rest only read, copy or tidy up.
 mod blame;
@@ -58,6 +58,7 @@ mod origin;
 mod patch;
 mod plan;
 mod record;
+mod renames;
 mod report;
 mod restore;
 mod restore_log;

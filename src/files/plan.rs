@@ -1,6 +1,6 @@
 //! Working a restore out in memory, one path at a time, from what is on the disk now.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::choose::{Chosen, DirectedChange, PathChanges};
 use super::entry::{Change, Entry, Key, SkipReason, Skipped, folders_of, path_of};
@@ -46,6 +46,8 @@ pub struct Plan<'a> {
     paths: BTreeMap<Key, Planned>,
     /// Content that is not in the record: outside edits, and merges with them.
     unstored: HashMap<BlobHash, Vec<u8>>,
+    /// Versions, with outside edits in them, that a path was to pass through and will not.
+    passed_over: HashSet<BlobHash>,
     pub skipped: BTreeMap<Key, SkipReason>,
     pub conflicts: BTreeMap<Key, ConflictReason>,
     /// The files that will lack a change which they should hold, each with whether other text is in its place.
@@ -55,8 +57,9 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// A path with a conflict is planned to stay as it is.
     pub fn new(files: &'a Files, chosen: &'a Chosen, on_overlap: OnOverlap) -> Result<Self> {
-        let (lookups, paths, unstored, skipped, conflicts, gone) = Default::default();
-        let mut plan = Self { files, chosen, on_overlap, lookups, paths, unstored, skipped, conflicts, gone };
+        let (lookups, paths, unstored, passed_over, skipped, conflicts, gone) = Default::default();
+        let mut plan =
+            Self { files, chosen, on_overlap, lookups, paths, unstored, passed_over, skipped, conflicts, gone };
         for (key, course) in &chosen.paths {
             if let Some(reason) = course.shifts.iter().find_map(|shift| shift.change.unknown()) {
                 plan.skipped.insert(key.clone(), reason);
@@ -67,8 +70,10 @@ impl<'a> Plan<'a> {
             }
             if !plan.skipped.contains_key(key) && !plan.conflicts.contains_key(key) {
                 plan.expect(key, &course.expected)?;
+                plan.expect(key, &course.carried)?;
             }
         }
+        plan.keep_moved_edits();
         plan.fit_folders()?;
         for key in plan.conflicts.keys() {
             plan.paths.remove(key);
@@ -116,6 +121,9 @@ impl<'a> Plan<'a> {
         if let Err(reason) = verdict {
             // However it came to be so.
             if course.shifts.last().is_some_and(|last| last.change.after == now) {
+                let versions = course.shifts.iter().filter_map(|shift| shift.change.after.content());
+                self.passed_over
+                    .extend(versions.filter(|hash| Some(*hash) != now.content() && *hash != BlobHash::of(b"")));
                 return Ok(());
             }
             if self.on_overlap != OnOverlap::Refuse {
@@ -133,6 +141,22 @@ impl<'a> Plan<'a> {
             Err(reason) => drop(self.conflicts.insert(key.clone(), reason)),
         }
         Ok(())
+    }
+
+    /// Taking back a move deletes its destination, which loses the edits in it unless the source gets them again.
+    fn keep_moved_edits(&mut self) {
+        let drops_edits = |DirectedChange { change, .. }: &DirectedChange| {
+            change.after == Entry::Absent
+                && change.before.content().is_some_and(|hash| self.passed_over.contains(&hash))
+        };
+        for (key, _) in self.chosen.paths.iter().filter(|(_, course)| course.shifts.iter().any(drops_edits)) {
+            let is_losing = |it: &&mut Planned| it.now != it.wanted && it.now.content().is_some();
+            match self.paths.get_mut(key).filter(is_losing) {
+                Some(planned) if self.on_overlap == OnOverlap::Force => planned.treatment = Treatment::Forced,
+                Some(_) => _ = self.conflicts.insert(key.clone(), ConflictReason::Edited),
+                None => {}
+            }
+        }
     }
 
     /// Makes the shifts a run at a time, so that a thousand edits of one file are one merge.

@@ -64,7 +64,7 @@ impl Files {
     /// The files that a restore to the path to `end` would change, or cannot because of a conflict.
     pub fn pending(&self, session: &SessionView, end: Option<NodeId>) -> Result<Vec<PathBuf>> {
         let mut chosen: Chosen = self.choose_changes(session, end, false, &Default::default())?;
-        chosen.paths.values_mut().for_each(|course| course.expected.clear());
+        chosen.paths.values_mut().for_each(|course| (course.expected, course.carried) = Default::default());
         Ok(pending(&Plan::new(self, &chosen, OnOverlap::Refuse)?))
     }
 

@@ -109,7 +109,12 @@ impl World {
             5 => (format!("{insert}; {git}"), may_remove),
             _ => (git.to_owned(), may_remove),
         };
-        let before = self.lines();
+        let mut before = self.lines();
+        // The agent's own reset would have taken these too, had the user's not done so first.
+        let session = self.session.as_ref().unwrap();
+        before.extend(
+            self.authors.iter().filter(|(_, reply)| session.is_active(**reply).unwrap()).map(|(line, _)| line.clone()),
+        );
         self.session().append(Prompt::new("go")).unwrap();
         let reply = self.session().append(Reply::from_text("done")).unwrap();
         let step = self.files.begin(self.session.as_ref().unwrap(), reply, 0, Reach::Anything).unwrap();

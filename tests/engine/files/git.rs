@@ -1,6 +1,6 @@
 //! Steps that run git, in real repositories.
 
-use shuvarie::files::Report;
+use shuvarie::files::{Goal, Report};
 
 use super::{Project, conflicts};
 
@@ -152,4 +152,29 @@ fn the_users_work_that_the_agent_stashed_is_not_missing_once_they_pop_it() {
     project.turn("git stash -q");
     project.shell("git stash pop -q");
     assert_eq!(project.standing().differing(), [""; 0].map(std::path::PathBuf::from));
+}
+
+#[test]
+fn half_a_rename_that_git_brought_back_is_not_deleted() {
+    let mut project = Project::new();
+    project.shell("git init -q; echo one > old; git add old; git commit -qm first");
+    project.turn("mv old new");
+    project.shell("git add old new; git commit -qm renamed");
+    project.go_to(None, false);
+    project.shell("git checkout -q new; rm old");
+
+    assert_eq!(conflicts(&project.restore(Goal::PathTo(None))), ["new only-copy"]);
+    assert_eq!(project.read("new"), "one\n");
+}
+
+#[test]
+fn the_agents_own_reset_does_not_end_the_watch_on_what_was_committed() {
+    let mut project = Project::new();
+    project.shell("git init -qb main; seq 30 > a; git add a; git commit -qm first; git branch side");
+    project.turn("sed -i s/^5$/agent/ a; git commit -qam work");
+    project.shell("echo mine >> a");
+    project.turn("git reset -q --hard");
+    assert_eq!(project.standing(), Default::default());
+    project.shell("git switch -q side");
+    assert_eq!(project.standing().gone, [std::path::Path::new("a")]);
 }

@@ -346,3 +346,33 @@ fn many_edits_of_one_file_cost_what_changed_and_outlast_the_erasing_of_their_bas
     project.go_to(None, false);
     assert!(project.read("large") == halfway);
 }
+
+#[test]
+fn an_edit_that_went_along_with_a_rename_is_not_lost_to_another_branchs_rename() {
+    let mut project = Project::new();
+    project.shell("echo one > old");
+    let first = project.turn("mv old new");
+    project.go_to(None, false);
+    project.shell("echo mine >> old");
+    project.turn("mv old new");
+
+    assert_eq!(conflicts(&project.go_to(Some(first), false)), ["new edited"]);
+    assert_eq!(project.read("new"), "one\nmine\n");
+    assert!(project.go_to(Some(first), true).changed[0].forced);
+    assert_eq!(project.read("new"), "one\n");
+}
+
+#[test]
+fn the_users_version_is_not_taken_for_a_step_that_moved_it_and_was_undone() {
+    let mut project = Project::new();
+    project.shell("echo one > old");
+    project.turn("mv old new");
+    project.shell("echo mine >> new");
+    project.session.set_leaf(None).unwrap();
+    project.turn("mv new old");
+    project.turn("mv old new");
+    project.go_to(None, false);
+
+    assert_eq!(conflicts(&project.restore(Goal::PathTo(None))), ["new edited"]);
+    assert_eq!(project.read("new"), "one\nmine\n");
+}

@@ -70,3 +70,17 @@ fn what_is_not_recorded_cannot_be_vouched_for_unless_it_is_ignored() {
     assert!(standing.differing().is_empty());
     assert_eq!(standing.unknown.iter().map(|file| file.path.to_str().unwrap()).collect::<Vec<_>>(), [".env"]);
 }
+
+#[test]
+fn a_rename_does_not_hide_that_a_change_has_gone() {
+    let mut project = after_two_edits();
+    project.turn("mv a c");
+    assert_eq!(project.standing(), Default::default());
+    project.shell("cp ../original c; echo mine >> c");
+    project.turn("mv c d");
+    assert_eq!(names(&project.standing().gone), "d");
+
+    let goal = Goal::PathTo(project.session.leaf().unwrap());
+    project.files.restore(&mut project.session, goal, true, |_| Ok(())).unwrap();
+    assert!(project.read("d").contains("agent\n") && project.read("d").ends_with("mine\n"));
+}
