@@ -161,14 +161,15 @@ fn opencodes_database_is_read_while_it_is_open_and_version_2_wins() {
         CREATE TABLE session_message (id, session_id, type, seq, data);
         INSERT INTO session VALUES ('ses_a', 'Old', '/srv', 1), ('ses_b', 'Upgraded', '/srv', 2);
         INSERT INTO message VALUES ('m1', 'ses_a', 1, '{"role":"user"}'), ('m2', 'ses_b', 1, '{"role":"user"}');
-        INSERT INTO part VALUES ('p1', 'm1', 'ses_a', '{"type":"text","text":"One"}'), ('p2', 'm2', 'ses_b', '{"type":"text","text":"Stale"}');
+        INSERT INTO part VALUES ('p3', 'm1', 'ses_a', 'torn'),
+          ('p1', 'm1', 'ses_a', '{"type":"text","text":"One"}'), ('p2', 'm2', 'ses_b', '{"type":"text","text":"Stale"}');
         INSERT INTO session_v2 VALUES ('ses_b', 'Upgraded', '/srv', 2);
-        INSERT INTO session_message VALUES ('m2', 'ses_b', 'user', 1, '{"text":"Two"}'), ('m5', 'ses_b', 'user', 4, 'torn'),
+        INSERT INTO session_message VALUES ('m2', 'ses_b', 'user', 1, '{"text":"Two"}'),
           ('m4', 'ses_b', 'compaction', 3, '{"status":"completed","summary":"Gist","recent":"Tail"}'),
           ('m3', 'ses_b', 'assistant', 2, '{"content":[{"type":"text","text":"Yes"}],"tokens":{"input":9,"output":2,"reasoning":8}}');"#).unwrap();
     let store = store();
     let imported = formats::import(&store, &file, &ImportOptions::default()).unwrap();
-    assert_eq!(Vec::from_iter(imported.iter().map(|it| it.warnings.len())), [1, 0]);
+    assert_eq!(Vec::from_iter(imported.iter().map(|it| it.warnings.len())), [0, 1]);
     let [old, upgraded] = ["ses_a", "ses_b"].map(|id| path(&store.view(store.find(id).unwrap()).unwrap()));
     assert_eq!(
         (old, &upgraded[..2]),

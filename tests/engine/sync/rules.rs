@@ -190,10 +190,9 @@ fn an_import_that_fails_leaves_an_erasure_standing() {
     desk.hold(id).delete().unwrap();
     desk.gc();
 
-    let mut snapshot: serde_json::Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-    snapshot["messages"][1]["content"] = 7.into();
-    std::fs::write(&file, snapshot.to_string()).unwrap();
-    assert!(formats::import(&desk.store, file, &ImportOptions::default()).is_err());
+    let mut options = ImportOptions::default();
+    options.cancel = shuvarie::Cancel::when(|| true);
+    assert!(formats::import(&desk.store, file, &options).is_err());
     for machine in [&desk, &laptop, &desk] {
         machine.sync();
     }
