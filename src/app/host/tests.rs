@@ -139,6 +139,24 @@ fn a_leading_space_keeps_a_command_of_the_users_own_from_being_filled_in() {
 }
 
 #[test]
+fn the_draft_is_saved_before_a_command_lets_the_session_go() {
+    let mut rig = Rig::new([]);
+    rig.submit(SendPrompt::new("one"));
+    rig.turn_end();
+    let store = rig.workspace.store().unwrap().unwrap();
+    let session = store.view(store.sessions().unwrap()[0].id).unwrap();
+    for round in 0..50 {
+        let Parsed::Command(discover) = commands::discover::parse("").unwrap() else { panic!("it is no command") };
+        rig.runner.keep_place(round.to_string(), None);
+        rig.submit(discover);
+        // It has let the session go by the time that it finds no home folder here.
+        assert!(rig.outcome().is_err());
+        assert!(rig.runner.place_outcome().is_none_or(|saved| saved.is_ok()));
+        assert_eq!(session.place().unwrap().draft, round.to_string());
+    }
+}
+
+#[test]
 fn a_prompt_that_could_not_be_stored_goes_back_too() {
     let mut rig = Rig::new([]);
     fs::write(rig.workspace.dir().join("broken.png"), "no image").unwrap();

@@ -135,6 +135,8 @@ impl<Shown: Send + 'static> Runner<Shown> {
                 return Err(failure(format!("{what} is running"), "wait for it to end, or interrupt it"));
             }
             DuringTurn::Wait if self.is_working() => accepted = Accepted::AfterTurn,
+            // It comes back to the same session, and the draft stays on screen meanwhile.
+            DuringTurn::Refuse if command.handler.leaves(held) => unsaved = Some((self.saver.unsaved(), String::new())),
             DuringTurn::Refuse | DuringTurn::Wait => {}
             DuringTurn::Interrupt => {
                 if command.handler.leaves(held) {

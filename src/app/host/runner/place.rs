@@ -72,11 +72,16 @@ impl PlaceSaver {
         self.worker.ask(FirstDraft::recover)
     }
 
-    /// For whoever is about to let the session go, and has to write first.
+    /// As [`unsaved`](Self::unsaved), with a last place to write.
     pub fn hand_over(&mut self, writer: &PlaceWriter, place: Place) -> Unsaved {
-        self.saving = Pending::default();
         *self.unsaved.place.lock().unwrap_or_else(PoisonError::into_inner) = Some((writer.clone(), place.clone()));
         self.last = Some(place);
+        self.unsaved()
+    }
+
+    /// For whoever is about to let the session go, and has to write first.
+    pub fn unsaved(&mut self) -> Unsaved {
+        self.saving = Pending::default();
         self.unsaved.clone()
     }
 
