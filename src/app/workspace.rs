@@ -310,6 +310,7 @@ impl Workspace {
         let folder = tempfile::tempdir().unwrap();
         let mut environment = Environment::default();
         environment.config_dir = folder.path().join("config");
+        environment.data_dir = folder.path().join("data");
         for name in ["config", "work"] {
             std::fs::create_dir(folder.path().join(name)).unwrap();
         }
