@@ -1,9 +1,11 @@
 //! One test for each promise of the manual.
 
-use shuvarie::formats::{self, ExportOptions, ImportOptions};
-use shuvarie::{Attachment, Prompt, TitleSource};
+use std::path::PathBuf;
 
-use super::{git, machines, turn};
+use shuvarie::formats::{self, ExportOptions, ImportOptions};
+use shuvarie::{Attachment, Prompt, SessionId, TitleSource};
+
+use super::{Machine, git, machines, turn};
 
 #[test]
 fn branches_unite_and_a_leaf_follows_unless_its_own_work_is_newer() {
@@ -158,16 +160,22 @@ fn an_erased_prompt_leaves_a_title_that_another_machine_made_of_it() {
     }
 }
 
-#[test]
-fn an_erased_session_comes_back_only_from_a_file_that_the_user_names() {
-    let (scratch, [desk, laptop]) = machines([0, 0]);
+/// A session that both machines had, and that `desk` has just erased. Returns it with its export.
+fn exported_and_erased(desk: &Machine, laptop: &Machine) -> (SessionId, PathBuf) {
     let (id, _) = desk.start("a");
-    let file = scratch.path().join("kept.json");
+    let file = desk.folder.join("kept.json");
     formats::export_to_file(&desk.store.view(id).unwrap(), &file, &ExportOptions::default()).unwrap();
     desk.sync();
     laptop.sync();
     desk.hold(id).delete().unwrap();
     desk.gc();
+    (id, file)
+}
+
+#[test]
+fn an_erased_session_comes_back_only_from_a_file_that_the_user_names() {
+    let (_scratch, [desk, laptop]) = machines([0, 0]);
+    let (id, file) = exported_and_erased(&desk, &laptop);
     for machine in [&laptop, &desk, &laptop, &desk] {
         machine.sync();
     }
@@ -181,14 +189,8 @@ fn an_erased_session_comes_back_only_from_a_file_that_the_user_names() {
 
 #[test]
 fn an_import_that_fails_leaves_an_erasure_standing() {
-    let (scratch, [desk, laptop]) = machines([0, 0]);
-    let (id, _) = desk.start("a");
-    let file = scratch.path().join("kept.json");
-    formats::export_to_file(&desk.store.view(id).unwrap(), &file, &ExportOptions::default()).unwrap();
-    desk.sync();
-    laptop.sync();
-    desk.hold(id).delete().unwrap();
-    desk.gc();
+    let (_scratch, [desk, laptop]) = machines([0, 0]);
+    let (id, file) = exported_and_erased(&desk, &laptop);
 
     let mut options = ImportOptions::default();
     options.cancel = shuvarie::Cancel::when(|| true);
